@@ -1,0 +1,11 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "abi",
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//analyzer:__subpackages__",
+        "//annotations:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+)

@@ -1,0 +1,139 @@
+// The contract between instrumented code and the runtime.
+//
+// The runtime names an access by the return address of the call that announces it. So every call
+// carries the access's debug location, and is neither merged with another nor made a tail call.
+//
+// A call may be made at any point between the synchronizations that surround its access.
+
+#ifndef RACEGATE_ANALYZER_ABI_ABI_H_
+#define RACEGATE_ANALYZER_ABI_ABI_H_
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace racegate::abi {
+
+// Raised when an object file built before the change would be misread.
+inline constexpr uint32_t kVersion = 1;
+
+enum class Access : uint32_t { kRead, kWrite };
+enum class AtomicOp : uint32_t { kLoad, kStore, kUpdate };
+// The values of __ATOMIC_RELAXED and its siblings.
+enum class Order : uint32_t { kRelaxed, kConsume, kAcquire, kRelease, kAcqRel, kSeqCst };
+
+struct Strand;
+
+// One level of the shadow call stack. A function that accesses memory or makes a call runs:
+//
+//   entry:  strand = __racegate_strand; frame = strand->top->callee;
+//           if (!frame) { frame = __racegate_grow_stack(); strand = frame->strand; }
+//           frame->return_address = ...; frame->stack_pointer = ...;
+//           frame->hash = StackHash(frame->caller->hash, return_address); strand->top = frame;
+//   return: strand->top = frame->caller;
+//   landing pad, or after a call that returns twice: strand->top = frame;
+//
+// Unwinding needs no cleanup: the runtime drops dead frames by their stack pointers.
+struct Frame {
+  Frame* callee;
+  Frame* caller;
+  Strand* strand;
+  uint64_t hash;
+  uintptr_t return_address;
+  uintptr_t stack_pointer;  // Any address in the function's own machine frame.
+};
+
+inline constexpr uint64_t kStackHashMultiplier = 0x9e3779b97f4a7c15;
+inline constexpr int kStackHashRotation = 29;
+
+constexpr uint64_t StackHash(uint64_t caller_hash, uintptr_t return_address) {
+  return std::rotl((caller_hash ^ return_address) * kStackHashMultiplier, kStackHashRotation);
+}
+
+// A probe notes one access of a fixed size in the strand's table, with no call if it hits. A slot
+// belongs to one site, under one stack, and to 64 neighbouring elements of 2^shift bytes:
+//
+//   position = rotr(address, shift) + ((frame->hash + SITE) << kMarkBits);  // SITE: random 64 bits
+//   mark = position % kMarks;
+//   if (strand->keys[mark >> kMarkBits] == position >> kMarkBits) strand->marks[mark] = 1;
+//   else strand->miss(address, position, ProbeShape(...));
+//
+// The rotation puts misalignment into the key, so any address is exact. A site whose misalignment
+// varies should also add a multiple of 64 that depends on it, or its blocks evict one another.
+inline constexpr int kMarkBits = 6;
+inline constexpr size_t kMarksPerSlot = size_t{1} << kMarkBits;
+inline constexpr size_t kSlots = 4096;
+inline constexpr size_t kMarks = kSlots * kMarksPerSlot;
+inline constexpr uint32_t kMaxProbeSize = 256;
+
+// A mark stands for `size` bytes from its element's start. `size` need not be 2^shift.
+constexpr uint32_t ProbeShape(Access access, uint32_t shift, uint32_t size) {
+  return size << 8 | shift << 4 | static_cast<uint32_t>(access);
+}
+
+using MissHandler = __attribute__((preserve_most)) void (*)(uintptr_t address, uint64_t position,
+                                                            uint32_t shape);
+
+// The state of one machine stack: a thread's, a fiber's or a signal handler's. A function may keep
+// the pointer for its whole activation, even if its fiber moves to another thread.
+struct Strand {
+  Frame* top;
+  MissHandler miss;
+  // Set just before a function calls itself directly. The callee clears it and shares the caller's
+  // frame, so that recursion does not multiply the stacks that are kept.
+  uint64_t recursing;
+  // Set to the pointer just before free, realloc or operator delete: the release is then a write.
+  uintptr_t freeing;
+  alignas(64) uint64_t keys[kSlots];
+  uint8_t marks[kMarks];
+};
+
+// One loop of a summary. The stride may be negative or zero; a count of zero means no access.
+struct Dimension {
+  int64_t stride;
+  uint64_t count;
+};
+inline constexpr uint32_t kMaxDimensions = 6;
+
+}  // namespace racegate::abi
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// Never null.
+extern __thread racegate::abi::Strand* __racegate_strand __attribute__((tls_model("initial-exec")));
+
+// Called by a constructor of every instrumented object file, before its other constructors.
+void __racegate_module_init(uint32_t abi_version);
+
+// Returns the callee of the top frame, which it creates along with the strand if need be.
+racegate::abi::Frame* __racegate_grow_stack();
+
+// `size` bytes, possibly none.
+void __racegate_range(uintptr_t address, uint64_t size, racegate::abi::Access access);
+
+// `size` bytes at address + i0 * stride0 + i1 * stride1 + ..., for every i below its count. The
+// dimensions may come in any order; the runtime sorts them and joins those that are contiguous.
+void __racegate_strided(uintptr_t address, uint64_t size, racegate::abi::Access access,
+                        const racegate::abi::Dimension* dimensions, uint32_t dimension_count);
+
+// Bracket one atomic instruction, with nothing else between them. `begin` takes the strongest
+// operation and order that can result; `end` takes those that did, so a compare-exchange that
+// failed ends as a load with its failure order.
+void __racegate_atomic_begin(uintptr_t address, uint32_t size, racegate::abi::AtomicOp op,
+                             racegate::abi::Order order);
+void __racegate_atomic_end(racegate::abi::AtomicOp op, racegate::abi::Order order);
+
+// A fence between threads; not a signal fence.
+void __racegate_fence(racegate::abi::Order order);
+
+// Code is about to touch memory in a way that cannot be described. `what` is a constant string.
+void __racegate_unseen(const char* what);
+
+// A GoogleTest test begins, before its fixture is built; or it ends, with both names null.
+void __racegate_test(const char* suite, const char* name);
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+#endif  // RACEGATE_ANALYZER_ABI_ABI_H_

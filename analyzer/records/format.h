@@ -1,0 +1,197 @@
+// The record file: what a process under test tells the racegate command.
+//
+// Each checked process appends to a file of its own, one whole record for each write. A process
+// that has no instrumented code and no notifications makes no file. After fork the child starts a
+// new one, and so does the new image after exec.
+//
+//   file   = kMagic record*
+//   record = number(Type) number(length) field*
+//   field  = number(Tag * 2) number  |  number(Tag * 2 + 1) number(length) byte*
+//
+// A number is unsigned LEB128. The bytes are text, nested fields or packed numbers, as the tag
+// says. An absent number is 0, and absent text is empty. Text is the user's: any bytes at all.
+// Ids are local to a file, and a record only refers to stacks and modules that precede it.
+
+#ifndef RACEGATE_ANALYZER_RECORDS_FORMAT_H_
+#define RACEGATE_ANALYZER_RECORDS_FORMAT_H_
+
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace racegate::records {
+
+// The last byte is the format's version.
+inline constexpr std::string_view kMagic = "racegate-records\n\x01";
+inline constexpr std::string_view kFileSuffix = ".records";
+inline constexpr size_t kMaxRecordBytes = size_t{16} << 20;
+
+// The absolute path of the folder for record files. Without it the process is on its own: it uses
+// a private temporary folder and, if it has anything to say as it ends, runs
+// `racegate report FOLDER` with output on standard error, and exits with 66 or 67 if that does.
+inline constexpr char kFolderVariable[] = "RACEGATE_RECORDS";
+// Milliseconds for which a cycle with an annotated wait must stand to be a deadlock.
+inline constexpr char kAnnotatedDeadlockVariable[] = "RACEGATE_ANNOTATED_DEADLOCK_MS";
+// Set to 1 for the pieces of known parallel libraries to be windows.
+inline constexpr char kAllSchedulesVariable[] = "RACEGATE_ALL_SCHEDULES";
+
+// sigqueue(pid, kStopSignal, kStopValue) makes a checked process check what is pending, write a
+// kThreadState for each thread and a kEnd, and exit.
+inline constexpr int kStopSignal = SIGPWR;
+inline constexpr int kStopValue = 0x72616365;
+
+// Beside each type, its fields. A star marks those that repeat.
+enum class Type : uint8_t {
+  // First in the file. kPid, kParentPid, kPath (the executable), kArgument*, kName (processor).
+  kProcess = 1,
+  // kPath, kAddress (load bias), kBegin, kEnd, kBuildId, kCoverage. A later record replaces the
+  // modules that it overlaps, for the stacks and addresses that follow it.
+  kModule = 2,
+  // kId, kFrames. Stack 0 is empty and has no record.
+  kStack = 3,
+  // Instrumented code ran or a notification arrived. kCoverage; once for each.
+  kChecked = 4,
+  // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kObject, kRelation, kCount, and
+  // for the annotation relations kLock (the annotated object, with the stack of its acquire).
+  kRace = 5,
+  // A kRace recurred. kId, kCount (the total so far), kOverlap* (covers all bytes so far).
+  kRepeat = 6,
+  // kEdge* in the cycle's order, kExcuse.
+  kLockCycle = 7,
+  // One kEdge between global or named locks, once for each test, to be joined across a suite.
+  kLockEdge = 8,
+  // kState*, each waiting for the next. The process then ends.
+  kDeadlock = 9,
+  // kMisuse, kLock, kEvent* (the offending call first).
+  kMisuse = 10,
+  // An access that could not be described ran. kStack, kText, kTest.
+  kUnseen = 11,
+  // Instrumented code sent a memory notification. kStack; once for each call site.
+  kNotifiedSite = 12,
+  // Something that should have been checked was not, so a clean run has no verdict. kText, kStack.
+  kLoss = 13,
+  // Worth telling, but no reason to fail. kText, kStack.
+  kNote = 14,
+  // A test began. kTest.
+  kTest = 15,
+  // A kernel's totals, in place of any earlier ones. kName, kLaunches, kWindows, kMostWindows.
+  kKernel = 16,
+  // Generated code has a name. kBegin, kEnd, kName, kPath.
+  kJitMethod = 17,
+  // kState.
+  kThreadState = 18,
+  // Everything so far was checked. kEnding, kCount (the signal), kThreads, kAccesses, kSyncs,
+  // kNotifications: all totals. The file is whole if the last record of type kEnd or kResumed is a
+  // kEnd.
+  kEnd = 19,
+  // The process goes on after a kEnd, as when exec fails.
+  kResumed = 20,
+};
+
+enum class Tag : uint8_t {
+  // Numbers.
+  kId = 1,
+  kPid = 2,
+  kParentPid = 3,
+  kAddress = 4,
+  kBegin = 5,
+  kEnd = 6,
+  kSize = 7,
+  kStride = 8,
+  kCount = 9,
+  kStack = 10,       // The id of a kStack record.
+  kCoverage = 11,    // Coverage.
+  kAccessKind = 12,  // AccessKind.
+  kRelation = 13,    // Relation.
+  kObjectKind = 14,  // ObjectKind.
+  kExcuse = 15,      // Excuse.
+  kMisuse = 16,      // Misuse.
+  kEnding = 17,      // Ending.
+  kShared = 18,      // 1 for a lock that is held or wanted for reading.
+  kWindow = 19,      // The window's index plus 1, as a 64-bit pattern; 0 outside windows.
+  kLaunches = 20,
+  kWindows = 21,
+  kMostWindows = 22,  // In one launch.
+  kThreads = 23,
+  kAccesses = 24,  // Ranges checked against the shadow.
+  kSyncs = 25,
+  kNotifications = 26,
+  kWorkerScratch = 27,  // 1 if the bytes look like scratch that is indexed by worker.
+  kAnnotated = 28,      // 1 for a lock that is known through annotations.
+
+  // Text.
+  kName = 32,
+  kPath = 33,
+  kArgument = 34,
+  kText = 35,
+  kTest = 36,    // "Suite.Name".
+  kKernel = 37,  // From a launch, or else the innermost ITT task.
+  kLabel = 38,   // Other context, outermost first, such as "frame render" or "event decode".
+  kBuildId = 39,
+
+  // Packed numbers.
+  kFrames = 48,   // Return addresses, innermost first: subtract 1 to symbolize.
+  kShape = 49,    // Elements along each axis, outermost first.
+  kStrides = 50,  // Bytes between neighbours along each axis.
+
+  // Nested fields.
+  // kId (0 is the main thread), kName, kStack (its creation).
+  kThread = 56,
+  // kAddress (a global's is symbolized), kId, kName, kShared, kAnnotated, kObject (if on the heap
+  // or a stack), kStack (where it was taken, if known).
+  kLock = 57,
+  // kAccessKind, kSize (of one access; 0 if it varies), kStack, kThread, kLock* (held), kTest,
+  // kKernel, kWindow, kLabel*, kFootprint*.
+  kAccess = 58,
+  // kCount runs of kSize bytes, kStride apart, from kAddress.
+  kOverlap = 59,    // The bytes in common.
+  kFootprint = 60,  // What the access's statement touched nearby between two synchronizations.
+  // kObjectKind, kAddress, kSize, kStack (its allocation), kThread (a stack's owner), kBuffer,
+  // kWorkerScratch. A global has only its kind: symbolize the overlap's address.
+  kObject = 61,
+  // As the user described it. kName, kAddress, kSize (of an element), kShape, kStrides.
+  kBuffer = 62,
+  // kThread, kLock (held), kLock (wanted), kTest, kGate*.
+  kEdge = 63,
+  // kAddress, kName, kShared: another lock held on an edge.
+  kGate = 64,
+  // kThread, kLock* (held), kWanted or kJoined (if it waits), kStack, kTest.
+  kState = 65,
+  kWanted = 66,  // As kLock.
+  kJoined = 67,  // As kThread.
+  // kText (what happened here, such as "released"), kThread, kStack, kTest.
+  kEvent = 68,
+};
+
+enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };
+
+enum class AccessKind : uint8_t { kRead, kWrite, kAtomicRead, kAtomicWrite, kFree, kAllocate };
+
+enum class Relation : uint8_t {
+  kUnordered,            // A race in this run.
+  kOrderedBySchedule,    // A race between windows that only this run's schedule ordered.
+  kAnnotationOnly,       // An `annotation` finding: the hand-over was seen, and orders nothing.
+  kAnnotationUnchecked,  // A note: only an annotation orders them, and the hand-over was not seen.
+};
+
+enum class ObjectKind : uint8_t { kUnknown, kGlobal, kHeap, kStack, kThreadLocal, kMapping };
+
+// Why a lock cycle cannot deadlock.
+enum class Excuse : uint8_t { kNone, kOneThread, kCannotBlock, kGateLock, kOrdered };
+
+enum class Misuse : uint8_t {
+  kReleaseByNonHolder,
+  kTwoHolders,
+  kDestroyedWhileHeld,
+  kHeldAtThreadEnd,
+  kPrepareOpenAtThreadEnd,
+  kUseAfterDestroy,
+  kBadRange,
+};
+
+enum class Ending : uint8_t { kExit, kExec, kSignal, kDeadlock, kStopped };
+
+}  // namespace racegate::records
+
+#endif  // RACEGATE_ANALYZER_RECORDS_FORMAT_H_
