@@ -18,12 +18,11 @@ _TOOLS = {
     "strip": "llvm-strip",
 }
 
-def clang_toolchain(name, system_includes):
-    """Declares a Linux toolchain.
+def clang_toolchain(name):
+    """Declares a Linux toolchain, which runs on a host of either CPU.
 
     Args:
       name: The target CPU, as named in @platforms//cpu.
-      system_includes: Directories whose headers need no declared dependency.
     """
     triple = name + "-linux-gnu"
     cc_toolchain_config(
@@ -33,7 +32,11 @@ def clang_toolchain(name, system_includes):
         compile_flags = ["--target=" + triple, "-Wall", "-Wextra", "-Werror", "-fno-omit-frame-pointer"],
         compiler = "clang",
         cpu = name,
-        cxx_builtin_include_directories = system_includes + [LLVM_PREFIX + "/lib/clang"],
+        cxx_builtin_include_directories = [
+            "/usr/%s/include" % triple,
+            "/usr/include",  # Also when cross-compiling: libstdc++ probes for <tbb/tbb.h> here.
+            LLVM_PREFIX + "/lib/clang",
+        ],
         cxx_flags = ["-std=c++20"],
         dbg_compile_flags = ["-g"],
         host_system_name = "local",
