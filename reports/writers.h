@@ -1,0 +1,18 @@
+// The formats other than text. Each is a function of the report alone.
+
+#ifndef RACEGATE_REPORTS_WRITERS_H_
+#define RACEGATE_REPORTS_WRITERS_H_
+
+#include "llvm/Support/raw_ostream.h"
+#include "reports/model.h"
+
+namespace racegate::reports {
+
+void WriteJson(const Report& report, llvm::raw_ostream& out);
+void WriteSarif(const Report& report, llvm::raw_ostream& out);
+void WriteJunit(const Report& report, llvm::raw_ostream& out);
+void WriteHtml(const Report& report, llvm::raw_ostream& out);
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_WRITERS_H_
