@@ -1,0 +1,37 @@
+load("@local_config_platform//:constraints.bzl", "HOST_CONSTRAINTS")
+load(":layout.bzl", "installed_layout")
+
+config_setting(
+    name = "without_llvm22",
+    define_values = {"llvm22": "off"},
+)
+
+config_setting(
+    name = "sanitized",
+    define_values = {"sanitizer": "on"},
+    visibility = ["//visibility:public"],
+)
+
+# An installed racegate, in out/bin/tools/prefix. A test finds it in tools/prefix.
+installed_layout(
+    name = "prefix",
+    files = {
+        # "bin/racegate": "//tools/racegate",
+        # "bin/racegate-c++": "//tools/racegate",
+        # "bin/racegate-cc": "//tools/racegate",
+        # "lib/racegate/llvm-19/racegate_pass.so": "//analyzer/instrument:racegate_pass_19.so",
+        # "lib/racegate/llvm-22/racegate_pass.so": "//analyzer/instrument:racegate_pass_22.so",
+        # "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",
+        # "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
+    },
+    folders = {
+        # "include": ("//annotations:public_headers", "annotations/include"),
+        # "lib/cmake/racegate": ("//tools/integration:cmake", "tools/integration/cmake"),
+    },
+    optional = {"lib/racegate/llvm-22/racegate_pass.so": ":without_llvm22"},
+    target_compatible_with = HOST_CONSTRAINTS + select({
+        ":sanitized": ["//tools/toolchain:never"],
+        "//conditions:default": [],
+    }),
+    visibility = ["//visibility:public"],
+)
