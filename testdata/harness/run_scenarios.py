@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Builds files of scenarios into one program, and runs each both ways under `racegate run`."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+sys.dont_write_bytecode = True
+
+from expectations import Outcome, Scenario, read_scenarios  # noqa: E402
+
+# Bazel starts a test in its own copy of the workspace.
+WORKSPACE = Path.cwd() if "TEST_SRCDIR" in os.environ else Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "racegate")
+
+
+def unpacked(variable: str, folder: str) -> str:
+    """Returns where tools/setup put a dependency."""
+    return os.environ.get(variable) or str(Path(os.environ.get("RACEGATE_CACHE", CACHE), folder))
+
+
+def emulator(arch: str) -> list[str]:
+    return [] if arch == platform.machine() else [f"qemu-{arch}", "-L", f"/usr/{arch}-linux-gnu"]
+
+
+def build_command(options: argparse.Namespace, program: Path) -> list[str]:
+    foreign = options.arch != platform.machine()
+    flags = ["-std=c++20", "-O2", "-g", "-pthread", "-Wall", "-Werror", f"-I{WORKSPACE}"]
+    flags += [*options.sources, "-o", str(program), *options.flag]
+    if foreign and options.arch == "aarch64":
+        root = unpacked("RACEGATE_ARM64_ROOT", "arm64")
+        flags += ["-isystem", f"{root}/usr/include/aarch64-linux-gnu"]
+        for folder in (f"{root}/usr/lib/aarch64-linux-gnu", f"{root}/usr/lib/llvm-19/lib"):
+            flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    if not options.plain:
+        target = [f"--target={options.arch}-linux-gnu"] if foreign else []
+        return [f"{options.prefix}/bin/racegate", "c++", *target, *flags]
+    if foreign:  # Intel's library is not to be had for the other processor.
+        headers = f"{options.prefix}/include/racegate/itt"
+        return [f"{options.arch}-linux-gnu-g++", *flags, "-isystem", headers]
+    itt = unpacked("RACEGATE_ITTAPI_ROOT", "ittapi")
+    return ["g++", *flags, "-isystem", f"{itt}/include", f"{itt}/lib/libittnotify.a", "-ldl"]
+
+
+def run_twin(options: argparse.Namespace, program: Path, scenario: Scenario, twin: str) -> Outcome:
+    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as log:
+        command = [f"{options.prefix}/bin/racegate", "run", "--out", out]
+        command += [*options.run_flag, *scenario.run_flags, "--"]
+        command += [*emulator(options.arch), str(program), scenario.name, twin]
+        child = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        try:
+            child.wait(options.timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            log.write(f"killed: no answer in {options.timeout} s\n".encode())
+        log.seek(0)
+        report = Path(out, "report.json")
+        return Outcome(
+            status=child.returncode if child.returncode >= 0 else 128 - child.returncode,
+            output=log.read().decode(errors="replace"),
+            report=json.loads(report.read_text()) if report.exists() else None,
+        )
+
+
+def check(options: argparse.Namespace, program: Path, scenario: Scenario) -> str | None:
+    """Runs a scenario, prints its verdict, and returns what went wrong."""
+    for _ in range(options.repeat):
+        for name, twin in scenario.twins.items():
+            outcome = run_twin(options, program, scenario, name)
+            if problems := twin.problems(outcome):
+                failure = f"{name}: {'; '.join(problems)}"
+                print(f"FAIL {scenario.name} {failure}")
+                for line in outcome.output.splitlines()[: options.log_lines]:
+                    print(f"   | {line}")
+                return failure
+    print(f"ok   {scenario.name}")
+    return None
+
+
+def write_junit(path: str, failures: dict[str, str | None]) -> None:
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(suites, "testsuite", name=os.environ.get("TEST_TARGET", ""))
+    for name, failure in failures.items():
+        case = ElementTree.SubElement(suite, "testcase", name=name)
+        if failure:
+            ElementTree.SubElement(case, "failure", message=failure)
+    ElementTree.ElementTree(suites).write(path)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, environment = parser.add_argument, os.environ.get
+    add("sources", nargs="+")
+    add("--prefix", default=WORKSPACE / "out/bin/tools/prefix", help="an installed racegate")
+    add("--arch", default=platform.machine(), choices=["aarch64", "x86_64"])
+    add("--plain", action="store_true", help="build with g++ and Intel's libittnotify.a")
+    add("--flag", action="append", default=[], help="for the compiler, as in --flag=-ltbb")
+    add("--run-flag", action="append", default=[], help="for `racegate run`")
+    add("--env", action="append", default=[], metavar="NAME=VALUE")
+    add("--filter", default=environment("SCENARIO_FILTER") or environment("TESTBRIDGE_TEST_ONLY"))
+    add("--repeat", type=int, default=int(environment("SCENARIO_REPEAT", "1")))
+    add("--timeout", type=float, default=60, help="seconds for one run")
+    add("--log-lines", type=int, default=60, help="how much of a failed run's output to show")
+    add("--keep", type=Path, metavar="FILE", help="where to leave the program")
+    options = parser.parse_args()
+    if options.repeat < 1:
+        parser.error("--repeat must be 1 or more")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    os.environ.update(setting.split("=", 1) for setting in options.env)
+    with tempfile.TemporaryDirectory() as folder:
+        program = (options.keep or Path(folder, "scenarios")).absolute()
+        command = build_command(options, program)
+        if subprocess.run(command, check=False).returncode != 0:
+            sys.exit(f"does not build: {shlex.join(command)}")
+        listing = subprocess.run(
+            [*emulator(options.arch), program, "list"], capture_output=True, text=True, check=False
+        )
+        try:
+            scenarios = read_scenarios(listing.stdout)
+        except ValueError as error:
+            sys.exit(str(error))
+        chosen = [each for each in scenarios if re.search(options.filter or "", each.name)]
+        if not chosen:
+            sys.exit(f"no scenario to run, of {len(scenarios)}\n{listing.stderr}")
+        failures = {}
+        for scenario in chosen:
+            failures[scenario.name] = check(options, program, scenario)
+            sys.stdout.flush()
+    if path := os.environ.get("XML_OUTPUT_FILE"):
+        write_junit(path, failures)
+    failed = sum(failure is not None for failure in failures.values())
+    print(f"{len(failures) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,55 @@
+"""End-to-end tests made of scenarios; see docs/development.md."""
+
+load("//tools/toolchain:cpu.bzl", "HOST_CPU")
+
+def scenario_test(
+        name,
+        srcs,
+        archs = ["host"],
+        copts = [],
+        linkopts = [],
+        run_flags = [],
+        env = {},
+        plain = False,
+        data = [],
+        tags = [],
+        size = "medium",
+        **kwargs):
+    """Builds scenarios with the installed racegate, and runs each both ways under it.
+
+    Args:
+      name: The test. With several `archs`, a suite of the tests NAME_ARCH.
+      srcs: Sources and headers, which become one program.
+      archs: Any of "host", "x86_64" and "aarch64". The other processor runs under QEMU.
+      copts: Compiler flags, after "-std=c++20 -O2 -g".
+      linkopts: Linker flags, such as "-ltbb".
+      run_flags: Options for `racegate run`.
+      env: Environment variables for the compiler and the runs.
+      plain: Build with g++ against Intel's libittnotify.a, with no instrumentation.
+      data: Files that the scenarios need.
+      tags: As for any test.
+      size: As for any test.
+      **kwargs: Other attributes of a test.
+    """
+    args = ["--prefix=tools/prefix"] + (["--plain"] if plain else [])
+    args += ["'--flag=%s'" % flag for flag in copts + linkopts]
+    args += ["'--run-flag=%s'" % flag for flag in run_flags]
+    args += ["'--env=%s=%s'" % setting for setting in env.items()]
+    args += ["$(rootpath %s)" % src for src in srcs if not src.endswith((".h", ".inc"))]
+
+    cpus = depset([HOST_CPU if arch == "host" else arch for arch in archs]).to_list()
+    names = {cpu: name if len(archs) == 1 else name + "_" + cpu for cpu in cpus}
+    for cpu, test in names.items():
+        native.sh_test(
+            name = test,
+            srcs = ["//testdata/harness:run_scenarios.py"],
+            args = args + ["--arch=" + cpu],
+            data = srcs + data + ["//testdata/harness:runner_files", "//tools:prefix"],
+            size = size,
+            tags = tags + (["needs-ittapi"] if plain and cpu == HOST_CPU else []),
+            # An Arm host has no x86-64 libraries to test against.
+            target_compatible_with = ["@platforms//cpu:x86_64"] if cpu == "x86_64" else [],
+            **kwargs
+        )
+    if len(archs) > 1:
+        native.test_suite(name = name, tests = names.values())
