@@ -1,0 +1,25 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+filegroup(
+    name = "headers",
+    srcs = glob(["include/**/*.h"]),
+)
+
+# Offers <racegate/annotations.h>, <ittnotify.h>, <legacy/ittnotify.h> and <jitprofiling.h>.
+cc_library(
+    name = "include",
+    hdrs = [":headers"],
+    includes = [
+        "include",
+        "include/racegate/itt",
+    ],
+)
+
+# Everything that the runtime links in.
+cc_library(
+    name = "adapters",
+    linkstatic = True,
+    visibility = ["//analyzer/runtime:__subpackages__"],
+)
