@@ -9,6 +9,7 @@ filegroup(
     name = "runner_files",
     srcs = [
         "expectations.py",
+        "gate.py",
         "scenario.h",
     ],
 )

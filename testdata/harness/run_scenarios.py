@@ -2,21 +2,19 @@
 """Builds files of scenarios into one program, and runs each both ways under `racegate run`."""
 
 import argparse
-import json
 import os
 import platform
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from xml.etree import ElementTree
 
 sys.dont_write_bytecode = True
 
-from expectations import Outcome, Scenario, read_scenarios  # noqa: E402
+from expectations import Scenario, read_scenarios  # noqa: E402
+from gate import Verdicts, emulator, run_gate  # noqa: E402
 
 # Bazel starts a test in its own copy of the workspace.
 WORKSPACE = Path.cwd() if "TEST_SRCDIR" in os.environ else Path(__file__).resolve().parents[2]
@@ -26,10 +24,6 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "racegate
 def unpacked(variable: str, folder: str) -> str:
     """Returns where tools/setup put a dependency."""
     return os.environ.get(variable) or str(Path(os.environ.get("RACEGATE_CACHE", CACHE), folder))
-
-
-def emulator(arch: str) -> list[str]:
-    return [] if arch == platform.machine() else [f"qemu-{arch}", "-L", f"/usr/{arch}-linux-gnu"]
 
 
 def build_command(options: argparse.Namespace, program: Path) -> list[str]:
@@ -51,50 +45,16 @@ def build_command(options: argparse.Namespace, program: Path) -> list[str]:
     return ["g++", *flags, "-isystem", f"{itt}/include", f"{itt}/lib/libittnotify.a", "-ldl"]
 
 
-def run_twin(options: argparse.Namespace, program: Path, scenario: Scenario, twin: str) -> Outcome:
-    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as log:
-        command = [f"{options.prefix}/bin/racegate", "run", "--out", out]
-        command += [*options.run_flag, *scenario.run_flags, "--"]
-        command += [*emulator(options.arch), str(program), scenario.name, twin]
-        child = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-        try:
-            child.wait(options.timeout)
-        except subprocess.TimeoutExpired:
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-            log.write(f"killed: no answer in {options.timeout} s\n".encode())
-        log.seek(0)
-        report = Path(out, "report.json")
-        return Outcome(
-            status=child.returncode if child.returncode >= 0 else 128 - child.returncode,
-            output=log.read().decode(errors="replace"),
-            report=json.loads(report.read_text()) if report.exists() else None,
-        )
-
-
-def check(options: argparse.Namespace, program: Path, scenario: Scenario) -> str | None:
-    """Runs a scenario, prints its verdict, and returns what went wrong."""
+def check(options: argparse.Namespace, program: Path, scenario: Scenario) -> tuple[list[str], str]:
+    """Returns what is wrong with the first run that goes wrong, and its output."""
+    flags = options.run_flag + scenario.run_flags
+    command = [*emulator(options.arch), str(program), scenario.name]
     for _ in range(options.repeat):
         for name, twin in scenario.twins.items():
-            outcome = run_twin(options, program, scenario, name)
+            outcome = run_gate(options.prefix, flags, [*command, name], options.timeout)
             if problems := twin.problems(outcome):
-                failure = f"{name}: {'; '.join(problems)}"
-                print(f"FAIL {scenario.name} {failure}")
-                for line in outcome.output.splitlines()[: options.log_lines]:
-                    print(f"   | {line}")
-                return failure
-    print(f"ok   {scenario.name}")
-    return None
-
-
-def write_junit(path: str, failures: dict[str, str | None]) -> None:
-    suites = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(suites, "testsuite", name=os.environ.get("TEST_TARGET", ""))
-    for name, failure in failures.items():
-        case = ElementTree.SubElement(suite, "testcase", name=name)
-        if failure:
-            ElementTree.SubElement(case, "failure", message=failure)
-    ElementTree.ElementTree(suites).write(path)
+                return [f"{name}: {problem}" for problem in problems], outcome.output
+    return [], ""
 
 
 def parse_options() -> argparse.Namespace:
@@ -136,15 +96,10 @@ def main() -> int:
         chosen = [each for each in scenarios if re.search(options.filter or "", each.name)]
         if not chosen:
             sys.exit(f"no scenario to run, of {len(scenarios)}\n{listing.stderr}")
-        failures = {}
+        verdicts = Verdicts(options.log_lines)
         for scenario in chosen:
-            failures[scenario.name] = check(options, program, scenario)
-            sys.stdout.flush()
-    if path := os.environ.get("XML_OUTPUT_FILE"):
-        write_junit(path, failures)
-    failed = sum(failure is not None for failure in failures.values())
-    print(f"{len(failures) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+            verdicts.add(scenario.name, *check(options, program, scenario))
+    return verdicts.finish()
 
 
 if __name__ == "__main__":
