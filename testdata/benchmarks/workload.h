@@ -1,0 +1,119 @@
+// What the benchmark programs share: a thread pool, input data and the command line.
+//
+//   PROGRAM list                    prints "NAME GROUP" for each workload
+//   PROGRAM NAME [SCALE [overlap]]  runs one on SCALE times the data, and prints a checksum
+//
+// WORKLOAD_THREADS sets the number of threads. With `overlap`, each window takes the first index
+// of the next as well, which makes every workload of the groups "kernel" and "library" race.
+
+#ifndef RACEGATE_TESTDATA_BENCHMARKS_WORKLOAD_H_
+#define RACEGATE_TESTDATA_BENCHMARKS_WORKLOAD_H_
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <initializer_list>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace benchmarks {
+
+class Pool {
+ public:
+  using Body = std::function<void(long begin, long end)>;
+
+  Pool(int threads, bool overlap) : threads_(threads), overlap_(overlap) {
+    pthread_barrier_init(&barrier_, nullptr, threads);
+    workers_.reserve(threads);
+    for (int worker = 1; worker < threads; ++worker) {
+      workers_.emplace_back([this, worker] {
+        for (Meet(); body_ != nullptr; Meet()) RunWindow(worker);
+      });
+    }
+  }
+
+  ~Pool() {
+    body_ = nullptr;
+    Meet();
+    for (std::thread& worker : workers_) worker.join();
+    pthread_barrier_destroy(&barrier_);
+  }
+
+  // Gives each thread one window of [0, count), and waits for them all.
+  void Launch(long count, const Body& body) {
+    count_ = count;
+    body_ = &body;
+    Meet();
+    RunWindow(0);
+  }
+
+ private:
+  void Meet() { pthread_barrier_wait(&barrier_); }
+
+  void RunWindow(int worker) {
+    const long end = count_ * (worker + 1) / threads_ + (overlap_ ? 1 : 0);
+    (*body_)(count_* worker / threads_, std::min(end, count_));
+    Meet();
+  }
+
+  const int threads_;
+  const bool overlap_;
+  pthread_barrier_t barrier_;
+  long count_ = 0;
+  const Body* body_ = nullptr;  // Null tells the workers to end.
+  std::vector<std::thread> workers_;
+};
+
+inline uint32_t Scramble(uint64_t index) {
+  index *= 0x9e3779b97f4a7c15;
+  return ((index ^ (index >> 29)) * 0xd6e8feb86659fd93) >> 32;
+}
+
+// Whole numbers below `limit`, so that a checksum does not depend on how sums are rounded.
+template <typename T>
+std::vector<T> Noise(long count, uint32_t limit) {
+  std::vector<T> values(count);
+  for (long i = 0; i < count; ++i) values[i] = static_cast<T>(Scramble(i + count) % limit);
+  return values;
+}
+
+template <typename T>
+double Checksum(const std::vector<T>& values) {
+  double sum = 0;
+  for (size_t i = 0; i < values.size(); i += 61)
+    sum += static_cast<double>(values[i]) * (i % 7 + 1);
+  return sum;
+}
+
+struct Workload {
+  const char* name;
+  const char* group;
+  double (*run)(Pool& pool, long scale);
+};
+
+inline int Main(int argc, char** argv, std::initializer_list<Workload> workloads) {
+  const std::string_view name = argc > 1 ? argv[1] : "list";
+  const char* setting = std::getenv("WORKLOAD_THREADS");
+  const long threads = setting != nullptr ? std::strtol(setting, nullptr, 10) : 2;
+  const long scale = argc > 2 ? std::strtol(argv[2], nullptr, 10) : 1;
+  for (const Workload& workload : workloads) {
+    if (name == "list") std::printf("%s %s\n", workload.name, workload.group);
+    if (name == workload.name && threads > 0 && scale > 0) {
+      Pool pool(static_cast<int>(threads), argc > 3);
+      std::printf("%.9g\n", workload.run(pool, scale));
+      return 0;
+    }
+  }
+  if (name == "list") return 0;
+  std::fprintf(stderr, "usage: %s list | NAME [SCALE [overlap]]\n", argv[0]);
+  return 2;
+}
+
+}  // namespace benchmarks
+
+#endif  // RACEGATE_TESTDATA_BENCHMARKS_WORKLOAD_H_
