@@ -1,1 +1,10 @@
 # The sources are in analyzer, annotations, reports and tools; see docs/architecture.md.
+
+filegroup(
+    name = "docs",
+    srcs = glob([
+        "README.md",
+        "docs/*",
+    ]),
+    visibility = ["//tools:__pkg__"],
+)

@@ -35,3 +35,14 @@ installed_layout(
     }),
     visibility = ["//visibility:public"],
 )
+
+sh_test(
+    name = "package_test",
+    srcs = ["package_test.sh"],
+    data = [
+        "common.sh",
+        "package",
+        ":prefix",
+        "//:docs",
+    ],
+)

@@ -18,3 +18,15 @@ has() { type -P "$1" >/dev/null; }
 build() {
   (cd "$workspace" && tools/bazel build --show_result=0 --ui_event_filters=-info "$@")
 }
+
+# copy_layout BUILT PREFIX: installs the files of //tools:prefix, which Bazel built into BUILT.
+copy_layout() {
+  local built=$1 prefix=$2 path
+  while read -r path; do
+    case $path in
+      bin/racegate-*) ln -sfT racegate "$prefix/$path" ;;
+      bin/* | lib/racegate/racegate-*) install -D -m 755 "$built/$path" "$prefix/$path" ;;
+      *) install -D -m 644 "$built/$path" "$prefix/$path" ;;
+    esac
+  done < <(LC_ALL=C sort "$built.manifest")
+}
