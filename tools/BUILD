@@ -25,7 +25,7 @@ installed_layout(
         # "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
     },
     folders = {
-        # "include": ("//annotations:public_headers", "annotations/include"),
+        "include": ("//annotations:headers", "annotations/include"),
         # "lib/cmake/racegate": ("//tools/integration:cmake", "tools/integration/cmake"),
     },
     optional = {"lib/racegate/llvm-22/racegate_pass.so": ":without_llvm22"},

@@ -38,7 +38,8 @@ class ChannelCombineKernel : public Kernel {
 Tensor<uint8_t> ChannelCombine(Scheduler& scheduler, Twin twin, const Tensor<uint8_t>& red,
                                const Tensor<uint8_t>& green, const Tensor<uint8_t>& blue) {
   const int spare_pixels = RoundUp(red.width(), kLanes) - red.width();
-  Tensor<uint8_t> out(3 * red.width(), red.height(), twin == Twin::kFaulty ? 0 : 3 * spare_pixels);
+  Tensor<uint8_t> out("rgb", 3 * red.width(), red.height(),
+                      twin == Twin::kFaulty ? 0 : 3 * spare_pixels);
   ChannelCombineKernel kernel(red, green, blue, out);
   scheduler.Schedule(kernel);
   return out;

@@ -17,7 +17,7 @@ class ConvolutionKernel : public Kernel {
         weights_(weights),
         out_(out),
         split_{out.width(), out.height(), Split::kRows, 6},
-        scratch_(RoundUp(out.width(), 4), kTaps * split_.count()) {}
+        scratch_("patches", RoundUp(out.width(), 4), kTaps * split_.count()) {}
 
   const char* name() const override { return "ConvolutionKernel"; }
   Split split() const override { return split_; }

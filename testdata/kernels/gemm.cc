@@ -81,7 +81,7 @@ class FusedKernel : public Kernel {
 
 void Gemm(Scheduler& scheduler, Twin twin, const Tensor<float>& a, const Tensor<float>& b,
           Tensor<float>& c) {
-  Tensor<float> panels(4 * b.height(), RoundUp(b.width(), 4) / 4);
+  Tensor<float> panels("panels", 4 * b.height(), RoundUp(b.width(), 4) / 4);
   PackKernel pack(b, panels);
   MultiplyKernel multiply(a, panels, c);
   if (twin == Twin::kFaulty) {

@@ -38,7 +38,7 @@ Tensor<float> MaxPooling(Scheduler& scheduler, Twin twin, Tensor<float> in) {
     scheduler.Schedule(kernel);
     return in;
   }
-  Tensor<float> out(in.width() / 2, in.height() / 2);
+  Tensor<float> out("output", in.width() / 2, in.height() / 2);
   MaxPoolingKernel kernel(in, out);
   scheduler.Schedule(kernel);
   return out;

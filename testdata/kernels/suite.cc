@@ -27,7 +27,7 @@ int threads = 4;
 template <typename T>
 Tensor<T> Filled(int width, int height, int padding, int low, int high) {
   static uint32_t state = 1;
-  Tensor<T> tensor(width, height, padding);
+  Tensor<T> tensor("input", width, height, padding);
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
       state = state * 1664525 + 1013904223;
@@ -48,7 +48,7 @@ void ExpectEqual(const Tensor<T>& tensor, Reference reference) {
 
 void CheckActivation(Scheduler& scheduler, Twin twin) {
   const auto in = Filled<float>(102, 64, 6, -4, 9);
-  Tensor<float> out(102, 64, 6);
+  Tensor<float> out("output", 102, 64, 6);
   Activation(scheduler, twin, in, out);
   ExpectEqual(out, [&](int x, int y) { return std::clamp(in.row(y)[x], 0.f, 6.f); });
 }
@@ -64,7 +64,7 @@ void CheckChannelCombine(Scheduler& scheduler, Twin twin) {
 void CheckConvolution(Scheduler& scheduler, Twin twin) {
   const auto in = Filled<float>(63, 38, 3, -8, 8);
   const std::array<float, 9> weights = {1, 2, -1, 0, 3, -2, 4, -3, 5};
-  Tensor<float> out(61, 36, 3);
+  Tensor<float> out("output", 61, 36, 3);
   Convolution(scheduler, twin, in, weights, out);
   if (twin == Twin::kFaulty) return;
   ExpectEqual(out, [&](int x, int y) {
@@ -77,7 +77,7 @@ void CheckConvolution(Scheduler& scheduler, Twin twin) {
 void CheckGemm(Scheduler& scheduler, Twin twin) {
   const auto a = Filled<float>(27, 40, 0, -4, 4);
   const auto b = Filled<float>(38, 27, 2, -4, 4);
-  Tensor<float> c(38, 40, 2);
+  Tensor<float> c("output", 38, 40, 2);
   Gemm(scheduler, twin, a, b, c);
   if (twin == Twin::kFaulty) return;
   ExpectEqual(c, [&](int x, int y) {
@@ -101,7 +101,7 @@ void CheckPooling(Scheduler& scheduler, Twin twin) {
 void CheckTranspose(Scheduler& scheduler, Twin twin) {
   for (const int height : {42, 46}) {  // The last window has less, or more, than one block.
     const auto in = Filled<float>(32, height, 4, -100, 100);
-    Tensor<float> out(height, 32, 2);
+    Tensor<float> out("output", height, 32, 2);
     Transpose(scheduler, twin, in, out);
     ExpectEqual(out, [&](int x, int y) { return in.row(x)[y]; });
   }

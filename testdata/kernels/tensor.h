@@ -3,6 +3,9 @@
 #ifndef RACEGATE_TESTDATA_KERNELS_TENSOR_H_
 #define RACEGATE_TESTDATA_KERNELS_TENSOR_H_
 
+#include <racegate/annotations.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -13,17 +16,25 @@ constexpr int RoundUp(int value, int step) { return (value + step - 1) / step * 
 template <typename T>
 class Tensor {
  public:
-  Tensor(int width, int height, int padding = 0)
-      : width_(width),
+  // Reports give `name`, and coordinates in place of byte offsets.
+  Tensor(const char* name, int width, int height, int padding = 0)
+      : name_(name),
+        width_(width),
         height_(height),
         stride_(width + padding),
-        elements_(static_cast<size_t>(stride_) * height + kSlack) {}
+        elements_(static_cast<size_t>(stride_) * height + kSlack) {
+    racegate::DescribeBuffer(name, row(0), sizeof(T), {height, width},
+                             {stride_ * sizeof(T), sizeof(T)});
+  }
+
+  Tensor(const Tensor& other)
+      : Tensor(other.name_, other.width_, other.height_, other.stride_ - other.width_) {
+    std::ranges::copy(other.elements_, elements_.begin());
+  }
+  Tensor(Tensor&&) = default;
 
   int width() const { return width_; }
   int height() const { return height_; }
-
-  // The number of elements from one row to the next.
-  int stride() const { return stride_; }
 
   T* row(int y) { return &elements_[static_cast<size_t>(y) * stride_]; }
   const T* row(int y) const { return &elements_[static_cast<size_t>(y) * stride_]; }
@@ -32,9 +43,10 @@ class Tensor {
   // Keeps a faulty kernel's last vector inside the allocation.
   static constexpr int kSlack = 64;
 
+  const char* name_;
   int width_;
   int height_;
-  int stride_;
+  int stride_;  // In elements.
   std::vector<T> elements_;
 };
 
