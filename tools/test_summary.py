@@ -47,15 +47,18 @@ def main() -> int:
         print(f"FAILED {check}")
     for test, remedy in options.left_out:
         print(f"SKIPPED {test}: {remedy}")
+    tests = set()
     for event in map(json.loads, options.events.read_text().splitlines()):
         label = next(iter(event["id"].values())).get("label")
-        if "testResult" in event:
+        if event.get("configured", {}).get("targetKind", "").endswith("_test rule"):
+            tests.add(label)
+        elif "testResult" in event:
             counts = count_cases(event["testResult"])
             total += counts
             for verdict in ("failed", "skipped"):
                 if counts[verdict]:
                     print(f"{verdict.upper()} {label}: {counts[verdict]} of {counts.total()} cases")
-        elif event.get("aborted", {}).get("reason") == "SKIPPED":
+        elif event.get("aborted", {}).get("reason") == "SKIPPED" and label in tests:
             print(f"SKIPPED {label}: not for this processor or configuration")
             total["skipped"] += 1
         elif "completed" in event and not event["completed"].get("success"):

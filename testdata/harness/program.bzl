@@ -5,7 +5,8 @@ load("//tools/toolchain:cpu.bzl", "cpu_transition", "transition_allowlist")
 
 _FLAGS = ["-std=c++20", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-ffile-compilation-dir=."]
 
-def _racegate_program_impl(ctx):
+def _compile(ctx, arguments, inputs, path):
+    """Runs the compiler, and returns the file `path` that it makes."""
     racegate = [f for f in ctx.files._prefix if f.path.endswith("/bin/racegate")][0]
     include = racegate.path[:-len("bin/racegate")] + "include"
     if ctx.attr.instrumented:
@@ -13,28 +14,29 @@ def _racegate_program_impl(ctx):
     else:
         compiler = [LLVM_PREFIX + "/bin/clang++", "-I" + include, "-I%s/racegate/itt" % include]
         tools = [f for f in ctx.files._prefix if f.path.startswith(include)]
+    output = ctx.actions.declare_file(path)
+    common = ["--target=%s-linux-gnu" % ctx.attr.cpu, "-pthread", "-o", output.path]
+    ctx.actions.run(
+        executable = compiler[0],
+        arguments = compiler[1:] + common + arguments,
+        inputs = depset(tools, transitive = inputs),
+        outputs = [output],
+        mnemonic = "RacegateCompile",
+        use_default_shell_env = True,
+    )
+    return output
 
-    def run(arguments, inputs, output):
-        ctx.actions.run(
-            executable = compiler[0],
-            arguments = compiler[1:] + ["--target=%s-linux-gnu" % ctx.attr.cpu, "-pthread"] +
-                        arguments + ["-o", output.path],
-            inputs = depset(tools, transitive = inputs),
-            outputs = [output],
-            mnemonic = "RacegateCompile",
-            use_default_shell_env = True,
-        )
-        return output
-
+def _racegate_program_impl(ctx):
     deps = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
     context = deps.compilation_context
     headers = [f for f in ctx.files.srcs if f.extension == "h"]
     flags = _FLAGS + ["-I."] + ["-isystem" + path for path in context.system_includes.to_list()]
     objects = [
-        run(
+        _compile(
+            ctx,
             flags + ["-c", source.path],
             [depset([source] + headers), context.headers],
-            ctx.actions.declare_file("%s.objects/%s.o" % (ctx.label.name, source.basename)),
+            "%s.objects/%s.o" % (ctx.label.name, source.basename),
         )
         for source in ctx.files.srcs
         if source not in headers
@@ -49,13 +51,15 @@ def _racegate_program_impl(ctx):
             if archive:
                 archives.append(archive)
             else:
-                shared.append(ctx.actions.declare_file(folder + "/" + library.dynamic_library.basename))
-                ctx.actions.symlink(output = shared[-1], target_file = library.dynamic_library)
+                link = ctx.actions.declare_file(folder + "/" + library.dynamic_library.basename)
+                ctx.actions.symlink(output = link, target_file = library.dynamic_library)
+                shared.append(link)
 
     inputs = objects + archives + shared
     flags = ["-fuse-ld=lld", "-Wl,-rpath,$ORIGIN/" + folder]
-    program = run([f.path for f in inputs] + flags, [depset(inputs)], ctx.actions.declare_file(ctx.label.name))
-    return DefaultInfo(files = depset([program] + shared), runfiles = ctx.runfiles([program] + shared))
+    program = _compile(ctx, [f.path for f in inputs] + flags, [depset(inputs)], ctx.label.name)
+    files = [program] + shared
+    return DefaultInfo(files = depset(files), runfiles = ctx.runfiles(files))
 
 racegate_program = rule(
     _racegate_program_impl,

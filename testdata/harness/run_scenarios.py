@@ -38,7 +38,7 @@ def build_command(options: argparse.Namespace, program: Path) -> list[str]:
     if not options.plain:
         target = [f"--target={options.arch}-linux-gnu"] if foreign else []
         return [f"{options.prefix}/bin/racegate", "c++", *target, *flags]
-    if foreign:  # Intel's library is not to be had for the other processor.
+    if foreign or options.own_itt:  # Intel's library is not to be had for the other processor.
         headers = f"{options.prefix}/include/racegate/itt"
         return [f"{options.arch}-linux-gnu-g++", *flags, "-isystem", headers]
     itt = unpacked("RACEGATE_ITTAPI_ROOT", "ittapi")
@@ -64,6 +64,7 @@ def parse_options() -> argparse.Namespace:
     add("--prefix", default=WORKSPACE / "out/bin/tools/prefix", help="an installed racegate")
     add("--arch", default=platform.machine(), choices=["aarch64", "x86_64"])
     add("--plain", action="store_true", help="build with g++ and Intel's libittnotify.a")
+    add("--own-itt", action="store_true", help="with --plain, use racegate's ITT headers instead")
     add("--flag", action="append", default=[], help="for the compiler, as in --flag=-ltbb")
     add("--run-flag", action="append", default=[], help="for `racegate run`")
     add("--env", action="append", default=[], metavar="NAME=VALUE")

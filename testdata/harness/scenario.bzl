@@ -11,6 +11,7 @@ def scenario_test(
         run_flags = [],
         env = {},
         plain = False,
+        own_itt = False,
         data = [],
         tags = [],
         size = "medium",
@@ -26,12 +27,14 @@ def scenario_test(
       run_flags: Options for `racegate run`.
       env: Environment variables for the compiler and the runs.
       plain: Build with g++ against Intel's libittnotify.a, with no instrumentation.
+      own_itt: With `plain`, use racegate's ITT headers instead, as the other processor always does.
       data: Files that the scenarios need.
       tags: As for any test.
       size: As for any test.
       **kwargs: Other attributes of a test.
     """
     args = ["--prefix=tools/prefix"] + (["--plain"] if plain else [])
+    args += ["--own-itt"] if own_itt else []
     args += ["'--flag=%s'" % flag for flag in copts + linkopts]
     args += ["'--run-flag=%s'" % flag for flag in run_flags]
     args += ["'--env=%s=%s'" % setting for setting in env.items()]
@@ -46,7 +49,7 @@ def scenario_test(
             args = args + ["--arch=" + cpu],
             data = srcs + data + ["//testdata/harness:runner_files", "//tools:prefix"],
             size = size,
-            tags = tags + (["needs-ittapi"] if plain and cpu == HOST_CPU else []),
+            tags = tags + (["needs-ittapi"] if plain and not own_itt and cpu == HOST_CPU else []),
             # An Arm host has no x86-64 libraries to test against.
             target_compatible_with = ["@platforms//cpu:x86_64"] if cpu == "x86_64" else [],
             **kwargs
