@@ -7,10 +7,11 @@ _FLAGS = ["-std=c++20", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-ffile-comp
 
 def _compile(ctx, arguments, inputs, path):
     """Runs the compiler, and returns the file `path` that it makes."""
-    racegate = [f for f in ctx.files._prefix if f.path.endswith("/bin/racegate")][0]
-    include = racegate.path[:-len("bin/racegate")] + "include"
+    manifest = [f for f in ctx.files._prefix if f.extension == "manifest"][0]
+    prefix = manifest.path[:-len(".manifest")]
+    include = prefix + "/include"
     if ctx.attr.instrumented:
-        compiler, tools = [racegate.path, "c++"], ctx.files._prefix
+        compiler, tools = [prefix + "/bin/racegate", "c++"], ctx.files._prefix
     else:
         compiler = [LLVM_PREFIX + "/bin/clang++", "-I" + include, "-I%s/racegate/itt" % include]
         tools = [f for f in ctx.files._prefix if f.path.startswith(include)]
