@@ -1,0 +1,12 @@
+load("//analyzer/base:guest.bzl", "guest_library")
+
+guest_library(
+    name = "engine",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//analyzer/runtime:__subpackages__"],
+    deps = ["//analyzer/base"],
+)

@@ -1,0 +1,116 @@
+// Which locks were taken while which were held, and the cycles among them.
+//
+// A dependency is one wanted lock with all the locks then held. A cycle of dependencies can
+// deadlock if each waits for a lock that the next holds, and they can all stand at once: they are
+// on different threads, hold no lock in conflicting modes, and are unordered by fork-join edges.
+//
+// Cycles are sought in batches, whenever the graph has changed by a fixed share of its size. That
+// is at once in a small graph, and costs constant time for each dependency in a large acyclic one.
+// The caller provides the locking.
+
+#ifndef RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
+#define RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/vector_clock.h"
+
+namespace racegate::engine {
+
+// Never reused, even for another lock at the same address.
+enum class LockId : uint64_t {};
+
+struct LockUse {
+  LockId id;
+  bool shared;
+  // Not known to be a lock, so a cycle through it must not stand in for another.
+  bool presumed;
+  // The rest is the caller's, and comes back in cycles.
+  bool annotated;
+  uint32_t stack;
+  uint32_t name;
+  uintptr_t address;
+};
+
+struct Occurrence {
+  Epoch epoch;
+  std::shared_ptr<const VectorClock> fork_join;
+  uint32_t test = 0;  // The caller's.
+  bool searched = false;
+};
+
+struct Dependency {
+  base::Vector<LockUse> held;
+  LockUse wanted;
+  bool can_block;
+  base::Vector<Occurrence> occurrences;
+  uint64_t born = 0;    // The graph's age when it was first seen.
+  bool cyclic = false;  // As of the last batch.
+};
+
+// Why a cycle cannot deadlock.
+enum class Excuse : uint8_t { kNone, kOneThread, kCannotBlock, kGateLock, kOrdered };
+
+struct LockCycle {
+  struct Edge {
+    base::Vector<LockUse> all_held;
+    LockUse held;  // The one that the previous edge wants.
+    LockUse wanted;
+    Epoch epoch;
+    uint32_t test;
+  };
+  base::Vector<Edge> edges;
+  Excuse excuse;
+};
+
+// What lasts from one batch to the next.
+struct SearchMemory {
+  uint64_t steps_left;
+  base::HashSet<uint64_t> reported_cycles;    // By their edges' stacks.
+  base::HashSet<uint64_t> deadlocking_sites;  // Dependencies, by their stacks.
+  base::HashSet<uint64_t> excused_sites;
+  base::HashMap<LockId, uint64_t> ended_locks;  // To the graph's age at their end.
+};
+
+// Equal for the same locks, modes and stacks.
+uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, bool can_block);
+
+class LockGraph {
+ public:
+  static constexpr uint64_t kDefaultBudget = 1'000'000'000;
+
+  explicit LockGraph(uint64_t budget = kDefaultBudget) { memory_.steps_left = budget; }
+
+  void Add(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
+           const Occurrence& occurrence);
+  // The lock takes part in no cycle that closes later.
+  void End(LockId lock);
+
+  bool BatchIsDue() const { return changes_ > 0 && changes_ * kShare >= weight_; }
+  // Returns the cycles that are new. One is left out if its stacks are those of an earlier one.
+  base::Vector<LockCycle> Search();
+  // Whether a cycle may have been missed.
+  bool OverBudget() const { return memory_.steps_left == 0; }
+
+  size_t Size() const { return dependencies_.size(); }
+
+ private:
+  static constexpr uint64_t kShare = 8;
+
+  void Prune();
+
+  base::HashMap<uint64_t, Dependency> dependencies_;
+  SearchMemory memory_;
+  uint64_t age_ = 0;
+  // Both in held locks, the measure of a batch's cost.
+  uint64_t weight_ = 0;
+  uint64_t changes_ = 0;
+};
+
+}  // namespace racegate::engine
+
+#endif  // RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_

@@ -1,0 +1,54 @@
+#include "analyzer/engine/timeline.h"
+
+#include <utility>
+
+#include "analyzer/base/containers.h"
+
+namespace racegate::engine {
+
+Timeline::Timeline(Epoch first) : now_(first), fork_join_(base::MakeShared<VectorClock>()) {
+  clock_.Set(SlotOf(first), TimeOf(first));
+}
+
+void Timeline::AcquireForkJoin(const ForkJoinClock& object, bool claimed) {
+  if (claimed) {
+    AcquireClaimed(object.clock);
+  } else {
+    Acquire(object.clock);
+  }
+  auto joined = base::MakeShared<VectorClock>(*fork_join_);
+  joined->Join(object.fork_join);
+  fork_join_ = std::move(joined);
+  ++fork_join_edges_;
+}
+
+void Timeline::ReleaseForkJoin(ForkJoinClock& object) {
+  object.fork_join.Join(*fork_join_);
+  object.fork_join.Set(SlotOf(now_), TimeOf(now_));
+  ++fork_join_edges_;
+  Release(object.clock);
+}
+
+void Timeline::AtomicLoad(const Clock& variable, bool acquire) {
+  (acquire ? clock_ : seen_by_relaxed_loads_).Join(variable);
+}
+
+void Timeline::AtomicWrite(Clock& variable, bool release, bool continues_sequence) {
+  const Clock& published = release ? clock_ : at_release_fence_;
+  if (continues_sequence) {
+    variable.Join(published);
+  } else {
+    variable = published;
+  }
+  if (release) Tick();
+}
+
+void Timeline::Fence(bool acquire, bool release) {
+  if (acquire) clock_.Join(seen_by_relaxed_loads_);
+  if (!release) return;
+  at_release_fence_ = clock_;
+  fence_epoch_ = now_;
+  Tick();
+}
+
+}  // namespace racegate::engine

@@ -1,0 +1,77 @@
+// One thread's place in happens-before, and the rules that move it.
+//
+// Atomics and fences follow C++20: an update continues a release sequence and a store ends it.
+// Sequential consistency adds no edge beyond acquire and release. Only its thread uses a timeline.
+
+#ifndef RACEGATE_ANALYZER_ENGINE_TIMELINE_H_
+#define RACEGATE_ANALYZER_ENGINE_TIMELINE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "analyzer/engine/clock.h"
+#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/vector_clock.h"
+
+namespace racegate::engine {
+
+// What creation, joining, barriers and launches carry: happens-before, and the smaller order that
+// holds in every schedule.
+struct ForkJoinClock {
+  Clock clock;
+  VectorClock fork_join;
+};
+
+class Timeline {
+ public:
+  explicit Timeline(Epoch first);
+
+  Epoch Now() const { return now_; }
+  const Clock& Knowledge() const { return clock_; }
+
+  // Leaves out the thread's own slot. Replaced, never changed, at each fork-join edge.
+  const std::shared_ptr<const VectorClock>& ForkJoin() const { return fork_join_; }
+  uint64_t ForkJoinEdges() const { return fork_join_edges_; }
+
+  void Acquire(const Clock& object) { clock_.Join(object); }
+  void AcquireClaimed(const Clock& object) { clock_.JoinClaimed(object); }
+  void Release(Clock& object) {
+    object.Join(clock_);
+    Tick();
+  }
+
+  void AcquireForkJoin(const ForkJoinClock& object, bool claimed = false);
+  void ReleaseForkJoin(ForkJoinClock& object);
+
+  // An update is a load followed by a write that continues the release sequence.
+  void AtomicLoad(const Clock& variable, bool acquire);
+  void AtomicWrite(Clock& variable, bool release, bool continues_sequence);
+  void Fence(bool acquire, bool release);
+
+  // Whether even a relaxed write releases something.
+  bool HasReleaseFence() const { return fence_epoch_ != Epoch{}; }
+
+  // A relaxed write straight after a release fence counts as part of what it publishes: that is how
+  // a reference count is dropped before another thread frees it.
+  Epoch AtomicWriteEpoch() const {
+    return HasReleaseFence() && TimeOf(fence_epoch_) + 1 == TimeOf(now_) ? fence_epoch_ : now_;
+  }
+
+  void Tick() {
+    now_ = MakeEpoch(SlotOf(now_), TimeOf(now_) + 1);
+    clock_.Set(SlotOf(now_), TimeOf(now_));
+  }
+
+ private:
+  Epoch now_;
+  Clock clock_;
+  Clock seen_by_relaxed_loads_;
+  Clock at_release_fence_;
+  Epoch fence_epoch_{};
+  std::shared_ptr<const VectorClock> fork_join_;
+  uint64_t fork_join_edges_ = 0;
+};
+
+}  // namespace racegate::engine
+
+#endif  // RACEGATE_ANALYZER_ENGINE_TIMELINE_H_

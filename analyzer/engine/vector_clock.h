@@ -1,0 +1,63 @@
+// A time for each slot. Slots past its size are at time zero.
+
+#ifndef RACEGATE_ANALYZER_ENGINE_VECTOR_CLOCK_H_
+#define RACEGATE_ANALYZER_ENGINE_VECTOR_CLOCK_H_
+
+#include <cstdint>
+
+#include "analyzer/engine/epoch.h"
+
+namespace racegate::engine {
+
+class VectorClock {
+ public:
+  VectorClock() = default;
+  VectorClock(const VectorClock& other) { *this = other; }
+  VectorClock& operator=(const VectorClock& other);
+  ~VectorClock();
+
+  Time Get(Slot slot) const {
+    const auto index = static_cast<uint32_t>(slot);
+    return index < size_ ? times_[index] : 0;
+  }
+  void Set(Slot slot, Time time) {
+    const auto index = static_cast<uint32_t>(slot);
+    if (index >= size_) [[unlikely]]
+      Grow(index + 1);
+    times_[index] = time;
+  }
+
+  bool Knows(Epoch epoch) const { return Get(SlotOf(epoch)) >= TimeOf(epoch); }
+  bool Knows(const VectorClock& other) const;
+
+  void Join(const VectorClock& other) {
+    if (other.size_ > size_) [[unlikely]]
+      Grow(other.size_);
+    const uint32_t size = other.size_;
+    for (uint32_t i = 0; i < size; i += kLanes) JoinLanes(times_ + i, other.times_ + i);
+  }
+
+  void Clear();
+
+ private:
+  static constexpr uint32_t kLanes = 4;
+  using Lanes = int64_t __attribute__((vector_size(kLanes * sizeof(Time)), aligned(8), may_alias));
+
+  // Times are below 2^63, so a difference's sign gives the maximum. SSE2 has no 64-bit compare.
+  static void JoinLanes(Time* into, const Time* from) {
+    auto& mine = *reinterpret_cast<Lanes*>(into);
+    const Lanes lead = mine - *reinterpret_cast<const Lanes*>(from);
+    mine -= lead & (lead >> 63);
+  }
+
+  void Grow(uint32_t size);
+
+  Time* times_ = inline_times_;
+  uint32_t size_ = kLanes;  // A multiple of kLanes.
+  uint32_t capacity_ = kLanes;
+  Time inline_times_[kLanes] = {};
+};
+
+}  // namespace racegate::engine
+
+#endif  // RACEGATE_ANALYZER_ENGINE_VECTOR_CLOCK_H_
