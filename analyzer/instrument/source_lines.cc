@@ -1,0 +1,163 @@
+#include "analyzer/instrument/source_lines.h"
+
+#include <memory>
+#include <vector>
+
+#include "analyzer/abi/abi.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/IR/ValueHandle.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/xxhash.h"
+
+namespace racegate::instrument {
+
+using namespace llvm;
+
+namespace {
+
+// How many instructions on each side are searched for a line.
+constexpr int kNeighbourhood = 32;
+
+bool HasLine(const Instruction& instruction) {
+  return instruction.getDebugLoc() && instruction.getDebugLoc().getLine() != 0;
+}
+
+bool MayBeShared(const Instruction& instruction) {
+  const Value* pointer = getLoadStorePointerOperand(&instruction);
+  return pointer != nullptr && !isa<AllocaInst>(pointer->stripInBoundsOffsets());
+}
+
+// Acts around single passes, and leaves nothing of its own in the code between them.
+class LineKeeper {
+ public:
+  void Before(StringRef pass, Function& function) {
+    if (pass == "InstCombinePass") SeparateBranches(function);
+    if (pass == "FunctionToLoopPassAdaptor") Record(function);
+  }
+
+  void After(StringRef pass) {
+    if (pass == "InstCombinePass") RemoveSeparators();
+    if (pass == "FunctionToLoopPassAdaptor" && function_ != nullptr) Restore();
+  }
+
+ private:
+  struct Recorded {
+    WeakVH instruction;
+    WeakTrackingVH pointer;
+    unsigned opcode;
+    DebugLoc location;
+  };
+
+  // InstCombine sinks the last accesses of two branches into their common successor, unless
+  // something that may write memory follows them.
+  void SeparateBranches(Function& function) {
+    auto* type = FunctionType::get(Type::getVoidTy(function.getContext()), false);
+    for (BasicBlock& block : function) {
+      const BasicBlock* next = block.getSingleSuccessor();
+      if (next == nullptr || !next->hasNPredecessorsOrMore(2) || none_of(block, MayBeShared)) {
+        continue;
+      }
+      separators_.emplace_back(CallInst::Create(InlineAsm::get(type, "", "", true), "",
+                                                block.getTerminator()->getIterator()));
+    }
+  }
+
+  void RemoveSeparators() {
+    for (Value* separator : separators_) {
+      if (separator != nullptr) cast<Instruction>(separator)->eraseFromParent();
+    }
+    separators_.clear();
+  }
+
+  void Record(Function& function) {
+    if (function.size() == 1) return;
+    function_ = &function;
+    for (Instruction& instruction : instructions(function)) {
+      if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
+      recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
+                           instruction.getOpcode(), instruction.getDebugLoc()});
+    }
+  }
+
+  // A hoisted access gets its line back. One that stands for accesses which now use a register gets
+  // the line of the first of them.
+  void Restore() {
+    DenseMap<std::pair<const Value*, unsigned>, DebugLoc> replaced;
+    for (const Recorded& entry : recorded_) {
+      if (auto* instruction = cast_or_null<Instruction>(entry.instruction)) {
+        if (!HasLine(*instruction)) instruction->setDebugLoc(entry.location);
+      } else if (entry.pointer != nullptr) {
+        replaced.try_emplace({entry.pointer, entry.opcode}, entry.location);
+      }
+    }
+    for (Instruction& instruction : instructions(*function_)) {
+      if (replaced.empty()) break;
+      const Value* pointer = getLoadStorePointerOperand(&instruction);
+      if (pointer == nullptr || HasLine(instruction)) continue;
+      DebugLoc location = replaced.lookup({pointer, instruction.getOpcode()});
+      if (!location) location = replaced.lookup({pointer, Instruction::Store});
+      if (location) instruction.setDebugLoc(location);
+    }
+    recorded_.clear();
+    function_ = nullptr;
+  }
+
+  std::vector<WeakVH> separators_;
+  std::vector<Recorded> recorded_;
+  Function* function_ = nullptr;
+};
+
+}  // namespace
+
+void KeepSourceLines(PassInstrumentationCallbacks& callbacks) {
+  for (const char* name : {"simplifycfg-hoist-common", "simplifycfg-sink-common",
+                           "simplifycfg-hoist-cond-stores", "simplifycfg-merge-cond-stores"}) {
+    cl::Option* option = cl::getRegisteredOptions().lookup(name);
+    if (option->getNumOccurrences() == 0) option->addOccurrence(0, name, "false");
+  }
+  // The second moves a callee's loads into its callers, even those that it might not have made.
+  callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, const Any&) {
+    return pass != "MergedLoadStoreMotionPass" && pass != "ArgumentPromotionPass";
+  });
+  const auto keeper = std::make_shared<LineKeeper>();
+  callbacks.registerBeforeNonSkippedPassCallback([keeper](StringRef pass, const Any& unit) {
+    const Function* const* function = any_cast<const Function*>(&unit);
+    if (function != nullptr && (*function)->hasFnAttribute(Attribute::SanitizeThread)) {
+      keeper->Before(pass, const_cast<Function&>(**function));
+    }
+  });
+  callbacks.registerAfterPassCallback(
+      [keeper](StringRef pass, const Any&, const PreservedAnalyses&) { keeper->After(pass); });
+}
+
+DebugLoc SourceLocation(const Instruction& instruction) {
+  DISubprogram* function = instruction.getFunction()->getSubprogram();
+  if (function == nullptr || HasLine(instruction)) return instruction.getDebugLoc();
+  for (const User* user : instruction.users()) {
+    if (HasLine(*cast<Instruction>(user))) return cast<Instruction>(user)->getDebugLoc();
+  }
+  const Instruction* later = &instruction;
+  const Instruction* earlier = &instruction;
+  for (int distance = 0; distance < kNeighbourhood; ++distance) {
+    if (later != nullptr) later = later->getNextNode();
+    if (later != nullptr && HasLine(*later)) return later->getDebugLoc();
+    if (earlier != nullptr) earlier = earlier->getPrevNode();
+    if (earlier != nullptr && HasLine(*earlier)) return earlier->getDebugLoc();
+  }
+  return DILocation::get(function->getContext(), function->getLine(), 0, function);
+}
+
+uint64_t LineKey(const DebugLoc& location) {
+  uint64_t key = 0;
+  for (const DILocation* frame = location.get(); frame != nullptr; frame = frame->getInlinedAt()) {
+    key = abi::StackHash(key, xxh3_64bits(frame->getFilename()) + frame->getLine());
+    key = abi::StackHash(key, xxh3_64bits(frame->getScope()->getSubprogram()->getName()));
+  }
+  return key;
+}
+
+}  // namespace racegate::instrument

@@ -1,0 +1,187 @@
+#include "analyzer/instrument/stages.h"
+
+#include <vector>
+
+#include "analyzer/abi/wrapped_calls.h"
+#include "analyzer/instrument/accesses.h"
+#include "analyzer/instrument/assembly/inline_assembly.h"
+#include "analyzer/instrument/atomics.h"
+#include "analyzer/instrument/googletest.h"
+#include "analyzer/instrument/lowering.h"
+#include "analyzer/instrument/markers.h"
+#include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+namespace racegate::instrument {
+
+using namespace llvm;
+
+namespace {
+
+// A function that runs before the runtime can: it gets no instrumentation at all.
+constexpr StringLiteral kEarlyAttribute = "racegate-early";
+
+// Moves the module on from the stage that `done` stages lead to, if that is where it is.
+bool Advance(Module& module, unsigned done) {
+  NamedMDNode* stages = module.getOrInsertNamedMetadata("racegate.stages");
+  if (stages->getNumOperands() != done) return false;
+  stages->addOperand(MDNode::get(module.getContext(), {}));
+  return true;
+}
+
+bool IsInstrumented(const Function& function) {
+  return !function.isDeclaration() && !function.hasFnAttribute(Attribute::Naked) &&
+         !function.hasFnAttribute(kEarlyAttribute);
+}
+
+// Elsewhere only synchronization and the stack are followed.
+bool ChecksAccesses(const Function& function) {
+  return IsInstrumented(function) && !function.hasFnAttribute("no_sanitize_thread") &&
+         !function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
+}
+
+// The dynamic loader calls ifunc resolvers before it has set up thread-local storage. They and
+// their callees get uninstrumented copies.
+void SeparateResolvers(Module& module) {
+  DenseMap<Function*, Function*> copies;
+  std::vector<Function*> pending;
+  const auto early_copy = [&](Function* function) {
+    Function*& copy = copies[function];
+    if (copy == nullptr) {
+      ValueToValueMapTy values;
+      copy = CloneFunction(function, values);
+      copy->setLinkage(GlobalValue::InternalLinkage);
+      copy->addFnAttr(kEarlyAttribute);
+      pending.push_back(copy);
+    }
+    return copy;
+  };
+  for (GlobalIFunc& indirect : module.ifuncs()) {
+    indirect.setResolver(early_copy(indirect.getResolverFunction()));
+  }
+  while (!pending.empty()) {
+    Function* caller = pending.back();
+    pending.pop_back();
+    for (Instruction& instruction : instructions(*caller)) {
+      auto* call = dyn_cast<CallBase>(&instruction);
+      Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+      if (callee != nullptr && !callee->isDeclaration()) call->setCalledOperand(early_copy(callee));
+    }
+  }
+}
+
+// What LLVM has inferred about a function stops being true once it calls the runtime.
+AttributeMask InferredAttributes() {
+  AttributeMask mask;
+  for (const Attribute::AttrKind kind :
+       {Attribute::Memory, Attribute::NoSync, Attribute::NoFree, Attribute::Speculatable}) {
+    mask.addAttribute(kind);
+  }
+  return mask;
+}
+
+void ForgetInferences(Function& function) {
+  const AttributeMask mask = InferredAttributes();
+  function.removeFnAttrs(mask);
+  for (User* user : function.users()) {
+    if (auto* call = dyn_cast<CallBase>(user)) call->removeFnAttrs(mask);
+  }
+}
+
+void WrapLibraryCalls(Module& module) {
+  for (const std::string_view name : abi::kWrappedCalls) {
+    Function* function = module.getFunction(name);
+    if (function == nullptr || !function->isDeclarationForLinker()) continue;
+    auto* wrapper = cast<Function>(
+        module
+            .getOrInsertFunction((Twine(abi::kWrapperPrefix) + name).str(),
+                                 function->getFunctionType(), function->getAttributes())
+            .getCallee());
+    function->replaceUsesWithIf(wrapper, [](const Use& use) {
+      const auto* instruction = dyn_cast<Instruction>(use.getUser());
+      return instruction != nullptr ? ChecksAccesses(*instruction->getFunction())
+                                    : !isa<GlobalAlias>(use.getUser());
+    });
+    ForgetInferences(*wrapper);
+  }
+}
+
+void InstrumentAssembly(Function& function, assembly::InlineAssembly& assembly) {
+  std::vector<CallBase*> calls;
+  for (Instruction& instruction : instructions(function)) {
+    auto* call = dyn_cast<CallBase>(&instruction);
+    if (call != nullptr && call->isInlineAsm()) calls.push_back(call);
+  }
+  for (CallBase* call : calls) {
+    const assembly::Effect effect = assembly.Instrument(*call);
+    if (effect == assembly::Effect::kSynchronizes) continue;
+    call->addFnAttr(Attribute::get(call->getContext(), effect == assembly::Effect::kNone
+                                                           ? kInertAssemblyAttribute
+                                                           : kQuietAssemblyAttribute));
+  }
+}
+
+void AddConstructor(Module& module) {
+  Function* constructor = createSanitizerCtor(module, "racegate.module_init");
+  IRBuilder<> builder(constructor->getEntryBlock().getTerminator());
+  CallRuntime(builder, "__racegate_module_init", {builder.getInt32(abi::kVersion)});
+  appendToGlobalCtors(module, constructor, /*Priority=*/0);
+}
+
+}  // namespace
+
+void PrepareModule(Module& module) {
+  if (!Advance(module, 0)) return;
+  SeparateResolvers(module);
+  AnnounceTests(module);
+  // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
+  for (Function& function : module) {
+    if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);
+  }
+}
+
+void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize) {
+  if (!Advance(module, 1)) return;
+  assembly::InlineAssembly assembly(module);
+  assembly.InstrumentFileScope();
+  std::vector<Function*> functions;
+  for (Function& function : module) {
+    if (!IsInstrumented(function)) continue;
+    functions.push_back(&function);
+    InstrumentAssembly(function, assembly);
+  }
+  Effects effects;
+  for (Function* function : functions) {
+    effects.Learn(*function, analyses.getResult<TargetLibraryAnalysis>(*function));
+  }
+  for (Function* function : functions) {
+    if (ChecksAccesses(*function)) {
+      MarkAccesses(*function, analyses, effects, optimize && !function->hasOptNone());
+    }
+    InstrumentAtomics(*function);
+    // The loads that are invented from here on are not announced.
+    function->removeFnAttr(Attribute::SanitizeThread);
+    analyses.invalidate(*function, PreservedAnalyses::none());
+  }
+  for (Function* function : functions) ForgetInferences(*function);
+  WrapLibraryCalls(module);
+}
+
+void LowerModule(Module& module) {
+  if (!Advance(module, 2)) return;
+  for (Function& function : module) {
+    if (IsInstrumented(function)) Lower(function, ChecksAccesses(function));
+  }
+  if (Function* marker = module.getFunction(kMarkerName)) marker->eraseFromParent();
+  AddConstructor(module);
+  // Clang reveals no_sanitize("thread") only under -fexperimental-sanitize-metadata, which the
+  // driver passes for that reason alone. This keeps the option from adding anything.
+  for (Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr(Attribute::DisableSanitizerInstrumentation);
+  }
+}
+
+}  // namespace racegate::instrument
