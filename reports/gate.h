@@ -34,6 +34,9 @@ void ApplyPolicy(const Policy& policy, Report& report);
 // Records a gap that only the caller knows of, such as a timeout. A clean run then gives 67.
 void AddLoss(Report& report, const std::string& text);
 
+// Records something that is worth telling, but no reason to fail.
+void AddNote(Report& report, const std::string& text);
+
 // 66, else the first failed command's own status, else 67, else 0.
 int ExitStatus(const Report& report);
 

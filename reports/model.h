@@ -6,12 +6,15 @@
 #ifndef RACEGATE_REPORTS_MODEL_H_
 #define RACEGATE_REPORTS_MODEL_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analyzer/records/format.h"
@@ -30,19 +33,42 @@ enum class Origin : uint8_t { kUser, kLibrary, kRuntime };
 
 struct Frame {
   std::string function;
-  std::string file;
+  std::string file;  // From the project's root, where that is known.
   uint64_t line = 0;
   uint64_t column = 0;
-  std::string module;
+  std::string module;    // A file name.
   uint64_t offset = 0;   // Of the instruction, in the module.
   bool inlined = false;  // Into the next frame.
   Origin origin = Origin::kUser;
-  std::string source;     // The text of the line, if the file could be read.
-  std::string statement;  // Names the statement wherever it moves; see fingerprint.h.
+  std::string source;  // The text of the line, if it is the user's and could be read.
+
+  // These are known only to the process that symbolized the frame, and are not stored.
+  std::string full_file;
+  std::string full_module;
+  std::string scope;       // The heads of the definitions around it, as in the source.
+  uint64_t statement = 0;  // Names the statement, wherever it moves; see source_file.h.
 };
 
-// Innermost first. Frames are shared, since most stacks differ in only a few.
-using Stack = std::vector<std::shared_ptr<const Frame>>;
+using SharedFrame = std::shared_ptr<const Frame>;
+
+// Innermost first. Immutable and shared: a run's stacks are few, and differ in few frames.
+class Stack {
+ public:
+  Stack() = default;
+  explicit Stack(std::vector<SharedFrame> frames)
+      : frames_(std::make_shared<const std::vector<SharedFrame>>(std::move(frames))) {}
+
+  std::span<const SharedFrame> frames() const {
+    return frames_ ? std::span(*frames_) : std::span<const SharedFrame>();
+  }
+  bool empty() const { return frames().empty(); }
+
+  // The innermost frame of the user's, or else of a library; null if there is neither.
+  const Frame* Place() const;
+
+ private:
+  std::shared_ptr<const std::vector<SharedFrame>> frames_;
+};
 
 struct Thread {
   uint64_t id = 0;  // 0 is the main thread.
@@ -115,7 +141,7 @@ struct Edge {
   Thread thread;
   Lock held;
   Lock wanted;
-  std::string test;
+  std::string test;  // Or else the command of its process, for an edge in Report::lock_edges.
   std::vector<Lock> gates;
 };
 
@@ -136,9 +162,8 @@ struct Event {
 
 // The evidence for one way in which a finding came about. Parts that do not apply are empty.
 struct Occurrence {
-  std::vector<std::string> command;  // The executable and its arguments.
-  std::string processor;
   std::string test;
+  std::string command;  // For a shell: runs only that test, or else the whole process.
   std::optional<Race> race;
   std::vector<Edge> cycle;
   Excuse excuse = Excuse::kNone;
@@ -147,6 +172,14 @@ struct Occurrence {
   std::optional<Misuse> misuse;
   std::optional<Lock> lock;  // The misused or annotated one.
   std::vector<Event> events;
+
+  // What the policy said of it.
+  bool strict = false;  // A lock cycle fails even with an excuse.
+  bool baselined = false;
+  std::string suppressed_by;
+
+  // Where it happened, the most telling first. Suppressions are tried on these.
+  std::vector<Stack> Stacks() const;
 };
 
 enum class Kind : uint8_t {
@@ -159,7 +192,19 @@ enum class Kind : uint8_t {
   kRemark,
 };
 
+// The gravest first.
 enum class Status : uint8_t { kFailing, kNoVerdict, kNote, kBaselined, kSuppressed };
+
+inline constexpr std::array kKindNames = {"race",   "lock-order", "deadlock", "annotation",
+                                          "unseen", "loss",       "remark"};
+inline constexpr std::array kStatusNames = {"failing", "no-verdict", "note", "baselined",
+                                            "suppressed"};
+
+inline std::string KindName(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+inline std::string StatusName(Status status) { return kStatusNames[static_cast<size_t>(status)]; }
+
+// The status of one occurrence. A finding has the gravest of its occurrences'.
+Status StatusOf(Kind kind, const Occurrence& occurrence);
 
 struct Finding {
   Kind kind = Kind::kRace;
@@ -167,7 +212,6 @@ struct Finding {
   std::string fingerprint;
   std::string text;  // All that a loss or a remark says, or what an unseen access is.
   uint64_t count = 1;
-  std::set<std::string> suppressed_by;
   // Never empty, and the first is the one shown. All are kept, because a finding is suppressed only
   // if each of them is.
   std::vector<Occurrence> occurrences;
@@ -178,6 +222,9 @@ struct Kernel {
   uint64_t windows = 0;
   uint64_t most_windows = 0;  // In one launch.
 };
+
+// Keeps the coverage that sees less.
+Coverage Least(Coverage a, Coverage b);
 
 struct Checked {
   uint64_t processes = 0;  // In which instrumented code ran or a notification arrived.

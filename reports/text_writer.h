@@ -14,7 +14,7 @@ namespace racegate::reports {
 
 struct TextOptions {
   bool color = false;
-  // Past this many, findings are only counted. Gaps and notes each have the same allowance.
+  // Past this many, findings are only counted. Gaps, notes and each list have the same allowance.
   size_t most_findings = 50;
 };
 
@@ -33,6 +33,9 @@ class TextWriter {
   TextOptions options_;
   std::set<std::string> shown_;
 };
+
+// One finding, with no colour.
+std::string FindingText(const Finding& finding);
 
 }  // namespace racegate::reports
 

@@ -1,0 +1,89 @@
+#include "reports/baseline.h"
+
+#include <set>
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "reports/escape.h"
+#include "reports/fingerprint.h"
+#include "reports/text_file.h"
+
+namespace racegate::reports {
+namespace {
+
+using llvm::StringRef;
+
+constexpr StringRef kFormat = "racegate-baseline";
+constexpr unsigned kVersion = 1;
+
+// Holds no line numbers, so that the file changes only when its findings do.
+std::string Describe(const Finding& finding) {
+  constexpr size_t kMostPlaces = 4;
+  constexpr size_t kMaxPlaceBytes = 400;
+  std::set<std::string> places;
+  for (const Stack& stack : finding.occurrences[0].Stacks()) {
+    if (const Frame* frame = stack.Place()) {
+      const std::string& file = frame->file.empty() ? frame->module : frame->file;
+      const std::string& code = frame->source.empty() ? frame->function : frame->source;
+      places.insert((file.substr(file.rfind('/') + 1) + ": " + code).substr(0, kMaxPlaceBytes));
+    }
+    if (places.size() > kMostPlaces) places.erase(std::prev(places.end()));
+  }
+  return Printable(KindName(finding.kind) + " " + llvm::join(places, " | "));
+}
+
+}  // namespace
+
+llvm::Expected<Baseline> ParseBaseline(std::string_view bytes, const std::string& file) {
+  Baseline baseline;
+  bool versioned = false;
+  llvm::Error error = ForEachLine(bytes, file, [&](StringRef line) -> std::string {
+    const auto [word, rest] = llvm::getToken(line);
+    if (word.equals_insensitive(kFormat)) {
+      const StringRef written = llvm::getToken(rest).first;
+      unsigned version = 0;
+      if (written.getAsInteger(10, version) || version != kVersion) {
+        return "this racegate reads baselines of version 1, not '" + written.take_front(20).str() +
+               "'";
+      }
+      versioned = true;
+      return "";
+    }
+    if (line.starts_with("<<<<<<<"))
+      return "a merge conflict is unresolved; keep both sides' lines";
+    if (!versioned) return "this is no baseline: it does not start with 'racegate-baseline 1'";
+    if (word.size() != kFingerprintDigits || !llvm::all_of(word, llvm::isHexDigit)) {
+      return "'" + word.take_front(60).str() + "' is not a fingerprint of 16 hexadecimal digits";
+    }
+    baseline.try_emplace(word.lower(), ValidText(rest.trim()));
+    return "";
+  });
+  if (error) return error;
+  if (!versioned) return Failure(file + ":1: the baseline is empty; racegate baseline writes one");
+  return baseline;
+}
+
+llvm::Expected<Baseline> LoadBaseline(const std::string& path) {
+  llvm::Expected<std::string> bytes = ReadFile(path, kMaxTextFileBytes);
+  if (!bytes) return bytes.takeError();
+  return ParseBaseline(*bytes, path);
+}
+
+void WriteBaseline(const Report& report, llvm::raw_ostream& out) {
+  Baseline baseline;
+  for (const Finding& finding : report.findings) {
+    const auto known = [&](const Occurrence& occurrence) {
+      const Status status = StatusOf(finding.kind, occurrence);
+      return status == Status::kFailing || status == Status::kBaselined;
+    };
+    if (llvm::any_of(finding.occurrences, known)) baseline[finding.fingerprint] = Describe(finding);
+  }
+  out << kFormat << " " << kVersion << "\n"
+      << "# Known findings. Only the fingerprint counts. Delete a line once its finding is "
+         "fixed.\n";
+  for (const auto& [fingerprint, description] : baseline) {
+    out << fingerprint << " " << StringRef(description).rtrim() << "\n";
+  }
+}
+
+}  // namespace racegate::reports

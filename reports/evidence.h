@@ -1,0 +1,24 @@
+// From the nested fields of a record to the model.
+
+#ifndef RACEGATE_REPORTS_EVIDENCE_H_
+#define RACEGATE_REPORTS_EVIDENCE_H_
+
+#include <string>
+#include <vector>
+
+#include "reports/address_space.h"
+#include "reports/model.h"
+#include "reports/record_fields.h"
+#include "reports/test_command.h"
+
+namespace racegate::reports {
+
+// Reads a record of any type that tells of a finding, with its test and command.
+Occurrence ReadOccurrence(records::Type type, const Fields& record, const Process& process,
+                          AddressSpace& addresses);
+
+std::vector<Range> ReadRanges(const Fields& fields, records::Tag tag);
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_EVIDENCE_H_

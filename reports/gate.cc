@@ -1,0 +1,103 @@
+#include "reports/gate.h"
+
+#include <algorithm>
+#include <set>
+
+#include "reports/escape.h"
+#include "reports/fingerprint.h"
+#include "reports/lock_graph.h"
+#include "reports/merge.h"
+#include "reports/source_tree.h"
+
+namespace racegate::reports {
+namespace {
+
+bool IsCalled(const std::string& module, const std::string& name) {
+  for (const std::string& stem : {name, "lib" + name}) {
+    if (module == stem || module.starts_with(stem + ".so") ||
+        (stem.find(".so") != std::string::npos && module.starts_with(stem + "."))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void RequireInstrumented(const std::string& library, Report& report) {
+  const std::string name = ValidText(library.substr(library.rfind('/') + 1));
+  bool loaded = false;
+  for (const auto& [module, coverage] : report.checked.modules) {
+    if (!IsCalled(module, name)) continue;
+    loaded = true;
+    if (coverage != Coverage::kInstrumented && coverage != Coverage::kGccInstrumented) {
+      AddLoss(report, module +
+                          " is required to be instrumented, and was not. Build it with "
+                          "racegate cc or racegate c++.");
+    }
+  }
+  if (!loaded) {
+    AddLoss(report, name + " is required to be instrumented, and no checked process loaded it.");
+  }
+}
+
+void AddOnce(Report& report, Kind kind, const std::string& text) {
+  Finding finding = MakeFinding(kind, {}, ValidText(text));
+  const auto same = [&](const Finding& other) { return other.fingerprint == finding.fingerprint; };
+  if (std::none_of(report.findings.begin(), report.findings.end(), same)) {
+    report.findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace
+
+bool Judge(const Policy& policy, Finding& finding) {
+  for (Occurrence& occurrence : finding.occurrences) {
+    occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
+    if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
+    if (policy.suppressions) {
+      const auto match = std::find_if(
+          policy.suppressions->begin(), policy.suppressions->end(),
+          [&](const Suppression& entry) { return entry.Matches(finding.kind, occurrence); });
+      occurrence.suppressed_by = match != policy.suppressions->end() ? match->Text() : "";
+    }
+  }
+  Settle(finding);
+  return finding.status == Status::kFailing;
+}
+
+void ApplyPolicy(const Policy& policy, Report& report) {
+  for (Run& run : report.runs) {
+    for (std::string& word : run.command) word = ValidText(WithoutSandbox(word));
+  }
+  AddCyclesAcrossTests(report);
+  for (const std::string& library : policy.required_instrumented) {
+    RequireInstrumented(library, report);
+  }
+  for (Finding& finding : report.findings) Judge(policy, finding);
+  if (policy.suppressions) {
+    report.unused_suppressions.clear();
+    for (const Suppression& entry : *policy.suppressions) {
+      report.unused_suppressions.insert(entry.Text());
+    }
+  }
+  if (policy.baseline) report.gone_from_baseline = *policy.baseline;
+  Settle(report);
+}
+
+void AddLoss(Report& report, const std::string& text) { AddOnce(report, Kind::kLoss, text); }
+
+void AddNote(Report& report, const std::string& text) { AddOnce(report, Kind::kRemark, text); }
+
+int ExitStatus(const Report& report) {
+  std::set<Status> statuses;
+  for (const Finding& finding : report.findings) statuses.insert(finding.status);
+  if (statuses.contains(Status::kFailing)) return kExitFindings;
+  for (const Run& run : report.runs) {
+    // Only the low byte reaches the parent, and it must not read as a pass.
+    if (run.status != 0)
+      return run.status > 0 && run.status < 256 ? static_cast<int>(run.status) : 1;
+  }
+  const bool whole = report.checked.processes > 0 && !statuses.contains(Status::kNoVerdict);
+  return whole ? 0 : kExitNoVerdict;
+}
+
+}  // namespace racegate::reports

@@ -1,0 +1,73 @@
+// JUnit XML, as Jenkins and GitLab read it; see docs/ci.md.
+
+#include <algorithm>
+
+#include "llvm/ADT/StringExtras.h"
+#include "reports/escape.h"
+#include "reports/gate.h"
+#include "reports/summary.h"
+#include "reports/text_writer.h"
+#include "reports/wording.h"
+#include "reports/writers.h"
+
+namespace racegate::reports {
+namespace {
+
+// GitLab refuses a file past 30 MB, so later cases have only their titles.
+constexpr size_t kMostDetailedCases = 2000;
+
+void WriteCase(const Finding& finding, bool detailed, llvm::raw_ostream& out) {
+  const std::vector<const Frame*> places = PlacesOf(finding);
+  const bool has_file = !places.empty() && !places[0]->file.empty();
+  const std::string kind = KindName(finding.kind);
+  out << "    <testcase classname=\"racegate." << kind << "\" name=\"" << kind << " "
+      << finding.fingerprint << "\" time=\"0\"";
+  if (has_file) out << " file=\"" << XmlText(places[0]->file) << "\"";
+  const char* outcome = finding.status == Status::kFailing     ? "failure"
+                        : finding.status == Status::kNoVerdict ? "error"
+                                                               : "skipped";
+  const std::string prefix =
+      finding.status > Status::kNoVerdict ? StatusName(finding.status) + ": " : "";
+  out << ">\n      <" << outcome << " message=\"" << XmlText(prefix + Title(finding)) << "\">";
+  if (detailed && finding.status <= Status::kNote) {
+    const std::string text = FindingText(finding);
+    for (llvm::StringRef line : llvm::split(llvm::StringRef(text).rtrim(), '\n')) {
+      out << XmlText(line) << "\n";
+    }
+  }
+  out << "</" << outcome << ">\n    </testcase>\n";
+}
+
+}  // namespace
+
+// One case for each finding, and one for the gate, which passes exactly when the status is 0.
+void WriteJunit(const Report& report, llvm::raw_ostream& out) {
+  const auto count = [&](Status status) {
+    return static_cast<size_t>(
+        std::count_if(report.findings.begin(), report.findings.end(),
+                      [&](const Finding& finding) { return finding.status == status; }));
+  };
+  const bool failed = ExitStatus(report) != 0;
+  const size_t failures = count(Status::kFailing);
+  const size_t errors = count(Status::kNoVerdict);
+  const std::string totals =
+      "name=\"racegate\" tests=\"" + std::to_string(report.findings.size() + 1) + "\" failures=\"" +
+      std::to_string(failures + (failed ? 1 : 0)) + "\" errors=\"" + std::to_string(errors) +
+      "\" skipped=\"" + std::to_string(report.findings.size() - failures - errors) +
+      "\" time=\"0\"";
+  out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites " << totals << ">\n  <testsuite "
+      << totals << ">\n";
+  for (size_t i = 0; i < report.findings.size(); ++i) {
+    WriteCase(report.findings[i], i < kMostDetailedCases, out);
+  }
+  out << "    <testcase classname=\"racegate.gate\" name=\"gate\" time=\"0\">\n";
+  if (failed) out << "      <failure message=\"" << XmlText(Verdict(report)) << "\"/>\n";
+  out << "      <system-out>";
+  for (const SummaryItem& item : Summarize(report, kMostDetailedCases)) {
+    out << XmlText(item.text) << "\n";
+    for (const std::string& detail : item.details) out << "  " << XmlText(detail) << "\n";
+  }
+  out << "</system-out>\n    </testcase>\n  </testsuite>\n</testsuites>\n";
+}
+
+}  // namespace racegate::reports

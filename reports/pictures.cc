@@ -1,0 +1,239 @@
+#include "reports/pictures.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "reports/escape.h"
+#include "reports/geometry.h"
+#include "reports/overlap_wording.h"
+#include "reports/wording.h"
+
+namespace racegate::reports {
+namespace {
+
+constexpr double kWidth = 900;
+
+std::string Attribute(const char* name, double value) {
+  return std::string(" ") + name + "=\"" + std::to_string(std::lround(value)) + "\"";
+}
+
+std::string Rectangle(const std::string& style, double x, double y, double width, double height) {
+  return "<rect class=\"" + style + "\"" + Attribute("x", x) + Attribute("y", y) +
+         Attribute("width", std::round(x + width) - std::round(x)) +
+         Attribute("height", std::round(y + height) - std::round(y)) + "/>";
+}
+
+std::string Label(const std::string& style, double x, double y, const std::string& text) {
+  constexpr size_t kMaxBytes = 60;
+  return "<text class=\"" + style + "\"" + Attribute("x", x) + Attribute("y", y) + ">" +
+         XmlText(text.size() > kMaxBytes ? text.substr(0, kMaxBytes) + "..." : text) + "</text>";
+}
+
+std::string Svg(const std::string& title, double height, const std::string& body) {
+  return "<svg role=\"img\" aria-label=\"" + title + "\" viewBox=\"0 0 900 " +
+         std::to_string(std::lround(height)) + "\">" + body + "</svg>";
+}
+
+// Memory as rows of `pitch` bytes.
+struct Grid {
+  uint64_t origin = 0;
+  uint64_t pitch = 1;
+  uint64_t first_row = 0;
+  uint64_t rows = 1;
+  uint64_t element_bytes = 0;  // At the start of each row of a tensor; the rest is padding.
+  uint64_t element_size = 0;
+};
+
+Grid ChooseGrid(const Race& race) {
+  constexpr uint64_t kMostRows = 96;
+  std::vector<Range> all = race.overlap;
+  for (const Access* access : {&race.earlier, &race.later}) {
+    all.insert(all.end(), access->footprint.begin(), access->footprint.end());
+  }
+  Span extent = Extent(all);
+  const Object& object = race.object;
+  const bool in_object = object.kind != ObjectKind::kStack && object.address <= extent.begin &&
+                         extent.end - object.address <= object.size;
+  Grid grid;
+  grid.pitch = 0;
+  if (const auto& buffer = object.buffer;
+      buffer && IsRegular(*buffer) && buffer->address <= extent.begin) {
+    const std::vector<size_t> axes = AxesByStride(*buffer);
+    const size_t inner = axes.back();
+    const uint64_t size = buffer->shape[axes[0]] * buffer->strides[axes[0]];
+    grid.element_size = buffer->strides[inner];
+    grid.element_bytes = buffer->shape[inner] * buffer->strides[inner];
+    if (axes.size() > 1) grid.pitch = buffer->strides[axes[axes.size() - 2]];
+    extent = {buffer->address, std::max(extent.end, buffer->address + size)};
+  } else {
+    const auto strided = std::find_if(all.begin(), all.end(), [](const Range& range) {
+      return range.count > 1 && range.stride > range.size;
+    });
+    if (strided != all.end()) grid.pitch = strided->stride;
+    // An object far larger than the accesses would leave them too small to see.
+    if (in_object && object.size / 16 <= extent.size()) {
+      extent = {object.address, object.address + object.size};
+    }
+  }
+  grid.origin = extent.begin;
+  const uint64_t size = std::max<uint64_t>(extent.size(), 1);
+  if (grid.pitch == 0 || grid.pitch > size) grid.pitch = size;
+  const uint64_t rows = (size - 1) / grid.pitch + 1;
+  const uint64_t overlap_row = (Extent(race.overlap).begin - grid.origin) / grid.pitch;
+  grid.rows = std::min(rows, kMostRows);
+  grid.first_row = std::min(overlap_row - std::min(overlap_row, kMostRows / 4), rows - grid.rows);
+  return grid;
+}
+
+class MemoryPainter {
+ public:
+  static constexpr double kLeft = 70;
+  static constexpr double kTop = 22;
+
+  explicit MemoryPainter(const Grid& grid)
+      : grid_(grid),
+        scale_((kWidth - kLeft - 10) / static_cast<double>(grid.pitch)),
+        row_height_(std::clamp(std::floor(200.0 / static_cast<double>(grid.rows)), 3.0, 30.0)) {}
+
+  double bottom() const { return Y(grid_.rows); }
+
+  std::string Background() const {
+    const double height = bottom() - kTop;
+    std::string svg = Rectangle("memory", kLeft, kTop, X(grid_.pitch) - kLeft, height);
+    if (HasPadding()) {
+      const double x = X(grid_.element_bytes);
+      svg += Rectangle("padding", x, kTop, X(grid_.pitch) - x, height);
+    }
+    const bool tensor = grid_.element_size != 0;
+    svg += Label("axis", kLeft, kTop - 7, tensor ? "element 0" : "byte 0");
+    svg += Label(
+        "axis end", X(grid_.pitch), kTop - 7,
+        (tensor ? Counted(grid_.element_bytes / grid_.element_size, "element") + " in " : "") +
+            Counted(grid_.pitch, "byte") + (grid_.rows > 1 ? " a row" : ""));
+    if (grid_.rows > 1) {
+      svg += Label("axis end", kLeft - 6, kTop + 10, "row " + std::to_string(grid_.first_row));
+      svg += Label("axis end", kLeft - 6, bottom(),
+                   "row " + std::to_string(grid_.first_row + grid_.rows - 1));
+    }
+    return svg;
+  }
+
+  bool HasPadding() const { return grid_.element_size != 0 && grid_.element_bytes < grid_.pitch; }
+
+  std::string Paint(const std::vector<Range>& ranges, const std::string& style) const {
+    constexpr size_t kMostRectangles = 512;
+    const uint64_t first_byte = grid_.origin + grid_.first_row * grid_.pitch;
+    const double gap = row_height_ > 5 ? 1 : 0;
+    std::string svg;
+    size_t steps = 0;
+    for (const Range& range : ranges) {
+      const bool solid = range.stride <= range.size;
+      uint64_t i =
+          solid || range.address >= first_byte ? 0 : (first_byte - range.address) / range.stride;
+      for (; i < (solid ? 1 : range.count) && ++steps < kMostRectangles; ++i) {
+        const Span run = solid ? Extent({range}) : RowOf(range, i);
+        for (uint64_t at = std::max(run.begin, first_byte); at < run.end;) {
+          const uint64_t row = (at - first_byte) / grid_.pitch;
+          const uint64_t column = (at - first_byte) % grid_.pitch;
+          if (row >= grid_.rows) break;
+          const uint64_t length = std::min(run.end - at, grid_.pitch - column);
+          svg += Rectangle(style, X(column), Y(row), std::max(X(column + length) - X(column), 2.0),
+                           row_height_ - gap);
+          at += length;
+        }
+      }
+    }
+    return svg;
+  }
+
+ private:
+  double X(uint64_t column) const { return kLeft + static_cast<double>(column) * scale_; }
+  double Y(uint64_t row) const { return kTop + static_cast<double>(row) * row_height_; }
+
+  Grid grid_;
+  double scale_;
+  double row_height_;
+};
+
+// An arrow with a label leads from each node to the next.
+struct Step {
+  std::string node;
+  std::string arrow;
+};
+
+std::string Ring(const std::vector<Step>& steps) {
+  constexpr size_t kMostLabelled = 10;
+  const bool labelled = steps.size() <= kMostLabelled;
+  const double height = steps.size() <= 2 ? 170 : 340;
+  const double turn = 2 * std::numbers::pi / static_cast<double>(steps.size());
+  const auto point = [&](double angle, double margin) {
+    return std::pair(kWidth / 2 - (170 + margin) * std::cos(angle),
+                     height / 2 - (height / 2 - 35 + margin) * std::sin(angle));
+  };
+  const auto label = [&](const std::string& style, double angle, const std::string& text) {
+    const auto [x, y] = point(angle, 16);
+    const double side = std::cos(angle);
+    return Label(style + (side > 0.2 ? " end" : side < -0.2 ? "" : " middle"), x, y + 4, text);
+  };
+  std::string svg;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    constexpr int kSegments = 24;
+    const double angle = turn * static_cast<double>(i);
+    const double gap = std::min(0.22, turn / 4);
+    svg += "<polyline class=\"arrow\" marker-end=\"url(#head)\" points=\"";
+    for (int s = 0; s <= kSegments; ++s) {
+      const auto [x, y] = point(angle + gap + (turn - 2 * gap) * s / kSegments, 0);
+      svg += std::to_string(x) + "," + std::to_string(y) + " ";
+    }
+    const auto [x, y] = point(angle, 0);
+    svg += "\"/><circle class=\"node\"" + Attribute("cx", x) + Attribute("cy", y) +
+           Attribute("r", labelled ? 8 : 3) + "><title>" + XmlText(steps[i].node) +
+           "</title></circle>";
+    if (labelled) {
+      svg += label("name", angle, steps[i].node) + label("axis", angle + turn / 2, steps[i].arrow);
+    }
+  }
+  return Svg("The cycle", height, svg);
+}
+
+}  // namespace
+
+std::string MemoryPicture(const Race& race) {
+  if (TotalBytes(race.overlap) == 0) return "";
+  const MemoryPainter painter(ChooseGrid(race));
+  std::string svg = painter.Background() + painter.Paint(race.earlier.footprint, "earlier") +
+                    painter.Paint(race.later.footprint, "later") +
+                    painter.Paint(race.overlap, "overlap");
+  std::vector<std::pair<std::string, std::string>> legend = {{"later", Actor(race, race.later)},
+                                                             {"earlier", Actor(race, race.earlier)},
+                                                             {"overlap", "in common"}};
+  if (painter.HasPadding()) legend.emplace_back("padding", "padding");
+  double x = MemoryPainter::kLeft;
+  for (const auto& [style, text] : legend) {
+    svg += Rectangle(style, x, painter.bottom() + 10, 12, 12) +
+           Label("axis", x + 18, painter.bottom() + 20, text);
+    x += 140;
+  }
+  return Svg("The bytes that each access touched", painter.bottom() + 28, svg);
+}
+
+std::string CyclePicture(Kind kind, const Occurrence& occurrence) {
+  std::vector<Step> steps;
+  for (const Edge& edge : occurrence.cycle) {
+    std::string arrow = occurrence.across_tests ? edge.test : ThreadName(edge.thread);
+    if (const Frame* place = edge.wanted.taken.Place()) {
+      const std::string location = Location(*place);
+      arrow += ", " + location.substr(location.rfind('/') + 1);
+    }
+    steps.push_back({LockName(edge.held), arrow});
+  }
+  for (const ThreadState& state : occurrence.threads) {
+    if (kind != Kind::kDeadlock) break;
+    steps.push_back({ThreadName(state.thread),
+                     state.wanted ? "waits for " + LockName(*state.wanted) : "joins"});
+  }
+  return steps.empty() ? "" : Ring(steps);
+}
+
+}  // namespace racegate::reports

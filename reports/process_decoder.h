@@ -1,0 +1,67 @@
+// Turns the bytes of one record file, in pieces of any size, into a report.
+
+#ifndef RACEGATE_REPORTS_PROCESS_DECODER_H_
+#define RACEGATE_REPORTS_PROCESS_DECODER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "reports/address_space.h"
+#include "reports/model.h"
+#include "reports/record_fields.h"
+#include "reports/symbolizer.h"
+#include "reports/test_command.h"
+
+namespace racegate::reports {
+
+class ProcessDecoder {
+ public:
+  struct News {
+    std::vector<Finding> findings;
+    std::vector<std::string> tests;  // That began.
+  };
+
+  explicit ProcessDecoder(Symbolizer& symbolizer) : addresses_(symbolizer) {}
+
+  void Feed(std::string_view bytes, News& news);
+
+  // Stops decoding. Whole records so far are kept, and the report has a loss with this cause.
+  void Abandon(std::string cause);
+
+  int pid() const { return pid_; }
+  bool ended() const { return ended_ && pending_.empty(); }
+
+  // The findings are not folded yet.
+  Report Finish();
+
+ private:
+  void DecodeRecords(std::string_view& bytes, News& news);
+  void Decode(records::Type type, const Fields& record, News& news);
+  void DecodeFinding(records::Type type, const Fields& record, News& news);
+  void DecodeModule(const Fields& record);
+  void DecodeEnd(const Fields& record);
+  void DropCoveredNotes();
+  std::string Name() const;
+
+  AddressSpace addresses_;
+  Process process_;
+  int pid_ = 0;
+  std::string pending_;  // The start of a record.
+  bool began_ = false;
+  bool ended_ = false;
+  bool damaged_ = false;  // Some record was malformed, and was skipped.
+  std::string abandoned_;
+  Report report_;
+  std::unordered_map<uint64_t, size_t> race_indexes_;
+  std::vector<uint64_t> notified_stacks_;
+  std::map<std::pair<std::string, std::string>, size_t> edge_counts_;
+  Occurrence stopped_threads_;
+};
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_PROCESS_DECODER_H_

@@ -1,0 +1,154 @@
+#include "reports/suppressions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "reports/escape.h"
+#include "reports/text_file.h"
+
+namespace racegate::reports {
+namespace {
+
+using llvm::StringRef;
+
+// ThreadSanitizer's, then our own. Nothing is reported that `thread` or `signal` would match.
+constexpr std::array<StringRef, 9> kTypes = {"race",   "race_top", "mutex",           "deadlock",
+                                             "thread", "signal",   "called_from_lib", "annotation",
+                                             "unseen"};
+
+// The earliest match of each piece leaves the most room for the rest, so nothing is tried twice.
+bool PatternMatches(StringRef pattern, StringRef text) {
+  if (text.empty()) return false;
+  const bool from_start = pattern.consume_front("^");
+  const bool to_end = pattern.consume_back("$");
+  for (bool first = true;; first = false) {
+    const auto [piece, rest] = pattern.split('*');
+    const bool last = piece.size() == pattern.size();
+    const bool anchored = first && from_start;
+    if (last && to_end) return anchored ? text == piece : text.ends_with(piece);
+    const size_t at = text.find(piece);
+    if (at == StringRef::npos || (anchored && at != 0)) return false;
+    if (last) return true;
+    text = text.substr(at + piece.size());
+    pattern = rest;
+  }
+}
+
+bool ModuleMatches(StringRef pattern, const Frame& frame) {
+  return PatternMatches(pattern, frame.module) || PatternMatches(pattern, frame.full_module);
+}
+
+bool FrameMatches(StringRef pattern, const Frame& frame) {
+  // A stored frame has no full path, but patterns such as "/third_party/" expect one.
+  return PatternMatches(pattern, frame.function) || PatternMatches(pattern, frame.file) ||
+         ModuleMatches(pattern, frame) || PatternMatches(pattern, frame.full_file) ||
+         (!frame.file.empty() && pattern.contains('/') &&
+          PatternMatches(pattern, "/" + frame.file));
+}
+
+bool Applies(StringRef type, Kind kind, const Occurrence& occurrence) {
+  if (type == "race" || type == "race_top") return occurrence.race || kind == Kind::kUnseen;
+  if (type == "deadlock") return kind == Kind::kLockOrder || kind == Kind::kDeadlock;
+  if (type == "mutex") return occurrence.misuse.has_value();
+  if (type == "called_from_lib") return kind < Kind::kUnseen;
+  return type == KindName(kind);
+}
+
+bool StackMatches(const Suppression& entry, const Stack& stack) {
+  const auto frames = stack.frames();
+  if (entry.type == "called_from_lib") {
+    return frames.size() > 1 && frames[0]->origin == Origin::kRuntime &&
+           ModuleMatches(entry.pattern, *frames[1]);
+  }
+  const Frame* last = entry.type == "race_top" ? stack.Place() : nullptr;
+  for (const SharedFrame& frame : frames) {
+    if (FrameMatches(entry.pattern, *frame)) return true;
+    if (frame.get() == last) break;
+  }
+  return false;
+}
+
+// Leaves out what changes from build to build or cannot stand in a file: template arguments,
+// lambdas' numbers and control characters.
+std::string PatternFor(StringRef name) {
+  std::string pattern;
+  while (!name.empty()) {
+    const bool is_operator = StringRef(pattern).rtrim('<').ends_with("operator");
+    if (name[0] == '<' && !is_operator && name.contains('>')) {
+      size_t end = 1;
+      for (int depth = 1; depth > 0 && end < name.size(); ++end) {
+        depth += static_cast<int>(name[end] == '<') - static_cast<int>(name[end] == '>');
+      }
+      pattern += name[end - 1] == '>' ? "<*>" : "<*";
+      name = name.substr(end);
+    } else if (name.consume_front("$_") || name.consume_front("#") || name.consume_front("$")) {
+      pattern += '*';
+      name = name.drop_while(llvm::isDigit);
+    } else {
+      pattern += llvm::isPrint(name[0]) ? name[0] : '*';
+      name = name.substr(1);
+    }
+  }
+  return pattern;
+}
+
+}  // namespace
+
+bool Suppression::Matches(Kind kind, const Occurrence& occurrence) const {
+  if (!Applies(type, kind, occurrence)) return false;
+  if (type == "race" && occurrence.race && PatternMatches(pattern, occurrence.race->object.name)) {
+    return true;
+  }
+  if (type == "mutex" && occurrence.lock && PatternMatches(pattern, occurrence.lock->name)) {
+    return true;
+  }
+  return llvm::any_of(occurrence.Stacks(),
+                      [&](const Stack& stack) { return StackMatches(*this, stack); });
+}
+
+llvm::Expected<Suppressions> ParseSuppressions(std::string_view bytes, const std::string& file) {
+  Suppressions entries;
+  llvm::Error error = ForEachLine(bytes, file, [&](StringRef line) -> std::string {
+    line = line.split(" #").first.split("\t#").first;
+    const auto [written_type, written_pattern] = line.split(':');
+    Suppression entry{written_type.trim().lower(), ValidText(written_pattern.trim())};
+    const std::string quoted = "'" + written_type.take_front(60).str() + "'";
+    if (!line.contains(':')) return quoted + " is not TYPE:PATTERN, such as race:MyFunction";
+    if (!llvm::is_contained(kTypes, entry.type)) {
+      return "unknown type " + quoted + "; the types are " + llvm::join(kTypes, ", ");
+    }
+    if (entry.pattern.empty()) return "there is no pattern after " + quoted;
+    entries.push_back(std::move(entry));
+    return "";
+  });
+  if (error) return error;
+  return entries;
+}
+
+llvm::Expected<Suppressions> LoadSuppressions(const std::string& path) {
+  llvm::Expected<std::string> bytes = ReadFile(path, kMaxTextFileBytes);
+  if (!bytes) return bytes.takeError();
+  return ParseSuppressions(*bytes, path);
+}
+
+std::string SuggestSuppression(const Finding& finding) {
+  const Occurrence& occurrence = finding.occurrences[0];
+  for (const std::string type : {"race_top", "deadlock", "mutex", "unseen"}) {
+    if (!Applies(type, finding.kind, occurrence) ||
+        (finding.kind == Kind::kUnseen && type != "unseen")) {
+      continue;
+    }
+    for (const Stack& stack : occurrence.Stacks()) {
+      const Frame* frame = stack.Place();
+      if (frame == nullptr) continue;
+      for (const std::string& name : {frame->function, frame->file, frame->module}) {
+        if (!name.empty()) return type + ":^" + PatternFor(name) + "$";
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace racegate::reports
