@@ -1,0 +1,92 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+# What every subcommand uses.
+cc_library(
+    name = "common",
+    srcs = [
+        "capture.cc",
+        "folders.cc",
+        "installation.cc",
+        "options.cc",
+        "policy_options.cc",
+        "terminal.cc",
+    ],
+    hdrs = [
+        "capture.h",
+        "failure.h",
+        "folders.h",
+        "installation.h",
+        "options.h",
+        "policy_options.h",
+        "subcommands.h",
+        "terminal.h",
+        "words.h",
+    ],
+    deps = [
+        "//reports",
+        "@llvm//:support",
+    ],
+)
+
+cc_library(
+    name = "compile",
+    srcs = [
+        "assembly_jobs.cc",
+        "clang.cc",
+        "compile.cc",
+        "compiler_call.cc",
+        "compiler_flags.cc",
+        "gcc_objects.cc",
+    ],
+    hdrs = [
+        "assembly_jobs.h",
+        "clang.h",
+        "compiler_call.h",
+        "compiler_flags.h",
+        "gcc_objects.h",
+    ],
+    deps = [
+        ":common",
+        "//analyzer/abi",
+        "//reports",
+        "@llvm//:support",
+        "@llvm//:symbolize",
+    ],
+)
+
+cc_library(
+    name = "run",
+    srcs = [
+        "process_tree.cc",
+        "process_tree.h",
+        "run.cc",
+        "supervisor.cc",
+        "supervisor.h",
+        "watch.cc",
+        "watch.h",
+    ],
+    deps = [
+        ":common",
+        "//analyzer/records:format",
+        "//reports",
+        "@llvm//:support",
+        "@llvm//:symbolize",
+    ],
+)
+
+cc_binary(
+    name = "racegate",
+    srcs = [
+        "doctor.cc",
+        "main.cc",
+        "merge.cc",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":common",
+        ":compile",
+        ":run",
+        "//reports",
+        "@llvm//:support",
+    ],
+)

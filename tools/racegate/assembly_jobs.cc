@@ -1,0 +1,97 @@
+#include "tools/racegate/assembly_jobs.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/StringSaver.h"
+#include "llvm/Support/raw_ostream.h"
+#include "tools/racegate/capture.h"
+#include "tools/racegate/failure.h"
+#include "tools/racegate/folders.h"
+
+namespace racegate::command {
+namespace {
+
+// Each job is a line of quoted words. Among the other lines are the driver's diagnostics.
+std::vector<Words> ReadJobs(llvm::StringRef plan) {
+  std::vector<Words> jobs;
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver saver(allocator);
+  for (const llvm::StringRef line : llvm::split(plan, '\n')) {
+    if (line.starts_with(" \"")) {
+      llvm::SmallVector<const char*> words;
+      llvm::cl::TokenizeGNUCommandLine(line, saver, words);
+      jobs.emplace_back(words.begin(), words.end());
+    } else if (line.contains("warning: ") || line.contains("error: ")) {
+      llvm::errs() << line << "\n";
+    }
+  }
+  return jobs;
+}
+
+// With -save-temps, compiled code passes through the assembler too.
+bool AssemblesOneOf(const Words& job, const Words& inputs) {
+  const auto name = std::ranges::find(job, "-main-file-name");
+  return job.size() > 1 && job[1] == "-cc1as" && name < job.end() - 1 &&
+         std::ranges::any_of(
+             inputs,
+             [&](const std::string& input) { return llvm::sys::path::filename(input) == name[1]; });
+}
+
+Words RewriteJob(const Installation& installation, const Words& job, const std::string& output) {
+  Words rewrite = {installation.Assembler(), "-o", output, job.back()};
+  for (size_t i = 0; i + 1 < job.size(); ++i) {
+    if (job[i] == "-triple") {
+      rewrite.push_back("--target=" + job[++i]);
+    } else if (job[i] == "-defsym" || job[i] == "--defsym") {
+      Append(rewrite, {"--defsym", job[++i]});
+    } else if (job[i].starts_with("-I")) {
+      Append(rewrite, {"-I", job[i] == "-I" ? job[++i] : job[i].substr(2)});
+    }
+  }
+  return rewrite;
+}
+
+llvm::Expected<int> RunJob(const Words& job) {
+  const std::vector<llvm::StringRef> words(job.begin(), job.end());
+  std::string trouble;
+  const int status = llvm::sys::ExecuteAndWait(words[0], words, std::nullopt, {}, 0, 0, &trouble);
+  if (status < 0) return Failure(job[0] + " failed: " + trouble);
+  return status;
+}
+
+}  // namespace
+
+llvm::Expected<int> BuildWithAssembly(const Installation& installation, Words command,
+                                      const Words& assembly_inputs) {
+  if (llvm::Error error = RequirePart(installation.Assembler())) return error;
+  auto folder = TemporaryFolder::Create("jobs-");
+  if (!folder) return folder.takeError();
+  setenv("TMPDIR", (*folder)->path().c_str(), 1);
+
+  command.insert(command.begin() + 1, "-###");
+  const Captured plan = Capture(command);
+  if (plan.status < 0) return Failure(command[0] + " failed: " + plan.output);
+  std::vector<Words> jobs = ReadJobs(plan.output);
+  if (plan.status != 0) return plan.status;
+
+  const std::string rewritten = (*folder)->path() + "/instrumented.s";
+  for (Words& job : jobs) {
+    if (AssemblesOneOf(job, assembly_inputs)) {
+      llvm::Expected<int> status = RunJob(RewriteJob(installation, job, rewritten));
+      if (!status || *status != 0) return status;
+      job.back() = rewritten;
+    }
+    llvm::Expected<int> status = RunJob(job);
+    if (!status || *status != 0) return status;
+  }
+  return 0;
+}
+
+}  // namespace racegate::command

@@ -1,0 +1,27 @@
+// Finds a clang that one of racegate's plugins fits.
+
+#ifndef RACEGATE_TOOLS_RACEGATE_CLANG_H_
+#define RACEGATE_TOOLS_RACEGATE_CLANG_H_
+
+#include <string>
+
+#include "llvm/Support/Error.h"
+
+namespace racegate::command {
+
+inline constexpr char kClangVariable[] = "RACEGATE_CLANG";
+
+struct Clang {
+  std::string path;
+  int version = 0;
+};
+
+// `name` is a path, or a program on PATH.
+llvm::Expected<Clang> NamedClang(const std::string& name);
+
+// The one that kClangVariable names, or else the first supported version on PATH.
+llvm::Expected<Clang> FindClang();
+
+}  // namespace racegate::command
+
+#endif  // RACEGATE_TOOLS_RACEGATE_CLANG_H_

@@ -1,0 +1,67 @@
+// Watches one run: shows findings as they come, and decides when the run is over.
+
+#ifndef RACEGATE_TOOLS_RACEGATE_WATCH_H_
+#define RACEGATE_TOOLS_RACEGATE_WATCH_H_
+
+#include <chrono>
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "llvm/Support/Error.h"
+#include "reports/collector.h"
+#include "reports/gate.h"
+#include "reports/text_writer.h"
+#include "tools/racegate/supervisor.h"
+#include "tools/racegate/terminal.h"
+#include "tools/racegate/words.h"
+
+namespace racegate::command {
+
+struct WatchOptions {
+  std::chrono::milliseconds timeout = std::chrono::milliseconds::max();  // For each repetition.
+  std::chrono::milliseconds linger = std::chrono::seconds(10);
+  uint32_t repetitions = 1;
+  bool halt_on_finding = false;
+};
+
+class Watch {
+ public:
+  Watch(const WatchOptions& options, const reports::Policy& policy, reports::TextWriter& text,
+        const std::string& record_folder);
+
+  // Runs the command, and returns the report before the policy is applied. Call it once.
+  llvm::Expected<reports::Report> Run(const Words& command, const Variables& variables);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // Each returns whether the run may go on.
+  bool AwaitCommand(Clock::time_point start);
+  bool AwaitOrphans();
+
+  // Waits a moment, then shows what was found.
+  void Tick();
+  void ShowProgress();
+  Processes LivingChecked();
+  // Has the checked processes write what they have and exit.
+  void StopChecked();
+  void EndEverything();
+
+  const WatchOptions& options_;
+  const reports::Policy& policy_;
+  reports::TextWriter& text_;
+  reports::Collector collector_;
+  StatusLine status_line_;
+  Supervisor supervisor_;
+  const Clock::time_point start_ = Clock::now();
+  uint32_t repetition_ = 0;
+  std::set<std::string> failing_;  // Fingerprints.
+  std::string halt_reason_;        // Empty unless a finding is to end the run.
+  std::set<std::string> losses_;
+  std::set<std::string> notes_;
+};
+
+}  // namespace racegate::command
+
+#endif  // RACEGATE_TOOLS_RACEGATE_WATCH_H_
