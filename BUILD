@@ -1,5 +1,7 @@
 # The sources are in analyzer, annotations, reports and tools; see docs/architecture.md.
 
+exports_files(["MODULE.bazel"])
+
 filegroup(
     name = "docs",
     srcs = glob([

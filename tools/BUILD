@@ -16,18 +16,22 @@ config_setting(
 installed_layout(
     name = "prefix",
     files = {
-        # "bin/racegate": "//tools/racegate",
-        # "bin/racegate-c++": "//tools/racegate",
-        # "bin/racegate-cc": "//tools/racegate",
+        "bin/racegate": "//tools/racegate",
+        "bin/racegate-c++": "//tools/racegate",
+        "bin/racegate-cc": "//tools/racegate",
         "lib/racegate/llvm-19/racegate_pass.so": "//analyzer/instrument:racegate_pass_19.so",
         "lib/racegate/llvm-22/racegate_pass.so": "//analyzer/instrument:racegate_pass_22.so",
         # "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",
         # "lib/racegate/{cpu}/libracegate_jit.so": "//annotations/itt:libracegate_jit.so",
         # "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
+        "share/racegate/MODULE.bazel": "//:MODULE.bazel",
+        "share/racegate/WORKSPACE": "//tools/integration:installed_root.txt",
+        "share/racegate/BUILD": "//tools/integration:installed_root.txt",
     },
     folders = {
         "include": ("//annotations:headers", "annotations/include"),
-        # "lib/cmake/racegate": ("//tools/integration:cmake", "tools/integration/cmake"),
+        "lib/cmake/racegate": ("//tools/integration:cmake", "tools/integration/cmake"),
+        "share/racegate/tools/integration/bazel": ("//tools/integration/bazel:files", "tools/integration/bazel"),
     },
     optional = {"lib/racegate/llvm-22/racegate_pass.so": ":without_llvm22"},
     target_compatible_with = HOST_CONSTRAINTS + select({
