@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # What every subcommand uses.
 cc_library(
@@ -87,6 +87,17 @@ cc_binary(
         ":compile",
         ":run",
         "//reports",
+        "@llvm//:support",
+    ],
+)
+
+cc_test(
+    name = "compiler_call_test",
+    size = "small",
+    srcs = ["compiler_call_test.cc"],
+    deps = [
+        ":compile",
+        "@googletest//:gtest_main",
         "@llvm//:support",
     ],
 )

@@ -57,6 +57,9 @@ def _ask_compiler(ctx, cpu):
     )
 
 def _racegate_toolchain_impl(ctx):
+    # Bazel runs this rule again when either file changes: for another version, or for sources in
+    # place of an installation.
+    ctx.path(Label("//:WORKSPACE"))
     root = ctx.path(Label("//:MODULE.bazel")).realpath.dirname
     templates = {name: ctx.path(Label("//tools/integration/bazel:" + name)) for name in [
         "compiler.sh.tpl",
