@@ -114,7 +114,9 @@ const Source& SourceTree::Find(const std::string& path, const std::string& binar
     if (!root.empty()) source.shown = from(root);
     source.identity = roots.build.empty() ? path::filename(file) : from(roots.build);
   } else {
-    source.full = FindRelative(source.full, binary);
+    const bool still_there =
+        path.starts_with('/') && !path.starts_with("/proc/") && fs::exists(path);
+    source.full = still_there ? path : FindRelative(source.full, binary);
   }
   source.shown = ValidText(source.shown);
   if (source.library) return source;

@@ -1,0 +1,140 @@
+#include "reports/wording.h"
+
+#include <random>
+
+#include "reports/escape.h"
+#include "reports/geometry.h"
+#include "reports/overlap_wording.h"
+#include "reports/testing/checks.h"
+#include "reports/testing/fake_process.h"
+
+namespace racegate::reports {
+namespace {
+
+TEST(Text, TellsEverySortOfFinding) {
+  const std::string text = TextOf(SampleProcess().Decode());
+  for (const char* part : {
+           "data race on 'output' in kernel 'pooling', at kernels/pooling.cc:57 (64 times)",
+           "window 3 writes 12 bytes past its end into window 4, on each of 64 rows",
+           "at offset 104 of a heap block of 17408 bytes",
+           "at [0, 26] to [63, 28]: none of these bytes is padding",
+           "unordered in this run",
+           "write of 16 bytes by thread 2 'worker' in window 4 of kernel 'pooling', holding no "
+           "lock",
+           "57 | vst1q_f32(out + x, vmaxq_f32(top, bottom));",
+           "Tensor::Tensor()  kernels/tensor.h:30",
+           "racegate run -- /opt/suite --seed=1 --gtest_filter=Pooling.OddWidth",
+           "race_top:^Pooling::Run(Window const&)$",
+           "lock-order inversion between 'global1' and 'global2'",
+           "#0 pthread_mutex_lock  intercepted",
+           "Evict()  cache/cache.cc:41",
+           "main thread holds 'queue lock' and waits to join thread 1",
+           "'queue lock' is released by a thread that does not hold it",
+           "do not declare it a mutex",
+           "no verdict: an unseen access ran, and was not checked: inline assembly, at "
+           "base/copy.cc:9",
+           "pooling: 2 launches, 10 windows",
+           "so were not tested: fill",
+           "FAILED: 4 findings (1 race, 1 lock-order, 1 deadlock and 1 annotation); 1 gap; 2 notes",
+       }) {
+    EXPECT_TRUE(Has(text, part));
+  }
+}
+
+TEST(Text, WarnsOfWhatARunCannotShow) {
+  FakeProcess process({"suite"}, Coverage::kGccInstrumented);
+  process.End(/*threads=*/1);
+  EXPECT_TRUE(Has(TextOf(process.Decode()), "only one thread ever ran"));
+  EXPECT_TRUE(Has(TextOf(process.Decode()), "does not show inline assembly"));
+  EXPECT_FALSE(Has(TextOf(SampleProcess().Decode()), "only one thread"));
+}
+
+TEST(Text, DoesNotFlood) {
+  FakeProcess process;
+  const std::vector<Frame> deep(10000, UserFrame("Recurse", "a.cc", 1));
+  process.AddRace(deep, deep);
+  for (int i = 0; i < 2000; ++i) {
+    process.AddRace({UserFrame("f" + std::to_string(i), "b.cc", 1)}, {UserFrame("g", "b.cc", 2)});
+  }
+  const std::string text = TextOf(process.Decode());
+  EXPECT_LT(text.size(), 64U << 10);
+  EXPECT_TRUE(Has(text, "9976 more frames"));
+  EXPECT_TRUE(Has(text, "1951 more are not shown"));
+}
+
+TEST(Text, ShowsAFindingOnce) {
+  const Report report = SampleProcess().Decode();
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  TextWriter writer(out, {.color = true});
+  writer.WriteFinding(report.findings[0]);
+  writer.WriteFinding(report.findings[0]);
+  writer.WriteReport(report);
+  EXPECT_TRUE(text.starts_with("\x1b[1;31mracegate: race:"));
+  EXPECT_EQ(text.rfind("racegate: race:"), text.find("racegate: race:"));
+}
+
+TEST(Escape, KeepsTextAsText) {
+  EXPECT_EQ(ValidText("é\xff\xed\xa0\x80\n"), "é\\xff\\xed\\xa0\\x80\n");
+  EXPECT_EQ(Printable("é\x1b\r\xc2\x9b"), "é\\x1b\\x0d\\u009b");
+  EXPECT_EQ(XmlText("<a b='\"'>&\x01"), "&lt;a b=&#39;&quot;&#39;&gt;&amp;\\x01");
+  EXPECT_EQ(ShellWord(""), "''");
+}
+
+Race TwoWindows(AccessKind lower, AccessKind upper) {
+  Race race;
+  race.earlier.kind = upper;
+  race.earlier.window = 1;
+  race.earlier.footprint = {{1012, 8}, {1020, 8}};
+  race.later.kind = lower;
+  race.later.window = 0;
+  race.later.footprint = {{1000, 16}};
+  race.overlap = {{1012, 4}};
+  return race;
+}
+
+TEST(Overlap, IsDrawnAndTold) {
+  EXPECT_EQ(DrawOverlap(TwoWindows(AccessKind::kWrite, AccessKind::kRead)),
+            (std::vector<std::string>{"window 1   ............rrrrrrrrrrrrrrrr  bytes 12-27",
+                                      "window 0   WWWWWWWWWWWWWWWW............  bytes 0-15",
+                                      "in common              ^^^^              bytes 12-15"}));
+  EXPECT_EQ(DescribeOverlap(TwoWindows(AccessKind::kWrite, AccessKind::kRead))[0],
+            "window 1 reads 4 bytes before its start, in window 0");
+  EXPECT_EQ(DescribeOverlap(TwoWindows(AccessKind::kRead, AccessKind::kWrite))[0],
+            "window 0 reads 4 bytes past its end into window 1");
+  Race race = TwoWindows(AccessKind::kWrite, AccessKind::kWrite);
+  race.object.buffer = Buffer{"t", 1000, 4, {2, 3}, {16, 4}};
+  EXPECT_TRUE(Has(DescribeOverlap(race).back(), "at [0, 3]: all of these bytes are padding"));
+  race.earlier.footprint = race.later.footprint = race.overlap;
+  EXPECT_EQ(DescribeOverlap(race)[0], "window 1 and window 0 write the same 4 bytes");
+}
+
+TEST(Geometry, CountsPaddingAsAByteMapDoes) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 500; ++round) {
+    const uint64_t element = 1 + random() % 4;
+    const uint64_t columns = 1 + random() % 4;
+    const uint64_t rows = 1 + random() % 4;
+    const uint64_t step = element + random() % 2;
+    const uint64_t pitch = columns * step + random() % 5;
+    Buffer buffer{"", 20, element, {rows, columns}, {pitch, step}};
+    if (round % 2 == 1) buffer = {"", 20, element, {columns, rows}, {step, pitch}};
+    ASSERT_TRUE(IsRegular(buffer));
+    std::vector<bool> is_element(400);
+    for (uint64_t i = 0; i < rows * columns * element; ++i) {
+      is_element[20 + i / element / columns * pitch + i / element % columns * step + i % element] =
+          true;
+    }
+    const Range range{random() % 100, 1 + random() % 9, 10 + random() % 9, 1 + random() % 5};
+    uint64_t expected = 0;
+    for (uint64_t i = 0; i < range.size * range.count; ++i) {
+      expected +=
+          is_element[range.address + i / range.size * range.stride + i % range.size] ? 1 : 0;
+    }
+    EXPECT_EQ(ElementBytes(buffer, {range}), expected) << round;
+  }
+  EXPECT_FALSE(IsRegular({"", 0, 4, {2, 3}, {8, 4}}));
+}
+
+}  // namespace
+}  // namespace racegate::reports
