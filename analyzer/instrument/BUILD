@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 LLVM = {
     "19": "@llvm",
@@ -37,5 +37,15 @@ cc_library(
         "//analyzer/abi",
         "//analyzer/instrument/assembly:inline_assembly_" + version,
         repository + "//:headers",
+    ],
+) for version, repository in LLVM.items()]
+
+[cc_test(
+    name = "intrinsic_forms_%s_test" % version,
+    size = "small",
+    srcs = ["intrinsic_forms_test.cc"],
+    deps = [
+        ":intrinsic_forms",
+        repository + "//:shared",
     ],
 ) for version, repository in LLVM.items()]

@@ -1,0 +1,60 @@
+// The optimizations happen at all. Input for FileCheck, which also fails on any call of the runtime
+// that is not expected here. A probe shows as its call to the miss handler.
+
+using Quad = float __attribute__((vector_size(16), aligned(4)));
+
+extern "C" {
+
+// CHECK-LABEL: define {{.*}} @Scale(
+// CHECK: call void @__racegate_range({{.*}}, i32 0)
+// CHECK: call void @__racegate_range({{.*}}, i32 1)
+// CHECK: fmul <4 x float>
+void Scale(float* out, const float* in, long count) {
+  for (long i = 0; i < count; ++i) out[i] = in[i] * 3;
+}
+
+// CHECK-LABEL: define {{.*}} @InPlace(
+// CHECK: call void @__racegate_range({{.*}}, i32 1)
+void InPlace(float* data, int count) {
+  for (int i = count - 1; i >= 0; --i) data[i] *= 3;
+}
+
+// CHECK-LABEL: define {{.*}} @GuardedNest(
+// CHECK: call void @__racegate_strided({{.*}}, i32 1)
+void GuardedNest(int* out, int rows, int columns, int pitch, bool wanted) {
+  for (int y = 0; y < rows; ++y) {
+    for (int x = 0; x < columns; ++x) {
+      if (wanted) out[y * pitch + x] = x;
+    }
+  }
+}
+
+// The eight unrolled loads are one summary.
+// CHECK-LABEL: define {{.*}} @Tile(
+// CHECK: call void @__racegate_strided(
+Quad Tile(const Quad* in, long pitch, long depth) {
+  Quad sum = {};
+  for (long k = 0; k < depth; ++k) {
+    for (long m = 0; m < 4; ++m) sum += in[m * pitch + 2 * k] * in[m * pitch + 2 * k + 1];
+  }
+  return sum;
+}
+
+// CHECK-LABEL: define {{.*}} @Neighbours(
+// CHECK: call preserve_mostcc
+int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }
+
+// CHECK-LABEL: define {{.*}} @Private(
+// CHECK-NOT: __racegate_strand
+// CHECK: ret i32
+int Private(int index) {
+  static const int kTable[] = {3, 1, 4, 1, 5, 9, 2, 6};
+  int local[64];
+  for (int i = 0; i < 64; ++i) local[i] = kTable[(i + index) & 7];
+  return local[index & 63];
+}
+
+}  // extern "C"
+
+// CHECK-LABEL: define internal void @racegate.module_init(
+// CHECK: call void @__racegate_module_init(

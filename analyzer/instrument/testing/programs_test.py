@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Builds the self-checking programs of this folder in several ways, and runs them.
+
+Usage: programs_test.py LLVM_VERSION
+"""
+
+import re
+import subprocess
+import sys
+import unittest
+
+import toolchain
+from toolchain import HOST, TESTING
+
+VERSION = sys.argv.pop(1)
+
+
+class ProgramsTest(unittest.TestCase):
+    def check_forms(self, cpu, source, flags, levels=("-O0", "-O2"), sve_bytes=(0,)):
+        for level in levels:
+            program = toolchain.build(VERSION, cpu, [level, *flags, TESTING / source])
+            for length in sve_bytes:
+                with self.subTest(level=level, sve_bytes=length):
+                    count = int(re.match(r"\d+", toolchain.run(cpu, program, length))[0])
+                    if count == 0:
+                        print(f"This processor cannot run code built with {flags}.")
+
+    def test_neon_forms(self):
+        self.check_forms("aarch64", "forms_neon.cc", [])
+
+    def test_sve_forms(self):
+        flags = ["-march=armv8.6-a+sve2+f64mm"]
+        self.check_forms("aarch64", "forms_sve.cc", flags, sve_bytes=(16, 32, 64))
+
+    def test_x86_forms(self):
+        if HOST == "x86_64":
+            self.check_forms(HOST, "forms_x86.cc", ["-mavx2"])
+            self.check_forms(HOST, "forms_x86.cc", ["-mavx512vl", "-mavx512vbmi2"])
+
+    def test_traces(self):
+        host = ["-O0", "-O1", "-O3", "-Os", "-O2 -flto", "-O2 -flto=thin"]
+        for cpu, flags in [*((HOST, flags) for flags in host), ("aarch64", "-O0"), ("aarch64", "-O2")]:
+            with self.subTest(cpu=cpu, flags=flags):
+                arguments = [*flags.split(), "-w", TESTING / "traces.cc", "-latomic"]
+                toolchain.run(cpu, toolchain.build(VERSION, cpu, arguments))
+
+    def test_generated_code(self):
+        source = TESTING / "generated_code.cc"
+        compiler = toolchain.instrumenting_clang(VERSION, "aarch64")
+        code = subprocess.check_output([*compiler, "-O2", "-S", "-emit-llvm", "-o-", source])
+        checker = [toolchain.tool("19", "FileCheck"), source]
+        unexpected = ["--implicit-check-not=call {{void @__racegate|preserve_mostcc}}"]
+        subprocess.run([*checker, *unexpected], input=code, check=True)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,233 @@
+#include "analyzer/instrument/testing/recorder.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include "analyzer/abi/abi.h"
+
+namespace recorder {
+
+alignas(64) uint8_t arena[kArenaSize];
+
+namespace {
+
+using namespace racegate::abi;
+
+struct Slot {
+  uintptr_t site;  // Zero if the slot is free.
+  uintptr_t first_element;
+  uint32_t shape;
+};
+
+constexpr const char* kOps[] = {"load", "store", "update"};
+constexpr const char* kOrders[] = {"relaxed", "consume", "acquire",
+                                   "release", "acq_rel", "seq_cst"};
+
+Strand strand;
+Frame root = {nullptr, nullptr, &strand, 0, 0, 0};
+Slot slots[kSlots];
+size_t used_slots[kSlots];
+size_t used_slot_count;
+AccessHandler handler;
+char trace[1024];
+uint8_t announced[kArenaSize];  // Bit 0 for a read, bit 1 for a write.
+
+void Report(uintptr_t site, uintptr_t address, uint64_t size, bool is_write) {
+  if (handler != nullptr && size != 0) handler(site, address, size, is_write);
+}
+
+void ReportSlot(size_t index) {
+  const Slot& slot = slots[index];
+  for (size_t i = 0; i < kMarksPerSlot; ++i) {
+    uint8_t& mark = strand.marks[index * kMarksPerSlot + i];
+    if (mark == 0) continue;
+    mark = 0;
+    Report(slot.site, slot.first_element + (i << (slot.shape >> 4 & 15)), slot.shape >> 8,
+           slot.shape & 1);
+  }
+}
+
+void Flush() {
+  for (size_t i = 0; i < used_slot_count; ++i) {
+    const size_t index = used_slots[i];
+    ReportSlot(index);
+    slots[index].site = 0;
+    strand.keys[index] = 0;
+  }
+  used_slot_count = 0;
+}
+
+__attribute__((preserve_most)) void Miss(uintptr_t address, uint64_t position, uint32_t shape) {
+  const size_t index = position % kMarks >> kMarkBits;
+  if (slots[index].site != 0) {
+    ReportSlot(index);
+  } else {
+    used_slots[used_slot_count++] = index;
+  }
+  slots[index] = {reinterpret_cast<uintptr_t>(__builtin_return_address(0)),
+                  address - (position % kMarksPerSlot << (shape >> 4 & 15)), shape};
+  strand.keys[index] = position >> kMarkBits;
+  strand.marks[position % kMarks] = 1;
+}
+
+void ReportStrided(uintptr_t site, uintptr_t address, uint64_t size, bool is_write,
+                   const Dimension* dimensions, uint32_t count) {
+  if (count == 0) return Report(site, address, size, is_write);
+  for (uint64_t i = 0; i < dimensions->count; ++i) {
+    ReportStrided(site, address + i * dimensions->stride, size, is_write, dimensions + 1, count - 1);
+  }
+}
+
+template <typename... Values>
+void AddWord(const char* format, Values... values) {
+  size_t length = strlen(trace);
+  if (length != 0 && length + 1 < sizeof trace) trace[length++] = ' ';
+  snprintf(trace + length, sizeof trace - length, format, values...);
+}
+
+size_t OffsetOf(uintptr_t address) { return address - reinterpret_cast<uintptr_t>(arena); }
+
+void TraceAccess(uintptr_t /*site*/, uintptr_t address, uint64_t size, bool is_write) {
+  if (OffsetOf(address) >= kArenaSize) return;
+  AddWord("%s:%zu+%zu", is_write ? "write" : "read", OffsetOf(address), size);
+}
+
+void NoteAccess(uintptr_t /*site*/, uintptr_t address, uint64_t size, bool is_write) {
+  for (uint64_t i = 0; i < size; ++i) {
+    if (OffsetOf(address + i) < kArenaSize) announced[OffsetOf(address + i)] |= is_write ? 2 : 1;
+  }
+}
+
+}  // namespace
+
+void SetHandler(AccessHandler next) {
+  Flush();
+  handler = next;
+}
+
+bool Traces(const char* name, void (*function)(), const char* expected) {
+  SetHandler(nullptr);
+  trace[0] = '\0';
+  SetHandler(TraceAccess);
+  function();
+  SetHandler(nullptr);
+  if (strcmp(trace, expected) == 0) return true;
+  printf("%s\n  traced   %s\n  expected %s\n", name, trace, expected);
+  return false;
+}
+
+bool HasExactFootprint(const char* name, void (*function)(uint8_t* memory, uint8_t* buffer)) {
+  constexpr size_t kBufferSize = 256;
+  alignas(64) uint8_t buffer[kBufferSize];
+  const auto run = [&](uint8_t background, size_t flipped) {
+    memset(arena, background, kArenaSize);
+    if (flipped < kArenaSize) arena[flipped] ^= 0x55;
+    memset(buffer, 0x11, kBufferSize);
+    function(arena + kArenaSize / 2, buffer);
+  };
+
+  SetHandler(nullptr);
+  uint8_t truth[kArenaSize] = {};
+  for (const uint8_t background : {0xcc, 0x33}) {
+    run(background, kArenaSize);
+    for (size_t i = 0; i < kArenaSize; ++i) truth[i] |= arena[i] != background ? 2 : 0;
+  }
+  uint8_t usual[kBufferSize];
+  memcpy(usual, buffer, kBufferSize);
+  for (size_t i = 0; i < kArenaSize; ++i) {
+    run(0x33, i);
+    truth[i] |= memcmp(usual, buffer, kBufferSize) != 0 ? 1 : 0;
+  }
+
+  memset(announced, 0, kArenaSize);
+  trace[0] = '\0';
+  SetHandler(NoteAccess);
+  run(0x33, kArenaSize);
+  SetHandler(nullptr);
+  for (size_t i = 0; i < kArenaSize; ++i) {
+    if (announced[i] == truth[i]) continue;
+    printf("%s: byte %zd is announced as %d, but is %d (1 read, 2 written) %s\n", name,
+           i - kArenaSize / 2, announced[i], truth[i], trace);
+    return false;
+  }
+  return true;
+}
+
+int StackDepth() {
+  int depth = 0;
+  for (const Frame* frame = strand.top; frame != &root; frame = frame->caller) {
+    if (frame->hash != StackHash(frame->caller->hash, frame->return_address)) abort();
+    ++depth;
+  }
+  return depth;
+}
+
+uintptr_t Freeing() { return strand.freeing; }
+
+extern "C" {
+
+// Null until the first module's constructor, as it is for a real ifunc resolver.
+__thread Strand* __racegate_strand;
+
+void __racegate_module_init(uint32_t abi_version) {
+  if (abi_version != kVersion) abort();
+  strand.top = &root;
+  strand.miss = Miss;
+  __racegate_strand = &strand;
+}
+
+Frame* __racegate_grow_stack() {
+  auto* frame = static_cast<Frame*>(calloc(1, sizeof(Frame)));
+  frame->caller = strand.top;
+  frame->strand = &strand;
+  return strand.top->callee = frame;
+}
+
+void __racegate_range(uintptr_t address, uint64_t size, Access access) {
+  Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, size,
+         access == Access::kWrite);
+}
+
+void __racegate_strided(uintptr_t address, uint64_t size, Access access,
+                        const Dimension* dimensions, uint32_t dimension_count) {
+  ReportStrided(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, size,
+                access == Access::kWrite, dimensions, dimension_count);
+}
+
+void __racegate_atomic_begin(uintptr_t address, uint32_t size, AtomicOp op, Order order) {
+  Flush();
+  AddWord("begin:%zu+%u:%s:%s", OffsetOf(address), size, kOps[static_cast<int>(op)],
+          kOrders[static_cast<int>(order)]);
+}
+
+void __racegate_atomic_end(AtomicOp op, Order order) {
+  Flush();
+  AddWord("end:%s:%s", kOps[static_cast<int>(op)], kOrders[static_cast<int>(order)]);
+}
+
+void __racegate_fence(Order order) {
+  Flush();
+  AddWord("fence:%s", kOrders[static_cast<int>(order)]);
+}
+
+void __racegate_unseen(const char* what) {
+  Flush();
+  AddWord("unseen:%s", what);
+}
+
+void __racegate_test(const char* suite, const char* name) {
+  Flush();
+  AddWord("test:%s.%s", suite != nullptr ? suite : "", name != nullptr ? name : "");
+}
+
+void* __racegate_call_memset(void* destination, int value, size_t size) {
+  Flush();
+  AddWord("memset:%zu+%zu", OffsetOf(reinterpret_cast<uintptr_t>(destination)), size);
+  return memset(destination, value, size);
+}
+
+}  // extern "C"
+
+}  // namespace recorder

@@ -1,0 +1,69 @@
+"""Builds programs with the pass and the recorder, and runs them."""
+
+import functools
+import os
+import platform
+import subprocess
+import tempfile
+from pathlib import Path
+
+HOST = platform.machine()
+TESTING = Path("analyzer/instrument/testing")
+SCRATCH = Path(tempfile.mkdtemp(dir=os.environ.get("TEST_TMPDIR")))
+
+
+def tool(version: str, name: str) -> str:
+    return f"/usr/lib/llvm-{version}/bin/{name}"
+
+
+def clang(version: str, cpu: str) -> list[str]:
+    return [tool(version, "clang++"), f"--target={cpu}-linux-gnu", "-std=c++20", "-I."]
+
+
+def plugin(version: str) -> str:
+    return str(Path(f"analyzer/instrument/racegate_pass_{version}.so").absolute())
+
+
+def instrumenting_clang(version: str, cpu: str) -> list[str]:
+    return [
+        *clang(version, cpu),
+        f"-fplugin={plugin(version)}",  # Only so that -mllvm knows the pass's option.
+        f"-fpass-plugin={plugin(version)}",
+        "-fexperimental-sanitize-metadata=atomics",
+        "-fverify-intermediate-code",
+        "-gline-tables-only",
+    ]
+
+
+def _new_path() -> str:
+    return str(Path(tempfile.mkdtemp(dir=SCRATCH), "out"))
+
+
+@functools.cache
+def plain_object(cpu: str, source: Path) -> str:
+    """Compiles a source without the pass."""
+    path = _new_path()
+    subprocess.run([*clang("19", cpu), "-O1", "-c", source, "-o", path], check=True)
+    return path
+
+
+def build(version: str, cpu: str, arguments: list[str]) -> str:
+    """Returns the program made of the recorder and `arguments`, whose sources get the pass."""
+    path = _new_path()
+    recorder = plain_object(cpu, TESTING / "recorder.cc")
+    link = ["-fuse-ld=lld", "-no-pie", "-o", path, recorder]
+    subprocess.run([*instrumenting_clang(version, cpu), *link, *arguments], check=True)
+    return path
+
+
+def run(cpu: str, program: str, sve_bytes: int = 0) -> str:
+    """Returns what the program prints. It must succeed."""
+    command = [program]
+    if cpu != HOST or sve_bytes:
+        model = ["-cpu", f"max,sve-default-vector-length={sve_bytes}"] if sve_bytes else []
+        root = ["-L", f"/usr/{cpu}-linux-gnu"] if cpu != HOST else []
+        command = [f"qemu-{cpu}", *model, *root, program]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=120, check=False)
+    if result.returncode != 0:
+        raise AssertionError(f"status {result.returncode}:\n{result.stdout[-4000:]}")
+    return result.stdout
