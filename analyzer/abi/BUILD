@@ -9,3 +9,5 @@ cc_library(
         "//tools:__subpackages__",
     ],
 )
+
+exports_files(["abi.h"])

@@ -96,7 +96,7 @@ class _Generator:
 
     def _loop(self) -> list[str]:
         name = "ijk"[len(self._variables)]
-        bound = self._pick("n", "n", "m", "m", f"({self._variable()} & 7)")
+        bound = self._pick("n", "n", "m", "m", f"int({self._variable()} & 7)")
         head = self._pick(*_LOOPS).format(i=name, b=bound)
         self._variables.append(name)
         body = self._block()
