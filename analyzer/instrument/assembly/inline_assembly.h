@@ -3,8 +3,9 @@
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_INLINE_ASSEMBLY_H_
 #define RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_INLINE_ASSEMBLY_H_
 
-#include <cstdint>
 #include <memory>
+
+#include "analyzer/instrument/assembly/effect.h"
 
 namespace llvm {
 class CallBase;
@@ -12,15 +13,6 @@ class Module;
 }  // namespace llvm
 
 namespace racegate::assembly {
-
-enum class Effect : uint8_t {
-  // Left as it was. It needs no shadow frame, and accesses may be summarized across it.
-  kNone,
-  // Calls the runtime, so its function needs a shadow frame.
-  kAccesses,
-  // As kAccesses, and no access may be announced on the other side of it.
-  kSynchronizes,
-};
 
 // One for each module. Construction is cheap.
 class InlineAssembly {

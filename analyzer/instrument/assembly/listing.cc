@@ -1,0 +1,337 @@
+// LLVM's parser feeds LLVM's text streamer, whose output is cut into statements as it is written.
+// At that moment the parser still knows the source line, and the printer the instruction.
+
+#include "analyzer/instrument/assembly/listing.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "llvm-c/Target.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/MC/MCAsmBackend.h"
+#include "llvm/MC/MCAsmInfo.h"
+#include "llvm/MC/MCCodeEmitter.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCDisassembler/MCDisassembler.h"
+#include "llvm/MC/MCInst.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/MC/MCInstrInfo.h"
+#include "llvm/MC/MCObjectFileInfo.h"
+#include "llvm/MC/MCParser/MCAsmParser.h"
+#include "llvm/MC/MCParser/MCTargetAsmParser.h"
+#include "llvm/MC/MCRegisterInfo.h"
+#include "llvm/MC/MCStreamer.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/FormattedStream.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace racegate::assembly {
+
+class Lister::Target {
+ public:
+  explicit Target(Processor processor)
+      : is_a64(processor == Processor::kAArch64),
+        triple(is_a64 ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu") {
+    if (is_a64) {
+      LLVMInitializeAArch64TargetInfo();
+      LLVMInitializeAArch64TargetMC();
+      LLVMInitializeAArch64AsmParser();
+      LLVMInitializeAArch64Disassembler();
+    } else {
+      LLVMInitializeX86TargetInfo();
+      LLVMInitializeX86TargetMC();
+      LLVMInitializeX86AsmParser();
+      LLVMInitializeX86Disassembler();
+    }
+#if LLVM_VERSION_MAJOR >= 22
+    const llvm::Triple& name = triple;
+#else
+    const std::string& name = triple.str();
+#endif
+    std::string error;
+    target = llvm::TargetRegistry::lookupTarget(name, error);
+    registers.reset(target->createMCRegInfo(name));
+    syntax.reset(target->createMCAsmInfo(*registers, name, options));
+    instructions.reset(target->createMCInstrInfo());
+    features.reset(target->createMCSubtargetInfo(name, "", is_a64 ? "+all" : ""));
+    printer.reset(target->createMCInstPrinter(triple, 0, *syntax, *instructions, *registers));
+    analysis_printer.reset(
+        target->createMCInstPrinter(triple, is_a64 ? 0 : 1, *syntax, *instructions, *registers));
+  }
+
+  void Explain(const llvm::MCInst& instruction, Statement& statement) const {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    analysis_printer->printInst(&instruction, 0, "", *features, stream);
+    statement.instruction = Trim(text);
+    statement.stores = instructions->get(instruction.getOpcode()).mayStore();
+  }
+
+  const bool is_a64;
+  const llvm::Triple triple;
+  const llvm::MCTargetOptions options;
+  const llvm::Target* target = nullptr;
+  std::unique_ptr<llvm::MCRegisterInfo> registers;
+  std::unique_ptr<llvm::MCAsmInfo> syntax;
+  std::unique_ptr<llvm::MCInstrInfo> instructions;
+  std::unique_ptr<llvm::MCSubtargetInfo> features;
+  std::unique_ptr<llvm::MCInstPrinter> printer;
+  std::unique_ptr<llvm::MCInstPrinter> analysis_printer;
+};
+
+namespace {
+
+using Kind = Statement::Kind;
+using Target = Lister::Target;
+
+constexpr size_t kMaxErrorSize = 1 << 14;
+
+// Receives the streamer's text and the parser's messages.
+class Recorder final : public llvm::raw_ostream {
+ public:
+  Recorder(const Target& target, const Source& source, llvm::MCContext& context)
+      : raw_ostream(/*unbuffered=*/true),
+        target_(target),
+        is_block_(source.is_block),
+        encoder_(target.target->createMCCodeEmitter(*target.instructions, context)),
+        decoder_(target.target->createMCDisassembler(*target.features, context)) {
+    if (!is_block_) listing_.statements.push_back(Statement::FromLine(".text"));
+    context.setDiagnosticHandler(
+        [this](const llvm::SMDiagnostic& message, auto&&...) { OnMessage(message); });
+  }
+
+  void set_parser(llvm::MCAsmParser* parser) { parser_ = parser; }
+
+  // The next line of text is this instruction.
+  void OnInstruction(const llvm::MCInst& instruction, const llvm::MCSubtargetInfo& features) {
+    Statement& statement = instruction_.emplace();
+    statement.kind = Kind::kInstruction;
+    target_.Explain(instruction, statement);
+    Locate(instruction.getLoc(), statement);
+    // The streamer drops .arch and its kin, which give the parser features of its own.
+    if (!target_.is_a64 || (!is_block_ && &features == target_.features.get())) return;
+    llvm::SmallVector<char, 4> bytes;
+    llvm::SmallVector<llvm::MCFixup, 1> fixups;
+    encoder_->encodeInstruction(instruction, bytes, fixups, features);
+    if (bytes.size() == 4 && fixups.empty()) {
+      statement.text = ".inst " + std::to_string(llvm::support::endian::read32le(bytes.data()));
+    }
+  }
+
+  Listing Finish() && {
+    if (!target_.is_a64) DecodeByteRuns();
+    if (!listing_.errors.empty()) listing_.statements.clear();
+    return std::move(listing_);
+  }
+
+ private:
+  void write_impl(const char* data, size_t size) override {
+    for (const char c : std::string_view(data, size)) {
+      if (c != '\n') {
+        line_ += c;
+      } else {
+        if (listing_.errors.empty() && !Trim(line_).empty()) OnLine();
+        line_.clear();
+      }
+    }
+  }
+
+  uint64_t current_pos() const override { return 0; }
+
+  void OnLine() {
+    std::vector<Statement>& statements = listing_.statements;
+    Statement statement = Statement::FromLine(line_);
+    if (instruction_) {
+      if (instruction_->text.empty()) instruction_->text = std::move(statement.text);
+      statement = *std::exchange(instruction_, std::nullopt);
+      // Only a mark for the linker, which takes no space.
+      if (statement.text.starts_with(".tlsdesccall")) statement.kind = Kind::kOther;
+    } else if (statement.kind != Kind::kLabel && statement.kind != Kind::kSection) {
+      if (parser_ != nullptr) Locate(parser_->getTok().getLoc(), statement);
+      if (statement.kind == Kind::kInstruction || statement.kind == Kind::kWord) {
+        DecodeWord(statement);
+      }
+    }
+    if (is_block_ && !past_prelude_) {
+      past_prelude_ = statement.text == kHomeSection;
+      if (!past_prelude_) return;
+    }
+    statements.push_back(std::move(statement));
+    if (statements.size() > kMaxStatements) {
+      listing_.errors = "error: the assembly expands to more than " +
+                        std::to_string(kMaxStatements) + " statements\n";
+    }
+  }
+
+  // Inside a macro, the parser follows a note with one for each call; the outermost comes last.
+  void Locate(llvm::SMLoc location, Statement& statement) {
+    if (!location.isValid()) return;
+    located_ = &statement;
+    parser_->Note(location, "");
+    located_ = nullptr;
+  }
+
+  void OnMessage(const llvm::SMDiagnostic& message) {
+    if (located_ != nullptr && message.getKind() == llvm::SourceMgr::DK_Note) {
+      std::vector<std::string>& files = listing_.files;
+      const auto file = std::find(files.begin(), files.end(), message.getFilename());
+      located_->file = file - files.begin();
+      located_->line = message.getLineNo();
+      if (file == files.end()) files.push_back(message.getFilename().str());
+    } else if ((message.getKind() == llvm::SourceMgr::DK_Error || !listing_.errors.empty()) &&
+               listing_.errors.size() < kMaxErrorSize) {
+      llvm::raw_string_ostream stream(listing_.errors);
+      message.print(nullptr, stream, /*ShowColors=*/false);
+    }
+  }
+
+  static std::optional<int64_t> ValueOf(const Statement& directive) {
+    const Words words(directive.text);
+    return words.operands.size() == 1 ? ParseInteger(words.operands[0]) : std::nullopt;
+  }
+
+  // Returns the instruction's size, or zero.
+  uint64_t Decode(llvm::ArrayRef<uint8_t> bytes, Statement& statement) const {
+    llvm::MCInst instruction;
+    uint64_t size = 0;
+    if (decoder_->getInstruction(instruction, size, bytes, 0, llvm::nulls()) ==
+        llvm::MCDisassembler::Fail) {
+      return 0;
+    }
+    target_.Explain(instruction, statement);
+    return size;
+  }
+
+  void DecodeWord(Statement& statement) const {
+    const std::optional<int64_t> word = ValueOf(statement);
+    if (!word) return;
+    uint8_t bytes[4];
+    llvm::support::endian::write32le(bytes, *word);
+    Decode(bytes, statement);
+  }
+
+  // Makes a kWord of the first byte of each x86-64 instruction that is written as numbers.
+  void DecodeByteRuns() {
+    std::vector<Statement>& statements = listing_.statements;
+    for (size_t first = 0; first < statements.size(); ++first) {
+      std::vector<uint8_t> bytes;
+      for (size_t i = first; i < statements.size() && statements[i].text.starts_with(".byte");
+           ++i) {
+        const std::optional<int64_t> value = ValueOf(statements[i]);
+        if (!value) break;
+        bytes.push_back(*value);
+      }
+      if (statements[first].kind == Kind::kData) statements[first].kind = Kind::kWord;
+      for (size_t done = 0, size = 1; done < bytes.size() && size != 0; done += size) {
+        statements[first + done].kind = Kind::kWord;
+        size = Decode(llvm::ArrayRef(bytes).drop_front(done), statements[first + done]);
+      }
+      if (!bytes.empty()) first += bytes.size() - 1;
+    }
+  }
+
+  const Target& target_;
+  const bool is_block_;
+  const std::unique_ptr<llvm::MCCodeEmitter> encoder_;
+  const std::unique_ptr<llvm::MCDisassembler> decoder_;
+  llvm::MCAsmParser* parser_ = nullptr;
+  Listing listing_;
+  std::string line_;
+  std::optional<Statement> instruction_;
+  Statement* located_ = nullptr;
+  bool past_prelude_ = false;
+};
+
+// Shows each instruction to the recorder before it is printed.
+class Tap final : public llvm::MCInstPrinter {
+ public:
+  Tap(const Target& target, Recorder& recorder)
+      : MCInstPrinter(*target.syntax, *target.instructions, *target.registers),
+        printer_(*target.printer),
+        recorder_(recorder) {}
+
+  void printInst(const llvm::MCInst* instruction, uint64_t address, llvm::StringRef annotation,
+                 const llvm::MCSubtargetInfo& features, llvm::raw_ostream& stream) override {
+    recorder_.OnInstruction(*instruction, features);
+    printer_.printInst(instruction, address, annotation, features, stream);
+  }
+
+#if LLVM_VERSION_MAJOR >= 22
+  std::pair<const char*, uint64_t> getMnemonic(const llvm::MCInst& instruction) const override {
+    return printer_.getMnemonic(instruction);
+  }
+  void printRegName(llvm::raw_ostream& stream, llvm::MCRegister reg) override {
+    printer_.printRegName(stream, reg);
+  }
+#else
+  std::pair<const char*, uint64_t> getMnemonic(const llvm::MCInst* instruction) override {
+    return printer_.getMnemonic(instruction);
+  }
+  void printRegName(llvm::raw_ostream& stream, llvm::MCRegister reg) const override {
+    printer_.printRegName(stream, reg);
+  }
+#endif
+
+ private:
+  llvm::MCInstPrinter& printer_;
+  Recorder& recorder_;
+};
+
+std::string WholeText(const Source& source) {
+  std::string text(source.prelude);
+  if (source.is_block) text.append("\n").append(kHomeSection) += "\n";
+  if (!text.empty()) text += "\n# 1 \"" + source.name + "\"\n";
+  std::string_view body = source.text;
+  ConsumePrefix(body, "\xef\xbb\xbf");
+  return text.append(body) += "\n";
+}
+
+}  // namespace
+
+Lister::Lister(Processor processor) : target_(std::make_unique<Target>(processor)) {}
+Lister::~Lister() = default;
+
+Listing Lister::List(const Source& source) const {
+  if (source.text.size() > kMaxSourceSize) {
+    return {{},
+            {},
+            source.name + ": error: the assembly is larger than " +
+                std::to_string(kMaxSourceSize >> 20) + " MiB\n"};
+  }
+  const Target& target = *target_;
+  llvm::SourceMgr sources;
+  sources.setIncludeDirs(source.include_directories);
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(WholeText(source), source.name),
+                             llvm::SMLoc());
+  llvm::MCContext context(target.triple, target.syntax.get(), target.registers.get(),
+                          target.features.get(), &sources, &target.options);
+  const std::unique_ptr<llvm::MCObjectFileInfo> sections(
+      target.target->createMCObjectFileInfo(context, /*PIC=*/true));
+  context.setObjectFileInfo(sections.get());
+
+  Recorder recorder(target, source, context);
+  {
+    auto tap = std::make_unique<Tap>(target, recorder);
+    const std::unique_ptr<llvm::MCStreamer> streamer(target.target->createAsmStreamer(
+        context, std::make_unique<llvm::formatted_raw_ostream>(recorder),
+#if LLVM_VERSION_MAJOR >= 22
+        std::move(tap),
+#else
+        tap.release(),
+#endif
+        nullptr, nullptr));
+    const std::unique_ptr<llvm::MCAsmParser> parser(
+        llvm::createMCAsmParser(sources, context, *streamer, *target.syntax));
+    const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(target.target->createMCAsmParser(
+        *target.features, *parser, *target.instructions, target.options));
+    parser->setTargetParser(*target_parser);
+    recorder.set_parser(parser.get());
+    parser->Run(/*NoInitialTextSection=*/false);
+    recorder.set_parser(nullptr);
+  }
+  return std::move(recorder).Finish();
+}
+
+}  // namespace racegate::assembly

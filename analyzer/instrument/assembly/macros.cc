@@ -1,0 +1,28 @@
+#include "analyzer/instrument/assembly/macros.h"
+
+#include <algorithm>
+
+#include "analyzer/instrument/assembly/statement.h"
+
+namespace racegate::assembly {
+
+Macros MacrosOf(std::string_view text) {
+  Macros macros;
+  std::string_view name;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    end = std::min(text.find_first_of("\n;", begin), text.size());
+    std::string_view statement = Trim(text.substr(begin, end - begin));
+    if (ConsumePrefix(statement, ".macro") && depth++ == 0) {
+      name = Trim(statement);
+      name = name.substr(0, name.find_first_of(" \t,"));
+      start = begin;
+    } else if (statement.starts_with(".endm") && depth > 0 && --depth == 0) {
+      macros[std::string(name)] = std::string(text.substr(start, end - start)) + "\n";
+    }
+  }
+  return macros;
+}
+
+}  // namespace racegate::assembly

@@ -1,0 +1,169 @@
+#include "analyzer/instrument/assembly/x86.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analyzer/instrument/assembly/operands.h"
+
+namespace racegate::assembly::x86 {
+namespace {
+
+using Kind = Statement::Kind;
+
+constexpr size_t kNpos = std::string_view::npos;
+
+constexpr std::string_view kHook =
+    "leaq -128(%rsp), %rsp\n"
+    "callq *__racegate_asm_unseen@GOTPCREL(%rip)\n"
+    "leaq 128(%rsp), %rsp\n";
+
+struct Meaning {
+  enum class Touch : uint8_t { kNothing, kFence, kOperand, kUnseen };
+
+  Touch touch = Touch::kNothing;
+  std::string_view mnemonic;  // Empty for a prefix that stands alone.
+  OperandAccess access;
+};
+
+uint32_t SizeOf(std::string_view operand) {
+  constexpr std::pair<std::string_view, uint32_t> kSizes[] = {
+      {"byte ", 1},   {"word ", 2},     {"dword ", 4},    {"qword ", 8},
+      {"tbyte ", 10}, {"xmmword ", 16}, {"ymmword ", 32}, {"zmmword ", 64}};
+  for (const auto& [name, size] : kSizes) {
+    if (operand.starts_with(name)) return size;
+  }
+  return 0;
+}
+
+// Reads a sum of one operand's symbol and of numbers.
+bool ParseOperandAddress(std::string_view address, OperandAccess& access) {
+  int symbols = 0;
+  uint64_t offset = 0;
+  std::string sum(address);
+  std::erase_if(sum, [](char c) { return c == ' ' || c == '(' || c == ')'; });
+  for (std::string_view rest = sum; !rest.empty();) {
+    std::string_view term = rest.substr(0, rest.find_first_of("+-", 1));
+    rest.remove_prefix(term.size());
+    ConsumePrefix(term, "+");
+    if (const std::optional<size_t> operand = OperandOfSymbol(term)) {
+      access.operand = *operand;
+      ++symbols;
+    } else if (const std::optional<int64_t> number = ParseInteger(term)) {
+      offset += *number;
+    } else if (!term.empty()) {
+      return false;
+    }
+  }
+  access.offset = static_cast<int64_t>(offset);
+  return symbols == 1;
+}
+
+// `locked` carries a lock prefix from one statement to the next.
+Meaning MeaningOf(const Statement& statement, bool& locked) {
+  using Touch = Meaning::Touch;
+  if (statement.instruction.empty()) return {Touch::kUnseen, "?", {}};
+  std::string_view text = statement.instruction;
+  for (;; text = Trim(text.substr(Words(text).mnemonic.size()))) {
+    const std::string_view word = Words(text.substr(0, 16)).mnemonic;
+    if (word == "lock") {
+      locked = true;
+    } else if (!word.starts_with('{') &&
+               !IsOneOf(word, {"rep", "repne", "data16", "addr32", "rex64", "notrack", "xacquire",
+                               "xrelease", "cs", "ds", "es", "ss"})) {
+      break;
+    }
+  }
+  if (text.empty()) return {};
+  const bool is_locked = std::exchange(locked, false);
+  const Words words(text);
+  const std::string_view name = words.mnemonic;
+  const auto result = [name](Touch touch) { return Meaning{touch, name, {}}; };
+
+  if (name == "mfence") return result(Touch::kFence);
+  if (StartsWithOneOf(name,
+                      {"maskmov", "vmaskmovdqu", "xlat", "sysenter", "syscall", "clzero", "xstore",
+                       "xcrypt", "xsha", "montmul", "encl", "movdir64b", "enqcmd"}) ||
+      (name == "int" && text != "int\t3")) {
+    return result(Touch::kUnseen);
+  }
+  const auto memory = std::find_if(words.operands.begin(), words.operands.end(),
+                                   [](std::string_view each) { return each.find('[') != kNpos; });
+  if (memory == words.operands.end() || IsOneOf(name, {"lea", "nop", "ud1", "clwb", "cldemote"}) ||
+      StartsWithOneOf(name, {"prefetch", "clflush"})) {
+    return result(Touch::kNothing);
+  }
+
+  const size_t open = memory->find('[');
+  const std::string_view address = memory->substr(open + 1, memory->find(']') - open - 1);
+  if (address.starts_with("rsp")) return result(is_locked ? Touch::kFence : Touch::kNothing);
+  const bool in_thread_block = memory->find("fs:[") != kNpos && ParseInteger(address);
+  if (in_thread_block || address.find("@GOT") != kNpos) return result(Touch::kNothing);
+
+  // With a mask, the size is only a bound.
+  Meaning meaning = result(Touch::kOperand);
+  if (text.find("{k") != kNpos || name.find("maskmov") != kNpos ||
+      !ParseOperandAddress(address, meaning.access)) {
+    return result(Touch::kUnseen);
+  }
+  meaning.access.size = SizeOf(*memory);
+  meaning.access.atomic = is_locked || name == "xchg";
+  meaning.access.writes =
+      meaning.access.atomic || (statement.stores && memory == words.operands.begin() &&
+                                !IsOneOf(name, {"push", "call", "ldmxcsr", "vldmxcsr"}) &&
+                                name.find("rstor") == kNpos && !name.starts_with("fld"));
+  return meaning;
+}
+
+// Calls `visit(index, meaning)` for each instruction. Numbers count where control falls into them.
+template <typename Visitor>
+void ForEachInstruction(std::span<const Statement> statements, bool is_block, Visitor visit) {
+  bool reached = is_block;
+  bool locked = false;
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const Kind kind = statements[i].kind;
+    if (kind == Kind::kSection) reached = is_block && statements[i].text == statements[0].text;
+    if (kind == Kind::kLabel && !is_block) reached = false;
+    if (kind != Kind::kInstruction && !(kind == Kind::kWord && reached)) continue;
+    const Meaning meaning = MeaningOf(statements[i], locked);
+    reached = is_block || !IsOneOf(meaning.mnemonic, {"jmp", "ret", "ud2", "?"});
+    visit(i, meaning);
+  }
+}
+
+bool Branches(std::string_view mnemonic) { return StartsWithOneOf(mnemonic, {"j", "loop"}); }
+
+}  // namespace
+
+BlockSummary SummarizeBlock(std::span<const Statement> statements) {
+  BlockSummary summary;
+  ForEachInstruction(statements, true, [&](size_t /*index*/, const Meaning& meaning) {
+    summary.branches = summary.branches || Branches(meaning.mnemonic);
+    summary.calls = summary.calls || meaning.mnemonic == "call";
+    summary.fences = summary.fences || meaning.touch == Meaning::Touch::kFence;
+    summary.unseen = summary.unseen || meaning.touch == Meaning::Touch::kUnseen;
+    if (meaning.touch == Meaning::Touch::kOperand) summary.accesses.push_back(meaning.access);
+  });
+  return summary;
+}
+
+Rewritten RewriteFile(std::span<const Statement> statements) {
+  Rewritten result;
+  for (const Statement& statement : statements) result.code.push_back(statement.text + "\n");
+  size_t scanned = 0;
+  size_t start = 0;  // Of the instruction, with its prefixes.
+  bool prefixed = false;
+  bool reported = false;
+  ForEachInstruction(statements, false, [&](size_t i, const Meaning& meaning) {
+    for (; scanned < i; ++scanned) {
+      const Kind kind = statements[scanned].kind;
+      if (kind == Kind::kLabel || kind == Kind::kSection) reported = false;
+    }
+    if (!std::exchange(prefixed, meaning.mnemonic.empty())) start = i;
+    if (meaning.touch != Meaning::Touch::kUnseen || std::exchange(reported, true)) return;
+    result.code[start].insert(0, kHook);
+    result.effect = Effect::kSynchronizes;
+  });
+  return result;
+}
+
+}  // namespace racegate::assembly::x86

@@ -1,0 +1,40 @@
+// x86-64 assembly is not followed. It is only sorted into what touches nothing, what touches an
+// "m" operand, whose address the compiler knows, and what is unseen.
+
+#ifndef RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_X86_H_
+#define RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_X86_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analyzer/instrument/assembly/rewritten.h"
+#include "analyzer/instrument/assembly/statement.h"
+
+namespace racegate::assembly::x86 {
+
+struct OperandAccess {
+  size_t operand = 0;
+  int64_t offset = 0;
+  uint32_t size = 0;  // Zero for the whole operand.
+  bool writes = false;
+  bool atomic = false;
+};
+
+struct BlockSummary {
+  std::vector<OperandAccess> accesses;
+  bool branches = false;
+  bool calls = false;
+  bool fences = false;
+  bool unseen = false;
+};
+
+// Memory operands are spelled as OperandSymbol() does.
+BlockSummary SummarizeBlock(std::span<const Statement> statements);
+
+// Puts a hook before the first unseen access of each stretch of code between labels.
+Rewritten RewriteFile(std::span<const Statement> statements);
+
+}  // namespace racegate::assembly::x86
+
+#endif  // RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_X86_H_

@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "hook",
+    hdrs = ["hook.h"],
+    visibility = ["//analyzer/instrument/assembly:__subpackages__"],
+    deps = ["//analyzer/abi"],
+)
+
+cc_library(
+    name = "assembly",
+    srcs = ["layout.h"] + select({
+        "@platforms//cpu:aarch64": [
+            "requests_aarch64.cc",
+            "trampolines_aarch64.S",
+        ],
+        "@platforms//cpu:x86_64": ["trampolines_x86_64.S"],
+    }),
+    copts = ["-fno-exceptions"],
+    visibility = ["//analyzer:__subpackages__"],
+    deps = [
+        ":hook",
+        "//analyzer/abi",
+    ],
+    alwayslink = True,
+)

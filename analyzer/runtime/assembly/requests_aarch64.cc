@@ -1,0 +1,194 @@
+// Serves what a trampoline cannot: turns a Request and the saved registers into runtime calls.
+
+#include <sys/auxv.h>
+
+#include <bit>
+#include <cstdint>
+
+#include "analyzer/abi/abi.h"
+#include "analyzer/runtime/assembly/hook.h"
+#include "analyzer/runtime/assembly/layout.h"  // IWYU pragma: keep
+
+namespace racegate::assembly {
+
+using abi::AtomicOp;
+using abi::Order;
+
+// The stack as the trampoline leaves it.
+struct SavedState {
+  uint64_t general[31];
+  const uint8_t* vectors;  // z0 to z31, then p0 to p15. Set only where there is SVE.
+  uint64_t vector_size;
+  uint64_t padding;
+  uint64_t hook[4];  // x0, x1, x2 and x30.
+
+  uint64_t General(uint32_t number) const {
+    if (number == kRegister31) return 0;
+    if (number == 30) return hook[3];
+    return number < 3 ? hook[number] : general[number];
+  }
+
+  bool IsActive(const Request& request, uint64_t lane) const {
+    const uint8_t* predicate = vectors + 32 * vector_size + request.predicate * (vector_size / 8);
+    const uint64_t bit = lane << request.lane_shift;
+    return (predicate[bit / 8] >> (bit % 8) & 1) != 0;
+  }
+
+  uint64_t Offset(const Request& request, uint64_t lane) const {
+    const uint8_t* bytes = vectors + request.reg * vector_size + (lane << request.lane_shift);
+    if (request.extension == Extension::kSignedWord) {
+      return static_cast<uint64_t>(*reinterpret_cast<const int32_t*>(bytes));
+    }
+    if (request.extension == Extension::kUnsignedWord) {
+      return *reinterpret_cast<const uint32_t*>(bytes);
+    }
+    return *reinterpret_cast<const uint64_t*>(bytes);
+  }
+};
+
+namespace {
+
+struct Comparand {
+  uint64_t low = 0;
+  uint64_t high = 0;
+  bool operator==(const Comparand&) const = default;
+};
+
+// The atomic instruction or exclusive sequence that this thread has begun.
+struct Bracket {
+  bool open = false;
+  Order order = Order::kRelaxed;
+  Comparand expected;
+};
+constinit thread_local Bracket bracket __attribute__((tls_model("initial-exec")));
+
+Comparand ReadComparand(const Request& request, const SavedState& state) {
+  const uint64_t mask = ~uint64_t{0} >> (64 - (8 << request.lane_shift));
+  const bool pair = request.memory_shift > request.lane_shift && request.reg != kRegister31;
+  return {state.General(request.reg) & mask, pair ? state.General(request.reg + 1) & mask : 0};
+}
+
+// Does nothing if a branch entered an exclusive sequence in its middle.
+void EndBracket(AtomicOp op, Order order) {
+  if (!bracket.open) return;
+  bracket.open = false;
+  __racegate_atomic_end(op, order);
+}
+
+void EndAsLoad() { EndBracket(AtomicOp::kLoad, OrderOf(Acquires(bracket.order), false)); }
+
+void AnnounceLanes(uintptr_t site, uintptr_t address, const Request& request,
+                   const SavedState& state) {
+  const auto access = static_cast<abi::Access>(request.operation);
+  const bool replicates = request.action == Action::kReplicate;
+  const uint64_t size = uint64_t{replicates ? 1U : request.count} << request.memory_shift;
+  uint64_t lanes = state.vector_size >> request.lane_shift;
+  if (replicates && request.count < lanes) lanes = request.count;
+
+  // Lanes that follow one another in memory make one range.
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  for (uint64_t lane = 0; lane < lanes; ++lane) {
+    if (!state.IsActive(request, lane)) continue;
+    if (request.action == Action::kBroadcast) {
+      __racegate_range_at(site, address, size, access);
+      return;
+    }
+    const uintptr_t element =
+        address + (request.action == Action::kGather ? state.Offset(request, lane) << request.scale
+                                                     : lane * size);
+    if (element != end) {
+      if (begin != end) __racegate_range_at(site, begin, end - begin, access);
+      begin = element;
+    }
+    end = element + size;
+  }
+  if (begin != end) __racegate_range_at(site, begin, end - begin, access);
+}
+
+void AnnounceZeroBlock(uintptr_t site, uintptr_t address) {
+  const uint64_t size = uint64_t{4} << (__builtin_arm_rsr64("dczid_el0") & 15);
+  __racegate_range_at(site, address & -size, size, abi::Access::kWrite);
+}
+
+const char* Describe(Blindness blindness) {
+  switch (blindness) {
+    case Blindness::kExclusives:
+      return "assembly with exclusive accesses that cannot be followed";
+    case Blindness::kComputedJump:
+      return "assembly that computes a jump from the size of its own code";
+    case Blindness::kInstruction:
+      break;
+  }
+  return "an assembly instruction whose footprint is not known";
+}
+
+}  // namespace
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+// Bit 0: SVE. Bit 1: SME.
+uint32_t __racegate_asm_features = 0;
+
+__attribute__((constructor(101))) void __racegate_asm_detect_features() {
+  constexpr uint64_t kHwcap2Sme = uint64_t{1} << 23;
+  __racegate_asm_features = ((getauxval(AT_HWCAP) & HWCAP_SVE) != 0 ? 1 : 0) |
+                            ((getauxval(AT_HWCAP2) & kHwcap2Sme) != 0 ? 2 : 0);
+}
+
+void __racegate_asm_serve_miss(uintptr_t address, uint32_t shape, uintptr_t site,
+                               uint64_t position) {
+  __racegate_miss_at(site, address, position, shape);
+}
+
+void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t site,
+                                  const SavedState* state) {
+  const auto request = std::bit_cast<Request>(static_cast<uint32_t>(bits));
+  const auto op = static_cast<AtomicOp>(request.operation);
+  switch (request.action) {
+    case Action::kContiguous:
+    case Action::kReplicate:
+    case Action::kBroadcast:
+    case Action::kGather:
+      AnnounceLanes(site, address, request, *state);
+      break;
+    case Action::kZeroBlock:
+      AnnounceZeroBlock(site, address);
+      break;
+    case Action::kFence:
+      __racegate_fence(request.order);
+      break;
+    case Action::kAtomicBegin:
+      // An exclusive load does not know yet whether its store will release.
+      __racegate_atomic_begin_at(
+          site, address, 1U << request.memory_shift, op,
+          op == AtomicOp::kUpdate ? OrderOf(Acquires(request.order), true) : request.order);
+      bracket = {.open = true, .order = request.order, .expected = ReadComparand(request, *state)};
+      break;
+    case Action::kAtomicEnd:
+      EndBracket(op, request.order);
+      break;
+    case Action::kCompareEnd:
+      if (ReadComparand(request, *state) == bracket.expected) EndBracket(op, request.order);
+      EndAsLoad();
+      break;
+    case Action::kExclusiveStore:
+      if (static_cast<uint32_t>(state->General(request.reg)) == 0) {
+        EndBracket(op, OrderOf(Acquires(bracket.order), request.order == Order::kRelease));
+      }
+      EndAsLoad();
+      break;
+    case Action::kExclusiveLeave:
+      EndAsLoad();
+      break;
+    case Action::kUnseen:
+      __racegate_unseen_at(site, Describe(static_cast<Blindness>(request.count)));
+      break;
+  }
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+}  // namespace racegate::assembly

@@ -1,0 +1,214 @@
+// The trampolines of hook.h. A probe that hits changes no flag and saves four registers; all else
+// saves the whole machine state and goes on in requests_aarch64.cc.
+
+#include "analyzer/runtime/assembly/layout.h"
+
+  .arch armv8-a+sve+sme
+
+// The SavedState of requests_aarch64.cc.
+  .equ STATE_VECTORS, 31 * 8
+  .equ STATE_VECTOR_SIZE, STATE_VECTORS + 8
+  .equ STATE_SIZE, STATE_VECTOR_SIZE + 16
+
+  .equ HAS_SVE_BIT, 0
+  .equ HAS_SME_BIT, 1
+
+  .macro trampoline name
+  .globl \name
+  .type \name, %function
+  .p2align 4
+\name:
+  bti c
+  .endm
+
+  .macro push_scratch
+  stp x3, x4, [sp, #-32]!
+  stp x5, x6, [sp, #16]
+  .endm
+
+  .macro pop_scratch
+  ldp x5, x6, [sp, #16]
+  ldp x3, x4, [sp], #32
+  .endm
+
+// `op` is str or ldr.
+  .macro transfer_scalable op
+  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+  \op z\n, [sp, #\n, mul vl]
+  .endr
+  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+  \op p\n, [x23, #\n, mul vl]
+  .endr
+  .endm
+
+// `op` is st1 or ld1.
+  .macro transfer_neon op
+  mov x9, sp
+  \op {v0.2d-v3.2d}, [x9], #64
+  \op {v4.2d-v7.2d}, [x9], #64
+  \op {v8.2d-v11.2d}, [x9], #64
+  \op {v12.2d-v15.2d}, [x9], #64
+  \op {v16.2d-v19.2d}, [x9], #64
+  \op {v20.2d-v23.2d}, [x9], #64
+  \op {v24.2d-v27.2d}, [x9], #64
+  \op {v28.2d-v31.2d}, [x9]
+  .endm
+
+// `op` is stp or ldp. x0 to x2 are the hook's to keep.
+  .macro transfer_general op
+  \op x3, x4, [sp, #3 * 8]
+  \op x5, x6, [sp, #5 * 8]
+  \op x7, x8, [sp, #7 * 8]
+  \op x9, x10, [sp, #9 * 8]
+  \op x11, x12, [sp, #11 * 8]
+  \op x13, x14, [sp, #13 * 8]
+  \op x15, x16, [sp, #15 * 8]
+  \op x17, x18, [sp, #17 * 8]
+  \op x19, x20, [sp, #19 * 8]
+  \op x21, x22, [sp, #21 * 8]
+  \op x23, x24, [sp, #23 * 8]
+  \op x25, x26, [sp, #25 * 8]
+  \op x27, x28, [sp, #27 * 8]
+  \op x29, x30, [sp, #29 * 8]
+  .endm
+
+  .text
+  .cfi_startproc
+  // A hook has no unwind information, so a backtrace must end here.
+  .cfi_undefined x30
+
+// If every lane is active, the access is one range, and can be probed.
+trampoline __racegate_asm_lanes
+  push_scratch
+  cntb x3
+  ubfx x4, x1, #9, #2                  // lane_shift
+  lsr x3, x3, x4                       // The number of lanes.
+  eor x4, x3, x1, lsr #32
+  cbnz x4, 2f
+  and x4, x1, #15                      // action
+  cbz x4, 1f
+  mov x3, #1                           // Only kContiguous grows with the vector.
+1:
+  ubfx x4, x1, #11, #6                 // count
+  mul x3, x3, x4
+  ubfx x4, x1, #6, #3                  // memory_shift
+  lsl x3, x3, x4                       // The size.
+  sub x4, x3, #RACEGATE_MAX_PROBE_SIZE + 1
+  tbz x4, #63, 2f
+  rbit x4, x3
+  clz x4, x4
+  ubfx x1, x1, #4, #1                  // operation
+  orr x1, x1, x4, lsl #4
+  orr x1, x1, x3, lsl #8
+  b .Lprobe
+2:
+  pop_scratch
+  b .Lrequest
+  .size __racegate_asm_lanes, . - __racegate_asm_lanes
+
+trampoline __racegate_asm_probe
+  push_scratch
+.Lprobe:
+  mrs x3, tpidr_el0
+  adrp x4, :gottprel:__racegate_strand
+  ldr x4, [x4, :gottprel_lo12:__racegate_strand]
+  ldr x3, [x3, x4]
+  ldr x4, [x3, #RACEGATE_STRAND_TOP]
+  ldr x4, [x4, #RACEGATE_FRAME_HASH]
+  ubfx x5, x1, #4, #4
+  ror x5, x0, x5
+  // The site's random bits come from its address. The top byte gives each misalignment a slot.
+  ldr x6, .Lmultiplier
+  mul x6, x6, x2
+  add x4, x4, x6, lsr #RACEGATE_MARK_BITS
+  add x4, x4, x5, lsr #56
+  add x5, x5, x4, lsl #RACEGATE_MARK_BITS  // The position.
+  add x3, x3, #RACEGATE_STRAND_KEYS
+  ubfx x4, x5, #RACEGATE_MARK_BITS, #RACEGATE_SLOT_BITS
+  ldr x4, [x3, x4, lsl #3]
+  eor x4, x4, x5, lsr #RACEGATE_MARK_BITS
+  cbnz x4, .Lmiss
+  add x3, x3, #8 << RACEGATE_SLOT_BITS
+  ubfx x5, x5, #0, #RACEGATE_MARK_BITS + RACEGATE_SLOT_BITS
+  mov w4, #1
+  strb w4, [x3, x5]
+  pop_scratch
+  ret
+.Lmiss:
+  sub sp, sp, #STATE_SIZE - 32
+  str x5, [sp]
+  ldp x3, x4, [sp, #STATE_SIZE - 32]
+  ldp x5, x6, [sp, #STATE_SIZE - 16]
+  transfer_general stp
+  ldr x3, [sp]
+  adrp x19, __racegate_asm_serve_miss
+  add x19, x19, :lo12:__racegate_asm_serve_miss
+  b .Lcall
+  .size __racegate_asm_probe, . - __racegate_asm_probe
+
+trampoline __racegate_asm_request
+.Lrequest:
+  sub sp, sp, #STATE_SIZE
+  transfer_general stp
+  mov x3, sp
+  adrp x19, __racegate_asm_serve_request
+  add x19, x19, :lo12:__racegate_asm_serve_request
+
+// Calls x19 with x0 to x3. The general registers are saved at sp.
+.Lcall:
+  mov x20, sp
+  mrs x21, nzcv
+  mrs x22, fpsr
+  mov x29, xzr
+  adrp x24, __racegate_asm_features
+  ldr w24, [x24, :lo12:__racegate_asm_features]
+  mov x25, xzr                         // Bit 0: in streaming mode, where NEON is illegal.
+  tbz w24, #HAS_SME_BIT, 1f
+  mrs x25, svcr
+  tbnz x25, #0, .Lscalable
+1:
+  tbnz w24, #HAS_SVE_BIT, .Lscalable
+  sub sp, sp, #32 * 16
+  transfer_neon st1
+  blr x19
+  transfer_neon ld1
+  b .Lreturn
+
+// Writing a NEON register clears the rest of its SVE register, so these are saved whole.
+.Lscalable:
+  addvl sp, sp, #-3
+  mov x23, sp
+  addvl sp, sp, #-32
+  transfer_scalable str
+  mov x9, sp
+  cntb x10
+  stp x9, x10, [x20, #STATE_VECTORS]
+  tbnz x25, #0, 1f
+  rdffr p0.b
+  str p0, [x23, #16, mul vl]
+  blr x19
+  ldr p0, [x23, #16, mul vl]
+  wrffr p0.b
+  b 2f
+1:
+  smstop sm
+  blr x19
+  smstart sm
+2:
+  transfer_scalable ldr
+
+.Lreturn:
+  msr fpsr, x22
+  msr nzcv, x21
+  mov sp, x20
+  transfer_general ldp
+  add sp, sp, #STATE_SIZE
+  ret
+  .size __racegate_asm_request, . - __racegate_asm_request
+  .cfi_endproc
+
+  .p2align 3
+.Lmultiplier:
+  .xword 0x9e3779b97f4a7c15
+
+  .section .note.GNU-stack, "", %progbits
