@@ -42,6 +42,16 @@ void MarkDone(llvm::CallBase& call) {
   call.setMetadata(kDoneMetadata, llvm::MDNode::get(call.getContext(), {}));
 }
 
+llvm::CallInst* InsertBefore(const Block& block, const std::string& text) {
+  llvm::IRBuilder<> builder(&block.call);
+  llvm::CallInst* call = builder.CreateCall(
+      InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), /*isVarArg=*/false), text, "",
+                     /*hasSideEffects=*/true));
+  call->setDoesNotThrow();
+  MarkDone(*call);
+  return call;
+}
+
 // Keeps the block from being moved or dropped as if it touched no memory.
 void Replace(const Block& block, const std::string& text, const std::string& constraints) {
   const InlineAsm& old = block.assembly;
@@ -51,9 +61,8 @@ void Replace(const Block& block, const std::string& text, const std::string& con
   block.call.removeFnAttr(llvm::Attribute::Memory);
 }
 
-Effect GiveUp(const Block& block, llvm::StringRef what) {
-  Announcer(&block.call, block).Unseen(what);
-  return Effect::kSynchronizes;
+bool IsNaked(const Block& block) {
+  return block.call.getFunction()->hasFnAttribute(llvm::Attribute::Naked);
 }
 
 // The places where control goes on after a block.
@@ -161,6 +170,20 @@ class InlineAssembly::Impl {
     return *lister_;
   }
 
+  Effect GiveUp(const Block& block, llvm::StringRef what) const {
+    if (!IsNaked(block)) {
+      Announcer(&block.call, block).Unseen(what);
+      return Effect::kSynchronizes;
+    }
+    // A naked function may hold nothing but assembly.
+    const std::string hook =
+        processor_ == Processor::kAArch64
+            ? ReplaceAll(a64::UnseenHook(Blindness::kInstruction), a64::kSitePlaceholder, ".")
+            : std::string(x86::kUnseenHook);
+    InsertBefore(block, hook);
+    return Effect::kSynchronizes;
+  }
+
   // Runs before any block is rewritten, since functions may come in any order.
   void CollectMacros() {
     if (macros_) return;
@@ -210,6 +233,7 @@ class InlineAssembly::Impl {
 
     x86::BlockSummary summary = x86::SummarizeBlock(listing.statements);
     summary.branches = summary.branches || block.call.isTerminator();
+    if (IsNaked(block)) return summary.unseen ? GiveUp(block, "") : Effect::kNone;
     // An operand in another segment has no address of its own.
     if (std::erase_if(summary.accesses, [&](const x86::OperandAccess& access) {
           return access.operand >= block.operands.size() || !block.arguments[access.operand] ||
@@ -337,14 +361,8 @@ class InlineAssembly::Impl {
       const uint32_t line = index < lines.size() ? lines[index] : 0;
       if (!sites.contains(line)) {
         const std::string label = std::to_string(next_site_label_++);
-        llvm::IRBuilder<> builder(&block.call);
-        llvm::CallInst* stand_in = builder.CreateCall(
-            InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), /*isVarArg=*/false),
-                           "nop\n" + label + ":", "", /*hasSideEffects=*/true));
-        stand_in->setDoesNotThrow();
-        stand_in->setDebugLoc(
+        InsertBefore(block, "nop\n" + label + ":")->setDebugLoc(
             llvm::DILocation::get(module_.getContext(), line, 0, location->getScope(), location));
-        MarkDone(*stand_in);
         sites[line] = label + "b";
       }
       code = ReplaceAll(code, a64::kSitePlaceholder, sites[line]);

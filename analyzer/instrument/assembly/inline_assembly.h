@@ -23,6 +23,7 @@ class InlineAssembly {
   // `call` is a call, invoke or callbr of inline assembly, given once, and after all inlining.
   // It stays valid, and no basic block is added or split. Calls of the runtime and of further
   // inline assembly may be inserted around it; those must not be instrumented in turn.
+  // A naked function gets only assembly, and needs no shadow frame whatever the effect.
   Effect Instrument(llvm::CallBase& call);
 
   // Rewrites the module's file-scope assembly. Call it once, at any time.

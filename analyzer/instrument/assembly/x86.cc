@@ -12,11 +12,6 @@ using Kind = Statement::Kind;
 
 constexpr size_t kNpos = std::string_view::npos;
 
-constexpr std::string_view kHook =
-    "leaq -128(%rsp), %rsp\n"
-    "callq *__racegate_asm_unseen@GOTPCREL(%rip)\n"
-    "leaq 128(%rsp), %rsp\n";
-
 struct Meaning {
   enum class Touch : uint8_t { kNothing, kFence, kOperand, kUnseen };
 
@@ -160,7 +155,7 @@ Rewritten RewriteFile(std::span<const Statement> statements) {
     }
     if (!std::exchange(prefixed, meaning.mnemonic.empty())) start = i;
     if (meaning.touch != Meaning::Touch::kUnseen || std::exchange(reported, true)) return;
-    result.code[start].insert(0, kHook);
+    result.code[start].insert(0, kUnseenHook);
     result.effect = Effect::kSynchronizes;
   });
   return result;

@@ -6,12 +6,18 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "analyzer/instrument/assembly/rewritten.h"
 #include "analyzer/instrument/assembly/statement.h"
 
 namespace racegate::assembly::x86 {
+
+inline constexpr std::string_view kUnseenHook =
+    "leaq -128(%rsp), %rsp\n"
+    "callq *__racegate_asm_unseen@GOTPCREL(%rip)\n"
+    "leaq 128(%rsp), %rsp\n";
 
 struct OperandAccess {
   size_t operand = 0;

@@ -24,3 +24,10 @@ cc_library(
     ],
     alwayslink = True,
 )
+
+# For the test that links the trampolines with a stand-in for the runtime.
+filegroup(
+    name = "sources",
+    srcs = glob(["*"]) + ["//analyzer/abi:abi.h"],
+    visibility = ["//analyzer/instrument/assembly:__subpackages__"],
+)

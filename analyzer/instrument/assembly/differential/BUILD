@@ -1,0 +1,28 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+cc_binary(
+    name = "write_forms",
+    testonly = True,
+    srcs = ["write_forms.cc"],
+    deps = [
+        "//analyzer/instrument/assembly:instruction_table",
+        "//analyzer/instrument/assembly:rewriting",
+    ],
+)
+
+sh_test(
+    name = "differential_test",
+    size = "medium",
+    srcs = ["differential_test.sh"],
+    args = ["$(rootpath @llvm//:bin/clang)"],
+    data = [
+        "compare.cc",
+        "machine.S",
+        "recorder.cc",
+        "recorder.h",
+        ":write_forms",
+        "//analyzer/instrument/assembly:racegate-as",
+        "//analyzer/runtime/assembly:sources",
+        "@llvm//:bin/clang",
+    ],
+)

@@ -1,0 +1,235 @@
+// Runs each form with and without its hook, on a page between two guard pages.
+//
+// The truth comes from the processor: a byte is written if it changes, and read if the registers
+// depend on it. The announced bytes must be exactly those, and the hook must change nothing.
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "analyzer/instrument/assembly/differential/recorder.h"
+
+namespace racegate::assembly {
+
+// As machine.S has it. Vectors are at most 512 bits here.
+struct Machine {
+  uint64_t general[31];
+  uint64_t flags;
+  uint64_t status;
+  uint64_t padding;
+  uint64_t vectors[32][8];
+  uint64_t predicates[17];  // The last is the first-fault register, and only a result.
+};
+
+struct Form {
+  const void* stub;
+  const char* text;
+};
+
+extern "C" {
+extern const Form plain_forms[];
+extern const Form hooked_forms[];
+void RunStub(Machine* machine, const void* stub);
+}
+
+namespace {
+
+constexpr size_t kWords = kPageSize / 8;
+
+uint64_t Random() {
+  static uint64_t state = 1;
+  state = state * 6364136223846793005 + 1442695040888963407;
+  return state ^ state >> 32;
+}
+
+bool StartsWith(const char* text, const char* prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+class Trial {
+ public:
+  Trial(uint8_t* page, const Form& plain, const Form& hooked)
+      : page_(page), plain_(plain), hooked_(hooked), text_(plain.text) {
+    for (uint64_t& word : memory_) word = Random();
+    auto* words = reinterpret_cast<uint64_t*>(&start_);
+    for (size_t i = 0; i < sizeof(Machine) / 8; ++i) words[i] = Random();
+    start_.flags &= 0xf0000000;
+    start_.status &= 0x0800009f;
+    const uint64_t lanes = Random() % 8;
+    for (uint64_t& predicate : start_.predicates) {
+      if (lanes < 4) predicate = lanes == 0 ? 0 : ~uint64_t{0};
+    }
+    AimAtPage();
+  }
+
+  // Returns what is wrong, or null.
+  const char* Check() {
+    const Machine expected = Run(plain_);
+    uint8_t expected_page[kPageSize];
+    memcpy(expected_page, page_, kPageSize);
+
+    // The first run misses the probe's slot, and the second must hit it.
+    uint8_t on_miss[kPageSize];
+    for (int run = 0; run < 2; ++run) {
+      recorder.Start(page_);
+      const Machine actual = Run(hooked_);
+      recorder.Finish();
+      if (!Same(actual, expected)) return "the hook changes a register";
+      if (memcmp(page_, expected_page, kPageSize) != 0) return "the hook changes memory";
+      if (recorder.stray) return "a stray announcement";
+      if (run == 0) memcpy(on_miss, recorder.announced, kPageSize);
+    }
+    if (recorder.misses != 0) return "the probe misses twice";
+    if (memcmp(on_miss, recorder.announced, kPageSize) != 0) return "a hit differs from a miss";
+    return CheckBytes(expected, expected_page);
+  }
+
+ private:
+  static bool Same(const Machine& a, const Machine& b) { return memcmp(&a, &b, sizeof(a)) == 0; }
+
+  uint8_t* memory() { return reinterpret_cast<uint8_t*>(memory_); }
+
+  Machine Run(const Form& form, bool refill = true) {
+    if (refill) memcpy(page_, memory_, kPageSize);
+    Machine machine = start_;
+    RunStub(&machine, form.stub);
+    return machine;
+  }
+
+  const char* CheckBytes(const Machine& expected, const uint8_t* expected_page) {
+    const uint8_t* announced = recorder.announced;
+    // Invert each byte that is not said to be read. A byte that is written changes in either run.
+    uint8_t inverted[kPageSize];
+    for (size_t i = 0; i < kPageSize; ++i) {
+      inverted[i] = (announced[i] & (kRead | kAtomic)) != 0 ? memory()[i] : ~memory()[i];
+    }
+    memcpy(page_, inverted, kPageSize);
+    if (!Same(Run(plain_, false), expected)) return "a byte is read but not announced";
+    bool changed = false;
+    for (size_t i = 0; i < kPageSize; ++i) {
+      const bool written = expected_page[i] != memory()[i] || page_[i] != inverted[i];
+      changed = changed || written;
+      if (announced[i] != kAtomic && written != (announced[i] == kWritten)) {
+        return written ? "a byte is written but not announced" : "a write is announced wrongly";
+      }
+    }
+
+    memcpy(page_, memory_, kPageSize);
+    for (size_t i = 0; i < kPageSize; ++i) {
+      if (announced[i] == kRead) {
+        page_[i] = ~page_[i];
+        if (Same(Run(plain_, false), expected)) return "a read is announced wrongly";
+        page_[i] = ~page_[i];
+      } else if (announced[i] == kAtomic) {
+        if (!AtomicTouches(i, expected, expected_page)) return "an atomic is announced wrongly";
+        const bool is_load = recorder.last_op == abi::AtomicOp::kLoad;
+        if (changed && is_load) return "an atomic that writes ends as a load";
+        if (StartsWith(text_, "cas") && is_load == swaps_) return "a swap's outcome is wrong";
+      }
+    }
+    return nullptr;
+  }
+
+  bool AtomicTouches(size_t i, const Machine& expected, const uint8_t* expected_page) {
+    memcpy(page_, memory_, kPageSize);
+    page_[i] = ~page_[i];
+    return !Same(Run(plain_, false), expected) || page_[i] == expected_page[i];
+  }
+
+  // Sets the registers between the brackets so that the access is near the page's middle.
+  void AimAtPage() {
+    const char* base = strstr(text_, " [") + 2;
+    const char* comma = strchr(base, ',');
+    const char* second = comma != nullptr && comma < strchr(base, ']') ? comma + 2 : "";
+    uint64_t middle = reinterpret_cast<uintptr_t>(page_) + kPageSize / 2;
+    if (second[0] == '#' && strstr(second, "mul vl") == nullptr) middle -= atoi(second + 1);
+    if (MayBeMisaligned()) middle += Random() % 16;
+
+    if (second[0] == 'z') FillVector(second, 0);
+    if ((second[0] == 'x' || second[0] == 'w') && second[1] != 'z') {
+      start_.general[atoi(second + 1)] = Index(second[0] == 'w');
+    }
+    if (base[0] == 'z') {
+      FillVector(base, middle);
+    } else {
+      start_.general[atoi(base + 1)] = middle;
+    }
+    // Half of the swaps find what they expect.
+    if (StartsWith(text_, "cas") && (swaps_ = Random() % 2 == 0)) PlantExpectedValue();
+  }
+
+  bool MayBeMisaligned() const {
+    const char* const kinds[] = {"ldr", "str", "ldp", "stp", "ld1", "st1", "ld3", "st3", "dc"};
+    for (const char* kind : kinds) {
+      if (StartsWith(text_, kind)) return true;
+    }
+    return false;
+  }
+
+  // Small, and negative where that is allowed. A word has rubbish above it.
+  uint64_t Index(bool is_word) const {
+    const uint64_t index = Random() % 24 - (strstr(text_, "uxtw") == nullptr ? 8 : 0);
+    return is_word ? (index & 0xffffffff) | Random() << 32 : index;
+  }
+
+  void FillVector(const char* name, uint64_t origin) {
+    const bool words = strchr(name, '.')[1] == 's';
+    const bool extended = strstr(text_, "xtw") != nullptr;
+    for (uint64_t& lane : start_.vectors[atoi(name + 1)]) {
+      lane = origin + Index(extended);
+      if (words) lane = (lane & 0xffffffff) | (origin + Index(false)) << 32;
+    }
+  }
+
+  void PlantExpectedValue() {
+    const char* first = strchr(text_, '\t') + 1;
+    const size_t size = first[0] == 'w' ? 4 : 8;
+    uint8_t* place = memory() + kPageSize / 2;
+    memcpy(place, &start_.general[atoi(first + 1)], size);
+    if (text_[3] == 'p') memcpy(place + size, &start_.general[atoi(first + 1) + 1], size);
+  }
+
+  uint8_t* const page_;
+  const Form& plain_;
+  const Form& hooked_;
+  const char* const text_;
+  uint64_t memory_[kWords];
+  Machine start_;
+  bool swaps_ = false;
+};
+
+// Below 4 GiB, where a 32-bit lane can point.
+uint8_t* GuardedPage() {
+  auto* start = static_cast<uint8_t*>(mmap(reinterpret_cast<void*>(0x20000000), 3 * kPageSize,
+                                           PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (mprotect(start + kPageSize, kPageSize, PROT_READ | PROT_WRITE) != 0) abort();
+  return start + kPageSize;
+}
+
+int Main() {
+  uint8_t* page = GuardedPage();
+  const uint32_t features = __racegate_asm_features;
+  int count = 0;
+  int failures = 0;
+  for (; plain_forms[count].stub != nullptr; ++count) {
+    const char* text = plain_forms[count].text;
+    int vector_size = 16 << count % 3;
+    if (StartsWith(text, "ld1ro") && vector_size < 32) vector_size = 48;
+    if (prctl(PR_SVE_SET_VL, vector_size) != vector_size) abort();
+    // With 128-bit vectors and no SVE operand, take the path of a processor that has only NEON.
+    const bool neon_only = vector_size == 16 && strchr(text, 'z') == nullptr &&
+                           strstr(text, "\tp") == nullptr;
+    __racegate_asm_features = neon_only ? 0 : features;
+    if (const char* fault = Trial(page, plain_forms[count], hooked_forms[count]).Check()) {
+      printf("%s, with %d-bit vectors: %s\n", text, vector_size * 8, fault);
+      ++failures;
+    }
+  }
+  printf("%d samples, %d failures\n", count, failures);
+  return count > 3000 && failures == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace racegate::assembly
+
+int main() { return racegate::assembly::Main(); }

@@ -1,0 +1,44 @@
+#include "analyzer/instrument/assembly/differential/recorder.h"
+
+namespace abi = racegate::abi;
+using racegate::assembly::recorder;
+
+namespace {
+
+void Clobber() { ClobberMachine(__racegate_asm_features != 0); }
+
+}  // namespace
+
+__thread abi::Strand* __racegate_strand = &recorder.strand;
+
+void __racegate_module_init(uint32_t abi_version) {
+  if (abi_version != abi::kVersion) abort();
+  static abi::Frame frame;
+  frame.hash = 0x123456789abcdef;
+  recorder.strand.top = &frame;
+}
+
+void __racegate_range_at(uintptr_t /*pc*/, uintptr_t address, uint64_t size, abi::Access access) {
+  recorder.Note(address, size, 1 << static_cast<int>(access));
+  Clobber();
+}
+
+void __racegate_miss_at(uintptr_t /*pc*/, uintptr_t address, uint64_t position, uint32_t shape) {
+  recorder.Miss(address, position, shape);
+  Clobber();
+}
+
+void __racegate_atomic_begin_at(uintptr_t /*pc*/, uintptr_t address, uint32_t size,
+                                abi::AtomicOp /*op*/, abi::Order /*order*/) {
+  recorder.Begin(address, size);
+  Clobber();
+}
+
+void __racegate_atomic_end(abi::AtomicOp op, abi::Order /*order*/) {
+  recorder.End(op);
+  Clobber();
+}
+
+void __racegate_fence(abi::Order /*order*/) { Clobber(); }
+
+void __racegate_unseen_at(uintptr_t /*pc*/, const char* /*what*/) { recorder.stray = true; }

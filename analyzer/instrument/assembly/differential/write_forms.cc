@@ -1,0 +1,83 @@
+// Writes samples of every handled form as assembly: one stub for each, and a table of them named
+// by the argument. The table's rows are the Forms of compare.cc.
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "analyzer/instrument/assembly/a64_footprint.h"
+#include "analyzer/instrument/assembly/instruction_table.h"
+#include "analyzer/instrument/assembly/statement.h"
+
+namespace racegate::assembly {
+namespace {
+
+using Kind = a64::Footprint::Kind;
+
+constexpr size_t kCandidatesEach = 96;
+constexpr int kSamplesEach = 3;
+constexpr int kMaxVectorOffset = 24;
+
+// Whether a run can show the sample's whole footprint, inside one page.
+bool IsObservable(const Sample& sample) {
+  const size_t open = sample.text.find(" [");
+  if (open == std::string::npos) return false;
+  const std::string_view text = sample.text;
+  const std::vector<std::string_view> address =
+      SplitOperands(text.substr(open + 2, text.rfind(']') - open - 2));
+  // A load into the zero register leaves no trace, and the stack is not checked.
+  if (text.substr(0, open).find("zr") != text.npos || address[0] == "sp") return false;
+  if ((sample.word & 31) == 31) return false;
+  if (address.size() > 1 && address[0].substr(1) == address[1].substr(1)) return false;
+  return address.back() != "mul vl" || std::abs(*ParseInteger(address[1])) <= kMaxVectorOffset;
+}
+
+// An exclusive needs its partner. Returns nothing if the registers do not allow one.
+std::string CodeOf(const Sample& sample, Kind kind) {
+  const std::string code = ".inst " + std::to_string(sample.word);
+  if (kind == Kind::kLoadExclusive) return code + "; clrex";
+  if (kind != Kind::kStoreExclusive) return code;
+  const uint32_t status = sample.word >> 16 & 31;
+  const bool pair = (sample.word >> 21 & 1) != 0;
+  const uint32_t second = sample.word >> 10 & 31;
+  if (status == (sample.word >> 5 & 31) || status == (sample.word & 31) || status == second) {
+    return "";
+  }
+  // The same access as a load, into the zero register and the one that the store overwrites.
+  const uint32_t load = (sample.word & ~0x7c00U) | 0x5f001f | (pair ? status : 31) << 10;
+  return ".inst " + std::to_string(load) + "; " + code;
+}
+
+void Write(const std::string& code, const std::string& text) {
+  std::printf(
+      ".text\n1: ldr x30, [sp]\n%s\nstr x30, [sp]\nb StoreMachine\n"
+      ".section .rodata\n2: .asciz \"%s\"\n.data\n.xword 1b, 2b\n",
+      code.c_str(), text.c_str());
+}
+
+int Run(const char* table) {
+  std::printf(".data\n.p2align 3\n.globl %s\n%s:\n", table, table);
+  for (const Opcode& opcode : MemoryOpcodes(kCandidatesEach)) {
+    const Sample& first = opcode.samples.at(0);
+    const Kind kind = a64::FootprintOf(first.text).kind;
+    if (kind == Kind::kUnseen || first.text.find(" [") == std::string::npos) continue;
+    if (first.text.starts_with("adr") || first.text.starts_with("rprfm")) continue;
+    int written = 0;
+    for (const Sample& sample : opcode.samples) {
+      const std::string code = IsObservable(sample) ? CodeOf(sample, kind) : "";
+      if (!code.empty() && written++ < kSamplesEach) Write(code, sample.text);
+    }
+    if (written == 0) {
+      std::fprintf(stderr, "no sample of %s can be observed\n", opcode.name.c_str());
+      return 1;
+    }
+  }
+  Write("dc zva, x7", "dc zva, [x7]");
+  std::printf(".xword 0, 0\n");
+  return 0;
+}
+
+}  // namespace
+}  // namespace racegate::assembly
+
+int main(int argc, char** argv) { return argc == 2 ? racegate::assembly::Run(argv[1]) : 2; }
