@@ -149,6 +149,7 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   assembly.InstrumentFileScope();
   std::vector<Function*> functions;
   for (Function& function : module) {
+    if (function.hasFnAttribute(Attribute::Naked)) InstrumentAssembly(function, assembly);
     if (!IsInstrumented(function)) continue;
     functions.push_back(&function);
     InstrumentAssembly(function, assembly);
