@@ -27,7 +27,7 @@ struct Operand {
   bool scalable = false;
   uint64_t bits = 0;
   int64_t number = 0;
-  std::optional<size_t> tied_to;
+  std::optional<size_t> tied_to = std::nullopt;
   const void* value = nullptr;  // Equal for inputs that are one value.
 };
 

@@ -58,6 +58,8 @@ class Trial {
     const uint64_t lanes = Random() % 8;
     for (uint64_t& predicate : start_.predicates) {
       if (lanes < 4) predicate = lanes == 0 ? 0 : ~uint64_t{0};
+      // QEMU 7.2 loads the wrong lanes of these if the first active one comes late.
+      if (StartsWith(text_, "ldff") || StartsWith(text_, "ldnf")) predicate |= 1;
     }
     AimAtPage();
   }

@@ -1,0 +1,28 @@
+// Functions from an assembly file.
+
+#include "testdata/programs/assembly/boundary.h"
+
+extern "C" {
+void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value);
+void ClearLast(uint8_t* first, uint64_t skipped);
+}
+
+// RACY-REPORT: FillRows
+// RACY-REPORT: a64_kernels.S:20
+SCENARIO(function_in_a_file, "race") {
+  TouchesUpTo(9 * 40 + 16, [](uint8_t* p) {
+    register double kept asm("d8") = 1.5;
+    asm volatile("" : "+w"(kept));
+    FillRows(p, 10, 40, 7);
+    asm volatile("" : "+w"(kept));
+    REQUIRE(p[9 * 40] == 7 && p[16] == 0 && kept == 1.5);
+  });
+}
+
+// RACY-REPORT: computes a jump
+SCENARIO(computed_jump_still_works, "unchecked") {
+  FillRows(bytes, 1, 0, 7);
+  if (!racy) return;
+  ClearLast(bytes, 2);
+  REQUIRE(bytes[1] == 7 && bytes[2] == 0);
+}

@@ -1,0 +1,38 @@
+// Functions for a64_file.cc.
+
+#define FUNCTION(name) .globl name; .type name, %function; .p2align 4; name:
+
+  .macro fill_vector value
+  dup v8.16b, \value
+  .endm
+
+  .text
+
+// void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value)
+FUNCTION(FillRows)
+  .cfi_startproc
+  // As some kernels do, keep a register below the stack pointer.
+  str d8, [sp, #-8]
+  fill_vector w3
+1:
+  subs x1, x1, #1
+  st1 {v8.16b}, [x0], x2  // The test names this line, 20.
+  b.ne 1b
+  ldr d8, [sp, #-8]
+  ret
+  .cfi_endproc
+  .size FillRows, . - FillRows
+
+// void ClearLast(uint8_t* first, uint64_t skipped): clears bytes `skipped` to 3.
+FUNCTION(ClearLast)
+  adr x2, 1f
+  add x2, x2, x1, lsl #2
+  br x2
+1:
+  .irp offset, 0, 1, 2, 3
+  strb wzr, [x0, #\offset]
+  .endr
+  ret
+  .size ClearLast, . - ClearLast
+
+  .section .note.GNU-stack, "", %progbits
