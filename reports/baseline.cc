@@ -21,12 +21,10 @@ std::string Describe(const Finding& finding) {
   constexpr size_t kMostPlaces = 4;
   constexpr size_t kMaxPlaceBytes = 400;
   std::set<std::string> places;
-  for (const Stack& stack : finding.occurrences[0].Stacks()) {
-    if (const Frame* frame = stack.Place()) {
-      const std::string& file = frame->file.empty() ? frame->module : frame->file;
-      const std::string& code = frame->source.empty() ? frame->function : frame->source;
-      places.insert((file.substr(file.rfind('/') + 1) + ": " + code).substr(0, kMaxPlaceBytes));
-    }
+  for (const Frame* frame : finding.occurrences[0].Places()) {
+    const std::string& file = frame->file.empty() ? frame->module : frame->file;
+    const std::string& code = frame->source.empty() ? frame->function : frame->source;
+    places.insert((file.substr(file.rfind('/') + 1) + ": " + code).substr(0, kMaxPlaceBytes));
     if (places.size() > kMostPlaces) places.erase(std::prev(places.end()));
   }
   return Printable(KindName(finding.kind) + " " + llvm::join(places, " | "));

@@ -55,7 +55,7 @@ std::vector<uint64_t> Parts(const Occurrence& occurrence) {
                                             : Nesting(edge.held, edge.wanted, edge.wanted.taken));
   }
   for (const ThreadState& state : occurrence.threads) {
-    const Stack& stack = state.stack.empty() && state.wanted ? state.wanted->taken : state.stack;
+    const Stack& stack = state.Where();
     parts.push_back(state.wanted && !state.held.empty()
                         ? Nesting(state.held.back(), *state.wanted, stack)
                         : StatementOf(stack));

@@ -52,6 +52,7 @@ void AddOnce(Report& report, Kind kind, const std::string& text) {
 bool Judge(const Policy& policy, Finding& finding) {
   for (Occurrence& occurrence : finding.occurrences) {
     occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
+    occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
     if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
     if (policy.suppressions) {
       const auto match = std::find_if(

@@ -32,7 +32,7 @@ body { font: 14px/1.45 system-ui, sans-serif; max-width: 1200px; margin: 0 auto;
 h1 { font-size: 20px; margin: 0 0 6px; } h3 { font-size: 14px; margin: 0 0 6px; }
 h1.pass span { color: var(--green); } h1.fail span { color: var(--red); }
 .warning { color: var(--amber); } .dim, .library, .runtime { color: var(--dim); }
-ul { margin: 4px 0; padding-left: 20px; }
+ul { margin: 4px 0; padding-left: 20px; } ul.summary { list-style: none; padding: 0; }
 code, pre, ol { font: 12px/1.5 ui-monospace, monospace; }
 ol { list-style: none; margin: 0; padding: 0; }
 pre { margin: 2px 0 4px; padding: 3px 8px; background: var(--card); white-space: pre-wrap; }
@@ -110,7 +110,7 @@ void WriteFooter(const Finding& finding, const Explanation& explanation, llvm::r
   out << "<dl>";
   for (const std::string& advice : explanation.advice) row("to mend it", advice, false);
   row("test", Listed({tests.begin(), tests.end()}, kMostOpenFindings), false);
-  if (!occurrence.command.empty()) row("rerun", "racegate run -- " + occurrence.command, true);
+  row("rerun", Rerun(occurrence), true);
   if (finding.status == Status::kSuppressed) {
     row("suppressed by", occurrence.suppressed_by, true);
   } else {
@@ -154,8 +154,10 @@ void WriteFinding(const Finding& finding, bool open, llvm::raw_ostream& out) {
 }
 
 void WriteSummary(const Report& report, llvm::raw_ostream& out) {
+  const std::string verdict = Verdict(report);
+  const auto [outcome, rest] = llvm::StringRef(verdict).split("; ");
   out << "<h1 class=\"" << (ExitStatus(report) == 0 ? "pass" : "fail") << "\">racegate <span>"
-      << XmlText(Verdict(report)) << "</span></h1>\n<ul>";
+      << XmlText(outcome) << "</span></h1>\n<ul class=\"summary\"><li>" << XmlText(rest) << "</li>";
   for (const SummaryItem& item : Summarize(report, kMostFindings)) {
     out << (item.warning ? "<li class=\"warning\">" : "<li>");
     if (item.details.empty()) {

@@ -161,6 +161,7 @@ void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("lock", occurrence.lock);
   io("events", occurrence.events);
   io("strict", occurrence.strict);
+  io("all_schedules", occurrence.all_schedules);
   io("baselined", occurrence.baselined);
   io("suppressed_by", occurrence.suppressed_by);
 }

@@ -32,11 +32,9 @@ void SortBy(std::vector<T>& items, KeyOf key_of) {
 // The least, since which access came first is the schedule's choice.
 std::pair<std::string_view, uint64_t> LeastPlace(const Finding& finding) {
   std::optional<std::pair<std::string_view, uint64_t>> least;
-  for (const Stack& stack : finding.occurrences[0].Stacks()) {
-    if (const Frame* frame = stack.Place()) {
-      const std::pair<std::string_view, uint64_t> place(frame->file, frame->line);
-      if (!least || place < *least) least = place;
-    }
+  for (const Frame* frame : finding.occurrences[0].Places()) {
+    const std::pair<std::string_view, uint64_t> place(frame->file, frame->line);
+    if (!least || place < *least) least = place;
   }
   return least.value_or(std::pair<std::string_view, uint64_t>());
 }

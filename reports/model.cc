@@ -1,5 +1,7 @@
 #include "reports/model.h"
 
+#include <algorithm>
+
 namespace racegate::reports {
 
 const Frame* Stack::Place() const {
@@ -11,14 +13,39 @@ const Frame* Stack::Place() const {
   return nullptr;
 }
 
+const Frame* Stack::PlaceApartFrom(const Stack& other) const {
+  const auto is_user = [](const SharedFrame& frame) { return frame->origin == Origin::kUser; };
+  const auto others = other.frames();
+  auto twin = others.begin();
+  for (const SharedFrame& frame : frames()) {
+    if (!is_user(frame)) continue;
+    twin = std::find_if(twin, others.end(), is_user);
+    if (twin == others.end()) break;
+    if (frame->file != (*twin)->file || frame->line != (*twin)->line) return frame.get();
+    ++twin;
+  }
+  return Place();
+}
+
+std::vector<const Frame*> Occurrence::Places() const {
+  std::vector<const Frame*> places;
+  if (race) places = {race->later.stack.Place(), race->earlier.stack.Place()};
+  for (const Edge& edge : cycle)
+    places.push_back(edge.wanted.taken.PlaceApartFrom(edge.held.taken));
+  for (const ThreadState& state : threads) {
+    places.push_back(
+        state.Where().PlaceApartFrom(state.held.empty() ? Stack() : state.held.back().taken));
+  }
+  for (const Event& event : events) places.push_back(event.stack.Place());
+  std::erase(places, nullptr);
+  return places;
+}
+
 std::vector<Stack> Occurrence::Stacks() const {
   std::vector<Stack> stacks;
   if (race) stacks = {race->later.stack, race->earlier.stack};
   for (const Edge& edge : cycle) stacks.insert(stacks.end(), {edge.wanted.taken, edge.held.taken});
-  for (const ThreadState& state : threads) {
-    stacks.push_back(state.stack);
-    if (state.wanted) stacks.push_back(state.wanted->taken);
-  }
+  for (const ThreadState& state : threads) stacks.push_back(state.Where());
   for (const Event& event : events) stacks.push_back(event.stack);
   std::erase_if(stacks, [](const Stack& stack) { return stack.empty(); });
   return stacks;

@@ -66,6 +66,10 @@ class Stack {
   // The innermost frame of the user's, or else of a library; null if there is neither.
   const Frame* Place() const;
 
+  // For a lock taken while another is held: the user's innermost frame that `other` does not share.
+  // That sees past a home-made lock class to the code that uses it.
+  const Frame* PlaceApartFrom(const Stack& other) const;
+
  private:
   std::shared_ptr<const std::vector<SharedFrame>> frames_;
 };
@@ -151,6 +155,8 @@ struct ThreadState {
   std::optional<Lock> wanted;
   std::optional<Thread> joined;
   Stack stack;
+
+  const Stack& Where() const { return stack.empty() && wanted ? wanted->taken : stack; }
 };
 
 // A place in the code, with what happened there.
@@ -173,13 +179,17 @@ struct Occurrence {
   std::optional<Lock> lock;  // The misused or annotated one.
   std::vector<Event> events;
 
-  // What the policy said of it.
-  bool strict = false;  // A lock cycle fails even with an excuse.
+  // The options that it was judged under, and what they said of it.
+  bool strict = false;         // A lock cycle fails even with an excuse.
+  bool all_schedules = false;  // Its windows may be those that --all-schedules makes.
   bool baselined = false;
   std::string suppressed_by;
 
   // Where it happened, the most telling first. Suppressions are tried on these.
   std::vector<Stack> Stacks() const;
+
+  // The statements that it is about, in the same order.
+  std::vector<const Frame*> Places() const;
 };
 
 enum class Kind : uint8_t {

@@ -222,7 +222,7 @@ std::string CyclePicture(Kind kind, const Occurrence& occurrence) {
   std::vector<Step> steps;
   for (const Edge& edge : occurrence.cycle) {
     std::string arrow = occurrence.across_tests ? edge.test : ThreadName(edge.thread);
-    if (const Frame* place = edge.wanted.taken.Place()) {
+    if (const Frame* place = edge.wanted.taken.PlaceApartFrom(edge.held.taken)) {
       const std::string location = Location(*place);
       arrow += ", " + location.substr(location.rfind('/') + 1);
     }

@@ -73,6 +73,7 @@ bool StackMatches(const Suppression& entry, const Stack& stack) {
 // Leaves out what changes from build to build or cannot stand in a file: template arguments,
 // lambdas' numbers and control characters.
 std::string PatternFor(StringRef name) {
+  const bool printable = Printable(name) == std::string_view(name);
   std::string pattern;
   while (!name.empty()) {
     const bool is_operator = StringRef(pattern).rtrim('<').ends_with("operator");
@@ -87,7 +88,7 @@ std::string PatternFor(StringRef name) {
       pattern += '*';
       name = name.drop_while(llvm::isDigit);
     } else {
-      pattern += llvm::isPrint(name[0]) ? name[0] : '*';
+      pattern += printable || llvm::isPrint(name[0]) ? name[0] : '*';
       name = name.substr(1);
     }
   }
@@ -140,9 +141,11 @@ std::string SuggestSuppression(const Finding& finding) {
         (finding.kind == Kind::kUnseen && type != "unseen")) {
       continue;
     }
-    for (const Stack& stack : occurrence.Stacks()) {
-      const Frame* frame = stack.Place();
-      if (frame == nullptr) continue;
+    // An annotation's own function serves every lock of its class.
+    if (type == "mutex" && occurrence.lock && !occurrence.lock->name.empty()) {
+      return type + ":^" + PatternFor(occurrence.lock->name) + "$";
+    }
+    for (const Frame* frame : occurrence.Places()) {
       for (const std::string& name : {frame->function, frame->file, frame->module}) {
         if (!name.empty()) return type + ":^" + PatternFor(name) + "$";
       }

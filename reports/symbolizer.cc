@@ -40,7 +40,8 @@ std::string Demangled(const std::string& symbol) {
 Origin OriginOfModule(StringRef path) {
   if (llvm::sys::path::filename(path).starts_with("libracegate_rt")) return Origin::kRuntime;
   const bool system = path.starts_with("/lib") || path.starts_with("/usr/lib") ||
-                      path.starts_with("/usr/aarch64-linux-gnu/") || path.starts_with("linux-vdso");
+                      path.contains("/usr/lib/") || path.starts_with("/usr/aarch64-linux-gnu/") ||
+                      path.starts_with("linux-vdso");
   return system ? Origin::kLibrary : Origin::kUser;
 }
 

@@ -1,5 +1,6 @@
 #include "reports/text_writer.h"
 
+#include <algorithm>
 #include <map>
 
 #include "reports/escape.h"
@@ -84,7 +85,7 @@ void WriteFooter(Page& page, const Finding& finding) {
     page.Line(2, "test:        " + Listed({tests.begin(), tests.end()}, kMostTests));
   }
   if (!occurrence.command.empty()) {
-    page.Line(2, "rerun:       racegate run -- " + occurrence.command);
+    page.Line(2, "rerun:       " + Rerun(occurrence));
   }
   if (const std::string entry = SuggestSuppression(finding); !entry.empty()) {
     page.Line(2, "suppress:    " + entry);
@@ -101,11 +102,11 @@ std::string Headline(const Finding& finding) {
 void WriteOne(Page& page, const Finding& finding) {
   const bool failing = finding.status == Status::kFailing;
   const bool gap = finding.status == Status::kNoVerdict;
-  const std::string label = failing ? KindName(finding.kind) : gap ? "no verdict" : "note";
+  std::string label = gap ? "no verdict: " : "note: ";
+  if (failing) label = finding.kind == Kind::kAnnotation ? "annotation: " : "";
   const std::string times = finding.count > 1 ? " (" + Counted(finding.count, "time") + ")" : "";
   const bool sentence = finding.kind >= Kind::kLoss;
-  page.Line(0,
-            "racegate: " + label + ": " + (sentence ? Title(finding) : Headline(finding)) + times,
+  page.Line(0, "racegate: " + label + (sentence ? Title(finding) : Headline(finding)) + times,
             failing ? kRed
             : gap   ? kYellow
                     : kBold);
@@ -152,8 +153,11 @@ void TextWriter::WriteReport(const Report& report) {
       if (!shown_.contains(finding.fingerprint)) {
         ++hidden;
       } else {
-        // Findings print when first seen, so only this list has their final counts.
-        index.Line(2, Headline(finding) + " (" + Counted(finding.count, "time") + ")");
+        // Findings print when first seen, so only this list has all their tests and times.
+        const std::set<std::string> tests = TestsOf(finding);
+        index.Line(2, Headline(finding) + (tests.empty() ? "" : ", in ") +
+                          Listed({tests.begin(), tests.end()}, kMostTests) + " (" +
+                          Counted(finding.count, "time") + ")");
       }
     } else if (allowed) {
       WriteOne(page, finding);

@@ -121,7 +121,7 @@ class Explainer {
           "Describe what it touches with __itt_memory_read and __itt_memory_write in the same "
           "function, or suppress the site.");
     }
-    for (const auto& [name, created] : threads_) AddBackground(name + " was created", created);
+    AddCreations();
     return std::move(result_);
   }
 
@@ -134,6 +134,21 @@ class Explainer {
 
   void AddBackground(const std::string& heading, const Stack& stack) {
     if (!stack.empty()) result_.background.push_back({heading, stack});
+  }
+
+  // The threads of a pool share one stack.
+  void AddCreations() {
+    for (auto first = threads_.begin(); first != threads_.end();) {
+      const Stack& created = first->second;
+      std::vector<std::string> names;
+      for (; first != threads_.end() && first->second.frames().data() == created.frames().data();
+           ++first) {
+        names.push_back(first->first);
+      }
+      AddBackground(
+          Listed(names, kMostListed) + (names.size() == 1 ? " was" : " were") + " created",
+          created);
+    }
   }
 
   void AddLockOrigin(const Lock& lock) {
@@ -212,10 +227,12 @@ class Explainer {
       heading = "while it held " + HeldLock(edge.held);
       if (!edge.gates.empty()) heading += " (and " + HeldLocks(edge.gates) + ")";
       result_.sections.push_back({heading + ", taken", edge.held.taken});
-      order.push_back(LockName(edge.held) + " before " + LockName(edge.wanted));
+      order.push_back(LockName(edge.held));
       AddLockOrigin(edge.held);
     }
-    result_.facts.push_back(Listed(order, kMostListed));
+    std::string ring = "each is taken while the one before it is held: ";
+    for (size_t i = 0; i < std::min(order.size(), kMostListed); ++i) ring += order[i] + " -> ";
+    result_.facts.push_back(ring + (order.size() > kMostListed ? "... -> " : "") + order[0]);
     result_.facts.emplace_back(occurrence.across_tests
                                    ? "no one test takes all these orders, but a program that does "
                                      "can deadlock"
@@ -228,8 +245,7 @@ class Explainer {
     std::string heading = Mention(state.thread) + " holds " + HeldLocks(state.held);
     if (state.wanted) heading += " and waits for " + HeldLock(*state.wanted);
     if (state.joined) heading += " and waits to join " + Mention(*state.joined);
-    result_.sections.push_back(
-        {heading, state.stack.empty() && state.wanted ? state.wanted->taken : state.stack});
+    result_.sections.push_back({heading, state.Where()});
     for (size_t i = 0; i < std::min(state.held.size(), kMostListed); ++i) {
       AddBackground(ThreadName(state.thread) + " took " + LockName(state.held[i]),
                     state.held[i].taken);
@@ -277,11 +293,9 @@ Explanation Explain(const Finding& finding) { return Explainer().Run(finding); }
 
 std::vector<const Frame*> PlacesOf(const Finding& finding) {
   std::map<std::tuple<bool, std::string_view, uint64_t, uint64_t>, const Frame*> sorted;
-  for (const Stack& stack : finding.occurrences[0].Stacks()) {
-    if (const Frame* frame = stack.Place()) {
-      const bool lineless = frame->line == 0;
-      sorted.try_emplace({lineless, frame->file, frame->line, lineless ? frame->offset : 0}, frame);
-    }
+  for (const Frame* frame : finding.occurrences[0].Places()) {
+    const bool lineless = frame->line == 0;
+    sorted.try_emplace({lineless, frame->file, frame->line, lineless ? frame->offset : 0}, frame);
   }
   std::vector<const Frame*> places;
   places.reserve(sorted.size());
@@ -345,6 +359,12 @@ std::string ShortFunction(const Frame& frame) {
     }
   }
   return name;
+}
+
+std::string Rerun(const Occurrence& occurrence) {
+  if (occurrence.command.empty()) return "";
+  return std::string("racegate run ") + (occurrence.all_schedules ? "--all-schedules " : "") +
+         (occurrence.strict ? "--strict-lock-order " : "") + "-- " + occurrence.command;
 }
 
 std::string LockName(const Lock& lock) {

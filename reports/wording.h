@@ -45,6 +45,9 @@ std::string Location(const Frame& frame);
 // With long template arguments left out.
 std::string ShortFunction(const Frame& frame);
 
+// The `racegate run` that shows the occurrence again; empty if there is none.
+std::string Rerun(const Occurrence& occurrence);
+
 std::string LockName(const Lock& lock);
 
 // "a, b, c and 2 more".

@@ -27,7 +27,8 @@ TEST(Text, TellsEverySortOfFinding) {
            "race_top:^Pooling::Run(Window const&)$",
            "lock-order inversion between 'global1' and 'global2'",
            "#0 pthread_mutex_lock  intercepted",
-           "Evict()  cache/cache.cc:41",
+           "at cache/cache.cc:31 and cache/cache.cc:41",
+           "deadlock:^Insert()$",
            "main thread holds 'queue lock' and waits to join thread 1",
            "'queue lock' is released by a thread that does not hold it",
            "do not declare it a mutex",
@@ -70,8 +71,8 @@ TEST(Text, ShowsAFindingOnce) {
   writer.WriteFinding(report.findings[0]);
   writer.WriteFinding(report.findings[0]);
   writer.WriteReport(report);
-  EXPECT_TRUE(text.starts_with("\x1b[1;31mracegate: race:"));
-  EXPECT_EQ(text.rfind("racegate: race:"), text.find("racegate: race:"));
+  EXPECT_TRUE(text.starts_with("\x1b[1;31mracegate: data race"));
+  EXPECT_EQ(text.rfind("racegate: data race"), text.find("racegate: data race"));
 }
 
 TEST(Escape, KeepsTextAsText) {
