@@ -22,4 +22,11 @@ cc_library(
     name = "adapters",
     linkstatic = True,
     visibility = ["//analyzer/runtime:__subpackages__"],
+    deps = [
+        "//annotations/abseil",
+        "//annotations/itt",
+        "//annotations/openmp",
+        "//annotations/tbb",
+        "//annotations/tsan",
+    ],
 )

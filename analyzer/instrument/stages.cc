@@ -7,6 +7,7 @@
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/atomics.h"
 #include "analyzer/instrument/googletest.h"
+#include "analyzer/instrument/library_hooks.h"
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
 #include "llvm/IR/AttributeMask.h"
@@ -137,6 +138,7 @@ void PrepareModule(Module& module) {
   if (!Advance(module, 0)) return;
   SeparateResolvers(module);
   AnnounceTests(module);
+  InsertLibraryHooks(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
     if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);

@@ -1,0 +1,49 @@
+// Calls that the pass puts around functions of header-only libraries, whose meaning their atomics
+// do not show: a spin lock is a lock, a chunk of a loop is a window.
+
+#ifndef RACEGATE_ANALYZER_ABI_LIBRARY_HOOKS_H_
+#define RACEGATE_ANALYZER_ABI_LIBRARY_HOOKS_H_
+
+#include <cstdint>
+
+namespace racegate::abi {
+
+// All are oneTBB's. Beside each, the function's arguments and result.
+enum class Hook : uint32_t {
+  kConstructMutex,  // (mutex)
+  kLock,            // (mutex)
+  kLockShared,      // (mutex)
+  kTryLock,         // (mutex) -> locked
+  kTryLockShared,   // (mutex) -> locked
+  kUnlock,          // (mutex)
+  kScopedLock,      // (scoped lock, mutex[, write])
+  kScopedTryLock,   // (scoped lock, mutex[, write]) -> locked
+  kScopedUnlock,    // (scoped lock)
+  kUpgrade,         // (scoped lock)
+  kDowngrade,       // (scoped lock)
+  kLocal,           // (thread-specific storage, whether it existed) -> this thread's element
+  kLocalTable,      // (thread-specific storage, log2 of the slots) -> a table of its threads
+  kLoopChunk,       // (task, range)
+  kReductionChunk,  // (task, range)
+  kGroupFunction,   // (function)
+};
+
+// Stands for an argument that the function does not have.
+inline constexpr uintptr_t kAbsentArgument = ~uintptr_t{0};
+
+}  // namespace racegate::abi
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void __racegate_hook_before(racegate::abi::Hook hook, uintptr_t first, uintptr_t second,
+                            uintptr_t third);
+
+// Not called if the function throws. `referent_size` is that of a result that is a reference.
+void __racegate_hook_after(racegate::abi::Hook hook, uintptr_t first, uintptr_t second,
+                           uintptr_t third, uintptr_t result, uint64_t referent_size);
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+#endif  // RACEGATE_ANALYZER_ABI_LIBRARY_HOOKS_H_

@@ -1,0 +1,15 @@
+load("//analyzer/base:guest.bzl", "guest_library")
+
+guest_library(
+    name = "openmp",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//annotations:__subpackages__"],
+    deps = [
+        "//analyzer/abi",
+        "//analyzer/base",
+        "//analyzer/runtime/api",
+        "//annotations/support",
+    ],
+    alwayslink = True,
+)

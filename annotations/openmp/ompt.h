@@ -1,0 +1,106 @@
+// The OpenMP tool interface (OMPT), as far as the model uses it. The values are the standard's.
+
+#ifndef RACEGATE_ANNOTATIONS_OPENMP_OMPT_H_
+#define RACEGATE_ANNOTATIONS_OPENMP_OMPT_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace racegate::annotations::openmp {
+
+// The tool's word for a region or a task.
+struct ToolData {
+  void* pointer;
+};
+
+enum class Event : int {
+  kParallelBegin = 3,
+  kParallelEnd = 4,
+  kTaskCreate = 5,
+  kTaskSchedule = 6,
+  kImplicitTask = 7,
+  kSyncRegionWait = 16,
+  kMutexReleased = 17,
+  kDependences = 18,
+  kWork = 20,
+  kSyncRegion = 23,
+  kLockInit = 24,
+  kLockDestroy = 25,
+  kMutexAcquire = 26,
+  kMutexAcquired = 27,
+  kFlush = 29,
+  kReduction = 31,
+  kDispatch = 32,
+};
+
+enum class Endpoint : int { kBegin = 1, kEnd = 2 };
+
+// Every other kind is a barrier.
+enum class SyncKind : int { kTaskwait = 5, kTaskgroup = 6, kReduction = 7 };
+
+enum class MutexKind : int {
+  kLock = 1,
+  kTestLock,
+  kNestLock,
+  kTestNestLock,
+  kCritical,
+  kAtomic,
+  kOrdered
+};
+
+enum class TaskStatus : int {
+  kComplete = 1,
+  kYield,
+  kCancel,
+  kDetach,
+  kEarlyFulfill,
+  kLateFulfill,
+  kSwitch,
+  kTaskwaitComplete
+};
+
+enum class DependenceKind : int {
+  kIn = 1,
+  kOut,
+  kInOut,
+  kMutexInOutSet,
+  kSource,
+  kSink,
+  kInOutSet,
+  kOutAllMemory = 34,
+  kInOutAllMemory
+};
+
+struct Dependence {
+  uint64_t variable;  // An address, or one index of an iteration for kSource and kSink.
+  DependenceKind kind;
+};
+
+// The OpenMP runtime's entry points for a tool.
+class Ompt {
+ public:
+  using Lookup = void* (*)(const char* name);
+  using GetTaskMemory = int (*)(void** address, size_t* size, int block);
+
+  explicit Ompt(Lookup lookup) : lookup_(lookup) {}
+
+  template <typename... Parameters>
+  void Listen(Event event, void (*callback)(Parameters...)) const {
+    reinterpret_cast<int (*)(Event, void*)>(lookup_("ompt_set_callback"))(
+        event, reinterpret_cast<void*>(callback));
+  }
+
+  GetTaskMemory get_task_memory() const {
+    return reinterpret_cast<GetTaskMemory>(lookup_("ompt_get_task_memory"));
+  }
+
+ private:
+  Lookup lookup_;
+};
+
+void ListenToTasks(const Ompt& ompt);
+void ListenToMutexes(const Ompt& ompt);
+
+}  // namespace racegate::annotations::openmp
+
+#endif  // RACEGATE_ANNOTATIONS_OPENMP_OMPT_H_

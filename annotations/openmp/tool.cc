@@ -1,0 +1,51 @@
+// Registers the model with LLVM's libomp, and handles what the runtime does with the program's
+// data on its own: combining reductions, and flushes.
+
+#include "analyzer/abi/abi.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/memory.h"
+#include "annotations/openmp/ompt.h"
+#include "annotations/support/interpose.h"
+#include "annotations/support/scopes.h"
+
+namespace racegate::annotations::openmp {
+namespace {
+
+struct Tool {
+  int (*initialize)(Ompt::Lookup lookup, int device, ToolData* data);
+  void (*finalize)(ToolData* data);
+  ToolData data;
+};
+
+// The runtime calls the program's combiner under synchronization that it does not announce.
+void OnReduction(SyncKind, Endpoint endpoint, ToolData*, ToolData*, const void*) {
+  endpoint == Endpoint::kBegin ? BeginIgnoringAccesses() : EndIgnoringAccesses();
+}
+
+void OnFlush(ToolData*, const void*) { runtime::Fence(abi::Order::kSeqCst); }
+
+int Initialize(Ompt::Lookup lookup, int, ToolData*) {
+  const Ompt ompt(lookup);
+  ListenToTasks(ompt);
+  ListenToMutexes(ompt);
+  ompt.Listen(Event::kReduction, OnReduction);
+  ompt.Listen(Event::kFlush, OnFlush);
+  return 1;
+}
+
+}  // namespace
+
+RACEGATE_EXPORT Tool* ompt_start_tool(unsigned /*version*/, const char* /*runtime*/) {
+  static constinit Tool tool{Initialize, [](ToolData*) {}, {}};
+  return &tool;
+}
+
+// For reduction(task, ...), the first thread to arrive initializes every thread's copy.
+RACEGATE_INTERPOSE_VERSION("libomp", "__kmpc_taskred_modifier_init", "VERSION", void*,
+                           OmpBeginTaskReduction,
+                           (void* location, int thread, int worksharing, int count, void* items)) {
+  const IgnoredAccesses ignored;
+  return real_OmpBeginTaskReduction(location, thread, worksharing, count, items);
+}
+
+}  // namespace racegate::annotations::openmp

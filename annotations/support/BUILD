@@ -1,0 +1,21 @@
+load("//analyzer/base:guest.bzl", "guest_library")
+
+package(default_visibility = ["//annotations:__subpackages__"])
+
+guest_library(
+    name = "support",
+    srcs = [
+        "environment.cc",
+        "interpose.cc",
+        "unwinding.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    linkopts = ["-Wl,--version-script=$(location versions.lds)"],
+    deps = [
+        "versions.lds",
+        "//analyzer/abi",
+        "//analyzer/base",
+        "//analyzer/runtime/api",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,73 @@
+#include "annotations/support/interpose.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "analyzer/base/containers.h"
+
+namespace racegate::annotations {
+namespace {
+
+constexpr int kLoaderFailureStatus = 127;
+
+bool NameStartsWith(const char* path, std::string_view prefix) {
+  const char* slash = std::strrchr(path, '/');
+  return std::string_view(slash == nullptr ? path : slash + 1).starts_with(prefix);
+}
+
+struct Search {
+  const char* library;
+  base::Vector<const char*> paths;
+};
+
+int CollectMatch(dl_phdr_info* module, size_t, void* argument) {
+  auto* search = static_cast<Search*>(argument);
+  if (NameStartsWith(module->dlpi_name, search->library))
+    search->paths.push_back(module->dlpi_name);
+  return 0;
+}
+
+void* FindInLoadedLibrary(const char* library, const char* symbol) {
+  Search search{library, {}};
+  dl_iterate_phdr(CollectMatch, &search);
+  for (const char* path : search.paths) {
+    void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) continue;
+    // The handle stays open, since the caller keeps the address.
+    if (void* found = dlsym(handle, symbol)) return found;
+    dlclose(handle);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void* FindOriginal(const char* library, const char* symbol) {
+  if (void* found = FindInLoadedLibrary(library, symbol)) return found;
+  return dlsym(RTLD_NEXT, symbol);
+}
+
+void* RequireOriginal(const char* library, const char* symbol) {
+  if (void* found = FindOriginal(library, symbol)) return found;
+  dprintf(STDERR_FILENO, "racegate: undefined symbol %s: %s is not loaded\n", symbol, library);
+  _exit(kLoaderFailureStatus);
+}
+
+bool IsInLibrary(const void* address, const char* library) {
+  Dl_info module;
+  return dladdr(address, &module) != 0 && NameStartsWith(module.dli_fname, library);
+}
+
+bool IsSameModule(const void* first, const void* second) {
+  Dl_info one;
+  Dl_info other;
+  return dladdr(first, &one) != 0 && dladdr(second, &other) != 0 &&
+         one.dli_fbase == other.dli_fbase;
+}
+
+}  // namespace racegate::annotations

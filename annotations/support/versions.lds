@@ -1,0 +1,6 @@
+/* The versions of interposed symbols; see interpose.h. RACEGATE must come first. */
+RACEGATE {};
+GOMP_4.0 {};
+GOMP_4.5 {};
+GOMP_5.0 {};
+VERSION {};

@@ -1,0 +1,150 @@
+// oneTBB's allocators, which reuse memory behind malloc's back.
+
+#include <cstddef>
+
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/memory.h"
+#include "annotations/support/interpose.h"
+#include "annotations/support/scopes.h"
+#include "annotations/tbb/library.h"
+
+#define RACEGATE_TBBMALLOC(symbol, result, function, parameters) \
+  RACEGATE_INTERPOSE("libtbbmalloc", symbol, result, function, parameters)
+
+namespace racegate::annotations::tbb {
+namespace {
+
+using runtime::Address;
+using runtime::Caller;
+
+// These allocators are built on each other. A block belongs to the outermost call.
+constinit thread_local bool in_allocator = false;
+
+template <typename Real, typename... Arguments>
+auto CallAllocator(Real& real, Arguments... arguments) {
+  const AtScopeExit leave([was_inside = in_allocator] { in_allocator = was_inside; });
+  in_allocator = true;
+  return real(arguments...);
+}
+
+void* Allocated(Caller caller, void* block, size_t size) {
+  if (block != nullptr && !in_allocator) runtime::BlockAllocated(caller, Address(block), size);
+  return block;
+}
+
+void Freeing(Caller caller, void* block) {
+  if (block == nullptr || in_allocator) return;
+  runtime::BlockFreed(caller, Address(block), /*as_write=*/runtime::IsInstrumented(caller));
+}
+
+// Small objects are the scheduler's own: tasks and the nodes that join them.
+void FreeingSmallObject(Caller caller, void* object) {
+  runtime::BlockFreed(caller, Address(object), /*as_write=*/false);
+}
+
+}  // namespace
+
+RACEGATE_TBB("8allocateERPNS0_2d117small_object_poolEm", void*, TbbAllocateSmall,
+             (void* pool, size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_TbbAllocateSmall, pool, size), size);
+}
+
+RACEGATE_TBB("8allocateERPNS0_2d117small_object_poolEmRKNS2_14execution_dataE", void*,
+             TbbAllocateSmallInTask, (void* pool, size_t size, const ExecutionData* slot)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_TbbAllocateSmallInTask, pool, size, slot),
+                   size);
+}
+
+RACEGATE_TBB("10deallocateERNS0_2d117small_object_poolEPvm", void, TbbFreeSmall,
+             (void* pool, void* object, size_t size)) {
+  FreeingSmallObject(RACEGATE_CALLER(), object);
+  CallAllocator(real_TbbFreeSmall, pool, object, size);
+}
+
+RACEGATE_TBB("10deallocateERNS0_2d117small_object_poolEPvmRKNS2_14execution_dataE", void,
+             TbbFreeSmallInTask,
+             (void* pool, void* object, size_t size, const ExecutionData* slot)) {
+  FreeingSmallObject(RACEGATE_CALLER(), object);
+  CallAllocator(real_TbbFreeSmallInTask, pool, object, size, slot);
+}
+
+RACEGATE_TBB("15allocate_memoryEm", void*, TbbAllocate, (size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_TbbAllocate, size), size);
+}
+
+RACEGATE_TBB("17deallocate_memoryEPv", void, TbbFree, (void* block)) {
+  Freeing(RACEGATE_CALLER(), block);
+  CallAllocator(real_TbbFree, block);
+}
+
+RACEGATE_TBB("22cache_aligned_allocateEm", void*, TbbAllocateAligned, (size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_TbbAllocateAligned, size), size);
+}
+
+RACEGATE_TBB("24cache_aligned_deallocateEPv", void, TbbFreeAligned, (void* block)) {
+  Freeing(RACEGATE_CALLER(), block);
+  CallAllocator(real_TbbFreeAligned, block);
+}
+
+RACEGATE_TBBMALLOC("scalable_malloc", void*, ScalableMalloc, (size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableMalloc, size), size);
+}
+
+RACEGATE_TBBMALLOC("scalable_calloc", void*, ScalableCalloc, (size_t count, size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableCalloc, count, size),
+                   count * size);
+}
+
+RACEGATE_TBBMALLOC("scalable_realloc", void*, ScalableRealloc, (void* block, size_t size)) {
+  Freeing(RACEGATE_CALLER(), block);
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableRealloc, block, size), size);
+}
+
+RACEGATE_TBBMALLOC("scalable_aligned_malloc", void*, ScalableAlignedMalloc,
+                   (size_t size, size_t alignment)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableAlignedMalloc, size, alignment),
+                   size);
+}
+
+RACEGATE_TBBMALLOC("scalable_aligned_realloc", void*, ScalableAlignedRealloc,
+                   (void* block, size_t size, size_t alignment)) {
+  Freeing(RACEGATE_CALLER(), block);
+  return Allocated(RACEGATE_CALLER(),
+                   CallAllocator(real_ScalableAlignedRealloc, block, size, alignment), size);
+}
+
+RACEGATE_TBBMALLOC("scalable_posix_memalign", int, ScalableMemalign,
+                   (void** block, size_t alignment, size_t size)) {
+  const int error = CallAllocator(real_ScalableMemalign, block, alignment, size);
+  if (error == 0) Allocated(RACEGATE_CALLER(), *block, size);
+  return error;
+}
+
+RACEGATE_TBBMALLOC("scalable_free", void, ScalableFree, (void* block)) {
+  Freeing(RACEGATE_CALLER(), block);
+  CallAllocator(real_ScalableFree, block);
+}
+
+RACEGATE_TBBMALLOC("scalable_aligned_free", void, ScalableAlignedFree, (void* block)) {
+  Freeing(RACEGATE_CALLER(), block);
+  CallAllocator(real_ScalableAlignedFree, block);
+}
+
+RACEGATE_TBBMALLOC("_ZN3rml11pool_mallocEPNS_10MemoryPoolEm", void*, PoolMalloc,
+                   (void* pool, size_t size)) {
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_PoolMalloc, pool, size), size);
+}
+
+RACEGATE_TBBMALLOC("_ZN3rml12pool_reallocEPNS_10MemoryPoolEPvm", void*, PoolRealloc,
+                   (void* pool, void* block, size_t size)) {
+  Freeing(RACEGATE_CALLER(), block);
+  return Allocated(RACEGATE_CALLER(), CallAllocator(real_PoolRealloc, pool, block, size), size);
+}
+
+RACEGATE_TBBMALLOC("_ZN3rml9pool_freeEPNS_10MemoryPoolEPv", bool, PoolFree,
+                   (void* pool, void* block)) {
+  Freeing(RACEGATE_CALLER(), block);
+  return CallAllocator(real_PoolFree, pool, block);
+}
+
+}  // namespace racegate::annotations::tbb

@@ -1,0 +1,106 @@
+#include "annotations/tbb/running_task.h"
+
+#include <time.h>
+
+#include <cstdint>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/sync.h"
+#include "annotations/support/signal.h"
+
+namespace racegate::annotations::tbb {
+namespace {
+
+// A task that has signalled its waiter returns within microseconds. One that runs on for this long
+// has another waiter, as when two task_groups share a context.
+constexpr int64_t kLongestLingerMilliseconds = 1000;
+
+struct alignas(64) Shard {
+  base::SpinLock lock;
+  uint64_t started = 0;
+  RunningTask* first = nullptr;
+};
+constexpr size_t kShards = 64;
+constinit Shard shards[kShards];
+
+Shard& ShardOf(const void* group) {
+  return shards[base::Mix(0, runtime::Address(group)) % kShards];
+}
+
+constinit thread_local RunningTask* current = nullptr;
+
+// Not inlined: a suspended task may go on on another thread, and compilers keep a thread's address.
+[[gnu::noinline]] void SetCurrent(RunningTask* task) { current = task; }
+
+int64_t Milliseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+}  // namespace
+
+RunningTask::RunningTask(const void* group, const ExecutionData* slot)
+    : group_(group), context_(slot->context), slot_(slot) {
+  SetCurrent(this);
+  Shard& shard = ShardOf(group);
+  const std::lock_guard guard(shard.lock);
+  serial_ = shard.started++;
+  next_ = shard.first;
+  if (next_ != nullptr) next_->previous_ = this;
+  shard.first = this;
+}
+
+RunningTask::~RunningTask() {
+  SetCurrent(nullptr);
+  if (uses_slot_) runtime::Release(Modelled(slot_));
+  runtime::Release(Modelled(group_), runtime::Edge::kForkJoin);
+  Shard& shard = ShardOf(group_);
+  const std::lock_guard guard(shard.lock);
+  (previous_ != nullptr ? previous_->next_ : shard.first) = next_;
+  if (next_ != nullptr) next_->previous_ = previous_;
+}
+
+[[gnu::noinline]] RunningTask* RunningTask::Current() { return current; }
+
+bool RunningTask::AnyEnding(const void* group, uint64_t started_before) {
+  Shard& shard = ShardOf(group);
+  const std::lock_guard guard(shard.lock);
+  for (const RunningTask* task = shard.first; task != nullptr; task = task->next_) {
+    if (task->group_ == group && task->serial_ < started_before && !task->waiting_) return true;
+  }
+  return false;
+}
+
+void RunningTask::Join(const void* group) {
+  const uint64_t started = [&] {
+    const std::lock_guard guard(ShardOf(group).lock);
+    return ShardOf(group).started;
+  }();
+  if (AnyEnding(group, started)) {
+    const int64_t deadline = Milliseconds() + kLongestLingerMilliseconds;
+    for (base::Backoff backoff; AnyEnding(group, started) && Milliseconds() < deadline;)
+      backoff.Pause();
+  }
+  runtime::Acquire(Modelled(group), runtime::Edge::kForkJoin);
+}
+
+void RunningTask::UseSlot() {
+  if (uses_slot_) return;
+  uses_slot_ = true;
+  runtime::Acquire(Modelled(slot_));
+}
+
+Waiting::Waiting() : task_(RunningTask::Current()) {
+  if (task_ != nullptr) task_->waiting_ = true;
+  SetCurrent(nullptr);
+}
+
+Waiting::~Waiting() {
+  if (task_ != nullptr) task_->waiting_ = false;
+  SetCurrent(task_);
+}
+
+}  // namespace racegate::annotations::tbb

@@ -1,0 +1,159 @@
+// oneTBB's scheduler: a task starts after its spawn, and a wait ends after its tasks.
+//
+// From its spawn to its start a task has the model's virtual table, which gives the real one back.
+
+#include <cstdint>
+
+#include "analyzer/runtime/api/sync.h"
+#include "annotations/support/scopes.h"
+#include "annotations/support/signal.h"
+#include "annotations/tbb/library.h"
+#include "annotations/tbb/running_task.h"
+
+namespace racegate::annotations::tbb {
+namespace {
+
+using runtime::Edge;
+
+// The group of the tasks that were enqueued with no context.
+constexpr char kEnqueued = 0;
+
+void Watch(Task* task, const void* group);
+
+template <auto kMethod>
+Task* Start(Task* task, ExecutionData* slot) {
+  task->vtable = task->real_vtable;
+  runtime::Acquire(Modelled(task), Edge::kForkJoin);
+  runtime::Forget(Modelled(task));
+  const RunningTask running(task->group, slot);
+  Task* next = (task->vtable->*kMethod)(task, slot);
+  if (next != nullptr) Watch(next, running.group());
+  return next;
+}
+
+constexpr TaskVtable kWatchedVtable = {{}, Start<&TaskVtable::execute>, Start<&TaskVtable::cancel>};
+
+// The library spawns a watched task again when a more urgent one overtakes it.
+void Watch(Task* task, const void* group) {
+  runtime::Release(Modelled(task), Edge::kForkJoin);
+  if (task->vtable == &kWatchedVtable) return;
+  task->group = group;
+  task->real_vtable = task->vtable;
+  task->vtable = &kWatchedVtable;
+}
+
+void WatchSpawned(Task* task, const GroupContext* context) {
+  const RunningTask* parent = RunningTask::Current();
+  Watch(task, parent != nullptr && parent->context() == context ? parent->group() : context);
+}
+
+// Runs `wait`, which rethrows a task's exception.
+template <typename Wait>
+void WaitFor(WaitContext* tasks, const GroupContext* context, Wait wait) {
+  const Waiting waiting;
+  const AtScopeExit join([&] {
+    runtime::Acquire(Atomic(&tasks->pending));
+    RunningTask::Join(context);
+  });
+  wait();
+}
+
+struct SuspendPoint;
+using SuspendCallback = void (*)(void* argument, SuspendPoint* point);
+
+struct Suspension {
+  SuspendCallback callback;
+  void* argument;
+  SuspendPoint* point;
+};
+
+void RunSuspendCallback(void* argument, SuspendPoint* point) {
+  auto& suspension = *static_cast<Suspension*>(argument);
+  suspension.point = point;
+  suspension.callback(suspension.argument, point);
+  runtime::Release(Modelled(point), Edge::kForkJoin);
+}
+
+}  // namespace
+
+RACEGATE_TBB("5spawnERNS0_2d14taskERNS2_18task_group_contextE", void, TbbSpawn,
+             (Task * task, GroupContext* context)) {
+  WatchSpawned(task, context);
+  real_TbbSpawn(task, context);
+}
+
+RACEGATE_TBB("5spawnERNS0_2d14taskERNS2_18task_group_contextEt", void, TbbSpawnOnSlot,
+             (Task * task, GroupContext* context, uint16_t slot)) {
+  WatchSpawned(task, context);
+  real_TbbSpawnOnSlot(task, context, slot);
+}
+
+RACEGATE_TBB("6submitERNS0_2d14taskERNS2_18task_group_contextEPNS1_5arenaEm", void, TbbSubmit,
+             (Task * task, GroupContext* context, Arena* arena, uintptr_t critical)) {
+  WatchSpawned(task, context);
+  real_TbbSubmit(task, context, arena, critical);
+}
+
+RACEGATE_TBB("7enqueueERNS0_2d14taskEPNS2_15task_arena_baseE", void, TbbEnqueue,
+             (Task * task, Arena* arena)) {
+  Watch(task, &kEnqueued);
+  real_TbbEnqueue(task, arena);
+}
+
+RACEGATE_TBB("7enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena_baseE", void,
+             TbbEnqueueInGroup, (Task * task, GroupContext* context, Arena* arena)) {
+  WatchSpawned(task, context);
+  real_TbbEnqueueInGroup(task, context, arena);
+}
+
+RACEGATE_TBB("16execute_and_waitERNS0_2d14taskERNS2_18task_group_contextERNS2_12wait_contextES6_",
+             void, TbbExecuteAndWait,
+             (Task * task, GroupContext* task_context, WaitContext* tasks, GroupContext* context)) {
+  Watch(task, tasks);
+  WaitFor(tasks, context, [&] {
+    const AtScopeExit join([&] {
+      RunningTask::Join(tasks);
+      runtime::Forget(Modelled(tasks));
+    });
+    real_TbbExecuteAndWait(task, task_context, tasks, context);
+  });
+}
+
+RACEGATE_TBB("4waitERNS0_2d112wait_contextERNS2_18task_group_contextE", void, TbbWait,
+             (WaitContext * tasks, GroupContext* context)) {
+  WaitFor(tasks, context, [&] { real_TbbWait(tasks, context); });
+}
+
+RACEGATE_TBB("4waitERNS0_2d115task_arena_baseE", void, TbbWaitForArena, (Arena * arena)) {
+  real_TbbWaitForArena(arena);
+  runtime::Acquire(Modelled(&kEnqueued), Edge::kForkJoin);
+}
+
+RACEGATE_TBB("7destroyERNS0_2d118task_group_contextE", void, TbbDestroyContext,
+             (GroupContext * context)) {
+  runtime::Forget(Modelled(context));
+  real_TbbDestroyContext(context);
+}
+
+// With no argument, this is this_task_arena::current_thread_index().
+RACEGATE_TBB("14execution_slotEPKNS0_2d114execution_dataE", uint16_t, TbbSlotIndex,
+             (const ExecutionData* slot)) {
+  RunningTask* task = slot == nullptr ? RunningTask::Current() : nullptr;
+  if (task != nullptr) task->UseSlot();
+  return real_TbbSlotIndex(slot);
+}
+
+RACEGATE_TBB("7suspendEPFvPvPNS1_18suspend_point_typeEES2_", void, TbbSuspend,
+             (SuspendCallback callback, void* argument)) {
+  const Waiting waiting;
+  Suspension suspension{callback, argument, nullptr};
+  real_TbbSuspend(RunSuspendCallback, &suspension);
+  runtime::Acquire(Modelled(suspension.point), Edge::kForkJoin);
+}
+
+RACEGATE_TBB("6resumeEPNS1_18suspend_point_typeE", void, TbbResume, (SuspendPoint * point)) {
+  runtime::Release(Modelled(point), Edge::kForkJoin);
+  real_TbbResume(point);
+}
+
+}  // namespace racegate::annotations::tbb
