@@ -6,7 +6,7 @@ filegroup(
     name = "docs",
     srcs = glob([
         "README.md",
-        "docs/*",
+        "docs/**",
     ]),
     visibility = ["//tools:__pkg__"],
 )

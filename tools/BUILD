@@ -21,7 +21,7 @@ installed_layout(
         "bin/racegate-cc": "//tools/racegate",
         "lib/racegate/llvm-19/racegate_pass.so": "//analyzer/instrument:racegate_pass_19.so",
         "lib/racegate/llvm-22/racegate_pass.so": "//analyzer/instrument:racegate_pass_22.so",
-        # "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",
+        "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",
         "lib/racegate/{cpu}/libracegate_jit.so": "//annotations/itt:libracegate_jit.so",
         # "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
         "share/racegate/MODULE.bazel": "//:MODULE.bazel",
