@@ -104,3 +104,13 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+# docs/assembly.md says how to run it.
+cc_binary(
+    name = "assembly_fuzzer",
+    testonly = True,
+    srcs = ["assembly_fuzzer.cc"],
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [":rewriting"],
+)
