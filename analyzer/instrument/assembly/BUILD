@@ -105,11 +105,11 @@ cc_test(
     ],
 )
 
-# docs/assembly.md says how to run it.
+# fuzz/run builds and runs it.
 cc_binary(
     name = "assembly_fuzzer",
     testonly = True,
-    srcs = ["assembly_fuzzer.cc"],
+    srcs = ["fuzz/fuzzer.cc"],
     linkopts = ["-fsanitize=fuzzer"],
     tags = ["manual"],
     deps = [":rewriting"],

@@ -15,13 +15,13 @@ using Kind = Footprint::Kind;
 
 // The opcodes that call __racegate_unseen. docs/assembly.md names the same groups.
 constexpr const char* kUnseen =
-    "CPY.*|SET[PMEG].*|MOPSSET.*|"                              // Memory copy and set.
-    "LD64B|ST64BV?0?|LDRA[AB].*|GCSSTT?R|"                      // Devices, signed and guarded.
-    "LDGM?|STZ?2?G.*|"                                          // Memory tags.
-    "(LD(CLR|SET)|SWP)PA?L?|RCW.*|"                             // 128-bit and checked atomics.
-    "LDAP1|STL1|LDIAPP.*|STILP.*|LDAPR[WX]post|STLR[WX]pre|"    // RCpc 3.
-    "(LDAP|STL)UR[bhsdq]i|"                                     //
-    "(LD|ST)1_MXIPXX.*|(LDR|STR)_(ZA|TX)|.*_[24]Z(_.*)?|"       // SME, and lists of vectors.
+    "CPY.*|SET[PMEG].*|MOPSSET.*|"                             // Memory copy and set.
+    "LD64B|ST64BV?0?|LDRA[AB].*|GCSSTT?R|"                     // Devices, signed and guarded.
+    "LDGM?|STZ?2?G.*|"                                         // Memory tags.
+    "(LD(CLR|SET)|SWP)PA?L?|RCW.*|"                            // 128-bit and checked atomics.
+    "LDAP1|STL1|LDIAPP.*|STILP.*|LDAPR[WX]post|STLR[WX]pre|"   // RCpc 3.
+    "(LDAP|STL)UR[bhsdq]i|"                                    //
+    "(LD|ST)1_MXIPXX.*|(LDR|STR)_(ZA|TX)|.*_[24]Z(_.*)?|"      // SME, and lists of vectors.
     "GLD1Q|SST1Q|(LD|ST)1[WD]_Q(_IMM)?|(LD|ST)[234]Q(_IMM)?";  // SVE with 128-bit lanes.
 
 // LLVM says that these load or store, but they touch none of the program's memory.

@@ -109,6 +109,11 @@ TEST(Listing, LocatesStatementsThroughMarkersAndMacros) {
   EXPECT_EQ(places, "real.S:40 real.S:41 real.S:42 ");
 }
 
+TEST(Listing, LeavesBinaryFilesToTheAssembler) {
+  EXPECT_EQ(List(".incbin \"no such file\", 4").statements.back().text,
+            ".incbin\t\"no such file\", 4");
+}
+
 TEST(Listing, NamesTheCauseOfAnError) {
   EXPECT_NE(List("nop\nlrd x0, [x1]").errors.find("kernel.S:2:1: error: unrecognized instruction"),
             std::string::npos);

@@ -37,7 +37,7 @@ inline void ChooseForm(const llvm::InlineAsm::ConstraintInfo& constraint, const 
   if (constraint.Type == llvm::InlineAsm::isLabel) {
     operand.form = Operand::Form::kLabel;
   } else if (constraint.isIndirect && !constraint.hasMatchingInput() &&
-             pick({"m", "o", "Q", "V", "X"})) {
+             pick({"m", "o", "Q", "V", "X", "Ump"})) {
     operand.form = Operand::Form::kMemory;
   } else if (const std::optional<int64_t> output = ParseInteger(operand.code)) {
     operand.tied_to = *output;

@@ -25,6 +25,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 namespace racegate::assembly {
 namespace {
@@ -149,8 +150,7 @@ class InlineAssembly::Impl {
     if (file_scope_.empty()) return;
     const Listing listing = lister().List({.text = file_scope_});
     if (!listing.errors.empty()) {
-      module_.getContext().emitError("racegate cannot read the file-scope assembly:\n" +
-                                     listing.errors);
+      ReportUnreadFileScope();
       return;
     }
     const Rewritten rewritten = RewriteFunctions(processor_, listing);
@@ -165,6 +165,21 @@ class InlineAssembly::Impl {
   }
 
  private:
+  // The compiler may yet accept it, for it knows the folders of .include. Nothing tells when such
+  // code runs, so it is reported when the program starts.
+  void ReportUnreadFileScope() {
+    llvm::IRBuilder<> builder(module_.getContext());
+    llvm::Function* constructor = llvm::createSanitizerCtor(module_, "racegate.unread_assembly");
+    builder.SetInsertPoint(constructor->getEntryBlock().getTerminator());
+    builder
+        .CreateCall(module_.getOrInsertFunction("__racegate_unseen", builder.getVoidTy(),
+                                                builder.getPtrTy()),
+                    builder.CreateGlobalString("file-scope assembly that cannot be read, in " +
+                                               module_.getSourceFileName()))
+        ->setTailCallKind(llvm::CallInst::TCK_NoTail);
+    llvm::appendToGlobalCtors(module_, constructor, /*Priority=*/101);
+  }
+
   const Lister& lister() {
     if (!lister_) lister_.emplace(processor_);
     return *lister_;
@@ -361,8 +376,9 @@ class InlineAssembly::Impl {
       const uint32_t line = index < lines.size() ? lines[index] : 0;
       if (!sites.contains(line)) {
         const std::string label = std::to_string(next_site_label_++);
-        InsertBefore(block, "nop\n" + label + ":")->setDebugLoc(
-            llvm::DILocation::get(module_.getContext(), line, 0, location->getScope(), location));
+        InsertBefore(block, "nop\n" + label + ":")
+            ->setDebugLoc(llvm::DILocation::get(module_.getContext(), line, 0, location->getScope(),
+                                                location));
         sites[line] = label + "b";
       }
       code = ReplaceAll(code, a64::kSitePlaceholder, sites[line]);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "llvm-c/Target.h"
 #include "llvm/Config/llvm-config.h"
@@ -18,6 +19,7 @@
 #include "llvm/MC/MCInstrInfo.h"
 #include "llvm/MC/MCObjectFileInfo.h"
 #include "llvm/MC/MCParser/MCAsmParser.h"
+#include "llvm/MC/MCParser/MCAsmParserExtension.h"
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
 #include "llvm/MC/MCRegisterInfo.h"
 #include "llvm/MC/MCStreamer.h"
@@ -279,13 +281,35 @@ class Tap final : public llvm::MCInstPrinter {
   Recorder& recorder_;
 };
 
+// Lists .incbin as it stands, since its file may be large, or on a path that is not known here.
+class BinaryInclusion final : public llvm::MCAsmParserExtension {
+ public:
+  explicit BinaryInclusion(llvm::MCAsmParser& parser) {
+    Initialize(parser);
+    parser.addDirectiveHandler(".incbin", {this, Copy});
+  }
+
+ private:
+  static bool Copy(MCAsmParserExtension* self, llvm::StringRef name, llvm::SMLoc /*location*/) {
+    self->getStreamer().emitRawText(name + "\t" + self->getParser().parseStringToEndOfStatement());
+    return self->parseEOL();
+  }
+};
+
+// A block may describe the frame of the function around it.
+bool NeedsFrame(const Source& source) {
+  return source.is_block && source.text.find(".cfi_") != std::string_view::npos &&
+         source.text.find(".cfi_startproc") == std::string_view::npos;
+}
+
 std::string WholeText(const Source& source) {
   std::string text(source.prelude);
+  if (NeedsFrame(source)) text += "\n.cfi_startproc";
   if (source.is_block) text.append("\n").append(kHomeSection) += "\n";
   if (!text.empty()) text += "\n# 1 \"" + source.name + "\"\n";
   std::string_view body = source.text;
   ConsumePrefix(body, "\xef\xbb\xbf");
-  return text.append(body) += "\n";
+  return text.append(body) += NeedsFrame(source) ? "\n.cfi_endproc\n" : "\n";
 }
 
 }  // namespace
@@ -327,11 +351,14 @@ Listing Lister::List(const Source& source) const {
     const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(target.target->createMCAsmParser(
         *target.features, *parser, *target.instructions, target.options));
     parser->setTargetParser(*target_parser);
+    BinaryInclusion inclusion(*parser);
     recorder.set_parser(parser.get());
     parser->Run(/*NoInitialTextSection=*/false);
     recorder.set_parser(nullptr);
   }
-  return std::move(recorder).Finish();
+  Listing listing = std::move(recorder).Finish();
+  if (NeedsFrame(source) && !listing.statements.empty()) listing.statements.pop_back();
+  return listing;
 }
 
 }  // namespace racegate::assembly

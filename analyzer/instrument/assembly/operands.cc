@@ -63,7 +63,7 @@ std::vector<Register> Candidates(const Operand& operand) {
     for (int number = first; number <= last; ++number) result.push_back({bank, number});
   };
   const std::string& code = operand.code;
-  if (operand.form == Form::kMemory || (code == "r" && operand.bits <= 64)) {
+  if (operand.form == Form::kMemory || (IsOneOf(code, {"r", "p"}) && operand.bits <= 64)) {
     // x19 may be needed as the frame's base pointer, and x29 is the frame pointer.
     add('x', 0, 17);
     add('x', 20, 28);

@@ -13,9 +13,9 @@ std::string Bind(std::string_view text, const std::vector<Operand>& operands,
                  const std::vector<std::string>& unavailable = {}) {
   const std::optional<A64Binding> binding = A64Binding::Make(text, operands, unavailable);
   if (!binding) return "no binding";
-  return Expand(text, 0, [&](size_t index, char modifier) {
-           return binding->Spell(index, modifier);
-         }).value_or("no text");
+  return Expand(text, 0,
+                [&](size_t index, char modifier) { return binding->Spell(index, modifier); })
+      .value_or("no text");
 }
 
 std::vector<std::string> AllBut(int kept) {

@@ -22,7 +22,7 @@ Statement::Kind KindOf(std::string_view line) {
   if (IsOneOf(name, {".section", ".subsection", ".text", ".data", ".bss"})) return Kind::kSection;
   if (StartsWithOneOf(name, {".p2align", ".balign", ".org"})) return Kind::kAlignment;
   if (IsOneOf(name, {".byte", ".hword", ".short", ".long", ".xword", ".quad", ".ascii", ".asciz",
-                     ".zero", ".fill", ".uleb128", ".sleb128"})) {
+                     ".zero", ".fill", ".incbin", ".uleb128", ".sleb128"})) {
     return Kind::kData;
   }
   return Kind::kOther;

@@ -70,12 +70,12 @@ SCENARIO(encoded_instructions_and_fixed_registers, "race") {
     register uint8_t* base asm("x16") = p;
     uint64_t sum = 0;
     asm volatile(  // RACE
-        "stp x29, x30, [sp, #-16]!\n"
+        "stp x29, x30, [sp, #-16]!\n .cfi_remember_state\n"
         "mov x17, #1\n mov x18, #2\n mov x30, #4\n add x29, x16, #4096\n"
         ".inst 0xf9000211\n"  // str x17, [x16]
         ".word 0x3d8403a0\n"  // str q0, [x29, #4096]
         "add %0, x17, x18\n add %0, %0, x30\n"
-        "ldp x29, x30, [sp], #16\n"
+        "ldp x29, x30, [sp], #16\n .cfi_restore_state\n"
         : "=&r"(sum)
         : "r"(base)
         : "x17", "x18", "x30", "memory");
@@ -133,6 +133,21 @@ SCENARIO(operands_of_every_kind, "race") {
         : [factor] "x"(single), [pointer] "r"(p), [offset] "I"(8), [zero] "rZ"(0), "r"(&equal));
     REQUIRE(vgetq_lane_f32(wide, 3) == 6 && vget_lane_f32(narrow, 1) == 6);
     REQUIRE(word == 0x40c00000 && equal == 1 && floats[0] == 0);
+  });
+}
+
+SCENARIO(operands_in_the_other_bank, "race") {
+  TouchesUpTo(16, [](uint8_t* p) {
+    double wide = 0;
+    uint32_t word = 0;
+    uint8_t byte = 0;
+    asm volatile(  // RACE
+        "stp %w3, %w3, [%5]\n str %d4, [%5, #8]\n ldr %0, [%5, #8]\n ldr %s1, [%5]\n ldrb %w2, "
+        "[%5, #3]"
+        : "=&r"(wide), "=&w"(word), "=&r"(byte)
+        : "r"(1.0F), "w"(uint64_t{1} << 62), "r"(p)
+        : "memory");
+    REQUIRE(wide == 2 && word == 0x3f800000 && byte == 0x3f);
   });
 }
 
@@ -245,8 +260,11 @@ __attribute__((naked)) void StoreNaked(uint8_t* /*p*/) {
 SCENARIO(naked_function, "race") { TouchesUpTo(4, StoreNaked); }
 
 SCENARIO(prefetches_and_hints_touch_nothing, "none") {
-  RunThreads([] { asm volatile("prfm pstl1keep, [%0]\n yield" : : "r"(bytes) : "memory"); },
-             [] { *Opaque(bytes) = 1; });
+  RunThreads(
+      [] {
+        asm volatile("prfm pstl1keep, %a0\n yield" : : "p"(bytes) : "memory");
+      },
+      [] { *Opaque(bytes) = 1; });
 }
 
 SCENARIO(unknown_access_counts_only_if_it_runs, "unchecked") {

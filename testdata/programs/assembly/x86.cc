@@ -12,11 +12,14 @@ SCENARIO(memory_operand, "race") {
 
 // RACY-REPORT: message
 SCENARIO(locked_operations_order, "race") {
-  Hands([](uint64_t* flag) { asm volatile("lock; incq %0" : "+m"(*flag) : : "memory"); },
-        [](uint64_t* flag) {
-          uint64_t value = 0;
-          asm volatile("lock xaddq %0, %1" : "+r"(value), "+m"(flag[racy ? 1 : 0]) : : "memory");
-        });
+  Hands(
+      [](uint64_t* flag) {
+        asm volatile("lock; incq %0" : "+m"(*flag) : : "memory");
+      },
+      [](uint64_t* flag) {
+        uint64_t value = 0;
+        asm volatile("lock xaddq %0, %1" : "+r"(value), "+m"(flag[racy ? 1 : 0]) : : "memory");
+      });
 }
 
 SCENARIO(spin_lock_in_one_statement, "race") {
@@ -24,11 +27,12 @@ SCENARIO(spin_lock_in_one_statement, "race") {
   static int counter;
   const auto count = [](int& lock) {
     for (int i = 0; i < 200; ++i) {
-      asm volatile("1: pause; cmpl $0, %0; jne 1b; movl $1, %%eax; xchgl %%eax, %0\n"
-                   "testl %%eax, %%eax; jnz 1b"
-                   : "+m"(lock)
-                   :
-                   : "eax", "cc", "memory");
+      asm volatile(
+          "1: pause; cmpl $0, %0; jne 1b; movl $1, %%eax; xchgl %%eax, %0\n"
+          "testl %%eax, %%eax; jnz 1b"
+          : "+m"(lock)
+          :
+          : "eax", "cc", "memory");
       ++*Opaque(&counter);  // RACE
       __atomic_store_n(&lock, 0, __ATOMIC_RELEASE);
     }

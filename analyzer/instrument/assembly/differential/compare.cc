@@ -219,8 +219,8 @@ int Main() {
     if (StartsWith(text, "ld1ro") && vector_size < 32) vector_size = 48;
     if (prctl(PR_SVE_SET_VL, vector_size) != vector_size) abort();
     // With 128-bit vectors and no SVE operand, take the path of a processor that has only NEON.
-    const bool neon_only = vector_size == 16 && strchr(text, 'z') == nullptr &&
-                           strstr(text, "\tp") == nullptr;
+    const bool neon_only =
+        vector_size == 16 && strchr(text, 'z') == nullptr && strstr(text, "\tp") == nullptr;
     __racegate_asm_features = neon_only ? 0 : features;
     if (const char* fault = Trial(page, plain_forms[count], hooked_forms[count]).Check()) {
       printf("%s, with %d-bit vectors: %s\n", text, vector_size * 8, fault);

@@ -1,5 +1,4 @@
 // A libFuzzer target for all the parsing that is ours, which is everything after LLVM's assembler.
-// docs/assembly.md has the command.
 
 #include <cstddef>
 #include <cstdint>
