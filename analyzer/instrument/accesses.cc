@@ -9,14 +9,20 @@
 #include "analyzer/instrument/merging.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/LCSSA.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 namespace racegate::instrument {
 
 using namespace llvm;
 
 namespace {
+
+// In instructions. In a longer loop the test before each probe costs little.
+constexpr size_t kMaxCopiedLoopSize = 120;
 
 // In an order in which an access comes after those that dominate it.
 Footprints FindFootprints(Function& function) {
@@ -39,74 +45,118 @@ Summary Summarize(const Access& access, ScalarEvolution& evolution) {
                      .dimensions = {},
                      .guards = {},
                      .origin = &access};
-  if (access.condition != nullptr) {
-    summary.guards.push_back(GuardFor(evolution, access.condition, true));
-  }
+  if (access.condition != nullptr) AddGuards(evolution, access.condition, true, summary.guards);
   return summary;
 }
 
-// A summary in values, ready to be marked.
-struct Expanded {
-  Access access;
-  SmallVector<Value*, 0> dimensions;
-};
-
-Expanded Expand(const Summary& summary, SCEVExpander& expander) {
-  IRBuilder<> builder(summary.site.before);
+CallInst* MarkSummary(const Summary& summary, Expansion& expansion) {
+  Instruction* before = summary.site.before;
   if (summary.origin != nullptr) {
+    IRBuilder<> builder(before);
     Access access = *summary.origin;
     access.alignment = summary.alignment;
     if (const auto* size = dyn_cast<SCEVConstant>(summary.size)) access.size = size->getValue();
     if (summary.offset != 0) {
       access.pointer = builder.CreatePtrAdd(access.pointer, builder.getInt64(summary.offset));
     }
-    return {access, {}};
+    if (summary.only_if != nullptr) {
+      access.condition = access.condition != nullptr
+                             ? builder.CreateLogicalAnd(summary.only_if, access.condition)
+                             : summary.only_if;
+    }
+    return Mark(access);
   }
-  const auto expand = [&](const SCEV* value) {
-    return expander.expandCodeFor(value, value->getType(), summary.site.before->getIterator());
-  };
-  Expanded expanded = {
-      {summary.site, expand(summary.base), expand(summary.size), summary.alignment}, {}};
-  Value*& condition = expanded.access.condition;
-  for (const Guard& guard : summary.guards) {
-    Value* left = expand(guard.left);
-    Value* holds = builder.CreateICmp(guard.predicate, left, expand(guard.right));
-    condition = condition != nullptr ? builder.CreateLogicalAnd(condition, holds) : holds;
+  const Access access = {summary.site, expansion.Expand(summary.base, before),
+                         expansion.Expand(summary.size, before), summary.alignment,
+                         expansion.Expand(summary.guards, before)};
+  SmallVector<Value*> dimensions;
+  for (const auto& [stride, count] : summary.dimensions) {
+    dimensions.append({expansion.Expand(stride, before), expansion.Expand(count, before)});
   }
-  for (const Dimension& dimension : summary.dimensions) {
-    expanded.dimensions.append({expand(dimension.stride), expand(dimension.count)});
-  }
-  return expanded;
+  return Mark(access, dimensions);
 }
 
-void MarkOptimized(Function& function, const std::vector<Access>& accesses,
-                   FunctionAnalysisManager& analyses, Effects& effects) {
-  auto& loops = analyses.getResult<LoopAnalysis>(function);
-  auto& dominators = analyses.getResult<DominatorTreeAnalysis>(function);
-  auto& evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);
-  const Intervals intervals(function, loops, effects,
-                            analyses.getResult<TargetLibraryAnalysis>(function));
-#if LLVM_VERSION_MAJOR >= 22
-  SCEVExpander expander(evolution, "summary");
-#else
-  SCEVExpander expander(evolution, function.getParent()->getDataLayout(), "summary");
-#endif
+// The markers that a loop needs only when its prediction fails.
+struct Fallback {
+  Value* fails = nullptr;
+  SmallVector<CallInst*> markers;
+};
+
+// Moves the markers to a copy of the loop, which leaves the loop itself free to be vectorized.
+void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& analyses) {
+  BasicBlock* test = loop.getLoopPreheader();
+  BasicBlock* preheader =
+      SplitBlock(test, test->getTerminator()->getIterator(), &analyses.dominators, &analyses.loops);
+  ValueToValueMapTy copies;
+  SmallVector<BasicBlock*> blocks;
+  cloneLoopWithPreheader(preheader, test, &loop, copies, ".probed", &analyses.loops,
+                         &analyses.dominators, blocks);
+  copies[fallback.fails] = ConstantInt::getTrue(test->getContext());
+  remapInstructionsInBlocks(blocks, copies);
+  ReplaceInstWithInst(test->getTerminator(),
+                      BranchInst::Create(blocks.front(), preheader, fallback.fails));
+
+  SmallVector<BasicBlock*> exits;
+  loop.getUniqueExitBlocks(exits);
+  for (BasicBlock* exit : exits) {
+    for (PHINode& phi : exit->phis()) {
+      for (unsigned i = 0, count = phi.getNumIncomingValues(); i < count; ++i) {
+        Value* value = phi.getIncomingValue(i);
+        Value* copy = value != fallback.fails ? copies.lookup(value) : nullptr;
+        phi.addIncoming(copy != nullptr ? copy : value,
+                        cast<BasicBlock>(copies[phi.getIncomingBlock(i)]));
+      }
+    }
+  }
+  for (CallInst* marker : fallback.markers) marker->eraseFromParent();
+}
+
+bool IsWorthCopying(const Loop& loop) {
+  size_t size = 0;
+  for (const BasicBlock* block : loop.blocks()) size += block->size();
+  return size <= kMaxCopiedLoopSize && loop.isSafeToClone();
+}
+
+void MarkOptimized(Function& function, const Footprints& footprints,
+                   FunctionAnalysisManager& manager, Effects& effects) {
+  auto& evolution = manager.getResult<ScalarEvolutionAnalysis>(function);
+  Expansion expansion(evolution);
+  const Analyses analyses = {manager.getResult<LoopAnalysis>(function),
+                             manager.getResult<DominatorTreeAnalysis>(function), evolution,
+                             manager.getResult<AAManager>(function), expansion};
+  const Intervals intervals(function, analyses.loops, effects,
+                            manager.getResult<TargetLibraryAnalysis>(function));
 
   std::vector<Summary> summaries;
-  summaries.reserve(accesses.size());
-  for (const Access& access : accesses) summaries.push_back(Summarize(access, evolution));
-  DropCovered(summaries, intervals, dominators);
-  LoopSummarizer summarizer(loops, dominators, evolution, expander, intervals);
-  for (Summary& summary : summaries) summarizer.Hoist(summary);
+  summaries.reserve(footprints.runs.size());
+  for (const Access& access : footprints.runs) summaries.push_back(Summarize(access, evolution));
+  DropCovered(summaries, intervals, analyses.dominators);
+  LoopSummarizer(analyses, intervals).Hoist(summaries);
   for (size_t before = 0; before != summaries.size();) {
     before = summaries.size();
     MergeCopies(summaries, intervals, evolution);
   }
   for (Summary& summary : summaries) FoldDimensions(summary, evolution);
+
+  MapVector<Loop*, Fallback> fallbacks;
   for (const Summary& summary : summaries) {
-    const Expanded expanded = Expand(summary, expander);
-    Mark(expanded.access, expanded.dimensions);
+    CallInst* marker = MarkSummary(summary, expansion);
+    if (summary.only_if == nullptr) continue;
+    Fallback& fallback = fallbacks[analyses.loops.getLoopFor(marker->getParent())];
+    fallback.fails = summary.only_if;
+    fallback.markers.push_back(marker);
   }
+  // Lanes are marked later, and only in the loops that were there when they were found.
+  for (const LaneAccess& lanes : footprints.lanes) {
+    fallbacks.erase(analyses.loops.getLoopFor(lanes.site.before->getParent()));
+  }
+  fallbacks.remove_if([](const auto& entry) {
+    return !IsWorthCopying(*entry.first) || isa<Constant>(entry.second.fails);
+  });
+  for (const auto& [loop, fallback] : fallbacks) {
+    formLCSSA(*loop, analyses.dominators, &analyses.loops, &evolution);
+  }
+  for (const auto& [loop, fallback] : fallbacks) SeparateFallback(*loop, fallback, analyses);
 }
 
 }  // namespace
@@ -118,13 +168,13 @@ void MarkAccesses(Function& function, FunctionAnalysisManager& analyses, Effects
     analyses.invalidate(function, LCSSAPass().run(function, analyses));
   }
   const Footprints footprints = FindFootprints(function);
+  for (const UnseenAccess& access : footprints.unseen) CallUnseen(*access.instruction, access.what);
   if (optimize && !footprints.runs.empty()) {
-    MarkOptimized(function, footprints.runs, analyses, effects);
+    MarkOptimized(function, footprints, analyses, effects);
   } else {
     for (const Access& access : footprints.runs) Mark(access);
   }
   for (const LaneAccess& access : footprints.lanes) Mark(access);
-  for (const UnseenAccess& access : footprints.unseen) CallUnseen(*access.instruction, access.what);
 }
 
 }  // namespace racegate::instrument

@@ -58,7 +58,7 @@ SelectInst* SpeculatedFor(LoadInst& load) {
 
 class FootprintFinder {
  public:
-  FootprintFinder(Instruction& instruction, PrivateMemory& private_memory, Footprints& footprints)
+  FootprintFinder(Instruction& instruction, PrivateMemory* private_memory, Footprints& footprints)
       : instruction_(instruction),
         before_(&instruction),
         layout_(instruction.getModule()->getDataLayout()),
@@ -103,7 +103,7 @@ class FootprintFinder {
     run->alignment = store.getAlign();
     // A destructor first stores the vtable pointer that is there already, and only then joins the
     // threads that still use the object.
-    if (StoresVtablePointer(store)) {
+    if (private_memory_ != nullptr && StoresVtablePointer(store)) {
       Value* old = builder_.CreateAlignedLoad(value->getType(), run->pointer, store.getAlign(),
                                               /*isVolatile=*/true);
       run->condition = builder_.CreateICmpNE(builder_.CreateFreeze(old), value);
@@ -290,7 +290,7 @@ class FootprintFinder {
 
   bool NeedsCheck(const Value* pointer) {
     if (pointer->getType()->getPointerAddressSpace() == 0) {
-      return !private_memory_.CannotRace(pointer);
+      return private_memory_ == nullptr || !private_memory_->CannotRace(pointer);
     }
     footprints_.unseen.push_back({&instruction_, "an access to another address space"});
     return false;
@@ -317,7 +317,7 @@ class FootprintFinder {
   Instruction* before_;
   const DataLayout& layout_;
   IRBuilder<> builder_;
-  PrivateMemory& private_memory_;
+  PrivateMemory* private_memory_;  // Null if all memory counts.
   Footprints& footprints_;
 };
 
@@ -329,7 +329,17 @@ void AddFootprints(Instruction& instruction, PrivateMemory& private_memory,
       instruction.hasMetadata(LLVMContext::MD_nosanitize)) {
     return;
   }
-  FootprintFinder(instruction, private_memory, footprints).Find();
+  FootprintFinder(instruction, &private_memory, footprints).Find();
+}
+
+std::optional<Access> WrittenRun(Instruction& instruction) {
+  if (!isa<StoreInst, IntrinsicInst>(instruction)) return std::nullopt;
+  Footprints footprints;
+  FootprintFinder(instruction, nullptr, footprints).Find();
+  if (footprints.runs.empty() || footprints.runs.back().site.kind != abi::Access::kWrite) {
+    return std::nullopt;
+  }
+  return footprints.runs.back();
 }
 
 }  // namespace racegate::instrument

@@ -3,6 +3,7 @@
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_FOOTPRINTS_H_
 #define RACEGATE_ANALYZER_INSTRUMENT_FOOTPRINTS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct Footprints {
 // Adds the accesses of `instruction` that can race. It may insert arithmetic, but no blocks.
 void AddFootprints(llvm::Instruction& instruction, PrivateMemory& private_memory,
                    Footprints& footprints);
+
+// The bytes that a store or an intrinsic writes, whoever can reach them, if they are one run.
+std::optional<Access> WrittenRun(llvm::Instruction& instruction);
 
 }  // namespace racegate::instrument
 

@@ -18,7 +18,7 @@ using racegate::instrument::Form;
 using racegate::instrument::FormOfIntrinsic;
 
 constexpr llvm::StringRef kOtherTargets[] = {
-    "amdgcn", "arm", "bpf",  "dx",    "hexagon", "loongarch", "mips", "nvvm", "objc",
+    "amdgcn", "arm",  "bpf",   "dx",   "hexagon", "loongarch", "mips", "nvvm", "objc",
     "ppc",    "r600", "riscv", "s390", "spv",     "ve",        "wasm", "xcore"};
 
 llvm::MemoryEffects EffectsOf(llvm::LLVMContext& context, llvm::Intrinsic::ID id) {
@@ -31,8 +31,8 @@ llvm::MemoryEffects EffectsOf(llvm::LLVMContext& context, llvm::Intrinsic::ID id
 
 // A second opinion on the broad patterns of the table.
 bool SoundsLikeAnAccess(llvm::StringRef name) {
-  if (name.contains(".prf") || name.contains("asan.check") || name == "llvm.load.relative" || name == "llvm.stackrestore" ||
-      name == "llvm.aarch64.ldg" || name == "llvm.x86.loadiwkey") {
+  if (name.contains(".prf") || name.contains("asan.check") || name == "llvm.load.relative" ||
+      name == "llvm.stackrestore" || name == "llvm.aarch64.ldg" || name == "llvm.x86.loadiwkey") {
     return false;
   }
   return std::ranges::any_of(

@@ -1,7 +1,9 @@
 #include "analyzer/instrument/loops.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace racegate::instrument {
 
@@ -27,23 +29,48 @@ bool AlwaysReaches(const Loop& loop, const BasicBlock* from, const BasicBlock* t
 
 }  // namespace
 
-Guard GuardFor(ScalarEvolution& evolution, Value* condition, bool holds) {
-  const auto* comparison = dyn_cast<ICmpInst>(condition);
-  if (comparison == nullptr) {
-    return {holds ? CmpInst::ICMP_NE : CmpInst::ICMP_EQ, evolution.getSCEV(condition),
-            evolution.getZero(condition->getType())};
+void AddGuards(ScalarEvolution& evolution, Value* condition, bool holds,
+               SmallVectorImpl<Guard>& guards) {
+  using namespace PatternMatch;
+  Value* first = nullptr;
+  Value* second = nullptr;
+  if (holds ? match(condition, m_LogicalAnd(m_Value(first), m_Value(second)))
+            : match(condition, m_LogicalOr(m_Value(first), m_Value(second)))) {
+    AddGuards(evolution, first, holds, guards);
+    AddGuards(evolution, second, holds, guards);
+  } else if (const auto* comparison = dyn_cast<ICmpInst>(condition)) {
+    guards.push_back({holds ? comparison->getPredicate() : comparison->getInversePredicate(),
+                      evolution.getSCEV(comparison->getOperand(0)),
+                      evolution.getSCEV(comparison->getOperand(1))});
+  } else {
+    guards.push_back({holds ? CmpInst::ICMP_NE : CmpInst::ICMP_EQ, evolution.getSCEV(condition),
+                      evolution.getZero(condition->getType())});
   }
-  return {holds ? comparison->getPredicate() : comparison->getInversePredicate(),
-          evolution.getSCEV(comparison->getOperand(0)),
-          evolution.getSCEV(comparison->getOperand(1))};
 }
 
-void LoopSummarizer::Hoist(Summary& summary) {
-  const Loop* loop = loops_.getLoopFor(summary.site.before->getParent());
+void LoopSummarizer::Hoist(std::vector<Summary>& summaries) {
+  MapVector<const Loop*, SmallVector<Summary*>> left_behind;
+  for (Summary& summary : summaries) {
+    HoistProven(summary);
+    const Loop* loop = analyses_.loops.getLoopFor(summary.site.before->getParent());
+    if (summary.origin != nullptr && loop != nullptr) left_behind[loop].push_back(&summary);
+  }
+  std::vector<Summary> predicted;
+  for (const auto& [loop, members] : left_behind) {
+    const unsigned trips = evolution_.getSmallConstantMaxTripCount(loop);
+    if (loop->isInnermost() && RunsUndisturbed(*loop) && (trips == 0 || trips > kFewProbes)) {
+      HoistPredicted(*loop, members, predicted);
+    }
+  }
+  append_range(summaries, predicted);
+}
+
+void LoopSummarizer::HoistProven(Summary& summary) {
+  const Loop* loop = analyses_.loops.getLoopFor(summary.site.before->getParent());
   if (loop == nullptr) return;
   Summary hoisted = summary;
-  uint64_t most_executions = 1;
-  for (; loop != nullptr && HoistOnce(*loop, hoisted); loop = loop->getParentLoop()) {
+  uint64_t most_executions = summary.origin != nullptr ? 1 : UINT64_MAX;
+  for (; loop != nullptr && HoistOnce({*loop, nullptr}, hoisted); loop = loop->getParentLoop()) {
     const uint64_t trips = evolution_.getSmallConstantMaxTripCount(loop);
     most_executions = SaturatingMultiply(most_executions, trips != 0 ? trips : UINT64_MAX);
     const bool needs_call = any_of(hoisted.dimensions, [&](const Dimension& dimension) {
@@ -55,15 +82,46 @@ void LoopSummarizer::Hoist(Summary& summary) {
   }
 }
 
+void LoopSummarizer::HoistPredicted(const Loop& loop, ArrayRef<Summary*> left_behind,
+                                    std::vector<Summary>& predicted) {
+  Prediction prediction(loop, analyses_);
+  const View view = {loop, &prediction};
+  const SCEV* iterations = IterationsReaching(view, loop.getHeader());
+  if (iterations == nullptr) return;
+  std::vector<std::pair<Summary*, Summary>> moves;
+  for (Summary* summary : left_behind) {
+    if (Summary moved = *summary; HoistOnce(view, moved)) moves.emplace_back(summary, moved);
+  }
+  if (moves.empty()) return;
+  std::optional<std::vector<Guard>> conditions = prediction.Conditions(iterations);
+  if (!conditions) return;
+  conditions->push_back(
+      {CmpInst::ICMP_UGT, iterations, evolution_.getConstant(iterations->getType(), kFewProbes)});
+
+  Instruction* before = loop.getLoopPreheader()->getTerminator();
+  Value* holds = analyses_.expansion.Expand(*conditions, before);
+  IRBuilder<> builder(before);
+  Value* fails = builder.CreateNot(builder.CreateFreeze(holds));
+  for (auto& [original, moved] : moves) {
+    original->only_if = fails;
+    moved.guards.insert(moved.guards.begin(), conditions->begin(), conditions->end());
+    HoistProven(moved);
+    predicted.push_back(moved);
+  }
+}
+
 // Leaves `summary` unusable if it fails.
-bool LoopSummarizer::HoistOnce(const Loop& loop, Summary& summary) {
-  if (!RunsUndisturbed(loop)) return false;
-  const std::optional<Schedule>& schedule = ScheduleOf(loop, summary.site.before->getParent());
+bool LoopSummarizer::HoistOnce(const View& view, Summary& summary) {
+  if (!RunsUndisturbed(view.loop)) return false;
+  const BasicBlock* block = summary.site.before->getParent();
+  const auto [entry, is_new] = schedules_.try_emplace({block, view.prediction != nullptr});
+  std::optional<Schedule>& schedule = entry->second;
+  if (is_new) schedule = FindSchedule(view, block);
   if (!schedule) return false;
 
-  summary.base = evolution_.getSCEVAtScope(summary.base, &loop);
+  summary.base = Evaluate(view, summary.base);
   const auto* walk = dyn_cast<SCEVAddRecExpr>(summary.base);
-  if (walk != nullptr && walk->getLoop() == &loop) {
+  if (walk != nullptr && walk->getLoop() == &view.loop) {
     if (!walk->isAffine() || schedule->iterations == nullptr ||
         summary.dimensions.size() == abi::kMaxDimensions) {
       return false;
@@ -73,87 +131,103 @@ bool LoopSummarizer::HoistOnce(const Loop& loop, Summary& summary) {
   }
   summary.guards.insert(summary.guards.begin(), schedule->guards.begin(), schedule->guards.end());
 
-  bool known = IsKnownBefore(loop, summary.base) && IsKnownBefore(loop, summary.size);
+  bool known = IsKnownBefore(view, summary.base) && IsKnownBefore(view, summary.size);
   for (Dimension& dimension : summary.dimensions) {
-    known = known && IsKnownBefore(loop, dimension.stride) && IsKnownBefore(loop, dimension.count);
+    known = known && IsKnownBefore(view, dimension.stride) && IsKnownBefore(view, dimension.count);
   }
   for (Guard& guard : summary.guards) {
-    known = known && IsKnownBefore(loop, guard.left) && IsKnownBefore(loop, guard.right);
+    known = known && IsKnownBefore(view, guard.left) && IsKnownBefore(view, guard.right);
   }
-  summary.site.before = loop.getLoopPreheader()->getTerminator();
+  summary.site.before = view.loop.getLoopPreheader()->getTerminator();
   summary.origin = nullptr;
   return known;
 }
 
-const std::optional<LoopSummarizer::Schedule>& LoopSummarizer::ScheduleOf(const Loop& loop,
-                                                                          const BasicBlock* block) {
-  const auto [entry, is_new] = schedules_.try_emplace(block);
-  if (is_new) entry->second = FindSchedule(loop, block);
-  return entry->second;
-}
-
 // Climbs the dominator tree, and collects the branches that decide whether `block` runs.
-std::optional<LoopSummarizer::Schedule> LoopSummarizer::FindSchedule(const Loop& loop,
+std::optional<LoopSummarizer::Schedule> LoopSummarizer::FindSchedule(const View& view,
                                                                      const BasicBlock* block) {
-  Schedule schedule = {IterationsReaching(loop, block), {}};
+  const Loop& loop = view.loop;
+  const DominatorTree& dominators = analyses_.dominators;
+  Schedule schedule = {IterationsReaching(view, block), {}};
   const auto is_counted = [&](const BasicBlock* candidate) {
-    return schedule.iterations != nullptr && dominators_.dominates(candidate, loop.getLoopLatch());
+    return schedule.iterations != nullptr && dominators.dominates(candidate, loop.getLoopLatch());
   };
   while (block != loop.getHeader() && !is_counted(block)) {
-    const BasicBlock* above = dominators_.getNode(block)->getIDom()->getBlock();
+    const BasicBlock* above = dominators.getNode(block)->getIDom()->getBlock();
     if (!AlwaysReaches(loop, above, block)) {
       const auto* branch = dyn_cast<BranchInst>(above->getTerminator());
       if (branch == nullptr || block->getSinglePredecessor() != above ||
-          loops_.getLoopFor(above) != &loop) {
+          analyses_.loops.getLoopFor(above) != &loop) {
         return std::nullopt;
       }
-      schedule.guards.insert(schedule.guards.begin(), GuardFor(evolution_, branch->getCondition(),
-                                                               branch->getSuccessor(0) == block));
+      SmallVector<Guard, 2> guards;
+      AddGuards(evolution_, branch->getCondition(), branch->getSuccessor(0) == block, guards);
+      schedule.guards.insert(schedule.guards.begin(), guards.begin(), guards.end());
     }
     block = above;
   }
-  if (schedule.iterations != nullptr) {
-    SmallVector<BasicBlock*> exits;
-    loop.getExitingBlocks(exits);
-    if (any_of(exits, [&](const BasicBlock* exit) { return exit != loop.getLoopLatch(); })) {
-      const SCEV* none = evolution_.getZero(schedule.iterations->getType());
-      schedule.guards.insert(schedule.guards.begin(),
-                             {CmpInst::ICMP_NE, schedule.iterations, none});
-    }
+  if (schedule.iterations != nullptr && loop.getExitingBlock() != loop.getLoopLatch()) {
+    const SCEV* none = evolution_.getZero(schedule.iterations->getType());
+    schedule.guards.insert(schedule.guards.begin(), {CmpInst::ICMP_NE, schedule.iterations, none});
   }
   return schedule;
 }
 
 // An exit that is taken after n back edges lets n iterations past it, and n + 1 up to it.
-const SCEV* LoopSummarizer::IterationsReaching(const Loop& loop, const BasicBlock* block) {
+const SCEV* LoopSummarizer::IterationsReaching(const View& view, const BasicBlock* block) {
+  const Loop& loop = view.loop;
+  const DominatorTree& dominators = analyses_.dominators;
   SmallVector<BasicBlock*> exits;
   loop.getExitingBlocks(exits);
   const auto is_tested_once = [&](const BasicBlock* exit) {
-    return loops_.getLoopFor(exit) == &loop && dominators_.dominates(exit, loop.getLoopLatch());
+    return analyses_.loops.getLoopFor(exit) == &loop &&
+           dominators.dominates(exit, loop.getLoopLatch());
   };
   if (exits.empty() || !all_of(exits, is_tested_once)) return nullptr;
   sort(exits, [&](const BasicBlock* first, const BasicBlock* second) {
-    return dominators_.properlyDominates(first, second);
+    return dominators.properlyDominates(first, second);
   });
 
   Type* word = Type::getInt64Ty(block->getContext());
   SmallVector<const SCEV*> limits;
   for (const BasicBlock* exit : exits) {
-    const SCEV* back_edges = evolution_.getExitCount(&loop, exit);
-    if (isa<SCEVCouldNotCompute>(back_edges) ||
-        evolution_.getTypeSizeInBits(back_edges->getType()) > 64) {
-      return nullptr;
-    }
-    const SCEV* limit = evolution_.getNoopOrZeroExtend(back_edges, word);
-    if (!dominators_.properlyDominates(exit, block)) {
+    const SCEV* limit = BackEdgesBefore(view, exit);
+    if (limit == nullptr) return nullptr;
+    if (!dominators.properlyDominates(exit, block)) {
       // One of several exits may be 2^64 - 1 back edges away, where the sum would wrap around.
-      if (exits.size() > 1) limit = evolution_.getUMinExpr(limit, evolution_.getConstant(word, -2));
+      if (exits.size() > 1) {
+        limit = evolution_.getUMinExpr(limit, evolution_.getConstant(word, UINT64_MAX - 1));
+      }
       limit = evolution_.getAddExpr(limit, evolution_.getOne(word));
     }
     limits.push_back(limit);
   }
   const SCEV* iterations = evolution_.getUMinExpr(limits, /*Sequential=*/true);
-  return IsKnownBefore(loop, iterations) ? iterations : nullptr;
+  return IsKnownBefore(view, iterations) ? iterations : nullptr;
+}
+
+// A 64-bit count, or null.
+const SCEV* LoopSummarizer::BackEdgesBefore(const View& view, const BasicBlock* exit) {
+  const auto widen = [&](const SCEV* count) -> const SCEV* {
+    if (count == nullptr || isa<SCEVCouldNotCompute>(count) ||
+        evolution_.getTypeSizeInBits(count->getType()) > 64 || !IsKnownBefore(view, count)) {
+      return nullptr;
+    }
+    return evolution_.getNoopOrZeroExtend(count, Type::getInt64Ty(exit->getContext()));
+  };
+  if (const SCEV* proven = widen(evolution_.getExitCount(&view.loop, exit))) return proven;
+  const auto* branch = dyn_cast<BranchInst>(exit->getTerminator());
+  if (view.prediction == nullptr || branch == nullptr) return nullptr;
+
+  SmallVector<Guard, 2> reasons_to_stay;
+  AddGuards(evolution_, branch->getCondition(), view.loop.contains(branch->getSuccessor(0)),
+            reasons_to_stay);
+  SmallVector<const SCEV*> limits;
+  for (const Guard& stay : reasons_to_stay) {
+    limits.push_back(widen(view.prediction->BackEdgesWhile(stay)));
+    if (limits.back() == nullptr) return nullptr;
+  }
+  return evolution_.getUMinExpr(limits, /*Sequential=*/true);
 }
 
 // Whether every iteration that starts also finishes, without synchronizing.
@@ -175,11 +249,16 @@ bool LoopSummarizer::Ends(const Loop& loop) {
          });
 }
 
-// Also replaces what inner loops compute by their final values.
-bool LoopSummarizer::IsKnownBefore(const Loop& loop, const SCEV*& value) {
-  value = evolution_.getSCEVAtScope(value, &loop);
-  return evolution_.isLoopInvariant(value, &loop) &&
-         expander_.isSafeToExpandAt(value, loop.getLoopPreheader()->getTerminator());
+// Replaces what inner loops compute by their final values.
+const SCEV* LoopSummarizer::Evaluate(const View& view, const SCEV* value) {
+  value = evolution_.getSCEVAtScope(value, &view.loop);
+  return view.prediction != nullptr ? view.prediction->Rewrite(value) : value;
+}
+
+bool LoopSummarizer::IsKnownBefore(const View& view, const SCEV*& value) {
+  value = Evaluate(view, value);
+  return evolution_.isLoopInvariant(value, &view.loop) &&
+         analyses_.expansion.CanExpand(value, view.loop.getLoopPreheader()->getTerminator());
 }
 
 }  // namespace racegate::instrument

@@ -8,28 +8,24 @@
 #define RACEGATE_ANALYZER_INSTRUMENT_LOOPS_H_
 
 #include <optional>
+#include <utility>
+#include <vector>
 
+#include "analyzer/instrument/expansion.h"
 #include "analyzer/instrument/intervals.h"
+#include "analyzer/instrument/prediction.h"
 #include "analyzer/instrument/summary.h"
-#include "llvm/Analysis/LoopInfo.h"
-#include "llvm/IR/Dominators.h"
-#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 namespace racegate::instrument {
 
 class LoopSummarizer {
  public:
-  LoopSummarizer(llvm::LoopInfo& loops, llvm::DominatorTree& dominators,
-                 llvm::ScalarEvolution& evolution, const llvm::SCEVExpander& expander,
-                 const Intervals& intervals)
-      : loops_(loops),
-        dominators_(dominators),
-        evolution_(evolution),
-        expander_(expander),
-        intervals_(intervals) {}
+  LoopSummarizer(const Analyses& analyses, const Intervals& intervals)
+      : analyses_(analyses), evolution_(analyses.evolution), intervals_(intervals) {}
 
-  // Moves the summary out of as many of the loops around it as it can, if that pays.
-  void Hoist(Summary& summary);
+  // Moves each summary out of as many loops as it can, where that pays. One that leaves its loop
+  // only on conditions also stays there, for when they do not hold.
+  void Hoist(std::vector<Summary>& summaries);
 
  private:
   // When one block of a loop runs.
@@ -40,25 +36,35 @@ class LoopSummarizer {
     llvm::SmallVector<Guard, 2> guards;
   };
 
-  bool HoistOnce(const llvm::Loop& loop, Summary& summary);
-  const std::optional<Schedule>& ScheduleOf(const llvm::Loop& loop, const llvm::BasicBlock* block);
-  std::optional<Schedule> FindSchedule(const llvm::Loop& loop, const llvm::BasicBlock* block);
-  const llvm::SCEV* IterationsReaching(const llvm::Loop& loop, const llvm::BasicBlock* block);
+  // One loop, as ScalarEvolution proves it to be or as it is predicted.
+  struct View {
+    const llvm::Loop& loop;
+    Prediction* prediction;
+  };
+
+  void HoistProven(Summary& summary);
+  void HoistPredicted(const llvm::Loop& loop, llvm::ArrayRef<Summary*> left_behind,
+                      std::vector<Summary>& predicted);
+  bool HoistOnce(const View& view, Summary& summary);
+  std::optional<Schedule> FindSchedule(const View& view, const llvm::BasicBlock* block);
+  const llvm::SCEV* IterationsReaching(const View& view, const llvm::BasicBlock* block);
+  const llvm::SCEV* BackEdgesBefore(const View& view, const llvm::BasicBlock* exit);
   bool RunsUndisturbed(const llvm::Loop& loop);
   bool Ends(const llvm::Loop& loop);
-  bool IsKnownBefore(const llvm::Loop& loop, const llvm::SCEV*& value);
+  const llvm::SCEV* Evaluate(const View& view, const llvm::SCEV* value);
+  bool IsKnownBefore(const View& view, const llvm::SCEV*& value);
 
-  llvm::LoopInfo& loops_;
-  llvm::DominatorTree& dominators_;
+  const Analyses& analyses_;
   llvm::ScalarEvolution& evolution_;
-  const llvm::SCEVExpander& expander_;
   const Intervals& intervals_;
   llvm::DenseMap<const llvm::Loop*, bool> undisturbed_;
-  llvm::DenseMap<const llvm::BasicBlock*, std::optional<Schedule>> schedules_;
+  // For each block, and whether its loop is predicted.
+  llvm::DenseMap<std::pair<const llvm::BasicBlock*, unsigned>, std::optional<Schedule>> schedules_;
 };
 
-// The guard under which `condition` has the value `holds`.
-Guard GuardFor(llvm::ScalarEvolution& evolution, llvm::Value* condition, bool holds);
+// The guards under which `condition` has the value `holds`.
+void AddGuards(llvm::ScalarEvolution& evolution, llvm::Value* condition, bool holds,
+               llvm::SmallVectorImpl<Guard>& guards);
 
 }  // namespace racegate::instrument
 

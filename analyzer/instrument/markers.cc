@@ -83,7 +83,7 @@ Value* LaneAddress(IRBuilder<>& builder, const LaneAccess& access, Value* lane) 
 
 }  // namespace
 
-void Mark(const Access& access, ArrayRef<Value*> dimensions) {
+CallInst* Mark(const Access& access, ArrayRef<Value*> dimensions) {
   IRBuilder<> builder(access.site.before);
   builder.SetCurrentDebugLocation(access.site.location);
   SmallVector<Value*> operands = {
@@ -94,7 +94,7 @@ void Mark(const Access& access, ArrayRef<Value*> dimensions) {
       builder.getInt64(access.alignment.value()),
       builder.getInt64(SiteNumber(access.site))};
   append_range(operands, dimensions);
-  builder.CreateCall(MarkerFunction(*access.site.before->getModule()), operands);
+  return builder.CreateCall(MarkerFunction(*access.site.before->getModule()), operands);
 }
 
 void Mark(const LaneAccess& access) {

@@ -23,7 +23,7 @@ enum MarkerOperand : uint8_t {
   kMarkerDimensions,  // And those after it: a stride and a count for each dimension.
 };
 
-void Mark(const Access& access, llvm::ArrayRef<llvm::Value*> dimensions = {});
+llvm::CallInst* Mark(const Access& access, llvm::ArrayRef<llvm::Value*> dimensions = {});
 
 // Adds a loop over the lanes.
 void Mark(const LaneAccess& access);

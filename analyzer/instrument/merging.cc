@@ -38,10 +38,10 @@ const SCEV* Word(ScalarEvolution& evolution, int64_t value) {
 
 // Equal for summaries that differ at most in base and size.
 std::vector<uint64_t> ShapeKey(const Summary& summary, const Intervals& intervals) {
-  std::vector<uint64_t> key = {intervals.Before(summary.site.before).stretch,
-                               LineKey(summary.site.location),
-                               static_cast<uint64_t>(summary.site.kind), summary.origin != nullptr,
-                               summary.dimensions.size()};
+  std::vector<uint64_t> key = {
+      intervals.Before(summary.site.before).stretch, LineKey(summary.site.location),
+      static_cast<uint64_t>(summary.site.kind),      summary.origin != nullptr,
+      reinterpret_cast<uintptr_t>(summary.only_if),  summary.dimensions.size()};
   const auto add = [&key](const SCEV* value) { key.push_back(reinterpret_cast<uintptr_t>(value)); };
   for (const Dimension& dimension : summary.dimensions) {
     add(dimension.stride);

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "analyzer/abi/abi.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InlineAsm.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/IR/ValueHandle.h"
@@ -26,6 +26,10 @@ bool HasLine(const Instruction& instruction) {
   return instruction.getDebugLoc() && instruction.getDebugLoc().getLine() != 0;
 }
 
+bool IsChecked(const Function& function) {
+  return function.hasFnAttribute(Attribute::SanitizeThread);
+}
+
 bool MayBeShared(const Instruction& instruction) {
   const Value* pointer = getLoadStorePointerOperand(&instruction);
   return pointer != nullptr && !isa<AllocaInst>(pointer->stripInBoundsOffsets());
@@ -34,14 +38,19 @@ bool MayBeShared(const Instruction& instruction) {
 // Acts around single passes, and leaves nothing of its own in the code between them.
 class LineKeeper {
  public:
-  void Before(StringRef pass, Function& function) {
-    if (pass == "InstCombinePass") SeparateBranches(function);
-    if (pass == "FunctionToLoopPassAdaptor") Record(function);
+  void Before(StringRef pass, const Any& unit) {
+    if (pass == "InstCombinePass") {
+      const Function& function = **any_cast<const Function*>(&unit);
+      if (IsChecked(function)) SeparateBranches(const_cast<Function&>(function));
+    } else if (pass == "LICMPass") {
+      const Loop& loop = **any_cast<const Loop*>(&unit);
+      if (IsChecked(*loop.getHeader()->getParent())) Record(loop);
+    }
   }
 
   void After(StringRef pass) {
     if (pass == "InstCombinePass") RemoveSeparators();
-    if (pass == "FunctionToLoopPassAdaptor" && function_ != nullptr) Restore();
+    if (pass == "LICMPass") Restore();
   }
 
  private:
@@ -73,20 +82,22 @@ class LineKeeper {
     separators_.clear();
   }
 
-  void Record(Function& function) {
-    if (function.size() == 1) return;
-    function_ = &function;
-    for (Instruction& instruction : instructions(function)) {
-      if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
-      recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
-                           instruction.getOpcode(), instruction.getDebugLoc()});
+  void Record(const Loop& loop) {
+    loop.getUniqueExitBlocks(surroundings_);
+    if (BasicBlock* preheader = loop.getLoopPreheader()) surroundings_.push_back(preheader);
+    for (BasicBlock* block : loop.blocks()) {
+      for (Instruction& instruction : *block) {
+        if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
+        recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
+                             instruction.getOpcode(), instruction.getDebugLoc()});
+      }
     }
   }
 
   // A hoisted access gets its line back. One that stands for accesses which now use a register gets
   // the line of the first of them.
   void Restore() {
-    DenseMap<std::pair<const Value*, unsigned>, DebugLoc> replaced;
+    DenseMap<std::pair<Value*, unsigned>, DebugLoc> replaced;
     for (const Recorded& entry : recorded_) {
       if (auto* instruction = cast_or_null<Instruction>(entry.instruction)) {
         if (!HasLine(*instruction)) instruction->setDebugLoc(entry.location);
@@ -94,21 +105,27 @@ class LineKeeper {
         replaced.try_emplace({entry.pointer, entry.opcode}, entry.location);
       }
     }
-    for (Instruction& instruction : instructions(*function_)) {
-      if (replaced.empty()) break;
-      const Value* pointer = getLoadStorePointerOperand(&instruction);
-      if (pointer == nullptr || HasLine(instruction)) continue;
-      DebugLoc location = replaced.lookup({pointer, instruction.getOpcode()});
-      if (!location) location = replaced.lookup({pointer, Instruction::Store});
-      if (location) instruction.setDebugLoc(location);
+    for (BasicBlock* block : surroundings_) {
+      for (Instruction& instruction : *block) {
+        Value* pointer = getLoadStorePointerOperand(&instruction);
+        if (pointer == nullptr || HasLine(instruction)) continue;
+        // Outside its own loop, a pointer comes through a phi.
+        auto* phi = dyn_cast<PHINode>(pointer);
+        if (phi != nullptr && phi->getParent() == block && phi->hasConstantValue() != nullptr) {
+          pointer = phi->hasConstantValue();
+        }
+        DebugLoc location = replaced.lookup({pointer, instruction.getOpcode()});
+        if (!location) location = replaced.lookup({pointer, Instruction::Store});
+        if (location) instruction.setDebugLoc(location);
+      }
     }
+    surroundings_.clear();
     recorded_.clear();
-    function_ = nullptr;
   }
 
   std::vector<WeakVH> separators_;
   std::vector<Recorded> recorded_;
-  Function* function_ = nullptr;
+  SmallVector<BasicBlock*> surroundings_;  // Where accesses go when they leave the loop.
 };
 
 }  // namespace
@@ -124,12 +141,8 @@ void KeepSourceLines(PassInstrumentationCallbacks& callbacks) {
     return pass != "MergedLoadStoreMotionPass" && pass != "ArgumentPromotionPass";
   });
   const auto keeper = std::make_shared<LineKeeper>();
-  callbacks.registerBeforeNonSkippedPassCallback([keeper](StringRef pass, const Any& unit) {
-    const Function* const* function = any_cast<const Function*>(&unit);
-    if (function != nullptr && (*function)->hasFnAttribute(Attribute::SanitizeThread)) {
-      keeper->Before(pass, const_cast<Function&>(**function));
-    }
-  });
+  callbacks.registerBeforeNonSkippedPassCallback(
+      [keeper](StringRef pass, const Any& unit) { keeper->Before(pass, unit); });
   callbacks.registerAfterPassCallback(
       [keeper](StringRef pass, const Any&, const PreservedAnalyses&) { keeper->After(pass); });
 }

@@ -39,6 +39,8 @@ struct Summary {
   // `offset` bytes after the pointer of `origin`.
   const Access* origin;
   int64_t offset = 0;
+  // If there is one, it says that the prediction which covers this access has failed.
+  llvm::Value* only_if = nullptr;
 };
 
 }  // namespace racegate::instrument

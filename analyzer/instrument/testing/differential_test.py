@@ -70,7 +70,7 @@ def main():
         optimized, reports = announced(version, source, flags.split())
         reference, reference_reports = announced(version, source, flags.split() + EVERY_ACCESS)
         print(f"{flags}: {reports} reports stand for {reference_reports}")
-        assert reports < reference_reports, "nothing was summarized"
+        assert 0 != reports != reference_reports, "the two builds do not differ"
         problems = [*differences(optimized, reference), *inventions(optimized, unoptimized)]
         by_line = {(interval[0], line): (interval, what) for interval, line, what in problems}
         for (program, line), (interval, what) in list(by_line.items())[:20]:

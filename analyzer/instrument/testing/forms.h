@@ -38,10 +38,10 @@ struct AnyPointer {
 
 // In the expression, `p` points to the memory under test and `b` to 256 bytes of data. What a load
 // returns is saved in `b`.
-#define FORM(masked, name, ...)                                                        \
+#define FORM(masked, name, ...)                                              \
   CheckForm(name, masked, [](uint8_t* memory, [[maybe_unused]] uint8_t* b) { \
-    [[maybe_unused]] const AnyPointer p = {memory};                                    \
-    __VA_ARGS__;                                                                       \
+    [[maybe_unused]] const AnyPointer p = {memory};                          \
+    __VA_ARGS__;                                                             \
   })
 #define LOAD(...) FORM(false, #__VA_ARGS__, Save(b, __VA_ARGS__))
 #define STORE(...) FORM(false, #__VA_ARGS__, __VA_ARGS__)

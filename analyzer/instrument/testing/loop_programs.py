@@ -8,7 +8,7 @@ _PROLOGUE = """#include "analyzer/instrument/testing/loop_programs.h"
 """
 _PARAMETERS = (
     "uint8_t* bytes, uint16_t* halves, uint32_t* words, uint64_t* longs, "
-    "const int* table, int n, int m, unsigned u, long s, bool flag"
+    "const int* table, int n, int m, unsigned u, long s, bool flag, Fields* fields"
 )
 _MAX_DEPTH = 3
 
@@ -27,6 +27,13 @@ _LOOPS = [
     "for (int {i} = 0; {i} < {b} && {i} < m + 1; ++{i})",
     "for (int {i} = 0; table[({i} + {b}) & 255] != 0; ++{i})",
     "for (int {i} = 0; {i} < table[m]; ++{i})",
+    "for (uint64_t {i} = 0; {i} + 3 <= uint64_t({b} + 2) * 2; {i} += 3)",
+    "for (unsigned {i} = 0; {i} <= unsigned({b} + 2) * 2; {i} += 2)",
+    "for (unsigned {i} = 0; {i} < uint64_t({b} + 2); ++{i})",
+    "for (long {i} = {b} * 5; {i} > 0; {i} -= m)",
+    "for (long {i} = 0; {i} != ({b} + 2) * m; {i} += m)",
+    *["for (int {i} = 0; {i} < fields->count; ++{i})"] * 3,
+    "for (long {i} = fields->offset = 0; fields->offset < 20; {i} = fields->offset += fields->step)",
 ]
 
 
@@ -86,6 +93,13 @@ class _Generator:
             f"__builtin_memcpy(&bytes[{index}], &longs[{self._index()}], {length});",
             f"{{ *cursor = sum; cursor += {self._pick('1', '2', 's')}; }}",
             f"Quiet(&words[{index}]);",
+            *[f"fields->bytes[{index}] = sum;", f"sum += fields->next->bytes[{index}];"] * 2,
+            f"bytes[{self._variable()} * fields->step + fields->offset] = sum;",
+            "*(fields->walker += fields->step) = sum;",
+            f"fields->near_count[-long({self._variable()})] = 4;",
+            f"wrapping[unsigned({self._variable()}) + u] = sum;",
+            f"sum += wrapping[int(u - unsigned({self._variable()}) * 2)];",
+            f"if (fields->count > 4) bytes[{index}] = sum;",
         )
 
     def _disturbance(self) -> str:
@@ -121,7 +135,7 @@ class _Generator:
         return lines
 
     def body(self) -> list[str]:
-        return ["uint64_t sum = 1;", "uint16_t* cursor = halves;", *self._loop(), "return sum;"]
+        return ["uint64_t sum = 1;", "uint16_t* cursor = halves;", "uint8_t* wrapping = fields->wrapping;", *self._loop(), "return sum;"]
 
 
 def source(seeds: range) -> str:

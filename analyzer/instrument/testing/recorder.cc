@@ -76,7 +76,8 @@ void ReportStrided(uintptr_t site, uintptr_t address, uint64_t size, bool is_wri
                    const Dimension* dimensions, uint32_t count) {
   if (count == 0) return Report(site, address, size, is_write);
   for (uint64_t i = 0; i < dimensions->count; ++i) {
-    ReportStrided(site, address + i * dimensions->stride, size, is_write, dimensions + 1, count - 1);
+    ReportStrided(site, address + i * dimensions->stride, size, is_write, dimensions + 1,
+                  count - 1);
   }
 }
 
