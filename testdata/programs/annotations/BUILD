@@ -1,0 +1,24 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+scenario_test(
+    name = "tsan_test",
+    srcs = [
+        "tsan.cc",
+        "//testdata/programs/itt:threads.h",
+    ],
+)
+
+scenario_test(
+    name = "abseil_test",
+    srcs = [
+        "abseil.cc",
+        "//testdata/programs/itt:threads.h",
+    ],
+    linkopts = [
+        "-labsl_base",
+        "-labsl_raw_logging_internal",
+        "-labsl_spinlock_wait",
+        "-labsl_synchronization",
+        "-labsl_time",
+    ],
+)

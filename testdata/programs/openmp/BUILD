@@ -1,0 +1,22 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+scenario_test(
+    name = "libomp_test",
+    srcs = [
+        "tasks.cc",
+        "team.h",
+        "worksharing.cc",
+    ],
+    copts = [
+        "-fopenmp",
+        "-fopenmp-version=51",
+    ],
+)
+
+scenario_test(
+    name = "libgomp_test",
+    srcs = ["libgomp.cc"],
+    copts = ["-fopenmp"],
+    own_itt = True,
+    plain = True,
+)

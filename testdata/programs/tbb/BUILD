@@ -1,0 +1,31 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+[scenario_test(
+    name = name + "_test",
+    srcs = [
+        "arena.h",
+        name + ".cc",
+    ],
+    archs = ["host"] + other_archs,
+    copts = ["-O1"],
+    linkopts = [
+        "-ltbb",
+        "-ltbbmalloc",
+    ],
+) for name, other_archs in {
+    "algorithms": [],
+    "containers": [],
+    "mutexes": [],
+    "tasks": ["aarch64"],
+}.items()]
+
+scenario_test(
+    name = "prebuilt_test",
+    srcs = [
+        "arena.h",
+        "prebuilt.cc",
+    ],
+    linkopts = ["-ltbb"],
+    own_itt = True,
+    plain = True,
+)
