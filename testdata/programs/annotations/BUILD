@@ -22,3 +22,14 @@ scenario_test(
         "-labsl_time",
     ],
 )
+
+sh_test(
+    name = "loading_test",
+    srcs = ["loading_test.py"],
+    data = glob(["loading/*"]) + [
+        "//testdata/harness:run_scenarios.py",
+        "//testdata/harness:runner_files",
+        "//tools:prefix",
+    ],
+    tags = ["needs-ittapi"],
+)
