@@ -74,6 +74,8 @@ constexpr uint32_t ProbeShape(Access access, uint32_t shift, uint32_t size) {
 using MissHandler = __attribute__((preserve_most)) void (*)(uintptr_t address, uint64_t position,
                                                             uint32_t shape);
 
+inline constexpr uintptr_t kAllocating = 1;
+
 // The state of one machine stack: a thread's, a fiber's or a signal handler's. A function may keep
 // the pointer for its whole activation, even if its fiber moves to another thread.
 struct Strand {
@@ -83,6 +85,7 @@ struct Strand {
   // frame, so that recursion does not multiply the stacks that are kept.
   uint64_t recursing;
   // Set to the pointer just before free, realloc or operator delete: the release is then a write.
+  // Set to kAllocating just before malloc, operator new or the like, to the same effect.
   uintptr_t freeing;
   alignas(64) uint64_t keys[kSlots];
   uint8_t marks[kMarks];
@@ -129,6 +132,17 @@ void __racegate_fence(racegate::abi::Order order);
 
 // Code is about to touch memory in a way that cannot be described. `what` is a constant string.
 void __racegate_unseen(const char* what);
+
+// For assembly: the same calls, where `pc` stands for the return address.
+void __racegate_miss_at(uintptr_t pc, uintptr_t address, uint64_t position, uint32_t shape);
+void __racegate_range_at(uintptr_t pc, uintptr_t address, uint64_t size,
+                         racegate::abi::Access access);
+void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size,
+                                racegate::abi::AtomicOp op, racegate::abi::Order order);
+void __racegate_unseen_at(uintptr_t pc, const char* what);
+
+// A local variable begins its life, in a function that opens a window.
+void __racegate_fresh_local(uintptr_t address, uint64_t size);
 
 // A GoogleTest test begins, before its fixture is built; or it ends, with both names null.
 void __racegate_test(const char* suite, const char* name);

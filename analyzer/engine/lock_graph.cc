@@ -28,18 +28,13 @@ void TrimOccurrences(base::Vector<Occurrence>& occurrences) {
   occurrences.resize(kept);
 }
 
-uint64_t MixUse(uint64_t hash, const LockUse& use) {
-  return base::Mix(base::Mix(hash, static_cast<uint64_t>(use.id)),
-                   uint64_t{use.stack} << 1 | uint64_t{use.shared});
+uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, bool can_block) {
+  uint64_t key = MixLockUse(uint64_t{can_block} << 63, wanted);
+  for (const LockUse& use : held) key = MixLockUse(key, use);
+  return key;
 }
 
 }  // namespace
-
-uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, bool can_block) {
-  uint64_t key = MixUse(uint64_t{can_block} << 63, wanted);
-  for (const LockUse& use : held) key = MixUse(key, use);
-  return key;
-}
 
 void LockGraph::Add(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
                     const Occurrence& occurrence) {

@@ -76,8 +76,11 @@ struct SearchMemory {
   base::HashMap<LockId, uint64_t> ended_locks;  // To the graph's age at their end.
 };
 
-// Equal for the same locks, modes and stacks.
-uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, bool can_block);
+// Folds in what tells one dependency from another: the lock, its mode and the stack.
+inline uint64_t MixLockUse(uint64_t hash, const LockUse& use) {
+  return base::Mix(base::Mix(hash, static_cast<uint64_t>(use.id)),
+                   uint64_t{use.stack} << 1 | uint64_t{use.shared});
+}
 
 class LockGraph {
  public:

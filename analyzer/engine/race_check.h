@@ -174,13 +174,15 @@ class PageCheck {
       recorded |= Represents(span.stamp) && Covers(span.shape.AsRegion(), shape.AsRegion());
       return true;
     });
-    if ((page_.used_lines | page_.WatchedLines()) != 0) CheckSpanAgainstLines(shape);
+    if ((page_.used_lines | page_.WatchedLines()) != 0) recorded |= CheckSpanAgainstLines(shape);
     if (recorded) return;
     if (page_.spans.Size() >= kMostSpans) SpillSpans([](const Shape&) { return true; });
     page_.spans.Add({stamp_, shape});
   }
 
-  void CheckSpanAgainstLines(const Shape& shape) {
+  // Returns whether line records represent all of it.
+  bool CheckSpanAgainstLines(const Shape& shape) {
+    uint64_t unrecorded = shape.Lines() & ~page_.used_lines;
     // A long span finds every line crowded, so that the page can become cheap again.
     const uint32_t least_crowd = shape.High() - shape.Low() >= kPageBytes / 4 ? kRoom : 0;
     for (uint64_t rest = (page_.used_lines | page_.WatchedLines()) & shape.Lines(); rest != 0;
@@ -190,11 +192,13 @@ class PageCheck {
       AnnounceOverwrite(line, mask);
       if ((page_.used_lines >> line & 1) == 0) continue;
       RecordList<LineRecord>& list = page_.lines[line];
-      CheckAgainstLine(list, line, mask, std::max(list.Size(), least_crowd), /*extend=*/false);
+      unrecorded |=
+          CheckAgainstLine(list, line, mask, std::max(list.Size(), least_crowd), /*extend=*/false);
       if (list.Size() > 0) continue;
       list.Clear();
       page_.used_lines &= ~(uint64_t{1} << line);
     }
+    return unrecorded == 0;
   }
 
   __attribute__((noinline)) void SpillSpans(bool (*chosen)(const Shape&)) {

@@ -64,6 +64,13 @@ class ByteSet {
   void Add(const ByteSet& other);
   bool Empty() const { return runs_.empty(); }
 
+  // Calls visit(begin, end) for each run, in ascending order.
+  template <typename Visitor>
+  void ForEachRun(const Visitor& visit) {
+    Compact();
+    for (const Run& run : runs_) visit(run.begin, run.end);
+  }
+
   // In ascending order, and at most `limit`: the last takes in all that would not fit.
   base::Vector<Region> Regions(size_t limit);
 

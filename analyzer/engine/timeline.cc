@@ -16,17 +16,27 @@ void Timeline::AcquireForkJoin(const ForkJoinClock& object, bool claimed) {
   } else {
     Acquire(object.clock);
   }
+  AcquireStructure(object.fork_join);
+}
+
+void Timeline::AcquireStructure(const VectorClock& object) {
+  if (fork_join_->Knows(object)) return;
   auto joined = base::MakeShared<VectorClock>(*fork_join_);
-  joined->Join(object.fork_join);
+  joined->Join(object);
   fork_join_ = std::move(joined);
   ++fork_join_edges_;
 }
 
 void Timeline::ReleaseForkJoin(ForkJoinClock& object) {
-  object.fork_join.Join(*fork_join_);
-  object.fork_join.Set(SlotOf(now_), TimeOf(now_));
+  object.clock.Join(clock_);
+  ReleaseStructure(object.fork_join);
+}
+
+void Timeline::ReleaseStructure(VectorClock& object) {
+  object.Join(*fork_join_);
+  object.Set(SlotOf(now_), TimeOf(now_));
   ++fork_join_edges_;
-  Release(object.clock);
+  Tick();
 }
 
 void Timeline::AtomicLoad(const Clock& variable, bool acquire) {

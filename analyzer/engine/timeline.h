@@ -42,6 +42,9 @@ class Timeline {
 
   void AcquireForkJoin(const ForkJoinClock& object, bool claimed = false);
   void ReleaseForkJoin(ForkJoinClock& object);
+  // Edges of the fork-join order alone, for a launch: whether it really orders is to be checked.
+  void AcquireStructure(const VectorClock& object);
+  void ReleaseStructure(VectorClock& object);
 
   // An update is a load followed by a write that continues the release sequence.
   void AtomicLoad(const Clock& variable, bool acquire);

@@ -1,0 +1,146 @@
+#include "analyzer/runtime/atomics.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/claims.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/window_check.h"
+#include "analyzer/runtime/windows.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+using abi::AtomicOp;
+using abi::Order;
+using engine::Page;
+
+bool Acquires(Order order) { return order != Order::kRelaxed && order != Order::kRelease; }
+bool Releases(Order order) { return order >= Order::kRelease; }
+
+bool Publishes(const Thread& thread, AtomicOp op, Order order) {
+  return op != AtomicOp::kLoad && (Releases(order) || thread.timeline.HasReleaseFence());
+}
+
+bool MayHaveObject(uintptr_t address) {
+  const Page* page = shadow.Find(address);
+  return page != nullptr &&
+         (page->WatchedLines() >> engine::OffsetOf(address) / engine::kLineBytes & 1) != 0;
+}
+
+engine::Channel ChannelOf(const SyncObject& object) {
+  return object.extras != nullptr ? object.extras->channel : engine::Channel{};
+}
+
+// An acquire that teaches the thread nothing need not interrupt what is pending.
+bool WouldLearn(const Thread& thread, const SyncObject* object) {
+  return object != nullptr && (!thread.timeline.Knowledge().Knows(object->clock) ||
+                               (IsInWindow(thread) && ChannelOf(*object) != engine::Channel{}));
+}
+
+void Load(Thread& thread, const SyncObject& object, bool acquire) {
+  thread.timeline.AtomicLoad(object.clock, acquire);
+  if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
+}
+
+void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
+  const bool continues_sequence = op == AtomicOp::kUpdate;
+  if (IsInWindow(thread) && Publishes(thread, op, order)) {
+    ReleaseInWindow(thread, object.GetExtras().channel, continues_sequence);
+  } else if (!continues_sequence && object.extras != nullptr) {
+    object.extras->channel = {};
+  }
+  thread.timeline.AtomicWrite(object.clock, Releases(order), continues_sequence);
+}
+
+}  // namespace
+
+void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
+  address = Untagged(address);
+  if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
+  this_carrier.in_atomic = true;
+  Thread& thread = *this_carrier.thread;
+  thread.atomic = {caller, address, size, nullptr};
+  if (thread.ignoring_sync != 0) return;
+  if (op != AtomicOp::kLoad && thread.claims.just_released != 0) [[unlikely]]
+    NoteHandover(thread, address);
+  if (Publishes(thread, op, order)) {
+    Flush(thread);
+  } else if (order == Order::kRelaxed && !MayHaveObject(address)) {
+    return;
+  }
+  Page& page = shadow.Lock(address);
+  if (thread.has_pending && Acquires(order) &&
+      WouldLearn(thread, LockedObject::FindIn(page, {Space::kAtomic, address}))) {
+    page.lock.unlock();
+    Flush(thread);
+    page.lock.lock();
+  }
+  thread.atomic.locked_page = &page;
+}
+
+void EndAtomic(AtomicOp op, Order order) {
+  if (!std::exchange(this_carrier.in_atomic, false)) return;
+  Thread& thread = *this_carrier.thread;
+  auto [caller, address, size, page] = thread.atomic;
+  const SyncRef ref{Space::kAtomic, address};
+  const bool writes = op != AtomicOp::kLoad;
+  if (op != AtomicOp::kStore) thread.claims.last_atomic_read = address;
+  // The first release may have come while the instruction ran, and a later fence needs it.
+  if (page == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0 &&
+      MayHaveObject(address)) {
+    page = &shadow.Lock(address);
+  }
+  engine::Site site{};
+  if (!IsIgnoring(thread, writes ? abi::Access::kWrite : abi::Access::kRead)) {
+    site = SiteAt(*thread.carrier, caller,
+                  writes ? records::AccessKind::kAtomicWrite : records::AccessKind::kAtomicRead,
+                  size <= abi::kMaxProbeSize ? size : 0);
+  }
+  if (page != nullptr) {
+    ++thread.totals.syncs;
+    SyncObject* object = LockedObject::FindIn(*page, ref);
+    if (object != nullptr && op != AtomicOp::kStore) Load(thread, *object, Acquires(order));
+    if (Publishes(thread, op, order)) {
+      if (object == nullptr) object = &LockedObject::MakeIn(*page, ref);
+      // Whoever acquires may free the variable at once, so this access cannot wait.
+      if (site != engine::Site{}) {
+        engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
+        if (!Releases(order)) stamp.epoch = thread.timeline.AtomicWriteEpoch();
+        const uint32_t offset = engine::OffsetOf(address);
+        const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
+        HappensBefore judge(thread);
+        engine::PageCheck(*page, address - offset, stamp, judge).CheckShape(shape);
+        if (IsInWindow(thread)) CheckInWindow(thread, stamp, engine::Region{address, shape.size});
+      }
+    }
+    if (object != nullptr && writes) Write(thread, *object, op, order);
+    page->lock.unlock();
+  }
+  if (site != engine::Site{}) {
+    AddPending(thread, site, {address, size});
+  } else if (!thread.hits.empty()) {
+    Flush(thread);
+  }
+  Leave();
+}
+
+void AbandonAtomic() {
+  if (!std::exchange(this_carrier.in_atomic, false)) return;
+  if (Page* page = this_carrier.thread->atomic.locked_page) page->lock.unlock();
+  Leave();
+}
+
+void Fence(Order order) {
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0 || order == Order::kRelaxed) return;
+  Flush(*thread);
+  ++thread->totals.syncs;
+  if (Acquires(order) && IsInWindow(*thread)) AcquireFenceInWindow(*thread);
+  thread->timeline.Fence(Acquires(order), Releases(order));
+}
+
+}  // namespace racegate::runtime

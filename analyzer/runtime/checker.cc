@@ -1,0 +1,66 @@
+#include "analyzer/runtime/checker.h"
+
+#include "analyzer/runtime/claims.h"
+#include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/race_report.h"
+#include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/window_check.h"
+#include "analyzer/runtime/windows.h"
+
+namespace racegate::runtime {
+
+using records::Relation;
+
+void ReportUncheckable(Thread& thread, Caller caller, uintptr_t address) {
+  // An address that is negative, or all but null, is about to fault.
+  if (address < engine::kPageBytes * 4 || address >> 57 != 0) return;
+  Remark(records::Type::kLoss, StackAt(*thread.carrier, caller),
+         "an access lies beyond the 48-bit address space, which is all that racegate checks");
+}
+
+void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& later,
+            Relation relation, uintptr_t begin, uint64_t size) {
+  const uint64_t key = base::Mix(
+      static_cast<uint64_t>(relation),
+      uint64_t{static_cast<uint32_t>(earlier.site)} << 32 | static_cast<uint32_t>(later.site));
+  thread.hits.try_emplace(key, earlier, later, relation).first->second.bytes.Add(begin, size);
+  thread.has_pending = true;
+}
+
+void HappensBefore::Race(const engine::Stamp& earlier, const engine::Stamp& later, uintptr_t begin,
+                         uint64_t size) {
+  const bool claimed = thread_.timeline.Knowledge().All().Knows(earlier.epoch);
+  AddHit(thread_, earlier, later, claimed ? JudgeClaim(thread_) : Relation::kUnordered, begin,
+         size);
+}
+
+void CheckNow(Thread& thread, engine::Site site, const engine::Region& region) {
+  HappensBefore judge(thread);
+  const engine::Stamp stamp = StampFor(thread, site);
+  engine::CheckRegion(shadow, region, stamp, judge);
+  if (IsInWindow(thread)) [[unlikely]]
+    CheckInWindow(thread, stamp, region);
+}
+
+void CheckNow(Thread& thread, engine::Site site, const engine::Scatter& scatter) {
+  HappensBefore judge(thread);
+  const engine::Stamp stamp = StampFor(thread, site);
+  engine::CheckScatter(shadow, scatter, stamp, judge);
+  if (IsInWindow(thread)) [[unlikely]]
+    CheckInWindow(thread, stamp, scatter);
+}
+
+void CheckPending(Thread& thread, Drain how) {
+  if (Strand* strand = thread.carrier->strand) DrainPending(thread, *strand, how);
+  const Quarantine& quarantine = thread.GetWorkspace().quarantine;
+  if (quarantine.checked < quarantine.size) CheckQuarantine(thread);
+  if (!thread.hits.empty()) ReportHits(thread);
+  thread.has_pending = how != Drain::kEmpty;
+}
+
+void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how) {
+  for (const Carrier* carrier : carriers) CheckPending(*carrier->thread, how);
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,35 @@
+// Finds threads that wait for one another for good. Everything here enters the runtime itself.
+//
+// A thread that blocks in an interceptor wakes now and then to look. One that waits in the
+// program's own code cannot, so a watcher thread looks for it, and lives only while it is needed.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_DEADLOCK_H_
+#define RACEGATE_ANALYZER_RUNTIME_DEADLOCK_H_
+
+#include <ctime>
+
+#include "analyzer/engine/epoch.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/sync.h"
+
+namespace racegate::runtime {
+
+void InitDeadlocks();
+
+// As WaitBegan, for a thread that will call LookForDeadlock itself.
+void InterceptedWaitBegan(Caller caller, SyncRef lock, Mode mode);
+void JoinBegan(Caller caller, engine::Epoch thread);
+void WaitEnded();
+
+// When a blocked thread should next look.
+timespec NextLook(clockid_t clock);
+// Reports a deadlock and ends the process, if there is one.
+void LookForDeadlock();
+
+void WatchForDeadlocks();
+// In the child of a fork.
+void ForgetWatcher();
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_DEADLOCK_H_

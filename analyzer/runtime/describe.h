@@ -1,0 +1,31 @@
+// The parts that several kinds of record share. For use inside a Scope, with no page locked.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_DESCRIBE_H_
+#define RACEGATE_ANALYZER_RUNTIME_DESCRIBE_H_
+
+#include <cstdint>
+
+#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/lock_graph.h"
+#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+Fields DescribeThread(engine::Epoch epoch);
+Fields DescribeLock(const engine::LockUse& lock);
+
+struct DescribedObject {
+  Fields fields;
+  // Its extent, or all of memory if that is unknown.
+  uintptr_t begin;
+  uintptr_t end;
+};
+DescribedObject DescribeObject(uintptr_t address);
+
+// A thread of a stopped world.
+Fields DescribeState(const Thread& thread);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_DESCRIBE_H_

@@ -1,0 +1,93 @@
+#include "analyzer/runtime/edges.h"
+
+#include "analyzer/runtime/claims.h"
+#include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/windows.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+void ReleaseToWindows(Thread& thread, SyncObject& object) {
+  if (IsInWindow(thread))
+    ReleaseInWindow(thread, object.GetExtras().channel, /*continues_sequence=*/true);
+}
+
+void AcquireFromWindows(Thread& thread, const SyncObject& object) {
+  if (IsInWindow(thread) && object.extras != nullptr) {
+    AcquireInWindow(thread, object.extras->channel, /*relaxed=*/false);
+  }
+}
+
+engine::Barrier& BarrierOf(SyncObject& object) {
+  base::Owned<engine::Barrier>& barrier = object.GetExtras().barrier;
+  if (barrier == nullptr) barrier = base::MakeOwned<engine::Barrier>(0);
+  return *barrier;
+}
+
+}  // namespace
+
+void ReleaseSignal(Thread& thread, SyncObject& object, Edge edge) {
+  ReleaseToWindows(thread, object);
+  thread.timeline.Release(object.clock);
+  if (edge == Edge::kForkJoin) thread.timeline.ReleaseStructure(object.GetExtras().fork_join);
+}
+
+void AcquireSignal(Thread& thread, SyncObject& object, Edge edge, bool claimed) {
+  AcquireFromWindows(thread, object);
+  if (claimed) {
+    thread.timeline.AcquireClaimed(object.clock);
+  } else {
+    thread.timeline.Acquire(object.clock);
+  }
+  if (edge == Edge::kForkJoin) thread.timeline.AcquireStructure(object.GetExtras().fork_join);
+}
+
+void ArriveAt(Thread& thread, SyncObject& object) {
+  ReleaseToWindows(thread, object);
+  // The object's own clock orders nothing here. It tells whether a departure is a mere claim.
+  if (object.kind == static_cast<uint8_t>(Space::kAnnotation))
+    object.clock.Join(thread.timeline.Knowledge());
+  BarrierOf(object).Arrive(thread.timeline);
+}
+
+void DepartFrom(Thread& thread, SyncObject& object, bool claimed) {
+  AcquireFromWindows(thread, object);
+  BarrierOf(object).Depart(thread.timeline, claimed);
+}
+
+void Release(SyncRef object, Edge edge) {
+  const SyncScope thread;
+  if (!thread) return;
+  ReleaseSignal(*thread, LockedObject(object).Get(), edge);
+  if (object.space == Space::kAnnotation) thread->claims.just_released = object.address;
+}
+
+void Acquire(SyncRef object, Edge edge) {
+  const SyncScope thread;
+  if (!thread) return;
+  const LockedObject locked(object);
+  SyncObject* found = locked.Find();
+  if (found == nullptr) return;
+  const bool claimed = object.space == Space::kAnnotation && HasInstrumentedCode();
+  if (claimed) NoteClaimedAcquire(*thread, *found, UseOf(*found, object, 0));
+  AcquireSignal(*thread, *found, edge, claimed);
+}
+
+void CreateBarrier(SyncRef barrier, uint32_t participants) {
+  if (const SyncScope thread; thread) {
+    LockedObject(barrier).Get().GetExtras().barrier =
+        base::MakeOwned<engine::Barrier>(participants);
+  }
+}
+
+void Arrive(SyncRef barrier) {
+  if (const SyncScope thread; thread) ArriveAt(*thread, LockedObject(barrier).Get());
+}
+
+void Depart(SyncRef barrier) {
+  if (const SyncScope thread; thread)
+    DepartFrom(*thread, LockedObject(barrier).Get(), /*claimed=*/false);
+}
+
+}  // namespace racegate::runtime

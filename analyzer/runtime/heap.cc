@@ -1,0 +1,246 @@
+#include "analyzer/runtime/heap.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <cstdlib>
+
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/declarations.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/race_report.h"
+#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/window_check.h"
+#include "analyzer/runtime/windows.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+using engine::Page;
+using engine::Shape;
+using engine::Site;
+using records::AccessKind;
+
+// Up to this size, allocating and freeing write to every page. A larger block may be mostly
+// untouched, so they visit only the pages in use, once every thread's pending accesses are there.
+constexpr uint64_t kLargestDense = uint64_t{16} << 20;
+
+constinit std::atomic<uint64_t> largest_block{0};
+
+template <typename Visitor>
+__attribute__((always_inline)) inline void ForEachPage(uintptr_t begin, uint64_t size,
+                                                       const Visitor& visit) {
+  engine::ForEachShape({begin, size}, [&](uintptr_t address, const Shape& shape) {
+    Page& page = shadow.Lock(address);
+    visit(page, address, shape.Low(), shape.High());
+    page.lock.unlock();
+  });
+}
+
+void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
+  const auto end_residents = [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
+    EndResidents(thread, page, low, high);
+  };
+  if (site != Site{}) {
+    HappensBefore judge(thread);
+    const engine::Stamp stamp = StampFor(thread, site);
+    // The residents must outlast a race's report, which names the block.
+    const bool one_page = engine::OffsetOf(begin) + size <= engine::kPageBytes;
+    const auto write = [&](Page& page, uintptr_t address, uint32_t low, uint32_t high) {
+      engine::PageCheck(page, address, stamp, judge, engine::History::kDrop)
+          .CheckShape(Shape::Run(low, high));
+      if (one_page && thread.hits.empty()) end_residents(page, address, low, high);
+    };
+    if (size <= kLargestDense) {
+      if (IsInWindow(thread)) CheckInWindow(thread, stamp, engine::Region{begin, size});
+      ForEachPage(begin, size, write);
+    } else {
+      shadow.Sweep(begin, begin + size, write);
+    }
+    if (one_page && thread.hits.empty()) return ForgetDeclarations(begin, begin + size);
+  }
+  if (!thread.hits.empty()) ReportHits(thread);
+  shadow.Sweep(begin, begin + size, end_residents);
+  ForgetDeclarations(begin, begin + size);
+}
+
+Site SiteOfRelease(Thread& thread, Caller caller, bool as_write) {
+  if (!as_write || IsIgnoring(thread, abi::Access::kWrite)) return Site{};
+  return SiteAt(*thread.carrier, caller, AccessKind::kFree, 0);
+}
+
+void ReallyFree(void* block) {
+  const Muted muted;
+  RACEGATE_REAL(free)(block);
+}
+
+// Frees the blocks that have been through a flush.
+void ReleaseChecked() {
+  constexpr uint32_t kBatch = 32;
+  for (uint32_t count = kBatch; count == kBatch;) {
+    uintptr_t batch[kBatch];
+    count = 0;
+    if (const Scope thread; thread) {
+      Quarantine& quarantine = thread->GetWorkspace().quarantine;
+      for (; count < kBatch && quarantine.checked > 0; ++count) {
+        Quarantine::Block& block = quarantine.blocks[--quarantine.checked];
+        batch[count] = block.address;
+        quarantine.bytes -= block.size;
+        block = quarantine.blocks[--quarantine.size];
+      }
+    }
+    for (uint32_t i = 0; i < count; ++i) ReallyFree(std::bit_cast<void*>(batch[i]));
+  }
+}
+
+}  // namespace
+
+void Free(Caller caller, void* block, uint64_t usable) {
+  bool held = false;
+  bool any_checked = false;
+  if (const Scope thread; thread) {
+    const uintptr_t address = Untagged(Address(block));
+    Quarantine& quarantine = thread->GetWorkspace().quarantine;
+    DropDeadFrames(*thread->carrier);
+    const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
+    held = thread->has_pending && quarantine.size < Quarantine::kCapacity &&
+           quarantine.bytes + usable <= Quarantine::kMostBytes && address == Address(block);
+    if (held) {
+      quarantine.blocks[quarantine.size++] = {address, static_cast<uint32_t>(usable),
+                                              SiteOfRelease(*thread, caller, as_write)};
+      quarantine.bytes += usable;
+    } else {
+      NoteRelease(*thread, caller, address, usable, as_write);
+    }
+    any_checked = quarantine.checked > 0;
+  }
+  if (any_checked) ReleaseChecked();
+  if (!held) ReallyFree(block);
+}
+
+void EmptyQuarantine() {
+  if (const Scope thread; thread) Flush(*thread);
+  ReleaseChecked();
+}
+
+void CheckQuarantine(Thread& thread) {
+  Quarantine& quarantine = thread.GetWorkspace().quarantine;
+  for (; quarantine.checked < quarantine.size; ++quarantine.checked) {
+    const Quarantine::Block& block = quarantine.blocks[quarantine.checked];
+    if (block.size != 0) CheckRelease(thread, block.address, block.size, block.site);
+  }
+}
+
+bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address) {
+  if (carrier.strand != nullptr && std::exchange(carrier.strand->freeing, 0) == address)
+    return true;
+  return CoverageOf(caller) == records::Coverage::kGccInstrumented;
+}
+
+void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,
+                    uint64_t usable, Origin origin) {
+  address = Untagged(address);
+  if (usable == 0 || !IsCheckable(address, usable)) return;
+  // Relaxed: it only bounds a search for a block that the program has since shared.
+  for (uint64_t largest = largest_block.load(std::memory_order_relaxed);
+       largest < size && !largest_block.compare_exchange_weak(largest, size);) {
+  }
+  Block& block = *base::New<Block>();
+  block.offset = engine::OffsetOf(address);
+  block.kind = kBlockKind;
+  block.size = size;
+  block.allocation = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
+  block.is_mapping = origin == Origin::kMapping;
+
+  if (usable > kLargestDense || origin == Origin::kMapping ||
+      !TakeFreeingMark(*thread.carrier, caller, abi::kAllocating) ||
+      IsIgnoring(thread, abi::Access::kWrite)) {
+    ForgetBytes(thread, address, address + usable);
+    ForEachPage(address, 1, [&](Page& page, auto...) { page.Attach(block); });
+    return;
+  }
+  ForgetInWindows(address, address + usable);
+  HappensBefore judge(thread);
+  const engine::Stamp stamp = StampFor(thread, block.allocation);
+  ForEachPage(
+      address, usable, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
+        EndResidents(thread, page, low, high);
+        page.Erase(low, high);
+        engine::PageCheck(page, page_address, stamp, judge).CheckShape(Shape::Run(low, high));
+        if (page_address + low == address) page.Attach(block);
+      });
+}
+
+void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write) {
+  Flush(thread);
+  if (size == 0 || !IsCheckable(address, size)) return;
+  if (size > kLargestDense) {
+    CheckAllPending(StopWorld());
+    ResumeWorld();
+  }
+  CheckRelease(thread, address, size, SiteOfRelease(thread, caller, as_write));
+  if (size > kLargestDense) ForgetBytes(thread, address, address + size);
+}
+
+void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end) {
+  if (!IsCheckable(begin, end - begin)) return;
+  shadow.Sweep(begin, end, [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
+    EndResidents(thread, page, low, high);
+    page.Erase(low, high);
+  });
+  ForgetInWindows(begin, end);
+  ForgetDeclarations(begin, end);
+}
+
+std::optional<BlockInfo> FindBlock(uintptr_t address) {
+  std::optional<BlockInfo> found;
+  const uintptr_t lowest = address - std::min<uintptr_t>(address, largest_block);
+  uintptr_t end = address + 1;
+  for (uint64_t reach = engine::kPageBytes; !found && end > lowest; reach *= 2) {
+    const uintptr_t begin = end - std::min(reach, end - lowest);
+    shadow.Sweep(begin, end, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
+      page.SweepResidents(low, high, [&](const engine::Resident& resident) {
+        if (resident.kind != kBlockKind) return false;
+        const auto& block = static_cast<const Block&>(resident);
+        const uintptr_t start = page_address + block.offset;
+        if (address - start < block.size && (!found || start > found->address)) {
+          found = {start, block.size, DescribeSite(block.allocation).stack,
+                   block.is_mapping ? Origin::kMapping : Origin::kHeap};
+        }
+        return false;
+      });
+    });
+    end = begin;
+  }
+  return found;
+}
+
+void BlockAllocated(Caller caller, uintptr_t address, uint64_t size) {
+  if (const Scope thread; thread) {
+    // Its allocator may have used the bytes itself, or its pool's block may start here.
+    Flush(*thread);
+    NoteAllocation(*thread, caller, address, size, size, Origin::kHeap);
+  }
+}
+
+void BlockFreed(Caller caller, uintptr_t address, bool as_write) {
+  const Scope thread;
+  if (!thread || !IsCheckable(address, 1)) return;
+  uint64_t size = 0;
+  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
+    if (const auto* block = static_cast<Block*>(page.Find(offset, kBlockKind))) size = block->size;
+  });
+  NoteRelease(*thread, caller, address, size, as_write);
+}
+
+void ForgetMemory(uintptr_t address, uint64_t size) {
+  if (const Scope thread; thread) {
+    Flush(*thread);
+    ForgetBytes(*thread, Untagged(address), Untagged(address) + size);
+  }
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,146 @@
+// The heap and mappings. Whichever allocator comes next in the process does the work.
+
+#include "analyzer/runtime/interceptors/allocation.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdarg>
+#include <cstdlib>
+
+#include "analyzer/base/system_call.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/modules.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+void* Reallocate(Caller caller, void* block, size_t size) {
+  if (block != nullptr && IsActive()) {
+    const size_t usable = UsableSize(block);
+    if (const Scope thread; thread) {
+      NoteRelease(*thread, caller, Address(block), usable,
+                  TakeFreeingMark(*thread->carrier, caller, Address(block)));
+    }
+  }
+  void* moved = Allocate(caller, size, [&] { return RACEGATE_REAL(realloc)(block, size); });
+  // After a failure the old block lives on.
+  if (moved == nullptr && block != nullptr && size != 0)
+    Allocate(caller, UsableSize(block), [&] { return block; });
+  return moved;
+}
+
+size_t WholePages(size_t size) {
+  const size_t page = getpagesize();
+  return (size + page - 1) / page * page;
+}
+
+void* Mapped(Caller caller, void* address, size_t size) {
+  if (const Scope thread; thread && address != MAP_FAILED) {
+    Flush(*thread);
+    NoteAllocation(*thread, caller, Address(address), size, WholePages(size), Origin::kMapping);
+  }
+  return address;
+}
+
+void Unmapping(Caller caller, void* address, size_t size) {
+  if (const Scope thread; thread && Address(address) % getpagesize() == 0) {
+    NoteRelease(*thread, caller, Address(address), WholePages(size), IsInstrumented(caller));
+  }
+}
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(void*, malloc, size_t size) {
+  return Allocate(RACEGATE_CALLER(), size, [&] { return RACEGATE_REAL(malloc)(size); });
+}
+
+RACEGATE_INTERCEPTOR(void*, calloc, size_t count, size_t size) {
+  return Allocate(RACEGATE_CALLER(), count * size,
+                  [&] { return RACEGATE_REAL(calloc)(count, size); });
+}
+
+RACEGATE_INTERCEPTOR(void*, realloc, void* block, size_t size) {
+  return Reallocate(RACEGATE_CALLER(), block, size);
+}
+
+RACEGATE_INTERCEPTOR(void*, reallocarray, void* block, size_t count, size_t size) {
+  size_t bytes = 0;
+  if (!__builtin_mul_overflow(count, size, &bytes))
+    return Reallocate(RACEGATE_CALLER(), block, bytes);
+  errno = ENOMEM;
+  return nullptr;
+}
+
+RACEGATE_INTERCEPTOR(void*, aligned_alloc, size_t alignment, size_t size) {
+  return Allocate(RACEGATE_CALLER(), size,
+                  [&] { return RACEGATE_REAL(aligned_alloc)(alignment, size); });
+}
+
+RACEGATE_INTERCEPTOR(void*, memalign, size_t alignment, size_t size) {
+  return Allocate(RACEGATE_CALLER(), size,
+                  [&] { return RACEGATE_REAL(memalign)(alignment, size); });
+}
+
+RACEGATE_INTERCEPTOR(void*, valloc, size_t size) {
+  return Allocate(RACEGATE_CALLER(), size, [&] { return RACEGATE_REAL(valloc)(size); });
+}
+
+RACEGATE_INTERCEPTOR(int, posix_memalign, void** block, size_t alignment, size_t size) {
+  int result = 0;
+  Allocate(RACEGATE_CALLER(), size, [&] {
+    result = RACEGATE_REAL(posix_memalign)(block, alignment, size);
+    return result == 0 ? *block : nullptr;
+  });
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), block); }
+
+RACEGATE_INTERCEPTOR(void*, mmap, void* address, size_t size, int protection, int flags, int file,
+                     off_t offset) {
+  return Mapped(RACEGATE_CALLER(),
+                RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset), size);
+}
+
+RACEGATE_INTERCEPTOR(void*, mmap64, void* address, size_t size, int protection, int flags, int file,
+                     off_t offset) {
+  return Mapped(RACEGATE_CALLER(),
+                RACEGATE_REAL(mmap64)(address, size, protection, flags, file, offset), size);
+}
+
+RACEGATE_INTERCEPTOR(int, munmap, void* address, size_t size) {
+  Unmapping(RACEGATE_CALLER(), address, size);
+  return RACEGATE_REAL(munmap)(address, size);
+}
+
+RACEGATE_INTERCEPTOR(void*, mremap, void* address, size_t old_size, size_t size, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  void* wanted = (flags & MREMAP_FIXED) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  const Caller caller = RACEGATE_CALLER();
+  if ((flags & MREMAP_MAYMOVE) != 0) Unmapping(caller, address, old_size);
+  void* result = RACEGATE_REAL(mremap)(address, old_size, size, flags, wanted);
+  if ((flags & MREMAP_MAYMOVE) != 0) {
+    result != MAP_FAILED ? Mapped(caller, result, size) : Mapped(caller, address, old_size);
+  } else if (result != MAP_FAILED && size > WholePages(old_size)) {
+    Mapped(caller, static_cast<char*>(address) + WholePages(old_size), size - WholePages(old_size));
+  }
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(int, dlclose, void* handle) {
+  const int result = RACEGATE_REAL(dlclose)(handle);
+  if (const Scope thread; thread) {
+    Flush(*thread);
+    for (const Module* module : DropUnloadedModules())
+      ForgetBytes(*thread, module->begin, module->end);
+  }
+  return result;
+}
+
+}  // namespace racegate::runtime

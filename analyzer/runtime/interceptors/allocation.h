@@ -1,0 +1,47 @@
+// What malloc's interceptors share with those of operator new.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_ALLOCATION_H_
+#define RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_ALLOCATION_H_
+
+#include <malloc.h>
+
+#include <cstddef>
+
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/real.h"
+
+namespace racegate::runtime {
+
+// Calls the real allocator, whose own locks and mappings are none of the program's.
+template <typename RealAllocate>
+__attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
+                                                     const RealAllocate& real_allocate) {
+  void* block = nullptr;
+  size_t usable = 0;
+  {
+    const Muted muted;
+    block = real_allocate();
+    if (block == nullptr || !IsActive()) return block;
+    usable = RACEGATE_REAL(malloc_usable_size)(block);
+  }
+  if (const Scope thread; thread)
+    NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap);
+  return block;
+}
+
+__attribute__((always_inline)) inline size_t UsableSize(void* block) {
+  const Muted muted;
+  return RACEGATE_REAL(malloc_usable_size)(block);
+}
+
+__attribute__((always_inline)) inline void Deallocate(Caller caller, void* block) {
+  if (block == nullptr) return;
+  if (!IsActive()) return RACEGATE_REAL(free)(block);
+  Free(caller, block, UsableSize(block));
+}
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_ALLOCATION_H_

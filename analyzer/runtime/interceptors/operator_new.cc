@@ -1,0 +1,79 @@
+// operator new and delete, as malloc and free. The C++ library's would hide the caller, and an
+// allocator's own would hide the block.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "analyzer/runtime/interceptors/allocation.h"
+
+namespace racegate::runtime {
+namespace {
+
+// If the program replaces one of the forms that the others must call, those others stand aside.
+bool ProgramReplacesOperators() {
+  enum class Answer : char { kUnknown, kNo, kYes };
+  static constinit std::atomic<Answer> answer{Answer::kUnknown};
+  // Relaxed: every thread finds the same answer.
+  if (answer.load(std::memory_order_relaxed) == Answer::kUnknown) [[unlikely]] {
+    const Muted muted;
+    const bool replaced = std::ranges::any_of(
+        std::initializer_list<const char*>{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv",
+                                           "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"},
+        [](const char* name) { return !IsOwnDefinition(name); });
+    answer.store(replaced ? Answer::kYes : Answer::kNo, std::memory_order_relaxed);
+  }
+  return answer.load(std::memory_order_relaxed) == Answer::kYes;
+}
+
+// Null if the real operator has to decide: it runs the new-handler, and throws.
+__attribute__((always_inline)) inline void* TryNew(Caller caller, size_t size,
+                                                   size_t alignment = 0) {
+  if (ProgramReplacesOperators()) return nullptr;
+  return Allocate(caller, size, [&] {
+    if (alignment == 0) return RACEGATE_REAL(malloc)(std::max<size_t>(size, 1));
+    return RACEGATE_REAL(memalign)(alignment, std::max<size_t>(size, 1));
+  });
+}
+
+}  // namespace
+
+#define RACEGATE_NEW(name, parameters, arguments, alignment)                                \
+  RACEGATE_INTERCEPTOR(void*, name, RACEGATE_UNWRAP parameters) {                           \
+    void* block = TryNew(RACEGATE_CALLER(), size, alignment);                               \
+    return block != nullptr ? block : RACEGATE_REAL_AS(void*(*)parameters, name) arguments; \
+  }
+#define RACEGATE_DELETE(name, parameters, arguments)                                             \
+  RACEGATE_INTERCEPTOR(void, name, RACEGATE_UNWRAP parameters) {                                 \
+    if (ProgramReplacesOperators()) return RACEGATE_REAL_AS(void(*) parameters, name) arguments; \
+    Deallocate(RACEGATE_CALLER(), block);                                                        \
+  }
+#define RACEGATE_UNWRAP(...) __VA_ARGS__
+
+// `letter` is w or a for new and new[], and l or a for delete and delete[].
+#define RACEGATE_NEW_FORMS(letter)                                                               \
+  RACEGATE_NEW(_Zn##letter##m, (size_t size), (size), 0)                                         \
+  RACEGATE_NEW(_Zn##letter##mRKSt9nothrow_t, (size_t size, void* tag), (size, tag), 0)           \
+  RACEGATE_NEW(_Zn##letter##mSt11align_val_t, (size_t size, size_t align), (size, align), align) \
+  RACEGATE_NEW(_Zn##letter##mSt11align_val_tRKSt9nothrow_t,                                      \
+               (size_t size, size_t align, void* tag), (size, align, tag), align)
+#define RACEGATE_DELETE_FORMS(letter)                                                          \
+  RACEGATE_DELETE(_Zd##letter##Pv, (void* block), (block))                                     \
+  RACEGATE_DELETE(_Zd##letter##Pvm, (void* block, size_t size), (block, size))                 \
+  RACEGATE_DELETE(_Zd##letter##PvRKSt9nothrow_t, (void* block, void* tag), (block, tag))       \
+  RACEGATE_DELETE(_Zd##letter##PvSt11align_val_t, (void* block, size_t align), (block, align)) \
+  RACEGATE_DELETE(_Zd##letter##PvmSt11align_val_t, (void* block, size_t size, size_t align),   \
+                  (block, size, align))                                                        \
+  RACEGATE_DELETE(_Zd##letter##PvSt11align_val_tRKSt9nothrow_t,                                \
+                  (void* block, size_t align, void* tag), (block, align, tag))
+
+RACEGATE_NEW_FORMS(w)
+RACEGATE_NEW_FORMS(a)
+RACEGATE_DELETE_FORMS(l)
+RACEGATE_DELETE_FORMS(a)
+
+}  // namespace racegate::runtime

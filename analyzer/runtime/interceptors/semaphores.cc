@@ -1,0 +1,70 @@
+// POSIX semaphores and barriers.
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/real.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+SyncRef Ref(const void* object) { return {Space::kLibrary, Address(object)}; }
+
+int AfterWait(sem_t* semaphore, int result) {
+  if (result == 0) Acquire(Ref(semaphore));
+  return result;
+}
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(int, sem_init, sem_t* semaphore, int shared, unsigned value) {
+  Forget(Ref(semaphore));
+  return RACEGATE_REAL(sem_init)(semaphore, shared, value);
+}
+
+RACEGATE_INTERCEPTOR(int, sem_destroy, sem_t* semaphore) {
+  Forget(Ref(semaphore));
+  return RACEGATE_REAL(sem_destroy)(semaphore);
+}
+
+RACEGATE_INTERCEPTOR(int, sem_post, sem_t* semaphore) {
+  Release(Ref(semaphore));
+  return RACEGATE_REAL(sem_post)(semaphore);
+}
+
+RACEGATE_INTERCEPTOR(int, sem_wait, sem_t* semaphore) {
+  return AfterWait(semaphore, RACEGATE_REAL(sem_wait)(semaphore));
+}
+
+RACEGATE_INTERCEPTOR(int, sem_trywait, sem_t* semaphore) {
+  return AfterWait(semaphore, RACEGATE_REAL(sem_trywait)(semaphore));
+}
+
+RACEGATE_INTERCEPTOR(int, sem_timedwait, sem_t* semaphore, const timespec* until) {
+  return AfterWait(semaphore, RACEGATE_REAL(sem_timedwait)(semaphore, until));
+}
+
+RACEGATE_INTERCEPTOR(int, sem_clockwait, sem_t* semaphore, clockid_t clock, const timespec* until) {
+  return AfterWait(semaphore, RACEGATE_REAL(sem_clockwait)(semaphore, clock, until));
+}
+
+RACEGATE_INTERCEPTOR(int, sem_getvalue, sem_t* semaphore, int* value) {
+  return AfterWait(semaphore, RACEGATE_REAL(sem_getvalue)(semaphore, value));
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_barrier_init, pthread_barrier_t* barrier,
+                     const pthread_barrierattr_t* attributes, unsigned count) {
+  CreateBarrier(Ref(barrier), count);
+  return RACEGATE_REAL(pthread_barrier_init)(barrier, attributes, count);
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_barrier_wait, pthread_barrier_t* barrier) {
+  Arrive(Ref(barrier));
+  const int result = RACEGATE_REAL(pthread_barrier_wait)(barrier);
+  Depart(Ref(barrier));
+  return result;
+}
+
+}  // namespace racegate::runtime

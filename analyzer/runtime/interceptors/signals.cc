@@ -1,0 +1,98 @@
+// Signal dispositions, signals that a process sends itself, and jumps out of handlers.
+
+#include "analyzer/runtime/signals.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csetjmp>
+#include <csignal>
+
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/ending.h"
+#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/record_file.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+sighandler_t AfterSignal(int signal, sighandler_t previous) {
+  if (previous == SIG_ERR || !IsActive()) return previous;
+  struct sigaction action{};
+  action.sa_handler = previous;
+  UnwrapDisposition(signal, action);
+  if (OwnsRecordFile()) WrapDisposition(signal);
+  return action.sa_handler;
+}
+
+// SIGKILL runs no handler.
+void BeforeSending(int signal, bool to_self) {
+  if (signal == SIGKILL && to_self) Finish(records::Ending::kSignal, signal);
+}
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(int, sigaction, int signal, const struct sigaction* action,
+                     struct sigaction* previous) {
+  const int result = RACEGATE_REAL(sigaction)(signal, action, previous);
+  if (result != 0 || !IsActive()) return result;
+  if (previous != nullptr) UnwrapDisposition(signal, *previous);
+  if (action != nullptr && OwnsRecordFile()) WrapDisposition(signal);
+  return result;
+}
+
+#define RACEGATE_INTERCEPT_SIGNAL(name)                                                        \
+  RACEGATE_INTERCEPTOR(sighandler_t, name, int number, sighandler_t handler) {                 \
+    return AfterSignal(                                                                        \
+        number, RACEGATE_REAL_AS(sighandler_t (*)(int, sighandler_t), name)(number, handler)); \
+  }
+
+RACEGATE_INTERCEPT_SIGNAL(signal)
+RACEGATE_INTERCEPT_SIGNAL(bsd_signal)
+RACEGATE_INTERCEPT_SIGNAL(sysv_signal)
+RACEGATE_INTERCEPT_SIGNAL(__sysv_signal)
+RACEGATE_INTERCEPT_SIGNAL(sigset)
+
+RACEGATE_INTERCEPTOR(int, kill, pid_t process, int signal) {
+  BeforeSending(signal, process == getpid() || process == 0 || process == -getpgrp());
+  return RACEGATE_REAL(kill)(process, signal);
+}
+
+RACEGATE_INTERCEPTOR(int, killpg, pid_t group, int signal) {
+  BeforeSending(signal, group == 0 || group == getpgrp());
+  return RACEGATE_REAL(killpg)(group, signal);
+}
+
+RACEGATE_INTERCEPTOR(int, sigqueue, pid_t process, int signal, sigval value) {
+  BeforeSending(signal, process == getpid());
+  return RACEGATE_REAL(sigqueue)(process, signal, value);
+}
+
+RACEGATE_INTERCEPTOR(int, tgkill, pid_t process, pid_t thread, int signal) {
+  BeforeSending(signal, process == getpid());
+  return RACEGATE_REAL(tgkill)(process, thread, signal);
+}
+
+RACEGATE_INTERCEPTOR(int, raise, int signal) {
+  BeforeSending(signal, true);
+  return RACEGATE_REAL(raise)(signal);
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_kill, pthread_t thread, int signal) {
+  BeforeSending(signal, true);
+  return RACEGATE_REAL(pthread_kill)(thread, signal);
+}
+
+#define RACEGATE_INTERCEPT_LONGJMP(name)                          \
+  RACEGATE_INTERCEPTOR(void, name, void* landing, int value) {    \
+    LeaveSignalHandlers();                                        \
+    RACEGATE_REAL_AS(void (*)(void*, int), name)(landing, value); \
+  }
+
+RACEGATE_INTERCEPT_LONGJMP(longjmp)
+RACEGATE_INTERCEPT_LONGJMP(_longjmp)
+RACEGATE_INTERCEPT_LONGJMP(siglongjmp)
+RACEGATE_INTERCEPT_LONGJMP(__longjmp_chk)
+
+}  // namespace racegate::runtime

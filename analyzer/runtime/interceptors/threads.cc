@@ -1,0 +1,126 @@
+// Creating, joining and naming threads.
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <memory>
+
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/deadlock.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/thread_life.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+void* RunThread(void* announced) {
+  Thread& thread = *static_cast<Thread*>(announced);
+  const auto [routine, argument] = thread.start;
+  StartThisThread(thread);
+  return routine(argument);
+}
+
+// A life may only be copied or dropped inside a Scope, since that may free it.
+class LifeRef {
+ public:
+  LifeRef() = default;
+  LifeRef(const LifeRef&) = delete;
+  LifeRef& operator=(const LifeRef&) = delete;
+  ~LifeRef() {
+    if (life == nullptr) return;
+    const Scope if_possible;
+    life.reset();
+  }
+
+  std::shared_ptr<Life> life;
+};
+
+// `join` is given the thread's life, or null if that is unknown.
+template <typename Join>
+int JoinThread(pthread_t handle, const Join& join) {
+  // Once the join returns, the handle may be another thread's.
+  LifeRef joined;
+  if (const Scope joiner; joiner) joined.life = FindLife(handle);
+  const int result = join(joined.life.get());
+  if (const Scope joiner; joiner && result == 0) {
+    if (joined.life == nullptr) joined.life = FindLife(handle);
+    if (joined.life != nullptr) Joined(*joiner, joined.life, handle);
+  }
+  return result;
+}
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_t* attributes,
+                     void* (*routine)(void*), void* argument) {
+  Thread* thread = nullptr;
+  LifeRef created;
+  if (const Scope creator; creator) {
+    thread = &CreateThread(*creator, StackAt(*creator->carrier, RACEGATE_CALLER()));
+    thread->start = {routine, argument};
+    created.life = thread->life;
+  }
+  if (thread == nullptr)
+    return RACEGATE_REAL(pthread_create)(handle, attributes, routine, argument);
+  int result = 0;
+  {
+    const Muted muted;
+    result = RACEGATE_REAL(pthread_create)(handle, attributes, RunThread, thread);
+  }
+  if (const Scope creator; creator) {
+    if (result != 0) {
+      RetireThread(*thread);
+    } else {
+      SetHandle(created.life, handle);
+    }
+  }
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
+  const Caller caller = RACEGATE_CALLER();
+  return JoinThread(handle, [&](const Life* life) {
+    if (life == nullptr) return RACEGATE_REAL(pthread_join)(handle, value);
+    JoinBegan(caller, life->id);
+    int result = 0;
+    for (timespec until = NextLook(CLOCK_MONOTONIC);
+         (result = RACEGATE_REAL(pthread_clockjoin_np)(handle, value, CLOCK_MONOTONIC, &until)) ==
+         ETIMEDOUT;
+         until = NextLook(CLOCK_MONOTONIC)) {
+      LookForDeadlock();
+    }
+    WaitEnded();
+    return result;
+  });
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_tryjoin_np, pthread_t handle, void** value) {
+  return JoinThread(handle,
+                    [&](const Life*) { return RACEGATE_REAL(pthread_tryjoin_np)(handle, value); });
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_timedjoin_np, pthread_t handle, void** value,
+                     const timespec* until) {
+  return JoinThread(handle, [&](const Life*) {
+    return RACEGATE_REAL(pthread_timedjoin_np)(handle, value, until);
+  });
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_clockjoin_np, pthread_t handle, void** value, clockid_t clock,
+                     const timespec* until) {
+  return JoinThread(handle, [&](const Life*) {
+    return RACEGATE_REAL(pthread_clockjoin_np)(handle, value, clock, until);
+  });
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_setname_np, pthread_t handle, const char* name) {
+  const int result = RACEGATE_REAL(pthread_setname_np)(handle, name);
+  if (const Scope thread; thread && result == 0) {
+    if (const std::shared_ptr<Life> life = FindLife(handle)) SetName(life->id, InternText(name));
+  }
+  return result;
+}
+
+}  // namespace racegate::runtime

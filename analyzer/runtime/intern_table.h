@@ -1,0 +1,67 @@
+// Numbers sequences of words, so that a shadow record can refer to a stack in four bytes.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_INTERN_TABLE_H_
+#define RACEGATE_ANALYZER_RUNTIME_INTERN_TABLE_H_
+
+#include <cstdint>
+#include <span>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/base/spin_lock.h"
+
+namespace racegate::runtime {
+
+// Any thread may use it. Entries last for good.
+class InternTable {
+ public:
+  using Words = std::span<const uint64_t>;
+
+  // Equal sequences get equal ids, from 1 up and below 2^30.
+  uint32_t Intern(Words words);
+  // Empty for id 0.
+  Words Get(uint32_t id);
+
+ private:
+  struct Bucket {
+    uint32_t hash;
+    uint32_t id;
+  };
+  struct Contents {
+    base::Vector<const uint64_t*> entries;  // Each points to its length, which its words follow.
+    base::Vector<Bucket> buckets;           // Open addressing; at most half are in use.
+    std::span<uint64_t> unused;
+  };
+
+  static void Rehash(Contents& contents);
+  static const uint64_t* Store(Contents& contents, Words words);
+
+  base::SpinLock lock_;
+  base::Lazy<Contents> contents_;
+};
+
+// A thread's own memory of ids, by a 64-bit hash of what they stand for. Ready when zero bytes.
+template <size_t kSize>
+class IdCache {
+ public:
+  struct Entry {
+    uint64_t key;
+    uint32_t id;
+  };
+
+  Entry& At(uint64_t key) { return entries_[key % kSize]; }
+
+  template <typename Make>
+  uint32_t Get(uint64_t key, const Make& make) {
+    Entry& entry = At(key);
+    if (entry.key != key) [[unlikely]]
+      entry = {key, make()};
+    return entry.id;
+  }
+
+ private:
+  Entry entries_[kSize];
+};
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_INTERN_TABLE_H_

@@ -1,0 +1,205 @@
+#include "analyzer/runtime/lock_order.h"
+
+#include <algorithm>
+#include <atomic>
+#include <span>
+#include <utility>
+
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/describe.h"
+#include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/situation.h"
+#include "analyzer/runtime/workspace.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+using engine::LockCycle;
+using engine::LockId;
+using engine::LockUse;
+using records::Tag;
+
+// Of the locks that a thread holds, the innermost this many go into the suite's graph.
+constexpr size_t kMostSuiteEdgesPerNesting = 8;
+constexpr size_t kMostSuiteEdges = 100'000;
+
+struct State {
+  engine::LockGraph graph;
+  base::Vector<LockCycle> awaiting_proof;  // They go through presumed locks.
+  base::HashSet<LockId> disproved;
+  base::HashSet<uint64_t> suite_edges;
+};
+
+constinit base::SpinLock state_lock;
+constinit base::Lazy<State> state;
+constinit std::atomic<uint32_t> disproved_count{0};
+constinit uint64_t generation = 0;  // Changes only in a process with one thread.
+
+Fields DescribeEdge(const LockCycle::Edge& edge) {
+  Fields fields;
+  fields.Nested(Tag::kThread, DescribeThread(edge.epoch));
+  fields.Nested(Tag::kLock, DescribeLock(edge.held));
+  fields.Nested(Tag::kLock, DescribeLock(edge.wanted));
+  fields.Text(Tag::kTest, TextOf(TextId{edge.test}));
+  for (const LockUse& other :
+       std::span(edge.all_held).first(std::min(edge.all_held.size(), kMostSuiteEdgesPerNesting))) {
+    if (other.id == edge.held.id) continue;
+    Fields gate;
+    gate.Address(other.address);
+    gate.Text(Tag::kName, TextOf(TextId{other.name}));
+    gate.Number(Tag::kShared, other.shared);
+    fields.Nested(Tag::kGate, gate);
+  }
+  return fields;
+}
+
+void WriteCycle(const LockCycle& cycle) {
+  static_assert(static_cast<int>(engine::Excuse::kOrdered) ==
+                static_cast<int>(records::Excuse::kOrdered));
+  Record record(records::Type::kLockCycle);
+  for (const LockCycle::Edge& edge : cycle.edges) record.Nested(Tag::kEdge, DescribeEdge(edge));
+  record.Number(Tag::kExcuse, cycle.excuse);
+  record.Write();
+}
+
+// Under the state's lock. Returns the cycles that can be written now.
+base::Vector<LockCycle> Search() {
+  base::Vector<LockCycle> ready;
+  for (LockCycle& cycle : state->graph.Search()) {
+    const bool presumed =
+        std::ranges::any_of(cycle.edges, [](const auto& edge) { return edge.wanted.presumed; });
+    (presumed ? state->awaiting_proof : ready).push_back(std::move(cycle));
+  }
+  return ready;
+}
+
+void WriteSuiteEdges(const Thread& thread, const base::Vector<LockUse>& held,
+                     const LockUse& wanted) {
+  const auto outlives_process = [](const LockUse& lock) {
+    return lock.name != 0 || (!lock.presumed && FindModule(lock.address) != nullptr);
+  };
+  if (!outlives_process(wanted)) return;
+  const auto test = static_cast<uint32_t>(CurrentTest());
+  for (const LockUse& outer :
+       std::span(held).last(std::min(held.size(), kMostSuiteEdgesPerNesting))) {
+    if (!outlives_process(outer)) continue;
+    // A named lock is the same in every test, wherever it lies.
+    uint64_t key = test;
+    for (const LockUse& lock : {held.front(), outer, wanted}) {
+      key =
+          base::Mix(key, (lock.name != 0 ? lock.name : lock.address) << 1 | uint64_t{lock.shared});
+    }
+    size_t count = 0;
+    {
+      const std::lock_guard hold(state_lock);
+      if (state->suite_edges.size() > kMostSuiteEdges || !state->suite_edges.insert(key).second)
+        continue;
+      count = state->suite_edges.size();
+    }
+    if (count > kMostSuiteEdges) {
+      return Remark(records::Type::kNote, 0,
+                    "a process nests global or named locks in more than 100,000 ways; the rest are "
+                    "checked within the process, but not against other processes");
+    }
+    Record record(records::Type::kLockEdge);
+    record.Nested(Tag::kEdge, DescribeEdge({held, outer, wanted, thread.Id(), test}));
+    record.Write();
+  }
+}
+
+void DropDisprovedLocks(Thread& thread) {
+  thread.disproved_locks_seen = disproved_count;
+  const std::lock_guard hold(state_lock);
+  std::erase_if(thread.held,
+                [](const HeldLock& held) { return state->disproved.contains(held.use.id); });
+}
+
+__attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& wanted,
+                                             bool can_block) {
+  base::Vector<LockUse> held;
+  for (HeldLock& lock : thread.held) {
+    held.push_back(lock.use);
+    if (std::exchange(lock.in_lock_graph, true)) continue;
+    const LockedObject locked({lock.space, lock.use.address});
+    if (SyncObject* object = locked.Find()) object->in_lock_graph = true;
+  }
+  thread.lease.last_nested_lock = engine::TimeOf(thread.timeline.Now());
+  base::Vector<LockCycle> cycles;
+  {
+    const std::lock_guard hold(state_lock);
+    state->graph.Add(
+        held, wanted, can_block,
+        {thread.timeline.Now(), thread.timeline.ForkJoin(), static_cast<uint32_t>(CurrentTest())});
+    if (state->graph.BatchIsDue()) cycles = Search();
+  }
+  for (const LockCycle& cycle : cycles) WriteCycle(cycle);
+  if (can_block) WriteSuiteEdges(thread, held, wanted);
+}
+
+}  // namespace
+
+void NoteNesting(Thread& thread, const LockUse& wanted, bool can_block) {
+  if (thread.disproved_locks_seen != disproved_count) [[unlikely]]
+    DropDisprovedLocks(thread);
+  if (thread.held.empty()) return;
+  uint64_t key = base::Mix(static_cast<uint64_t>(thread.Id()),
+                           generation << 32 | static_cast<uint32_t>(CurrentTest()));
+  key = engine::MixLockUse(
+      base::Mix(key, thread.timeline.ForkJoinEdges() << 1 | uint64_t{can_block}), wanted);
+  for (const HeldLock& held : thread.held) key = engine::MixLockUse(key, held.use);
+  if (std::exchange(thread.GetWorkspace().dependencies.At(key).key, key) != key) {
+    AddDependency(thread, wanted, can_block);
+  }
+}
+
+void EndLockInGraph(LockId lock) {
+  const std::lock_guard hold(state_lock);
+  state->graph.End(lock);
+}
+
+void DisproveLock(Thread& thread, SyncObject& object) {
+  if (object.is_signal) return;
+  object.is_signal = true;
+  if (object.holders > 0 || object.in_lock_graph) {
+    const std::lock_guard hold(state_lock);
+    state->disproved.insert(object.id);
+    ++disproved_count;
+  }
+  EndLockIdentity(thread, object);
+}
+
+void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
+  for (const Carrier* carrier : carriers) {
+    for (const HeldLock& held : base::Vector<HeldLock>(carrier->thread->held)) {
+      const LockedObject locked({held.space, held.use.address});
+      SyncObject* object = locked.Find();
+      if (held.use.presumed && object != nullptr && !object->ever_released)
+        DisproveLock(*carrier->thread, *object);
+    }
+  }
+  // No other thread is inside the runtime, so the state needs no lock.
+  for (const LockCycle& cycle : Search()) WriteCycle(cycle);
+  for (const LockCycle& cycle : std::exchange(state->awaiting_proof, {})) {
+    if (std::ranges::none_of(cycle.edges, [](const auto& edge) {
+          return state->disproved.contains(edge.wanted.id);
+        })) {
+      WriteCycle(cycle);
+    }
+  }
+  if (state->graph.OverBudget()) {
+    Remark(records::Type::kLoss, 0,
+           "the search for lock cycles used up its budget of 1,000,000,000 steps, so a cycle may "
+           "have been missed");
+  }
+}
+
+void ForgetLockOrder() {
+  *state = State{.graph = engine::LockGraph(),
+                 .awaiting_proof = {},
+                 .disproved = std::move(state->disproved),
+                 .suite_edges = {}};
+  ++generation;
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,249 @@
+#include "analyzer/runtime/locks.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "analyzer/runtime/claims.h"
+#include "analyzer/runtime/edges.h"
+#include "analyzer/runtime/lock_order.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/remarks.h"
+
+namespace racegate::runtime {
+
+constinit bool locks_may_be_held_unseen = false;
+
+namespace {
+
+using engine::LockUse;
+using records::Misuse;
+
+// What a report needs of an object, once its page is unlocked.
+struct Witness {
+  LockUse lock;
+  engine::Epoch holder;
+  uint32_t holder_stack;
+};
+
+Witness WitnessOf(const SyncObject& object, SyncRef ref) {
+  return {UseOf(object, ref, 0), object.holder, object.holder_stack};
+}
+
+__attribute__((noinline, cold)) void Report(Misuse misuse, Thread& thread, uint32_t stack,
+                                            std::string_view what, const Witness& witness,
+                                            std::string_view what_before) {
+  ReportMisuse(misuse, witness.lock,
+               {{what, thread.Id(), stack}, {what_before, witness.holder, witness.holder_stack}});
+}
+
+void JoinLock(Thread& thread, const SyncObject& object, Mode mode, bool claimed) {
+  const auto join = [&](const engine::Clock& clock) {
+    claimed ? thread.timeline.AcquireClaimed(clock) : thread.timeline.Acquire(clock);
+  };
+  join(object.clock);
+  if (mode == Mode::kExclusive && object.extras != nullptr) join(object.extras->shared_releases);
+}
+
+void ReleaseLock(Thread& thread, SyncObject& object, bool shared) {
+  thread.timeline.Release(shared ? object.GetExtras().shared_releases : object.clock);
+}
+
+void LockedAt(Caller caller, SyncRef lock, Mode mode, Wait wait, bool may_outlive_holder) {
+  const SyncScope thread;
+  if (!thread) return;
+  TakeLock(*thread, {.lock = lock,
+                     .stack = StackAt(*thread->carrier, caller),
+                     .mode = mode,
+                     .wait = wait,
+                     .claimed = lock.space == Space::kAnnotation && IsInstrumented(caller),
+                     .may_outlive_holder = may_outlive_holder});
+}
+
+}  // namespace
+
+void TakeLock(Thread& thread, const Acquisition& acquisition) {
+  const SyncRef ref = acquisition.lock;
+  const bool shared = acquisition.mode == Mode::kShared;
+  thread.blocked.on = Blocked::On::kNothing;
+  std::optional<Witness> other_holder;
+  LockUse use;
+  {
+    const LockedObject locked(ref);
+    SyncObject& object = locked.Get();
+    if (HeldLock* held = thread.FindHeld(ref)) {
+      if (held->use.id == object.id && object.holders > 0) {
+        ++held->depth;
+        return;
+      }
+      // Another thread has since unlocked it or ended it.
+      thread.held.erase(thread.held.begin() + (held - thread.held.data()));
+    }
+    object.Id();
+    use = UseOf(object, ref, acquisition.stack, acquisition.mode);
+    use.presumed = acquisition.presumed;
+    if (object.holders > 0 && !(shared && object.held_shared)) [[unlikely]] {
+      // A real lock cannot have two holders: its last one is gone, as after a fork.
+      if (ref.space != Space::kAnnotation) object.holders = 0;
+      if (ref.space == Space::kAnnotation && !acquisition.presumed)
+        other_holder = WitnessOf(object, ref);
+    }
+    if (acquisition.claimed) NoteClaimedAcquire(thread, object, use);
+    JoinLock(thread, object, acquisition.mode, acquisition.claimed);
+    ++object.holders;
+    object.held_shared = shared;
+    object.destroyed = false;
+    object.holder = thread.timeline.Now();
+    object.holder_stack = use.stack;
+    object.in_lock_graph |= !thread.held.empty();
+  }
+  if (other_holder) {
+    Report(Misuse::kTwoHolders, thread, use.stack, "acquired", *other_holder,
+           "acquired, and not yet released");
+  }
+  const bool nested = !thread.held.empty();
+  if (nested) NoteNesting(thread, use, acquisition.wait == Wait::kBlocking);
+  thread.held.push_back({use, ref.space, acquisition.may_outlive_holder, nested, 1});
+  thread.SituationChanged();
+}
+
+void DropLock(Thread& thread, Caller caller, SyncRef lock) {
+  HeldLock* held = thread.FindHeld(lock);
+  if (held != nullptr && --held->depth > 0) return;
+  std::optional<Witness> holder;
+  {
+    const LockedObject locked(lock);
+    SyncObject& object = locked.Get();
+    const bool excused =
+        lock.space == Space::kModel || (locks_may_be_held_unseen && object.id == engine::LockId{});
+    if (held == nullptr && !excused) [[unlikely]] {
+      holder = WitnessOf(object, lock);
+      if (object.holders == 0) holder->holder_stack = 0;
+    }
+    object.ever_released = true;
+    if (object.holders > 0 && --object.holders == 0) object.holder = thread.timeline.Now();
+    ReleaseLock(thread, object, held != nullptr && held->use.shared);
+  }
+  if (lock.space == Space::kAnnotation) thread.claims.just_released = lock.address;
+  if (holder) {
+    Report(Misuse::kReleaseByNonHolder, thread, StackAt(*thread.carrier, caller), "released",
+           *holder, "acquired");
+  }
+  if (held == nullptr) return;
+  thread.held.erase(thread.held.begin() + (held - thread.held.data()));
+  thread.SituationChanged();
+}
+
+void CheckLocksAtThreadEnd(Thread& thread) {
+  for (const HeldLock& held : std::exchange(thread.held, {})) {
+    {
+      const LockedObject locked({held.space, held.use.address});
+      SyncObject* object = locked.Find();
+      if (object == nullptr || object->id != held.use.id || object->holders == 0) continue;
+      if (held.use.presumed) DisproveLock(thread, *object);
+      // Whoever recovers a robust mutex must see what its holder did.
+      if (held.may_outlive_holder) ReleaseLock(thread, *object, /*shared=*/false);
+    }
+    if (held.use.presumed || held.may_outlive_holder || held.space == Space::kModel) continue;
+    ReportMisuse(Misuse::kHeldAtThreadEnd, held.use, {{"acquired", thread.Id(), held.use.stack}});
+  }
+  for (const LockUse& open : thread.open_prepares) {
+    ReportMisuse(Misuse::kPrepareOpenAtThreadEnd, open, {{"prepared", thread.Id(), open.stack}});
+  }
+}
+
+void Locked(Caller caller, SyncRef lock, Mode mode, Wait wait) {
+  LockedAt(caller, lock, mode, wait, false);
+}
+
+void LockedRobust(Caller caller, SyncRef lock, Wait wait) {
+  LockedAt(caller, lock, Mode::kExclusive, wait, true);
+}
+
+void Unlocking(Caller caller, SyncRef lock) {
+  if (const SyncScope thread; thread) DropLock(*thread, caller, lock);
+}
+
+void ChangeMode(SyncRef lock, Mode mode) {
+  const SyncScope thread;
+  HeldLock* held = thread ? thread->FindHeld(lock) : nullptr;
+  if (held == nullptr || held->use.shared == (mode == Mode::kShared)) return;
+  const LockedObject locked(lock);
+  SyncObject& object = locked.Get();
+  if (mode == Mode::kShared) {
+    ReleaseLock(*thread, object, /*shared=*/false);
+  } else {
+    JoinLock(*thread, object, mode, /*claimed=*/false);
+  }
+  object.held_shared = held->use.shared = mode == Mode::kShared;
+  thread->SituationChanged();
+}
+
+uint32_t HoldCount(SyncRef lock) {
+  const Scope thread;
+  const HeldLock* held = thread ? thread->FindHeld(lock) : nullptr;
+  return held != nullptr ? held->depth : 0;
+}
+
+void Create(SyncRef object, Role role, std::string_view name) {
+  const SyncScope thread;
+  if (!thread) return;
+  const TextId text = InternText(name);
+  const LockedObject locked(object);
+  SyncObject& made = locked.Get();
+  made.destroyed = false;
+  if (role != Role::kUnknown) made.role = role;
+  if (text != TextId{}) made.name = text;
+}
+
+void Rename(SyncRef object, std::string_view name) {
+  if (const SyncScope thread; thread) {
+    const TextId text = InternText(name);
+    LockedObject(object).Get().name = text;
+  }
+}
+
+void Forget(SyncRef object) {
+  if (const SyncScope thread; thread) LockedObject(object).End(*thread);
+}
+
+void Destroy(Caller caller, SyncRef object) {
+  const SyncScope thread;
+  if (!thread) return;
+  const uint32_t stack = StackAt(*thread->carrier, caller);
+  std::optional<Witness> holder;
+  {
+    const LockedObject locked(object);
+    const SyncObject& old = locked.Get();
+    const bool is_lock = object.space == Space::kLibrary || old.role == Role::kMutex;
+    const bool was_declared = is_lock || old.role == Role::kBarrier;
+    const TextId name = old.name;
+    if (old.holders > 0 && is_lock && object.space != Space::kModel)
+      holder = WitnessOf(old, object);
+    locked.End(*thread);
+    if (was_declared && object.space != Space::kModel) {
+      SyncObject& tombstone = locked.Get();
+      tombstone.destroyed = true;
+      tombstone.name = name;
+      tombstone.holder = thread->Id();
+      tombstone.holder_stack = stack;
+    }
+  }
+  if (holder) Report(Misuse::kDestroyedWhileHeld, *thread, stack, "destroyed", *holder, "acquired");
+}
+
+void CheckNotDestroyed(Caller caller, SyncRef object) {
+  const SyncScope thread;
+  if (!thread) return;
+  std::optional<Witness> destroyer;
+  if (const LockedObject locked(object); locked.Find() != nullptr) {
+    SyncObject* found = locked.Find();
+    if (found->destroyed) destroyer = WitnessOf(*found, object);
+    found->destroyed = false;
+  }
+  if (destroyer) {
+    Report(Misuse::kUseAfterDestroy, *thread, StackAt(*thread->carrier, caller), "used", *destroyer,
+           "destroyed");
+  }
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,43 @@
+// Locks: their clocks, who holds them, and their misuse.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_LOCKS_H_
+#define RACEGATE_ANALYZER_RUNTIME_LOCKS_H_
+
+#include <cstdint>
+
+#include "analyzer/engine/lock_graph.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/sync_object.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+// For a thread inside a Scope that has flushed, with no page locked.
+
+struct Acquisition {
+  SyncRef lock;
+  uint32_t stack;
+  Mode mode = Mode::kExclusive;
+  Wait wait = Wait::kBlocking;
+  bool claimed = false;
+  bool presumed = false;
+  bool may_outlive_holder = false;
+};
+void TakeLock(Thread& thread, const Acquisition& acquisition);
+void DropLock(Thread& thread, Caller caller, SyncRef lock);
+
+void CheckLocksAtThreadEnd(Thread& thread);
+
+// These enter the runtime themselves.
+
+// As Locked, for a mutex whose holder may end without unlocking it.
+void LockedRobust(Caller caller, SyncRef lock, Wait wait);
+// Reports a call on an object that was destroyed and not made again.
+void CheckNotDestroyed(Caller caller, SyncRef object);
+
+// In a process that was already running when the runtime woke, a lock may have an unseen holder.
+extern constinit bool locks_may_be_held_unseen;
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_LOCKS_H_

@@ -1,0 +1,194 @@
+#include "analyzer/runtime/pending.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+#include "analyzer/engine/race_check.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/places.h"
+
+namespace racegate::runtime {
+
+constinit bool accesses_are_paused = false;
+
+namespace {
+
+using engine::Region;
+
+// No position has all its top bits set, since it is shifted down.
+constexpr uint64_t kClosedKey = ~uint64_t{0};
+
+// One bit for each of a slot's marks.
+uint64_t ReadMarks(const uint8_t* marks) {
+#if defined(__x86_64__)
+  uint64_t bits = 0;
+  for (int i = 0; i < 4; ++i) {
+    const __m128i sixteen = _mm_load_si128(reinterpret_cast<const __m128i*>(marks) + i);
+    bits |= uint64_t{static_cast<uint32_t>(_mm_movemask_epi8(_mm_slli_epi64(sixteen, 7)))}
+            << 16 * i;
+  }
+  return bits;
+#else
+  const int8x16_t shifts = {0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7};
+  const auto weigh = [&](size_t i) { return vshlq_u8(vld1q_u8(marks + 16 * i), shifts); };
+  const uint8x16_t sums = vpaddq_u8(vpaddq_u8(weigh(0), weigh(1)), vpaddq_u8(weigh(2), weigh(3)));
+  return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+#endif
+}
+
+// The marks as one region, if they are one run, or equal runs at equal distances.
+std::optional<Region> AsRegion(const engine::Scatter& scatter) {
+  if (scatter.size < uint32_t{1} << scatter.shift) return std::nullopt;
+  const uint64_t first = std::countr_zero(scatter.elements);
+  const uint64_t bits = scatter.elements >> first;
+  const uint32_t length = std::countr_one(bits);
+  const uint32_t width = std::bit_width(bits);
+  const Region run{scatter.base + (first << scatter.shift),
+                   (uint64_t{length - 1} << scatter.shift) + scatter.size};
+  if (length == width) return run;
+  const uint32_t period = length + std::countr_zero(bits >> length);
+  if (bits >> period != (bits & engine::BitRange(0, width - period)) ||
+      width < length + 2 * period || (width - length) % period != 0) {
+    return std::nullopt;
+  }
+  return engine::MakeRegion(run.begin, run.size, uint64_t{period} << scatter.shift,
+                            (width - length) / period + 1);
+}
+
+__attribute__((always_inline)) inline void CheckMarks(Thread& thread, const Strand::Block& block,
+                                                      uint64_t marks) {
+  if (marks == 0) return;
+  const engine::Scatter scatter{block.base, marks, block.shift, block.size};
+  const std::optional<Region> region = AsRegion(scatter);
+  if (!region) {
+    CheckNow(thread, block.site, scatter);
+  } else if (region->End() - region->begin < engine::kLineBytes / 2) {
+    CheckNow(thread, block.site, *region);
+  } else {
+    AddPending(thread, block.site, *region);
+  }
+}
+
+void CheckRange(Thread& thread, const Strand::OpenRange& range) {
+  if (range.repeats == 1) return CheckNow(thread, range.site, range.region);
+  std::array<engine::Loop, 2> storage{
+      {{static_cast<int64_t>(range.region.stride), range.region.count},
+       {range.step, range.repeats}}};
+  std::span<engine::Loop> loops(storage);
+  const Region region = engine::Flatten(range.region.begin, range.region.size, loops);
+  engine::ForEachRegion(region, loops,
+                        [&](const Region& part) { CheckNow(thread, range.site, part); });
+}
+
+__attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
+                                          const Strand::OpenRange& range) {
+  uint64_t hash = base::Mix(strand.flushes << 32 | static_cast<uint32_t>(range.site), range.step);
+  for (const uint64_t word : {range.region.begin, range.region.size, range.region.stride,
+                              range.region.count << 32 ^ range.repeats}) {
+    hash = base::Mix(hash, word);
+  }
+  if (std::exchange(strand.checked_ranges[hash % Strand::kCheckedRanges], hash) != hash) {
+    CheckRange(thread, range);
+  }
+}
+
+bool Extend(Strand::OpenRange& range, const Region& region) {
+  if (range.repeats == 1 && engine::Merge(range.region, region)) return true;
+  if (region.size != range.region.size || region.stride != range.region.stride ||
+      region.count != range.region.count) {
+    return false;
+  }
+  const auto distance = static_cast<int64_t>(region.begin - range.region.begin);
+  if (range.repeats == 1) range.step = distance;
+  if (distance != range.step * static_cast<int64_t>(range.repeats)) return false;
+  ++range.repeats;
+  return true;
+}
+
+__attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address, uint64_t position,
+                                                uint32_t shape) {
+  const Scope thread;
+  const auto access = static_cast<abi::Access>(shape & 1);
+  if (!thread || IsIgnoring(*thread, access)) return;
+  const auto shift = static_cast<uint16_t>(shape >> 4 & 0xf);
+  const auto size = static_cast<uint16_t>(shape >> 8);
+  const uint32_t element = position % abi::kMarksPerSlot;
+  const uintptr_t base = Untagged(address) - (uintptr_t{element} << shift);
+  if (!IsCheckable(base, abi::kMarksPerSlot * abi::kMaxProbeSize)) [[unlikely]] {
+    return ReportUncheckable(*thread, caller, Untagged(address));
+  }
+  Strand& strand = StrandOf(*thread->carrier);
+  const uint32_t slot = position % abi::kMarks >> abi::kMarkBits;
+  uint8_t* marks = &strand.marks[slot * abi::kMarksPerSlot];
+  if (strand.keys[slot] == 0) {
+    strand.used_slots[strand.used_slot_count++] = slot;
+  } else {
+    CheckMarks(*thread, strand.blocks[slot], ReadMarks(marks));
+  }
+  strand.keys[slot] = position >> abi::kMarkBits;
+  strand.blocks[slot] = {
+      base, SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size), size,
+      shift};
+  std::memset(marks, 0, abi::kMarksPerSlot);
+  marks[element] = 1;
+  thread->has_pending = true;
+}
+
+}  // namespace
+
+void AddPending(Thread& thread, engine::Site site, const Region& region) {
+  Strand& strand = StrandOf(*thread.carrier);
+  const uint32_t index = engine::PlaceOf(site) % Strand::kOpenRanges;
+  Strand::OpenRange& range = strand.ranges[index];
+  if (range.site == site && Extend(range, region)) return;
+  if (range.site == engine::Site{}) {
+    strand.used_ranges[strand.used_range_count++] = index;
+    thread.has_pending = true;
+  } else {
+    EvictRange(thread, strand, range);
+  }
+  range = {region, 0, 1, site};
+}
+
+void DrainPending(Thread& thread, Strand& strand, Drain how) {
+  for (const uint16_t slot : std::span(strand.used_slots, strand.used_slot_count)) {
+    uint8_t* marks = &strand.marks[size_t{slot} * abi::kMarksPerSlot];
+    const uint64_t elements = ReadMarks(marks);
+    if (how == Drain::kEmpty) {
+      strand.keys[slot] = 0;
+    } else {
+      if (how == Drain::kCloseSlots) strand.keys[slot] = kClosedKey;
+      // Byte by byte, so that a mark being made at this moment is not wiped.
+      for (uint64_t rest = elements; rest != 0; rest &= rest - 1) {
+        std::atomic_ref(marks[std::countr_zero(rest)]).store(0, std::memory_order_relaxed);
+      }
+    }
+    CheckMarks(thread, strand.blocks[slot], elements);
+  }
+  if (how == Drain::kEmpty) strand.used_slot_count = 0;
+  for (const uint8_t index : std::span(strand.used_ranges, strand.used_range_count)) {
+    CheckRange(thread, strand.ranges[index]);
+    strand.ranges[index].site = engine::Site{};
+  }
+  strand.used_range_count = 0;
+  ++strand.flushes;
+}
+
+__attribute__((preserve_most)) void OnMiss(uintptr_t address, uint64_t position, uint32_t shape) {
+  Miss(RACEGATE_CALLER(), address, position, shape);
+}
+
+}  // namespace racegate::runtime
+
+void __racegate_miss_at(uintptr_t pc, uintptr_t address, uint64_t position, uint32_t shape) {
+  racegate::runtime::Miss(racegate::runtime::Caller{pc}, address, position, shape);
+}

@@ -1,0 +1,136 @@
+// Waking the runtime, and carrying it through fork and exit.
+
+#include "analyzer/runtime/api/process.h"
+
+#include <pthread.h>
+#include <sys/single_threaded.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/deadlock.h"
+#include "analyzer/runtime/ending.h"
+#include "analyzer/runtime/lock_order.h"
+#include "analyzer/runtime/locks.h"
+#include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/signals.h"
+#include "analyzer/runtime/thread_life.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+constinit base::SpinLock activation_lock;
+constinit std::atomic<bool> active{false};
+constinit bool all_schedules = false;
+
+// Set while a fork is under way, by the thread that has stopped the world for it.
+constinit base::Lazy<base::Vector<Carrier*>> carriers_at_fork;
+constinit thread_local bool forking = false;
+
+void BeforeFork() {
+  forking = Enter();
+  if (!forking) return;
+  Flush(*this_carrier.thread);
+  base::Vector<Carrier*> carriers = StopWorld();
+  *carriers_at_fork = std::move(carriers);
+}
+
+void AfterForkInParent() {
+  if (!std::exchange(forking, false)) return;
+  ResumeWorld();
+  Leave();
+}
+
+void AfterForkInChild() {
+  if (!forking) return;
+  OutliveOtherThreads(*this_carrier.thread, *carriers_at_fork);
+  ForgetOtherCarriers();
+  ForgetWatcher();
+  ForgetLockOrder();
+  StartReportingAfresh();
+  AfterForkInParent();
+}
+
+void OnExit(int status, void*) {
+  // A process that reports by itself may exit from inside Finish.
+  if (IsActive() && !StandaloneFolder().empty() && OwnsRecordFile()) std::fflush(nullptr);
+  Finish(records::Ending::kExit, status);
+}
+
+// Runs before the constructors of whatever links the runtime. A handler registered this early runs
+// after every destructor.
+__attribute__((constructor)) void OnLoad() {
+  on_exit(OnExit, nullptr);
+  // ITT's static part names this. Waking now, and not at the first notification, gives reports the
+  // blocks, threads and locks that came before it.
+  if (ExecutableMentions("__itt_api_init")) Activate();
+}
+
+}  // namespace
+
+void Activate() {
+  if (IsActive()) return;
+  const int saved_errno = errno;
+  // The loader's lock comes before ours, since a library's constructor may be the caller.
+  // No program takes this function's address, which would give the executable a stub for it.
+  const bool live = IsOwnDefinition("pthread_rwlock_clockwrlock");
+  {
+    const Muted muted;
+    const std::lock_guard hold(activation_lock);
+    if (IsActive()) return;
+    base::SetOutOfMemoryHandler([] { GiveUp("the analyzer ran out of memory"); });
+    all_schedules = std::getenv(records::kAllSchedulesVariable) != nullptr;
+    locks_may_be_held_unseen = __libc_single_threaded == 0;
+    InitRecordFile();
+    InitCarriers();
+    InitThreads();
+    InitDeadlocks();
+    pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+    active = true;
+  }
+  InitSignals();
+  if (!live) {
+    ReportLoss(Caller{},
+               "the runtime was loaded too late to see threads and locks: start the program with "
+               "`racegate run`, or link it with `racegate cc`");
+    SetPaused(true);
+  }
+  errno = saved_errno;
+}
+
+bool IsActive() { return active.load(std::memory_order_acquire); }
+
+void RegisterModule(uintptr_t address, records::Coverage coverage) {
+  Activate();
+  const Scope if_possible;
+  Module* module = FindModule(address);
+  if (module != nullptr && SetCoverage(*module, coverage)) WriteModule(*module);
+}
+
+void CountNotification() {
+  Activate();
+  if (const Scope thread; thread) {
+    ++thread->totals.notifications;
+    MarkChecked(records::Coverage::kNotified);
+  }
+}
+
+bool AllSchedules() { return all_schedules; }
+
+bool IsInstrumented(Caller caller) { return CoverageOf(caller) != records::Coverage::kNone; }
+
+std::string_view ModulePathOf(uintptr_t address) {
+  const Scope if_possible;
+  const Module* module = FindModule(address);
+  return module != nullptr ? module->path : std::string_view();
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,35 @@
+#include "analyzer/runtime/real.h"
+
+#include <dlfcn.h>
+
+#include <cerrno>
+#include <initializer_list>
+
+#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/record_file.h"
+
+namespace racegate::runtime {
+
+bool IsOwnDefinition(const char* name) {
+  dl_find_object found{};
+  dl_find_object own{};
+  return _dl_find_object(dlsym(RTLD_DEFAULT, name), &found) == 0 &&
+         _dl_find_object(reinterpret_cast<void*>(&FindReal), &own) == 0 &&
+         found.dlfo_link_map == own.dlfo_link_map;
+}
+
+void* FindReal(const char* name) {
+  const Muted muted;
+  const int saved_errno = errno;
+  void* function = dlsym(RTLD_NEXT, name);
+  // The C++ library may be loaded for one plug-in alone, and libc may come before the runtime.
+  for (const char* library : {"libc.so.6", "libstdc++.so.6", "libc++.so.1"}) {
+    if (function != nullptr) break;
+    if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) function = dlsym(handle, name);
+  }
+  if (function == nullptr) GiveUp("a library function that the runtime forwards to is missing");
+  errno = saved_errno;
+  return function;
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,26 @@
+// Stands between the kernel and the program's signal handlers.
+//
+// A signal that would kill the process first has everything checked. One that arrives inside the
+// runtime waits until the thread leaves. A handler runs on a strand of its own. The program still
+// sees only its own dispositions.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_
+#define RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_
+
+#include <csignal>
+
+namespace racegate::runtime {
+
+void InitSignals();
+
+// Call after the program has changed a signal's disposition.
+void WrapDisposition(int signal);
+// Rewrites what the kernel said of a signal as what the program set.
+void UnwrapDisposition(int signal, struct sigaction& action);
+
+// A longjmp is about to leave whatever handlers are running.
+void LeaveSignalHandlers();
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_

@@ -1,0 +1,46 @@
+// The circumstances of an access, by number: the test, the kernel, the labels and the locks held.
+// Everything here is for use inside a Scope.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_SITUATION_H_
+#define RACEGATE_ANALYZER_RUNTIME_SITUATION_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/engine/lock_graph.h"
+#include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+struct Situation {
+  TextId test;
+  TextId kernel;
+  uint64_t window;  // Its index plus 1, or 0.
+  base::Vector<TextId> labels;
+  base::Vector<engine::LockUse> locks;  // With no ids, which would make each new lock a new entry.
+};
+
+Situation DescribeSituation(uint32_t id);
+
+TextId CurrentTest();
+void SetCurrentTest(TextId test);
+
+namespace internal {
+// Changes with the part that all threads share. Never zero.
+extern constinit std::atomic<uint32_t> situation_version;
+void UpdateSituation(Thread& thread);
+}  // namespace internal
+
+inline uint32_t SituationOf(Thread& thread) {
+  // Relaxed: a label needs no order beyond the program's own.
+  if (thread.situation_version != internal::situation_version.load(std::memory_order_relaxed)) {
+    internal::UpdateSituation(thread);
+  }
+  return thread.situation;
+}
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_SITUATION_H_

@@ -1,0 +1,140 @@
+// A thread of the program, or a fiber: whatever has a clock of its own.
+//
+// It belongs to the carrier that runs it, or to a thread that has stopped the world.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_THREAD_H_
+#define RACEGATE_ANALYZER_RUNTIME_THREAD_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/page.h"
+#include "analyzer/engine/region.h"
+#include "analyzer/engine/slot_pool.h"
+#include "analyzer/engine/timeline.h"
+#include "analyzer/records/format.h"
+#include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/carrier.h"
+
+namespace racegate::runtime {
+
+struct Life;
+struct Window;
+
+struct HeldLock {
+  engine::LockUse use;
+  Space space;
+  bool may_outlive_holder;
+  bool in_lock_graph;
+  uint32_t depth;
+};
+
+// What a thread is blocked on.
+struct Blocked {
+  enum class On : uint8_t { kNothing, kLock, kJoin };
+
+  On on = On::kNothing;
+  Space space{};
+  engine::LockUse lock{};      // For a join, only its stack.
+  engine::Epoch joined{};      // The other thread's first.
+  uint64_t first_seen_ms = 0;  // By the search for deadlocks.
+};
+
+// Racing bytes of one pair of sites, gathered while shadow pages are locked and reported after.
+struct Hit {
+  engine::Stamp earlier;
+  engine::Stamp later;
+  records::Relation relation;
+  engine::ByteSet bytes;
+};
+
+struct Label {
+  LabelKind kind;
+  TextId text;
+};
+
+// What is known of the real synchronization under this thread's annotations.
+struct Claims {
+  // The latest annotated acquire that ordered more than the real edges had.
+  engine::LockUse latest{};
+  uintptr_t latest_atomic = 0;  // The variable by which it seems to have been handed over.
+
+  uintptr_t last_atomic_read = 0;
+  uintptr_t prepared = 0;  // The annotated object for which it has waited since before that read.
+  uintptr_t just_released = 0;  // An annotated object, until the next atomic write.
+  uint64_t last_handover = 0;
+};
+
+// Between BeginAtomic and EndAtomic.
+struct AtomicInFlight {
+  Caller caller{};
+  uintptr_t address = 0;
+  uint32_t size = 0;
+  engine::Page* locked_page = nullptr;
+};
+
+struct Totals {
+  uint64_t accesses = 0;
+  uint64_t syncs = 0;
+  uint64_t notifications = 0;
+
+  Totals& operator+=(const Totals& other) {
+    accesses += other.accesses;
+    syncs += other.syncs;
+    notifications += other.notifications;
+    return *this;
+  }
+};
+
+class Thread {
+ public:
+  explicit Thread(const engine::SlotPool::Lease& taken) : timeline(taken.epoch), lease(taken) {}
+
+  // Its first epoch, which no other thread shares.
+  engine::Epoch Id() const { return lease.epoch; }
+  Workspace& GetWorkspace() const { return *carrier->workspace; }
+
+  HeldLock* FindHeld(SyncRef lock) {
+    for (size_t i = held.size(); i-- > 0;) {
+      if (held[i].use.address == lock.address && held[i].space == lock.space) return &held[i];
+    }
+    return nullptr;
+  }
+
+  // Call after a change to the locks held, the labels or the window.
+  void SituationChanged() { situation_version = 0; }
+
+  engine::Timeline timeline;
+  engine::SlotPool::Lease lease;
+  Carrier* carrier = nullptr;
+  bool has_pending = false;
+  uint32_t ignoring[2] = {};  // By abi::Access.
+  uint32_t ignoring_sync = 0;
+  uint32_t situation = 0;
+  uint32_t situation_version = 0;  // The process's, when `situation` was found.
+  Window* window = nullptr;
+  uint32_t shared_work = 0;
+  Totals totals;
+  AtomicInFlight atomic;
+  base::Vector<HeldLock> held;  // In the order taken.
+  uint32_t disproved_locks_seen = 0;
+  Blocked blocked;
+  uint32_t stopped_at = 0;  // Its stack when the run was stopped.
+  Claims claims;
+  base::HashMap<uint64_t, Hit> hits;
+  base::Vector<engine::LockUse> open_prepares;
+  base::Vector<Label> labels;
+  base::Vector<engine::Region> thread_locals;  // Empty until its first window.
+  std::shared_ptr<Life> life;
+  std::pair<void* (*)(void*), void*> start{};  // Its routine and argument.
+  Strand* parked_strand = nullptr;             // While a fiber is not running.
+};
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_THREAD_H_

@@ -1,0 +1,270 @@
+#include "analyzer/runtime/thread_life.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <csignal>
+#include <utility>
+
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/base/system_call.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/locks.h"
+#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/workspace.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace racegate::runtime {
+
+namespace {
+
+using engine::Epoch;
+
+struct OwnedStack {
+  uintptr_t begin;
+  Epoch owner;
+};
+
+struct Registry {
+  engine::SlotPool slots;
+  base::Vector<base::Vector<Identity>> identities;  // By slot, in order of time.
+  // A detached thread's entry stays until its handle is reused.
+  base::HashMap<pthread_t, std::shared_ptr<Life>> lives;
+  base::OrderedMap<uintptr_t, OwnedStack> stacks;  // By their ends.
+  engine::Clock last_epochs;                       // Of the threads that have ended.
+  Totals ended_totals;
+  Workspace* spare_workspaces = nullptr;
+  uint32_t next_number = 1;
+  uint32_t count = 0;
+};
+
+constinit base::SpinLock registry_lock;
+constinit base::Lazy<Registry> registry;
+constinit pthread_key_t end_key;
+
+bool IsMainThread() { return base::SystemCall(SYS_gettid) == base::SystemCall(SYS_getpid); }
+
+Identity& FindIdentity(Epoch epoch) {
+  auto& tenants = registry->identities[static_cast<uint32_t>(engine::SlotOf(epoch))];
+  return *--std::ranges::upper_bound(tenants, engine::TimeOf(epoch), {}, &Identity::first_time);
+}
+
+enum class Sort : uint8_t { kMain, kOther, kOwn };
+
+Thread& NewThread(const engine::Timeline* creator, uint32_t stack, Sort sort) {
+  const std::lock_guard hold(registry_lock);
+  const std::optional<engine::SlotPool::Lease> lease = registry->slots.Take(creator);
+  if (!lease) GiveUp("more than 1,048,576 threads are alive or were never joined");
+  const auto slot = static_cast<uint32_t>(engine::SlotOf(lease->epoch));
+  if (slot == registry->identities.size()) registry->identities.emplace_back();
+  registry->identities[slot].push_back({engine::TimeOf(lease->epoch),
+                                        sort == Sort::kOther ? registry->next_number++ : 0,
+                                        TextId{}, stack});
+  if (sort != Sort::kOwn) ++registry->count;
+  Thread& thread = *base::New<Thread>(*lease);
+  thread.life = base::MakeShared<Life>();
+  thread.life->id = thread.Id();
+  return thread;
+}
+
+void FindStack(Carrier& carrier, bool is_main) {
+  const Muted muted;
+  if (is_main) {
+    // pthread_getattr_np would read all of /proc/self/maps.
+    constexpr rlim_t kUnlimited = rlim_t{1} << 30;
+    rlimit limit{};
+    getrlimit(RLIMIT_STACK, &limit);
+    carrier.stack_end = Address(__libc_stack_end);
+    carrier.stack_begin = carrier.stack_end - std::min(limit.rlim_cur, kUnlimited);
+  } else if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* begin = nullptr;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &begin, &size);
+    pthread_attr_destroy(&attributes);
+    carrier.stack_begin = Address(begin);
+    carrier.stack_end = carrier.stack_begin + size;
+  }
+  // A small stack cannot spare the margin that TouchStack takes.
+  constexpr uintptr_t kRoomyStack = uintptr_t{256} << 10;
+  if (carrier.stack_end - carrier.stack_begin >= kRoomyStack)
+    carrier.deepest_entry = carrier.stack_end;
+}
+
+Workspace* TakeWorkspace() {
+  const std::lock_guard hold(registry_lock);
+  Workspace* spare = registry->spare_workspaces;
+  if (spare == nullptr) return static_cast<Workspace*>(base::MapPages(sizeof(Workspace)));
+  registry->spare_workspaces = spare->next_spare;
+  return spare;
+}
+
+// Leaves a stack that the program set alone.
+void ReplaceSignalStack(void* expected, const stack_t& replacement) {
+  stack_t current{};
+  base::SystemCall(SYS_sigaltstack, nullptr, &current);
+  if (current.ss_sp == expected) base::SystemCall(SYS_sigaltstack, &replacement, nullptr);
+}
+
+void Board(Thread* announced, Sort sort) {
+  const int saved_errno = errno;
+  Carrier& carrier = this_carrier;
+  const bool is_main = sort == Sort::kMain;
+  FindStack(carrier, is_main);
+  ListCarrier();
+  Thread& thread = announced != nullptr ? *announced : NewThread(nullptr, 0, sort);
+  thread.carrier = &carrier;
+  carrier.thread = carrier.own_thread = &thread;
+  carrier.workspace = TakeWorkspace();
+  ReplaceSignalStack(nullptr, {.ss_sp = carrier.workspace->signal_stack,
+                               .ss_flags = 0,
+                               .ss_size = sizeof carrier.workspace->signal_stack});
+  const pthread_t handle = pthread_self();
+  SetHandle(thread.life, &handle);
+  {
+    const std::lock_guard hold(registry_lock);
+    registry->stacks[carrier.stack_end] = {carrier.stack_begin, thread.Id()};
+  }
+  // An adopted thread may already have shared the frames above this one.
+  const uintptr_t fresh_end = announced != nullptr ? carrier.stack_end : StackPointer();
+  if (!is_main && carrier.OnStack(fresh_end - 1))
+    ForgetBytes(thread, carrier.stack_begin, fresh_end);
+  pthread_setspecific(end_key, std::bit_cast<void*>(uintptr_t{PTHREAD_DESTRUCTOR_ITERATIONS}));
+  errno = saved_errno;
+  Leave();
+}
+
+// Asks to be called again until the last round, so that it follows the program's own destructors.
+void EndThisThread(void* rounds_left) {
+  if (Address(rounds_left) > 1) {
+    pthread_setspecific(end_key, std::bit_cast<void*>(Address(rounds_left) - 1));
+    return;
+  }
+  EmptyQuarantine();
+  if (!Enter()) return;
+  Carrier& carrier = this_carrier;
+  Thread& thread = *carrier.thread;
+  Flush(thread);
+  CheckLocksAtThreadEnd(thread);
+  Workspace& workspace = *carrier.workspace;
+  ReturnStrandsOf(carrier);
+  ReplaceSignalStack(workspace.signal_stack,
+                     {.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0});
+  Thread& own = *carrier.own_thread;
+  if (&own != &thread) own.timeline.Acquire(thread.timeline.Knowledge());
+  own.timeline.ReleaseForkJoin(own.life->at_end);
+  RetireThread(own);
+  {
+    const std::lock_guard hold(registry_lock);
+    registry->stacks.erase(carrier.stack_end);
+    workspace.next_spare = std::exchange(registry->spare_workspaces, &workspace);
+  }
+  carrier.thread = nullptr;
+  UnlistCarrier();
+}
+
+}  // namespace
+
+void InitThreads() { pthread_key_create(&end_key, EndThisThread); }
+
+void AdoptThisThread() { Board(nullptr, IsMainThread() ? Sort::kMain : Sort::kOther); }
+
+void AdoptOwnThread() { Board(nullptr, Sort::kOwn); }
+
+void StartThisThread(Thread& thread) {
+  if (this_carrier.GetState() == Carrier::State::kUnknown) return Board(&thread, Sort::kOther);
+  // A signal handler ran first, and had the thread adopted.
+  if (const Scope adopted; adopted) {
+    Flush(*adopted);
+    adopted->timeline.AcquireForkJoin({thread.timeline.Knowledge(), *thread.timeline.ForkJoin()});
+    adopted->life = thread.life;
+    ForgetBytes(*adopted, this_carrier.stack_begin, this_carrier.stack_end);
+    RetireThread(thread);
+  }
+}
+
+Thread& CreateThread(Thread& creator, uint32_t stack) {
+  Flush(creator);
+  Thread& thread = NewThread(&creator.timeline, stack, Sort::kOther);
+  engine::ForkJoinClock at_creation;
+  creator.timeline.ReleaseForkJoin(at_creation);
+  thread.timeline.AcquireForkJoin(at_creation);
+  return thread;
+}
+
+void RetireThread(Thread& thread) {
+  {
+    const std::lock_guard hold(registry_lock);
+    const Epoch last = thread.timeline.Now();
+    engine::SlotPool::Lease lease = thread.lease;
+    lease.epoch = last;
+    registry->slots.Return(lease);
+    registry->last_epochs.Set(engine::SlotOf(last), engine::TimeOf(last));
+    registry->ended_totals += thread.totals;
+  }
+  if (thread.parked_strand != nullptr) ReturnStrand(*thread.parked_strand);
+  base::Delete(&thread);
+}
+
+void SetHandle(const std::shared_ptr<Life>& life, const pthread_t* handle) {
+  const std::lock_guard hold(registry_lock);
+  if (!std::exchange(life->has_handle, true)) registry->lives[*handle] = life;
+}
+
+std::shared_ptr<Life> FindLife(pthread_t handle) {
+  const std::lock_guard hold(registry_lock);
+  const auto found = registry->lives.find(handle);
+  return found != registry->lives.end() ? found->second : nullptr;
+}
+
+void Joined(Thread& joiner, const std::shared_ptr<Life>& life, pthread_t handle) {
+  Flush(joiner);
+  joiner.timeline.AcquireForkJoin(life->at_end);
+  const std::lock_guard hold(registry_lock);
+  const auto found = registry->lives.find(handle);
+  if (found != registry->lives.end() && found->second == life) registry->lives.erase(found);
+}
+
+Identity IdentityOf(Epoch epoch) {
+  const std::lock_guard hold(registry_lock);
+  return FindIdentity(epoch);
+}
+
+void SetName(Epoch thread, TextId name) {
+  const std::lock_guard hold(registry_lock);
+  FindIdentity(thread).name = name;
+}
+
+std::optional<Epoch> StackOwner(uintptr_t address) {
+  const std::lock_guard hold(registry_lock);
+  const auto found = registry->stacks.upper_bound(address);
+  if (found == registry->stacks.end() || address < found->second.begin) return std::nullopt;
+  return found->second.owner;
+}
+
+uint32_t ThreadsSoFar() {
+  const std::lock_guard hold(registry_lock);
+  return registry->count;
+}
+
+Totals TotalsOfEndedThreads() {
+  const std::lock_guard hold(registry_lock);
+  return registry->ended_totals;
+}
+
+void OutliveOtherThreads(Thread& survivor, const base::Vector<Carrier*>& carriers) {
+  for (const Carrier* carrier : carriers) {
+    survivor.timeline.Acquire(carrier->thread->timeline.Knowledge());
+    if (carrier != &this_carrier) registry->stacks.erase(carrier->stack_end);
+  }
+  survivor.timeline.Acquire(registry->last_epochs);
+  survivor.totals = registry->ended_totals = {};
+  registry->count = 1;
+}
+
+}  // namespace racegate::runtime

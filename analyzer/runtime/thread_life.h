@@ -1,0 +1,68 @@
+// The creation, end and joining of threads, and who was who.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_THREAD_LIFE_H_
+#define RACEGATE_ANALYZER_RUNTIME_THREAD_LIFE_H_
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/timeline.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+// The part of a thread that its joiner needs.
+struct Life {
+  engine::Epoch id;
+  bool has_handle = false;
+  engine::ForkJoinClock at_end;  // The real join orders its writing before its reading.
+};
+
+struct Identity {
+  engine::Time first_time;
+  uint32_t number;  // 0 for the main thread.
+  TextId name;
+  uint32_t creation_stack;
+};
+
+void InitThreads();
+
+// Outside a Scope, on the thread itself. A thread that nobody announced is ordered after nothing.
+void AdoptThisThread();
+// For a thread of the runtime's own, which reports neither number nor count.
+void AdoptOwnThread();
+void StartThisThread(Thread& thread);
+
+// The rest is for use inside a Scope.
+
+// The new thread starts after what `creator` has done so far.
+Thread& CreateThread(Thread& creator, uint32_t stack);
+// For a thread that never ran, or a fiber.
+void RetireThread(Thread& thread);
+
+// Both the creator and the thread say it, as either may be first to need it. Only the first reads
+// `handle`: once the thread runs, the program may free the place where its creator put it.
+void SetHandle(const std::shared_ptr<Life>& life, const pthread_t* handle);
+std::shared_ptr<Life> FindLife(pthread_t handle);
+void Joined(Thread& joiner, const std::shared_ptr<Life>& life, pthread_t handle);
+
+Identity IdentityOf(engine::Epoch epoch);
+void SetName(engine::Epoch thread, TextId name);
+// The thread on whose stack, or among whose static thread-local variables, the address lies.
+std::optional<engine::Epoch> StackOwner(uintptr_t address);
+
+uint32_t ThreadsSoFar();
+Totals TotalsOfEndedThreads();
+
+// In the child of a fork: all that the other threads did is in the survivor's past.
+void OutliveOtherThreads(Thread& survivor, const base::Vector<Carrier*>& carriers);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_THREAD_LIFE_H_

@@ -1,0 +1,24 @@
+// The second shadow, in which window is judged against window. For use inside a Scope.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
+#define RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "analyzer/engine/race_check.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+extern constinit engine::PageTable window_shadow;
+
+// For a thread that is in a window. Races that only this run's schedule ordered become its hits.
+void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region);
+void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Scatter& scatter);
+
+void ForgetInWindows(uintptr_t begin, uintptr_t end);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
