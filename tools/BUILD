@@ -23,7 +23,7 @@ installed_layout(
         "lib/racegate/llvm-22/racegate_pass.so": "//analyzer/instrument:racegate_pass_22.so",
         "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",
         "lib/racegate/{cpu}/libracegate_jit.so": "//annotations/itt:libracegate_jit.so",
-        # "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
+        "lib/racegate/{cpu}/libracegate_rt.so": "//analyzer/runtime:libracegate_rt.so",
         "share/racegate/MODULE.bazel": "//:MODULE.bazel",
         "share/racegate/WORKSPACE": "//tools/integration:installed_root.txt",
         "share/racegate/BUILD": "//tools/integration:installed_root.txt",
