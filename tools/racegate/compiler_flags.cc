@@ -43,6 +43,8 @@ Words CodeFlags(const Installation& installation, const Clang& clang, const Comp
   if (!call.has_line_tables) flags.emplace_back("-gline-tables-only");
   // Line tables alone name an inlined function without its class or namespace.
   flags.emplace_back("-fdebug-info-for-profiling");
+  // Only under this option does clang tell the pass of no_sanitize("thread"). It adds no code.
+  Append(flags, {"-Xclang", "-fexperimental-sanitize-metadata=atomics"});
   if (!call.assembly_inputs.empty()) flags.emplace_back("-fintegrated-as");
   if (call.sanitizers.contains("thread")) {
     // The source still sees ThreadSanitizer, and keeps its annotations. The checks are ours.

@@ -103,6 +103,7 @@ llvm::Expected<reports::Report> Check(const Installation& installation, const Ru
                                       const Words& command) {
   llvm::Expected<reports::Policy> policy = options.policy.Load();
   if (!policy) return policy.takeError();
+  policy->all_schedules = options.all_schedules;
   auto records = TemporaryFolder::Create(records::kFolderPrefix);
   if (!records) return records.takeError();
   const std::string& folder = (*records)->path();
