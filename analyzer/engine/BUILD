@@ -7,6 +7,7 @@ guest_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    one_unit = True,
     visibility = ["//analyzer/runtime:__subpackages__"],
     deps = ["//analyzer/base"],
 )

@@ -11,9 +11,8 @@ VectorClock& VectorClock::operator=(const VectorClock& other) {
   if (this == &other) return *this;
   if (other.size_ > capacity_) Grow(other.size_);
   size_ = other.size_;
-  for (uint32_t i = 0; i < size_; i += kLanes) {
-    *reinterpret_cast<Lanes*>(times_ + i) = *reinterpret_cast<const Lanes*>(other.times_ + i);
-  }
+  std::memcpy(times_, other.times_, sizeof(Lanes));
+  if (size_ > kLanes) std::copy(other.times_ + kLanes, other.times_ + size_, times_ + kLanes);
   return *this;
 }
 

@@ -4,6 +4,7 @@
 #define RACEGATE_ANALYZER_ENGINE_VECTOR_CLOCK_H_
 
 #include <cstdint>
+#include <cstring>
 
 #include "analyzer/engine/epoch.h"
 
@@ -41,13 +42,17 @@ class VectorClock {
 
  private:
   static constexpr uint32_t kLanes = 4;
-  using Lanes = int64_t __attribute__((vector_size(kLanes * sizeof(Time)), aligned(8), may_alias));
+  using Lanes = int64_t __attribute__((vector_size(kLanes * sizeof(Time))));
 
   // Times are below 2^63, so a difference's sign gives the maximum. SSE2 has no 64-bit compare.
   static void JoinLanes(Time* into, const Time* from) {
-    auto& mine = *reinterpret_cast<Lanes*>(into);
-    const Lanes lead = mine - *reinterpret_cast<const Lanes*>(from);
+    Lanes mine;
+    Lanes theirs;
+    std::memcpy(&mine, into, sizeof mine);
+    std::memcpy(&theirs, from, sizeof theirs);
+    const Lanes lead = mine - theirs;
     mine -= lead & (lead >> 63);
+    std::memcpy(into, &mine, sizeof mine);
   }
 
   void Grow(uint32_t size);

@@ -8,6 +8,7 @@ guest_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    one_unit = True,
     visibility = ["//analyzer/runtime:__subpackages__"],
     deps = [
         "//analyzer/abi",

@@ -27,9 +27,6 @@ using base::SystemCall;
 using records::Ending;
 using records::Tag;
 
-constexpr int kFindingsStatus = 66;
-constexpr int kNoVerdictStatus = 67;
-
 // The loader's lock must not be taken inside a Scope.
 void WriteLoadedModules() {
   dl_iterate_phdr(

@@ -24,15 +24,15 @@ using records::Tag;
 constexpr size_t kMostSuiteEdgesPerNesting = 8;
 constexpr size_t kMostSuiteEdges = 100'000;
 
-struct State {
+struct LockOrder {
   engine::LockGraph graph;
   base::Vector<LockCycle> awaiting_proof;  // They go through presumed locks.
   base::HashSet<LockId> disproved;
   base::HashSet<uint64_t> suite_edges;
 };
 
-constinit base::SpinLock state_lock;
-constinit base::Lazy<State> state;
+constinit base::SpinLock lock_order_lock;
+constinit base::Lazy<LockOrder> lock_order;
 constinit std::atomic<uint32_t> disproved_count{0};
 constinit uint64_t generation = 0;  // Changes only in a process with one thread.
 
@@ -63,13 +63,13 @@ void WriteCycle(const LockCycle& cycle) {
   record.Write();
 }
 
-// Under the state's lock. Returns the cycles that can be written now.
+// Under the graph's lock. Returns the cycles that can be written now.
 base::Vector<LockCycle> Search() {
   base::Vector<LockCycle> ready;
-  for (LockCycle& cycle : state->graph.Search()) {
+  for (LockCycle& cycle : lock_order->graph.Search()) {
     const bool presumed =
         std::ranges::any_of(cycle.edges, [](const auto& edge) { return edge.wanted.presumed; });
-    (presumed ? state->awaiting_proof : ready).push_back(std::move(cycle));
+    (presumed ? lock_order->awaiting_proof : ready).push_back(std::move(cycle));
   }
   return ready;
 }
@@ -92,10 +92,11 @@ void WriteSuiteEdges(const Thread& thread, const base::Vector<LockUse>& held,
     }
     size_t count = 0;
     {
-      const std::lock_guard hold(state_lock);
-      if (state->suite_edges.size() > kMostSuiteEdges || !state->suite_edges.insert(key).second)
+      const std::lock_guard hold(lock_order_lock);
+      if (lock_order->suite_edges.size() > kMostSuiteEdges ||
+          !lock_order->suite_edges.insert(key).second)
         continue;
-      count = state->suite_edges.size();
+      count = lock_order->suite_edges.size();
     }
     if (count > kMostSuiteEdges) {
       return Remark(records::Type::kNote, 0,
@@ -110,9 +111,9 @@ void WriteSuiteEdges(const Thread& thread, const base::Vector<LockUse>& held,
 
 void DropDisprovedLocks(Thread& thread) {
   thread.disproved_locks_seen = disproved_count;
-  const std::lock_guard hold(state_lock);
+  const std::lock_guard hold(lock_order_lock);
   std::erase_if(thread.held,
-                [](const HeldLock& held) { return state->disproved.contains(held.use.id); });
+                [](const HeldLock& held) { return lock_order->disproved.contains(held.use.id); });
 }
 
 __attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& wanted,
@@ -127,11 +128,11 @@ __attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& want
   thread.lease.last_nested_lock = engine::TimeOf(thread.timeline.Now());
   base::Vector<LockCycle> cycles;
   {
-    const std::lock_guard hold(state_lock);
-    state->graph.Add(
+    const std::lock_guard hold(lock_order_lock);
+    lock_order->graph.Add(
         held, wanted, can_block,
         {thread.timeline.Now(), thread.timeline.ForkJoin(), static_cast<uint32_t>(CurrentTest())});
-    if (state->graph.BatchIsDue()) cycles = Search();
+    if (lock_order->graph.BatchIsDue()) cycles = Search();
   }
   for (const LockCycle& cycle : cycles) WriteCycle(cycle);
   if (can_block) WriteSuiteEdges(thread, held, wanted);
@@ -154,16 +155,16 @@ void NoteNesting(Thread& thread, const LockUse& wanted, bool can_block) {
 }
 
 void EndLockInGraph(LockId lock) {
-  const std::lock_guard hold(state_lock);
-  state->graph.End(lock);
+  const std::lock_guard hold(lock_order_lock);
+  lock_order->graph.End(lock);
 }
 
 void DisproveLock(Thread& thread, SyncObject& object) {
   if (object.is_signal) return;
   object.is_signal = true;
   if (object.holders > 0 || object.in_lock_graph) {
-    const std::lock_guard hold(state_lock);
-    state->disproved.insert(object.id);
+    const std::lock_guard hold(lock_order_lock);
+    lock_order->disproved.insert(object.id);
     ++disproved_count;
   }
   EndLockIdentity(thread, object);
@@ -178,16 +179,16 @@ void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
         DisproveLock(*carrier->thread, *object);
     }
   }
-  // No other thread is inside the runtime, so the state needs no lock.
+  // No other thread is inside the runtime, so the graph needs no lock.
   for (const LockCycle& cycle : Search()) WriteCycle(cycle);
-  for (const LockCycle& cycle : std::exchange(state->awaiting_proof, {})) {
+  for (const LockCycle& cycle : std::exchange(lock_order->awaiting_proof, {})) {
     if (std::ranges::none_of(cycle.edges, [](const auto& edge) {
-          return state->disproved.contains(edge.wanted.id);
+          return lock_order->disproved.contains(edge.wanted.id);
         })) {
       WriteCycle(cycle);
     }
   }
-  if (state->graph.OverBudget()) {
+  if (lock_order->graph.OverBudget()) {
     Remark(records::Type::kLoss, 0,
            "the search for lock cycles used up its budget of 1,000,000,000 steps, so a cycle may "
            "have been missed");
@@ -195,10 +196,10 @@ void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
 }
 
 void ForgetLockOrder() {
-  *state = State{.graph = engine::LockGraph(),
-                 .awaiting_proof = {},
-                 .disproved = std::move(state->disproved),
-                 .suite_edges = {}};
+  *lock_order = LockOrder{.graph = engine::LockGraph(),
+                          .awaiting_proof = {},
+                          .disproved = std::move(lock_order->disproved),
+                          .suite_edges = {}};
   ++generation;
 }
 

@@ -25,8 +25,6 @@ using base::SystemCall;
 using records::Tag;
 using records::Type;
 
-constexpr int kNoVerdictStatus = 67;
-
 struct Written {
   base::String backlog;
   base::HashSet<uint32_t> stacks;

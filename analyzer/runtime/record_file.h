@@ -16,6 +16,9 @@
 
 namespace racegate::runtime {
 
+inline constexpr int kFindingsStatus = 66;
+inline constexpr int kNoVerdictStatus = 67;
+
 class Fields {
  public:
   template <typename Value>

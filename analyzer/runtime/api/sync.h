@@ -24,6 +24,8 @@ struct SyncRef {
   uintptr_t address;
 };
 
+inline SyncRef Posix(const volatile void* object) { return {Space::kLibrary, Address(object)}; }
+
 // Releases accumulate, and an acquire takes them all. A fork-join edge also rules out deadlock
 // between the code on its two sides.
 enum class Edge : uint8_t { kSignal, kForkJoin };

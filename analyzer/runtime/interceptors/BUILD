@@ -6,6 +6,7 @@ guest_library(
         "*.cc",
         "*.h",
     ]),
+    one_unit = True,
     visibility = ["//analyzer/runtime:__pkg__"],
     deps = ["//analyzer/runtime:core"],
     alwayslink = True,

@@ -16,30 +16,28 @@ namespace racegate::runtime {
 
 namespace {
 
-SyncRef Ref(const volatile void* lock) { return {Space::kLibrary, Address(lock)}; }
-
 // std::mutex makes no call when it is built, and code that is not instrumented hides the write. So
 // a mutex in use carries a mark in a field that only robust ones need, and building it wipes that.
 void MutexLocked(Caller caller, pthread_mutex_t* mutex, Wait wait) {
   constexpr int kRobustBit = 16;
   constexpr uintptr_t kInUse = 1;
   if (!IsActive()) return;
-  if ((mutex->__data.__kind & kRobustBit) != 0) return LockedRobust(caller, Ref(mutex), wait);
+  if ((mutex->__data.__kind & kRobustBit) != 0) return LockedRobust(caller, Posix(mutex), wait);
   if (auto*& mark = mutex->__data.__list.__prev; Address(mark) != kInUse) [[unlikely]] {
     mark = std::bit_cast<__pthread_list_t*>(kInUse);
-    Forget(Ref(mutex));
+    Forget(Posix(mutex));
   }
-  Locked(caller, Ref(mutex), Mode::kExclusive, wait);
+  Locked(caller, Posix(mutex), Mode::kExclusive, wait);
 }
 
 int AfterMutex(Caller caller, pthread_mutex_t* mutex, Wait wait, int result) {
   if (result == 0 || result == EOWNERDEAD) MutexLocked(caller, mutex, wait);
-  if (result == EINVAL) CheckNotDestroyed(caller, Ref(mutex));
+  if (result == EINVAL) CheckNotDestroyed(caller, Posix(mutex));
   return result;
 }
 
 int AfterLock(Caller caller, const volatile void* lock, Mode mode, Wait wait, int result) {
-  if (result == 0) Locked(caller, Ref(lock), mode, wait);
+  if (result == 0) Locked(caller, Posix(lock), mode, wait);
   return result;
 }
 
@@ -48,7 +46,7 @@ int AfterLock(Caller caller, const volatile void* lock, Mode mode, Wait wait, in
 template <typename TimedLock>
 __attribute__((noinline)) int WaitFor(Caller caller, const volatile void* lock, Mode mode,
                                       const TimedLock& timed_lock) {
-  InterceptedWaitBegan(caller, Ref(lock), mode);
+  InterceptedWaitBegan(caller, Posix(lock), mode);
   for (;; LookForDeadlock()) {
     const timespec until = NextLook(CLOCK_REALTIME);
     const int result = timed_lock(&until);
@@ -82,7 +80,7 @@ void Relocked(void* data) {
 template <typename RealWait>
 int WaitOnCondition(Caller caller, pthread_mutex_t* mutex, const RealWait& real_wait) {
   ConditionWait wait{caller, mutex};
-  Unlocking(caller, Ref(mutex));
+  Unlocking(caller, Posix(mutex));
   int result = 0;
   pthread_cleanup_push(Relocked, &wait);
   result = real_wait();
@@ -94,12 +92,12 @@ int WaitOnCondition(Caller caller, pthread_mutex_t* mutex, const RealWait& real_
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_init, pthread_mutex_t* mutex,
                      const pthread_mutexattr_t* attributes) {
-  Forget(Ref(mutex));
+  Forget(Posix(mutex));
   return RACEGATE_REAL(pthread_mutex_init)(mutex, attributes);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_destroy, pthread_mutex_t* mutex) {
-  Destroy(RACEGATE_CALLER(), Ref(mutex));
+  Destroy(RACEGATE_CALLER(), Posix(mutex));
   return RACEGATE_REAL(pthread_mutex_destroy)(mutex);
 }
 
@@ -132,7 +130,7 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clock
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
-  Unlocking(RACEGATE_CALLER(), Ref(mutex));
+  Unlocking(RACEGATE_CALLER(), Posix(mutex));
   return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
 }
 
@@ -157,12 +155,12 @@ RACEGATE_INTERCEPTOR(int, pthread_cond_clockwait, pthread_cond_t* condition, pth
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_init, pthread_rwlock_t* lock,
                      const pthread_rwlockattr_t* attributes) {
-  Forget(Ref(lock));
+  Forget(Posix(lock));
   return RACEGATE_REAL(pthread_rwlock_init)(lock, attributes);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_destroy, pthread_rwlock_t* lock) {
-  Destroy(RACEGATE_CALLER(), Ref(lock));
+  Destroy(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_rwlock_destroy)(lock);
 }
 
@@ -195,17 +193,17 @@ RACEGATE_INTERCEPT_RWLOCK(rd, Mode::kShared)
 RACEGATE_INTERCEPT_RWLOCK(wr, Mode::kExclusive)
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_unlock, pthread_rwlock_t* lock) {
-  Unlocking(RACEGATE_CALLER(), Ref(lock));
+  Unlocking(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_rwlock_unlock)(lock);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_init, pthread_spinlock_t* lock, int shared) {
-  Forget(Ref(lock));
+  Forget(Posix(lock));
   return RACEGATE_REAL(pthread_spin_init)(lock, shared);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_destroy, pthread_spinlock_t* lock) {
-  Destroy(RACEGATE_CALLER(), Ref(lock));
+  Destroy(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_spin_destroy)(lock);
 }
 
@@ -232,7 +230,7 @@ RACEGATE_INTERCEPTOR(int, pthread_spin_trylock, pthread_spinlock_t* lock) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_unlock, pthread_spinlock_t* lock) {
-  Unlocking(RACEGATE_CALLER(), Ref(lock));
+  Unlocking(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_spin_unlock)(lock);
 }
 

@@ -10,27 +10,25 @@ namespace racegate::runtime {
 
 namespace {
 
-SyncRef Ref(const void* object) { return {Space::kLibrary, Address(object)}; }
-
 int AfterWait(sem_t* semaphore, int result) {
-  if (result == 0) Acquire(Ref(semaphore));
+  if (result == 0) Acquire(Posix(semaphore));
   return result;
 }
 
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, sem_init, sem_t* semaphore, int shared, unsigned value) {
-  Forget(Ref(semaphore));
+  Forget(Posix(semaphore));
   return RACEGATE_REAL(sem_init)(semaphore, shared, value);
 }
 
 RACEGATE_INTERCEPTOR(int, sem_destroy, sem_t* semaphore) {
-  Forget(Ref(semaphore));
+  Forget(Posix(semaphore));
   return RACEGATE_REAL(sem_destroy)(semaphore);
 }
 
 RACEGATE_INTERCEPTOR(int, sem_post, sem_t* semaphore) {
-  Release(Ref(semaphore));
+  Release(Posix(semaphore));
   return RACEGATE_REAL(sem_post)(semaphore);
 }
 
@@ -56,14 +54,14 @@ RACEGATE_INTERCEPTOR(int, sem_getvalue, sem_t* semaphore, int* value) {
 
 RACEGATE_INTERCEPTOR(int, pthread_barrier_init, pthread_barrier_t* barrier,
                      const pthread_barrierattr_t* attributes, unsigned count) {
-  CreateBarrier(Ref(barrier), count);
+  CreateBarrier(Posix(barrier), count);
   return RACEGATE_REAL(pthread_barrier_init)(barrier, attributes, count);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_barrier_wait, pthread_barrier_t* barrier) {
-  Arrive(Ref(barrier));
+  Arrive(Posix(barrier));
   const int result = RACEGATE_REAL(pthread_barrier_wait)(barrier);
-  Depart(Ref(barrier));
+  Depart(Posix(barrier));
   return result;
 }
 

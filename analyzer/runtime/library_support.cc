@@ -1,5 +1,5 @@
-// What libstdc++'s containers call on failure. Defining them here keeps its exception support, and
-// so the library itself, out of the runtime.
+// What libstdc++'s containers call. Defining them here keeps its exception support and libm out of
+// the runtime.
 
 #include "analyzer/base/allocator.h"
 #include "analyzer/runtime/record_file.h"
@@ -15,3 +15,10 @@ void __throw_out_of_range_fmt(const char* what, ...) { racegate::runtime::GiveUp
 
 }  // namespace std
 // NOLINTEND(bugprone-std-namespace-modification)
+
+// Only for a hash table's number of buckets, which is positive and small.
+extern "C" __attribute__((visibility("hidden"))) double RoundUp(double count) __asm__("ceil");
+double RoundUp(double count) {
+  const auto whole = static_cast<double>(static_cast<long>(count));
+  return whole < count ? whole + 1 : whole;
+}
