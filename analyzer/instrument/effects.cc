@@ -7,6 +7,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
 
 namespace racegate::instrument {
 
@@ -43,9 +44,7 @@ bool IsSimpleLibraryCall(const CallBase& call, const TargetLibraryInfo& library)
 
 bool IsHeapAllocation(const Value* object) {
   const auto* call = dyn_cast<CallBase>(object);
-  if (call == nullptr || !call->returnDoesNotAlias()) return false;
-  const StringRef name = CalleeName(*call);
-  return name == "malloc" || name == "calloc" || name == "_Znwm" || name == "_Znam";
+  return call != nullptr && call->returnDoesNotAlias() && Allocates(*call);
 }
 
 bool IsPointerDifference(const User* user) {
@@ -116,6 +115,23 @@ bool ReleasesFirstArgument(const CallBase& call) {
          ((name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")) && !is_placement);
 }
 
+bool Allocates(const CallBase& call) {
+  StringRef name = CalleeName(call);
+  if (name.consume_front("_Znwm") || name.consume_front("_Znam")) {
+    name.consume_front("St11align_val_t");
+    return name.empty() || name == "RKSt9nothrow_t";
+  }
+  return is_contained({"malloc", "calloc", "aligned_alloc", "posix_memalign", "memalign"}, name);
+}
+
+bool OpensWindows(const Function& function) {
+  return function.getParent()->getFunction("__racegate_window_begin") != nullptr &&
+         any_of(instructions(function), [](const Instruction& instruction) {
+           const auto* call = dyn_cast<CallBase>(&instruction);
+           return call != nullptr && CalleeName(*call) == "__racegate_window_begin";
+         });
+}
+
 Effect Effects::Of(const Instruction& instruction, const TargetLibraryInfo& library) {
   if (instruction.isAtomic()) return Effect::kMaySynchronize;
   const auto* call = dyn_cast<CallBase>(&instruction);
@@ -160,15 +176,6 @@ Effect Effects::OfBody(const Function& function, const TargetLibraryInfo& librar
     effect = std::max(effect, Effect::kMayNotReturn);
   }
   return bodies_[&function] = effect;
-}
-
-PrivateMemory::PrivateMemory(const Function& function) {
-  for (const Instruction& instruction : instructions(function)) {
-    if (const auto* call = dyn_cast<CallBase>(&instruction)) {
-      const StringRef name = CalleeName(*call);
-      opens_windows_ |= name.contains("racegate") && name.contains_insensitive("window");
-    }
-  }
 }
 
 bool PrivateMemory::CannotRace(const Value* pointer) {

@@ -26,6 +26,12 @@ llvm::StringRef CalleeName(const llvm::CallBase& call);
 // Whether this is free, realloc or an operator delete.
 bool ReleasesFirstArgument(const llvm::CallBase& call);
 
+// Whether this is malloc, an operator new or the like; not realloc.
+bool Allocates(const llvm::CallBase& call);
+
+// Whether the function itself begins a logical window.
+bool OpensWindows(const llvm::Function& function);
+
 // In rising order.
 enum class Effect : uint8_t {
   kNone,
@@ -53,7 +59,7 @@ class Effects {
 // Answers for one function, which must not have been instrumented yet.
 class PrivateMemory {
  public:
-  explicit PrivateMemory(const llvm::Function& function);
+  explicit PrivateMemory(const llvm::Function& function) : opens_windows_(OpensWindows(function)) {}
 
   // True for constants, the compiler's counters, and objects whose address never leaves.
   bool CannotRace(const llvm::Value* pointer);
@@ -62,7 +68,7 @@ class PrivateMemory {
   bool IsPrivate(const llvm::Value* object);
 
   // Logical windows on one thread can race on a local that they share.
-  bool opens_windows_ = false;
+  bool opens_windows_;
   llvm::DenseMap<const llvm::Value*, bool> objects_;
 };
 

@@ -121,22 +121,32 @@ bool LoopSummarizer::HoistOnce(const View& view, Summary& summary) {
 
   summary.base = Evaluate(view, summary.base);
   const auto* walk = dyn_cast<SCEVAddRecExpr>(summary.base);
-  if (walk != nullptr && walk->getLoop() == &view.loop) {
-    if (!walk->isAffine() || schedule->iterations == nullptr ||
-        summary.dimensions.size() == abi::kMaxDimensions) {
+  const bool moves = walk != nullptr && walk->getLoop() == &view.loop;
+  if (moves ? !walk->isAffine() || schedule->iterations == nullptr ||
+                  summary.dimensions.size() == abi::kMaxDimensions
+            : !IsKnownBefore(view, summary.base)) {
+    return false;
+  }
+
+  summary.guards.insert(summary.guards.begin(), schedule->guards.begin(), schedule->guards.end());
+  Prediction::Span span = {evolution_.getZero(summary.size->getType()), schedule->iterations};
+  for (Guard& guard : summary.guards) {
+    if (IsKnownBefore(view, guard.left) && IsKnownBefore(view, guard.right)) continue;
+    if (view.prediction == nullptr || schedule->iterations == nullptr ||
+        !view.prediction->Narrow(guard, schedule->iterations, span)) {
       return false;
     }
-    summary.base = walk->getStart();
-    summary.dimensions.push_back({walk->getStepRecurrence(evolution_), schedule->iterations});
+    guard = {CmpInst::ICMP_ULT, span.first, span.end};
   }
-  summary.guards.insert(summary.guards.begin(), schedule->guards.begin(), schedule->guards.end());
+  if (moves) {
+    summary.base = walk->evaluateAtIteration(span.first, evolution_);
+    summary.dimensions.push_back(
+        {walk->getStepRecurrence(evolution_), evolution_.getMinusSCEV(span.end, span.first)});
+  }
 
   bool known = IsKnownBefore(view, summary.base) && IsKnownBefore(view, summary.size);
   for (Dimension& dimension : summary.dimensions) {
     known = known && IsKnownBefore(view, dimension.stride) && IsKnownBefore(view, dimension.count);
-  }
-  for (Guard& guard : summary.guards) {
-    known = known && IsKnownBefore(view, guard.left) && IsKnownBefore(view, guard.right);
   }
   summary.site.before = view.loop.getLoopPreheader()->getTerminator();
   summary.origin = nullptr;

@@ -48,7 +48,7 @@ class Lowering {
         pointer_(builder_.getPtrTy()),
         rarely_(MDBuilder(function.getContext()).createUnlikelyBranchWeights()) {}
 
-  void Run(bool releases_are_writes) {
+  void Run(bool heap_calls_are_writes) {
     Survey();
     if (markers_.empty() && calls_.empty()) return;
     // Inlined at link time, it would record its caller's return address for a second time.
@@ -56,7 +56,7 @@ class Lowering {
     function_.addFnAttr(Attribute::NoInline);
 
     PushFrame();
-    for (CallBase* call : calls_) PrepareCall(*call, releases_are_writes);
+    for (CallBase* call : calls_) PrepareCall(*call, heap_calls_are_writes);
     for (Instruction* landing : landings_) {
       builder_.SetInsertPoint(landing);
       Store(frame_, strand_, offsetof(Strand, top));
@@ -182,14 +182,16 @@ class Lowering {
     builder_.CreateBr(body);
   }
 
-  void PrepareCall(CallBase& call, bool releases_are_writes) {
+  void PrepareCall(CallBase& call, bool heap_calls_are_writes) {
     if (call.isInlineAsm()) return;
     // Its return address must name its own line in stacks.
     call.addFnAttr(Attribute::NoMerge);
     builder_.SetInsertPoint(&call);
     if (IsRecursive(&call)) Store(builder_.getInt64(1), strand_, offsetof(Strand, recursing));
-    if (releases_are_writes && ReleasesFirstArgument(call)) {
+    if (heap_calls_are_writes && ReleasesFirstArgument(call)) {
       Store(call.getArgOperand(0), strand_, offsetof(Strand, freeing));
+    } else if (heap_calls_are_writes && Allocates(call)) {
+      Store(builder_.getInt64(abi::kAllocating), strand_, offsetof(Strand, freeing));
     }
   }
 
@@ -312,8 +314,8 @@ class Lowering {
 
 }  // namespace
 
-void Lower(Function& function, bool releases_are_writes) {
-  Lowering(function).Run(releases_are_writes);
+void Lower(Function& function, bool heap_calls_are_writes) {
+  Lowering(function).Run(heap_calls_are_writes);
 }
 
 }  // namespace racegate::instrument

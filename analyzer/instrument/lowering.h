@@ -7,9 +7,9 @@
 
 namespace racegate::instrument {
 
-// A function with neither markers nor calls is left as it is. `releases_are_writes` is false where
-// the user has switched the checks off.
-void Lower(llvm::Function& function, bool releases_are_writes);
+// A function with neither markers nor calls is left as it is. `heap_calls_are_writes` is false
+// where the user has switched the checks off.
+void Lower(llvm::Function& function, bool heap_calls_are_writes);
 
 }  // namespace racegate::instrument
 

@@ -160,15 +160,20 @@ const SCEV* Prediction::Extend(const SCEV* narrow, Type* type, bool is_signed) {
   return wide;
 }
 
-const SCEV* Prediction::BackEdgesWhile(Guard stay) {
-  const SCEV* counter = AsInteger(Rewrite(stay.left));
-  const SCEV* bound = AsInteger(Rewrite(stay.right));
-  if (IsKnown(counter)) {
-    std::swap(counter, bound);
-    stay.predicate = CmpInst::getSwappedPredicate(stay.predicate);
+// Returns the counter, if the guard compares one with an invariant.
+const SCEVAddRecExpr* Prediction::PutCounterFirst(Guard& guard) {
+  guard.left = AsInteger(Rewrite(guard.left));
+  guard.right = AsInteger(Rewrite(guard.right));
+  if (IsKnown(guard.left)) {
+    guard = {CmpInst::getSwappedPredicate(guard.predicate), guard.right, guard.left};
   }
-  const SCEVAddRecExpr* walk = AsWalk(counter);
-  if (walk == nullptr || !IsKnown(bound) || stay.predicate == CmpInst::ICMP_EQ) return nullptr;
+  return IsKnown(guard.right) ? AsWalk(guard.left) : nullptr;
+}
+
+const SCEV* Prediction::BackEdgesWhile(Guard stay) {
+  const SCEVAddRecExpr* walk = PutCounterFirst(stay);
+  if (walk == nullptr || stay.predicate == CmpInst::ICMP_EQ) return nullptr;
+  const SCEV* bound = stay.right;
   const SCEV* start = walk->getStart();
   const SCEV* step = walk->getStepRecurrence(evolution_);
 
@@ -204,6 +209,53 @@ const SCEV* Prediction::BackEdgesWhile(Guard stay) {
   const SCEV* rounded_up = evolution_.getAddExpr(evolution_.getMinusSCEV(end, start),
                                                  evolution_.getMinusSCEV(step, one));
   return evolution_.getUDivExpr(rounded_up, divisor);
+}
+
+// A counter that does not wrap around passes each signed bound once.
+bool Prediction::Narrow(Guard guard, const SCEV* iterations, Span& span) {
+  const SCEVAddRecExpr* walk = PutCounterFirst(guard);
+  if (walk == nullptr || guard.predicate == CmpInst::ICMP_NE) return false;
+  const auto* step = dyn_cast<SCEVConstant>(walk->getStepRecurrence(evolution_));
+  Type* type = walk->getType();
+  if (step == nullptr || (!type->isIntegerTy(kIndexBits) && !type->isIntegerTy(64))) return false;
+
+  Type* word = iterations->getType();
+  const bool rises = step->getAPInt().isStrictlyPositive();
+  const SCEV* room = evolution_.getMinusSCEV(
+      evolution_.getConstant(APInt::getSignedMaxValue(type->getIntegerBitWidth())),
+      rises ? walk->getStart() : evolution_.getNotSCEV(walk->getStart()));
+  room = evolution_.getUDivExpr(room, evolution_.getConstant(step->getAPInt().abs()));
+  Require(CmpInst::ICMP_ULE, iterations, evolution_.getNoopOrZeroExtend(room, word));
+
+  const auto narrow = [&](CmpInst::Predicate predicate, const SCEV* bound) {
+    const bool holds_at_first = rises == (ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate));
+    if (!holds_at_first) predicate = CmpInst::getInversePredicate(predicate);
+    const SCEV* turn =
+        evolution_.getNoopOrZeroExtend(BackEdgesWhile({predicate, walk, bound}), word);
+    if (holds_at_first) {
+      span.end = evolution_.getUMinExpr(span.end, turn);
+    } else {
+      span.first = evolution_.getUMaxExpr(span.first, turn);
+    }
+  };
+  const SCEV* zero = evolution_.getZero(type);
+  if (guard.predicate == CmpInst::ICMP_EQ) {
+    narrow(CmpInst::ICMP_SGE, guard.right);
+    narrow(CmpInst::ICMP_SLE, guard.right);
+  } else if (CmpInst::isSigned(guard.predicate)) {
+    narrow(guard.predicate, guard.right);
+  } else {
+    Require(CmpInst::ICMP_SGE, guard.right, zero);
+    if (ICmpInst::isLT(guard.predicate) || ICmpInst::isLE(guard.predicate)) {
+      narrow(CmpInst::ICMP_SGE, zero);
+    } else {
+      const SCEV* last = evolution_.getMinusSCEV(iterations, evolution_.getOne(word));
+      Require(CmpInst::ICMP_SGE,
+              rises ? walk->getStart() : walk->evaluateAtIteration(last, evolution_), zero);
+    }
+    narrow(ICmpInst::getSignedPredicate(guard.predicate), guard.right);
+  }
+  return true;
 }
 
 std::optional<std::vector<Guard>> Prediction::Conditions(const SCEV* iterations) {

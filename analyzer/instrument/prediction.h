@@ -31,6 +31,15 @@ class Prediction {
   // The back edges taken before an exit whose loop goes on while `stay` holds; null if unknown.
   const llvm::SCEV* BackEdgesWhile(Guard stay);
 
+  // The iterations from `first` up to `end`.
+  struct Span {
+    const llvm::SCEV* first;
+    const llvm::SCEV* end;
+  };
+
+  // Narrows `span`, a part of the first `iterations`, to where a guard on a counter holds.
+  bool Narrow(Guard guard, const llvm::SCEV* iterations, Span& span);
+
   // What all the answers so far rely on, if it can be tested. `iterations` counts the header's
   // runs.
   std::optional<std::vector<Guard>> Conditions(const llvm::SCEV* iterations);
@@ -43,6 +52,7 @@ class Prediction {
   const llvm::SCEV* Solve(llvm::Value* variable, const llvm::SCEV* initial, llvm::Value* next);
   const llvm::SCEV* Preload(llvm::LoadInst& load, const llvm::SCEV* address);
   const llvm::SCEV* Extend(const llvm::SCEV* narrow, llvm::Type* type, bool is_signed);
+  const llvm::SCEVAddRecExpr* PutCounterFirst(Guard& guard);
   bool KeepApart(llvm::Instruction& write, llvm::LoadInst& field, const llvm::SCEV* back_edges);
   void Require(llvm::CmpInst::Predicate predicate, const llvm::SCEV* left, const llvm::SCEV* right);
   bool IsKnown(const llvm::SCEV* value) const;

@@ -10,6 +10,7 @@
 #include "analyzer/instrument/library_hooks.h"
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
+#include "analyzer/instrument/source_lines.h"
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -125,6 +126,34 @@ void InstrumentAssembly(Function& function, assembly::InlineAssembly& assembly) 
   }
 }
 
+// Tells a window's own locals from its launcher's, which may lie in the same machine frame.
+void AnnounceFreshLocals(Function& function) {
+  SmallVector<AllocaInst*> locals;
+  for (Instruction& instruction : instructions(function)) {
+    if (auto* local = dyn_cast<AllocaInst>(&instruction)) locals.push_back(local);
+  }
+  for (AllocaInst* local : locals) {
+    SmallVector<Instruction*> births;
+    for (User* user : local->users()) {
+      auto* call = dyn_cast<IntrinsicInst>(user);
+      if (call != nullptr && call->getIntrinsicID() == Intrinsic::lifetime_start) {
+        births.push_back(call);
+      }
+    }
+    if (births.empty()) births.push_back(local);
+    for (Instruction* birth : births) {
+      IRBuilder<> builder(birth->getNextNode());
+      builder.SetCurrentDebugLocation(SourceLocation(*birth));
+      Type* word = builder.getInt64Ty();
+      const TypeSize element =
+          function.getParent()->getDataLayout().getTypeAllocSize(local->getAllocatedType());
+      Value* count = builder.CreateZExtOrTrunc(local->getArraySize(), word);
+      Value* size = builder.CreateMul(count, builder.CreateTypeSize(word, element));
+      CallRuntime(builder, "__racegate_fresh_local", {builder.CreatePtrToInt(local, word), size});
+    }
+  }
+}
+
 void AddConstructor(Module& module) {
   Function* constructor = createSanitizerCtor(module, "racegate.module_init");
   IRBuilder<> builder(constructor->getEntryBlock().getTerminator());
@@ -162,6 +191,7 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   }
   for (Function* function : functions) {
     if (ChecksAccesses(*function)) {
+      if (OpensWindows(*function)) AnnounceFreshLocals(*function);
       MarkAccesses(*function, analyses, effects, optimize && !function->hasOptNone());
     }
     InstrumentAtomics(*function);

@@ -45,6 +45,8 @@ Words CodeFlags(const Installation& installation, const Clang& clang, const Comp
   flags.emplace_back("-fdebug-info-for-profiling");
   // Only under this option does clang tell the pass of no_sanitize("thread"). It adds no code.
   Append(flags, {"-Xclang", "-fexperimental-sanitize-metadata=atomics"});
+  // Marks where each local's life begins even at -O0, which logical windows need. It adds no code.
+  Append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
   if (!call.assembly_inputs.empty()) flags.emplace_back("-fintegrated-as");
   if (call.sanitizers.contains("thread")) {
     // The source still sees ThreadSanitizer, and keeps its annotations. The checks are ours.

@@ -40,6 +40,32 @@ Quad Tile(const Quad* in, long pitch, long depth) {
   return sum;
 }
 
+struct Image {
+  unsigned char* pixels;
+  unsigned width;
+};
+
+// The stores might overwrite the fields, and the index might wrap around. Only a copy of the loop,
+// for when they do, has a probe for the pixels.
+// CHECK-LABEL: define {{.*}} @Predicted(
+// CHECK-COUNT-2: call preserve_mostcc
+// CHECK: call void @__racegate_range({{.*}}, i32 1)
+// CHECK: call preserve_mostcc
+void Predicted(Image& image, unsigned row) {
+  for (unsigned x = 0; x < image.width; ++x) image.pixels[row + x] = x;
+}
+
+// CHECK-LABEL: define {{.*}} @Padded(
+// CHECK: call void @__racegate_range({{.*}}, i32 0)
+// CHECK: call preserve_mostcc
+int Padded(const int* in, int width, int shift) {
+  int sum = 0;
+  for (int x = 0; x < width; ++x) {
+    if (x + shift >= 0 && x + shift < width) sum += in[x + shift];
+  }
+  return sum;
+}
+
 // CHECK-LABEL: define {{.*}} @Neighbours(
 // CHECK: call preserve_mostcc
 int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }

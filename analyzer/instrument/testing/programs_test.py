@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 import toolchain
 from toolchain import HOST, TESTING
@@ -43,6 +44,16 @@ class ProgramsTest(unittest.TestCase):
             with self.subTest(cpu=cpu, flags=flags):
                 arguments = [*flags.split(), "-w", TESTING / "traces.cc", "-latomic"]
                 toolchain.run(cpu, toolchain.build(VERSION, cpu, arguments))
+
+    @unittest.skipUnless(VERSION == "19", "GoogleTest is slow to compile, and one version will do")
+    def test_names_of_tests(self):
+        root = Path("/usr/src/googletest/googletest")
+        for library in ("libstdc++", "libc++"):
+            with self.subTest(library=library):
+                flags = [f"-stdlib={library}", f"-I{root}", f"-I{root}/include"]
+                googletest = toolchain.plain_object(HOST, root / "src/gtest-all.cc", *flags)
+                arguments = [*flags, "-O1", TESTING / "test_names.cc", googletest]
+                toolchain.run(HOST, toolchain.build(VERSION, HOST, arguments))
 
     def test_generated_code(self):
         source = TESTING / "generated_code.cc"

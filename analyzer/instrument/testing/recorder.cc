@@ -223,6 +223,13 @@ void __racegate_test(const char* suite, const char* name) {
   AddWord("test:%s.%s", suite != nullptr ? suite : "", name != nullptr ? name : "");
 }
 
+void __racegate_window_begin(void* /*launch*/, int64_t /*index*/) { AddWord("%s", "window"); }
+
+// Scalars are left out, since only unoptimized code keeps them in memory.
+void __racegate_fresh_local(uintptr_t /*address*/, uint64_t size) {
+  if (size > sizeof(long)) AddWord("fresh:%lu", size);
+}
+
 void* __racegate_call_memset(void* destination, int value, size_t size) {
   Flush();
   AddWord("memset:%zu+%zu", OffsetOf(reinterpret_cast<uintptr_t>(destination)), size);

@@ -30,6 +30,7 @@ def instrumenting_clang(version: str, cpu: str) -> list[str]:
         f"-fplugin={plugin(version)}",  # Only so that -mllvm knows the pass's option.
         f"-fpass-plugin={plugin(version)}",
         "-fexperimental-sanitize-metadata=atomics",
+        *["-Xclang", "-fsanitize-address-use-after-scope"],
         "-fverify-intermediate-code",
         "-gline-tables-only",
     ]
@@ -40,10 +41,10 @@ def _new_path() -> str:
 
 
 @functools.cache
-def plain_object(cpu: str, source: Path) -> str:
+def plain_object(cpu: str, source: Path, *flags: str) -> str:
     """Compiles a source without the pass."""
     path = _new_path()
-    subprocess.run([*clang("19", cpu), "-O1", "-c", source, "-o", path], check=True)
+    subprocess.run([*clang("19", cpu), *flags, "-c", source, "-o", path], check=True)
     return path
 
 

@@ -8,6 +8,7 @@
 
 #include <coroutine>
 
+#include "analyzer/abi/abi.h"
 #include "analyzer/instrument/testing/recorder.h"
 
 #define TRACE(expected, ...) \
@@ -69,7 +70,18 @@ struct Base {
 
 NOINLINE void Destroy(Base* object) { object->Base::~Base(); }
 
+extern "C" void __racegate_window_begin(void* launch, int64_t index);
+
+NOINLINE void RunTwoWindows() {
+  for (int i = 0; i < 2; ++i) {
+    __racegate_window_begin(nullptr, i);
+    volatile char own[77];
+    own[sink & 1] = 1;
+  }
+}
+
 void CheckPlainAccesses() {
+  TRACE("window fresh:77 window fresh:77", RunTwoWindows());
   TRACE("write:3+2", *At<short>(3) = 1);
   TRACE("read:8+8", sink = *At<long>(8));
   TRACE("write:0+300", __builtin_memset(At<char>(0), 1, 300));
@@ -87,6 +99,7 @@ void CheckPlainAccesses() {
   TRACE("", Destroy(At<Base>(0)));
 
   void* volatile block = malloc(1);
+  EXPECT(recorder::Freeing() == racegate::abi::kAllocating);
   auto address = reinterpret_cast<uintptr_t>(block);
   free(block);
   EXPECT(recorder::Freeing() == address);

@@ -1,0 +1,24 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+scenario_test(
+    name = "loops_test",
+    srcs = ["loops.cc"],
+    archs = [
+        "host",
+        "aarch64",
+    ],
+)
+
+scenario_test(
+    name = "arm_test",
+    srcs = ["arm.cc"],
+    archs = ["aarch64"],
+    copts = ["-march=armv8.2-a+sve"],
+)
+
+scenario_test(
+    name = "x86_test",
+    srcs = ["x86.cc"],
+    archs = ["x86_64"],
+    copts = ["-mavx2"],
+)
