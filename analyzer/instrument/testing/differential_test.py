@@ -6,6 +6,7 @@ Each of FLAGS is the compiler's flags for one comparison.
 """
 
 import collections
+import os
 import subprocess
 import sys
 
@@ -59,7 +60,8 @@ def inventions(optimized, unoptimized):
 
 def main():
     version, first, count, *variants = sys.argv[1:]
-    seeds = range(int(first), int(first) + int(count))
+    start = int(os.environ.get("FIRST_SEED", first))
+    seeds = range(start, start + int(count))
     text = loop_programs.source(seeds)
     source = SCRATCH / "programs.cc"
     source.write_text(text)
