@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
 load(":guest.bzl", "guest_library")
 
 guest_library(
@@ -15,5 +16,15 @@ guest_library(
     visibility = [
         "//analyzer:__subpackages__",
         "//annotations:__subpackages__",
+    ],
+)
+
+cc_test(
+    name = "allocator_test",
+    size = "small",
+    srcs = ["allocator_test.cc"],
+    deps = [
+        ":base",
+        "@googletest//:gtest_main",
     ],
 )

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//analyzer/base:guest.bzl", "guest_library")
 
 guest_library(
@@ -10,4 +11,13 @@ guest_library(
     one_unit = True,
     visibility = ["//analyzer/runtime:__subpackages__"],
     deps = ["//analyzer/base"],
+)
+
+cc_test(
+    name = "engine_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":engine",
+        "@googletest//:gtest_main",
+    ],
 )

@@ -1,0 +1,224 @@
+// The lock graph against a model that tries every sequence of nestings.
+
+#include "analyzer/engine/lock_graph.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "analyzer/engine/timeline.h"
+
+namespace racegate::engine {
+namespace {
+
+LockUse Use(uint64_t lock, uint32_t stack = 0, bool shared = false) {
+  return {LockId{lock}, shared, false, false, stack, 0, 0};
+}
+
+struct Nesting {
+  std::vector<LockUse> held;
+  LockUse wanted;
+  bool can_block;
+  uint32_t thread;
+  std::set<size_t> after;  // The nestings that fork-join edges put before it.
+};
+
+// Its edges, each by the stacks of the lock held and the lock wanted.
+using Cycle = std::set<std::pair<uint32_t, uint32_t>>;
+
+bool Clash(const LockUse& a, const LockUse& b) { return a.id == b.id && !(a.shared && b.shared); }
+
+class Model {
+ public:
+  explicit Model(const std::vector<Nesting>& nestings) : nestings_(nestings) {
+    for (size_t i = 0; i < nestings.size(); ++i) Extend(i);
+  }
+
+  std::set<Cycle> cycles;
+
+ private:
+  bool CanStandTogether(size_t i, size_t j) const {
+    const Nesting& a = nestings_[i];
+    const Nesting& b = nestings_[j];
+    for (const LockUse& lock : a.held) {
+      if (std::ranges::any_of(b.held, [&](const LockUse& other) { return Clash(lock, other); }))
+        return false;
+    }
+    return a.thread != b.thread && !a.after.contains(j) && !b.after.contains(i) &&
+           a.wanted.id != b.wanted.id;
+  }
+
+  const LockUse* Blocker(size_t waiter, size_t holder) const {
+    for (const LockUse& lock : nestings_[holder].held) {
+      if (Clash(nestings_[waiter].wanted, lock)) return &lock;
+    }
+    return nullptr;
+  }
+
+  void Extend(size_t next) {
+    if (!nestings_[next].can_block || (!path_.empty() && Blocker(path_.back(), next) == nullptr) ||
+        !std::ranges::all_of(path_, [&](size_t other) { return CanStandTogether(other, next); })) {
+      return;
+    }
+    path_.push_back(next);
+    if (Blocker(next, path_.front()) != nullptr) {
+      Cycle cycle;
+      for (size_t i = 0; i < path_.size(); ++i) {
+        const size_t holder = path_[(i + 1) % path_.size()];
+        cycle.insert({Blocker(path_[i], holder)->stack, nestings_[holder].wanted.stack});
+      }
+      cycles.insert(cycle);
+    }
+    for (size_t i = 0; i < nestings_.size(); ++i) Extend(i);
+    path_.pop_back();
+  }
+
+  const std::vector<Nesting>& nestings_;
+  std::vector<size_t> path_;
+};
+
+class Graph : public testing::Test {
+ protected:
+  void Reset(uint32_t threads, uint64_t budget = LockGraph::kDefaultBudget) {
+    graph_ = LockGraph(budget);
+    cycles_.clear();
+    excuses_.clear();
+    threads_.clear();
+    for (uint32_t i = 0; i < threads; ++i) threads_.emplace_back(MakeEpoch(Slot{i}, 1));
+  }
+
+  void Add(uint32_t thread, const std::vector<LockUse>& held, const LockUse& wanted,
+           bool can_block = true) {
+    graph_.Add(held, wanted, can_block, {threads_[thread].Now(), threads_[thread].ForkJoin()});
+    if (graph_.BatchIsDue()) Search();
+  }
+
+  void Order(uint32_t first, uint32_t second) {
+    ForkJoinClock clock;
+    threads_[first].ReleaseForkJoin(clock);
+    threads_[second].AcquireForkJoin(clock);
+  }
+
+  void Search() {
+    for (const LockCycle& cycle : graph_.Search()) {
+      Cycle edges;
+      for (const LockCycle::Edge& edge : cycle.edges)
+        edges.insert({edge.held.stack, edge.wanted.stack});
+      cycle.excuse == Excuse::kNone ? void(cycles_.insert(edges))
+                                    : void(excuses_.insert(cycle.excuse));
+    }
+  }
+
+  LockGraph graph_;
+  std::vector<Timeline> threads_;
+  std::set<Cycle> cycles_;
+  std::set<Excuse> excuses_;
+};
+
+TEST_F(Graph, FindsTheModelsCycles) {
+  size_t total = 0;
+  for (uint32_t seed = 0; seed < 3000; ++seed) {
+    std::mt19937 random(seed);
+    const uint32_t thread_count = 2 + random() % 4;
+    Reset(thread_count);
+    std::vector<std::set<size_t>> past(thread_count);
+    std::vector<Nesting> nestings;
+    std::map<std::vector<uint64_t>, uint32_t> stacks;  // So that equal nestings are one dependency.
+    for (int step = 0; step < 16; ++step) {
+      const uint32_t thread = random() % thread_count;
+      if (const uint32_t other = random() % thread_count; random() % 5 == 0 && other != thread) {
+        Order(other, thread);
+        past[thread].insert(past[other].begin(), past[other].end());
+        continue;
+      }
+      std::vector<uint64_t> locks = {1, 2, 3, 4, 5, 6};
+      std::ranges::shuffle(locks, random);
+      locks.resize(2 + random() % 5 / 3);
+      for (uint64_t& lock : locks) lock = lock * 2 + (random() % 5 == 0 ? 1 : 0);
+      const uint32_t stack = 4 * stacks.try_emplace(locks, stacks.size()).first->second;
+      Nesting nesting{{}, {}, random() % 8 != 0, thread, past[thread]};
+      for (const uint64_t lock : locks)
+        nesting.held.push_back(Use(lock / 2, stack + nesting.held.size(), lock % 2 != 0));
+      nesting.wanted = nesting.held.back();
+      nesting.held.pop_back();
+      Add(thread, nesting.held, nesting.wanted, nesting.can_block);
+      past[thread].insert(nestings.size());
+      nestings.push_back(nesting);
+    }
+    Search();
+    ASSERT_EQ(cycles_, Model(nestings).cycles) << "seed " << seed;
+    total += cycles_.size();
+  }
+  EXPECT_GT(total, 3000);
+}
+
+TEST_F(Graph, SaysWhyACycleCannotDeadlock) {
+  const auto excuse_of = [&](const auto& second_half) {
+    Reset(2);
+    Add(0, {Use(9, 1), Use(1, 2)}, Use(2, 3));
+    second_half();
+    Search();
+    EXPECT_TRUE(cycles_.empty());
+    return excuses_;
+  };
+  EXPECT_EQ(excuse_of([&] { Add(0, {Use(2, 4)}, Use(1, 5)); }), std::set{Excuse::kOneThread});
+  EXPECT_EQ(excuse_of([&] { Add(1, {Use(2, 4)}, Use(1, 5), false); }),
+            std::set{Excuse::kCannotBlock});
+  EXPECT_EQ(excuse_of([&] { Add(1, {Use(9, 6), Use(2, 4)}, Use(1, 5)); }),
+            std::set{Excuse::kGateLock});
+  EXPECT_EQ(excuse_of([&] {
+              Order(0, 1);
+              Add(1, {Use(2, 4)}, Use(1, 5));
+            }),
+            std::set{Excuse::kOrdered});
+}
+
+TEST_F(Graph, FindsACycleOfFifty) {
+  Reset(50);
+  for (uint32_t i = 0; i < 50; ++i) Add(i, {Use(1 + i, i)}, Use(1 + (i + 1) % 50, 100 + i));
+  Search();
+  ASSERT_EQ(cycles_.size(), 1);
+  EXPECT_EQ(cycles_.begin()->size(), 50);
+}
+
+TEST_F(Graph, AnEndedLockClosesNoLaterCycleAndLeavesNothingBehind) {
+  Reset(3);
+  for (uint64_t request = 10; request < 5000; ++request) {
+    Add(0, {Use(1, 1)}, Use(request, 2));
+    Add(1, {Use(request, 3)}, Use(2, 4));
+    Add(1, {Use(3, 5), Use(request, 3)}, Use(2, 4));
+    graph_.End(LockId{request});
+  }
+  Add(2, {Use(2, 6)}, Use(1, 7));
+  Search();
+  EXPECT_TRUE(cycles_.empty());
+  EXPECT_EQ(graph_.Size(), 2);
+}
+
+TEST_F(Graph, ALargeOrderedGraphNeedsNoBudget) {
+  Reset(4, /*budget=*/1);
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    const uint64_t low = 1 + random() % 1000;
+    Add(i % 4, {Use(low)}, Use(low + 1 + random() % 1000));
+  }
+  Search();
+  EXPECT_FALSE(graph_.OverBudget());
+  EXPECT_TRUE(cycles_.empty());
+}
+
+TEST_F(Graph, SaysWhenItsBudgetIsUsedUp) {
+  Reset(1, /*budget=*/100);
+  for (uint64_t i = 0; i < 400; ++i) {
+    if (i / 20 != i % 20) Add(0, {Use(1 + i / 20)}, Use(1 + i % 20));
+  }
+  Search();
+  EXPECT_TRUE(graph_.OverBudget());
+}
+
+}  // namespace
+}  // namespace racegate::engine

@@ -1,0 +1,333 @@
+// The shadow, the clocks and slot reuse against a model that keeps every access to every byte, with
+// a full clock for every thread that ever lived.
+
+#include "analyzer/engine/race_check.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <set>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include "analyzer/engine/slot_pool.h"
+#include "analyzer/engine/timeline.h"
+
+namespace racegate::engine {
+namespace {
+
+// Three pages, across a boundary between leaves of the page table.
+constexpr uintptr_t kBase = (uintptr_t{1} << 35) - kPageBytes;
+constexpr uint64_t kBytes = 3 * kPageBytes;
+
+using RacingPair = std::tuple<uintptr_t, Site, Site>;
+
+RacingPair MakePair(uintptr_t byte, Site a, Site b) {
+  return {byte, std::min(a, b), std::max(a, b)};
+}
+
+std::set<uintptr_t> BytesOf(const std::set<RacingPair>& pairs) {
+  std::set<uintptr_t> bytes;
+  for (const RacingPair& pair : pairs) bytes.insert(std::get<0>(pair));
+  return bytes;
+}
+
+struct CollectingJudge {
+  bool Precedes(const Stamp& earlier) const {
+    return timeline.Knowledge().All().Knows(earlier.epoch);
+  }
+  static bool Represents(const Stamp&, const Stamp&) { return false; }
+  void Race(const Stamp& earlier, const Stamp& later, uintptr_t begin, uint64_t size) const {
+    for (uint64_t i = 0; i < size; ++i) found.insert(MakePair(begin + i, earlier.site, later.site));
+  }
+  static void Overwritten(Page&, uint32_t, uint32_t) {}
+
+  const Timeline& timeline;
+  std::set<RacingPair>& found;
+};
+
+using ModelClock = std::map<int, int>;
+
+void Join(ModelClock& into, const ModelClock& from) {
+  for (const auto& [thread, time] : from) into[thread] = std::max(into[thread], time);
+}
+
+class Model {
+ public:
+  void Access(int thread, const ModelClock& clock, Site site, const std::set<uintptr_t>& bytes) {
+    for (const uintptr_t byte : bytes) {
+      for (const Past& past : history_[byte - kBase]) {
+        const auto known = clock.find(past.thread);
+        const bool ordered = known != clock.end() && known->second >= past.time;
+        if (!ordered && Races(KindOf(past.site), KindOf(site)))
+          pairs.insert(MakePair(byte, past.site, site));
+      }
+      history_[byte - kBase].push_back({thread, clock.at(thread), site});
+    }
+  }
+
+  void Erase(uintptr_t begin, uintptr_t end) {
+    for (uintptr_t byte = begin; byte < end; ++byte) history_[byte - kBase].clear();
+  }
+
+  std::set<RacingPair> pairs;
+
+ private:
+  struct Past {
+    int thread;
+    int time;
+    Site site;
+  };
+
+  static bool Races(AccessKind a, AccessKind b) {
+    const auto writes = [](AccessKind k) {
+      return k == AccessKind::kWrite || k == AccessKind::kAtomicWrite;
+    };
+    const auto atomic = [](AccessKind k) {
+      return k == AccessKind::kAtomicRead || k == AccessKind::kAtomicWrite;
+    };
+    return (writes(a) || writes(b)) && !(atomic(a) && atomic(b));
+  }
+
+  std::vector<std::vector<Past>> history_{kBytes};
+};
+
+// One random access, in the engine's terms and as plain bytes.
+struct RandomAccess {
+  RandomAccess(std::mt19937& random, uint32_t places, uint64_t reach) {
+    const auto below = [&](uint64_t limit) { return random() % limit; };
+    const uint32_t place = 1 + below(places);
+    site = MakeSite(place, static_cast<AccessKind>(place % 7 % 4));
+    const uintptr_t begin = kBase + kPageBytes - reach / 2 + below(reach);
+    const uint64_t room = kBase + kBytes - begin;
+    if (below(4) == 0) {
+      const uint32_t shift = below(5);
+      const uint64_t sparse =
+          (uint64_t{random()} << 32 | random()) & (uint64_t{random()} << 32 | random());
+      scatter = {begin, sparse | uint64_t{1} << below(64), shift,
+                 static_cast<uint32_t>(1 + below(2 << shift))};
+      for (int i = 0; i < 64; ++i) {
+        if ((scatter.elements >> i & 1) != 0) AddRun(begin + (i << shift), scatter.size);
+      }
+      return;
+    }
+    const uint64_t size = 1 + below(std::min(room, below(6) == 0 ? reach : 24));
+    const uint64_t stride = size + below(below(8) == 0 ? 5000 : 3 * size);
+    const uint64_t count =
+        below(2) == 0 ? 1 : 1 + below(std::min((room - size) / stride + 1, 1 + reach / 8));
+    region = MakeRegion(begin, size, stride, count);
+    for (uint64_t i = 0; i < count; ++i) AddRun(begin + i * stride, size);
+  }
+
+  void AddRun(uintptr_t begin, uint64_t size) {
+    for (uint64_t i = 0; i < size; ++i) bytes.insert(begin + i);
+  }
+
+  void Check(PageTable& shadow, const Timeline& timeline, std::set<RacingPair>& found) const {
+    CollectingJudge judge{timeline, found};
+    const Stamp stamp{timeline.Now(), site, 0};
+    scatter.elements != 0 ? CheckScatter(shadow, scatter, stamp, judge)
+                          : CheckRegion(shadow, region, stamp, judge);
+  }
+
+  Site site;
+  Region region{};
+  Scatter scatter{};
+  std::set<uintptr_t> bytes;
+};
+
+PageTable& EmptyShadow() {
+  static PageTable shadow;
+  shadow.Sweep(kBase, kBase + kBytes, [](Page& page, uintptr_t, uint32_t begin, uint32_t end) {
+    EXPECT_TRUE(page.SelfCheck());
+    page.Erase(begin, end);
+  });
+  return shadow;
+}
+
+class Trace {
+ public:
+  Trace(uint32_t seed, uint32_t places, uint64_t reach, uint32_t accesses_per_sync)
+      : random_(seed), places_(places), reach_(reach), accesses_per_sync_(accesses_per_sync) {
+    Start(nullptr);
+  }
+
+  void Step() {
+    Runner& thread = *threads_[Below(threads_.size())];
+    if (Below(accesses_per_sync_ + 1) != 0) return Access(thread);
+    Object& object = objects_[Below(std::size(objects_))];
+    switch (Below(10)) {
+      case 0:
+        return threads_.size() < 6 ? Start(&thread) : Erase();
+      case 1:
+        return EndAnother(thread);
+      case 2:
+      case 3:
+      case 4:
+      case 5:
+        thread.timeline.Release(object.clock);
+        Join(object.model, thread.model);
+        ++thread.model[thread.number];
+        return;
+      default:
+        thread.timeline.Acquire(object.clock);
+        return Join(thread.model, object.model);
+    }
+  }
+
+  Model model;
+  std::set<RacingPair> found;
+
+ private:
+  struct Runner {
+    SlotPool::Lease lease;
+    Timeline timeline;
+    int number;
+    ModelClock model;
+  };
+  struct Object {
+    Clock clock;
+    ModelClock model;
+  };
+
+  uint64_t Below(uint64_t limit) { return random_() % limit; }
+
+  void Start(Runner* creator) {
+    const SlotPool::Lease lease = *slots_.Take(creator != nullptr ? &creator->timeline : nullptr);
+    const int number = threads_started_++;
+    auto thread =
+        std::make_unique<Runner>(lease, Timeline(lease.epoch), number, ModelClock{{number, 1}});
+    if (creator != nullptr) Order(*creator, *thread);
+    threads_.push_back(std::move(thread));
+  }
+
+  static void Order(Runner& first, Runner& second) {
+    ForkJoinClock clock;
+    first.timeline.ReleaseForkJoin(clock);
+    second.timeline.AcquireForkJoin(clock);
+    Join(second.model, first.model);
+    ++first.model[first.number];
+  }
+
+  void EndAnother(Runner& thread) {
+    const auto other = threads_.begin() + Below(threads_.size());
+    if (other->get() == &thread) return;
+    if (Below(3) != 0) Order(**other, thread);
+    (*other)->lease.epoch = (*other)->timeline.Now();
+    slots_.Return((*other)->lease);
+    threads_.erase(other);
+  }
+
+  void Access(Runner& thread) {
+    const RandomAccess access(random_, places_, reach_);
+    thread.lease.last_access = TimeOf(thread.timeline.Now());
+    access.Check(shadow_, thread.timeline, found);
+    model.Access(thread.number, thread.model, access.site, access.bytes);
+  }
+
+  void Erase() {
+    const uintptr_t begin = kBase + kPageBytes - reach_ / 2 + Below(reach_);
+    const uintptr_t end = std::min(begin + 1 + Below(reach_), kBase + kBytes);
+    shadow_.Sweep(begin, end, [](Page& page, uintptr_t, uint32_t low, uint32_t high) {
+      page.Erase(low, high);
+    });
+    model.Erase(begin, end);
+  }
+
+  std::mt19937 random_;
+  uint32_t places_;
+  uint64_t reach_;
+  uint32_t accesses_per_sync_;
+  PageTable& shadow_ = EmptyShadow();
+  SlotPool slots_;
+  std::vector<std::unique_ptr<Runner>> threads_;
+  int threads_started_ = 0;
+  Object objects_[2];
+};
+
+TEST(RaceCheck, FindsTheModelsRacingBytesAndNoOtherPair) {
+  size_t racing_bytes = 0;
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    Trace trace(seed, 1 + seed % 40, seed % 3 == 0 ? 200 : 8000, seed % 2 == 0 ? 1 : 4);
+    for (int step = 0; step < 160; ++step) trace.Step();
+    ASSERT_EQ(BytesOf(trace.found), BytesOf(trace.model.pairs)) << "seed " << seed;
+    ASSERT_TRUE(std::ranges::includes(trace.model.pairs, trace.found)) << "seed " << seed;
+    racing_bytes += BytesOf(trace.found).size();
+  }
+  EXPECT_GT(racing_bytes, 10'000);
+}
+
+// Once a byte has raced, comparing bytes says no more of it. So this one compares at every step of
+// traces with few races.
+TEST(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    Trace trace(seed, 30, seed % 2 == 0 ? 600 : 8000, 1);
+    for (int step = 0; step < 400; ++step) {
+      trace.Step();
+      ASSERT_EQ(BytesOf(std::exchange(trace.found, {})),
+                BytesOf(std::exchange(trace.model.pairs, {})))
+          << "seed " << seed << ", step " << step;
+    }
+  }
+}
+
+TEST(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {
+  for (uint32_t seed = 0; seed < 5000; ++seed) {
+    Trace trace(seed, 8, 100, 1);
+    for (int step = 0; step < 10; ++step) trace.Step();
+    ASSERT_EQ(trace.found, trace.model.pairs) << "seed " << seed;
+  }
+}
+
+TEST(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
+  constexpr int kThreads = 4;
+  for (uint32_t seed = 0; seed < 12; ++seed) {
+    PageTable& shadow = EmptyShadow();
+    Model model;
+    std::mt19937 random(seed);
+    std::vector<RandomAccess> work[kThreads];
+    for (int i = 0; i < 12 * kThreads; ++i) {
+      const int thread = i % kThreads;
+      const RandomAccess& access = work[thread].emplace_back(random, 20, 8000);
+      model.Access(thread, {{thread, 1}}, access.site, access.bytes);
+    }
+    std::set<RacingPair> found[kThreads];
+    std::vector<std::jthread> threads;
+    threads.reserve(kThreads);
+    for (uint32_t thread = 0; thread < kThreads; ++thread) {
+      threads.emplace_back([&, thread] {
+        Timeline timeline(MakeEpoch(Slot{thread}, 1));
+        for (int round = 0; round < 5; ++round, timeline.Tick()) {
+          for (const RandomAccess& access : work[thread])
+            access.Check(shadow, timeline, found[thread]);
+        }
+      });
+    }
+    threads.clear();
+    for (int thread = 1; thread < kThreads; ++thread) found[0].merge(found[thread]);
+    ASSERT_EQ(BytesOf(found[0]), BytesOf(model.pairs)) << "seed " << seed;
+  }
+}
+
+TEST(RaceCheck, ALongRunStaysOneRecordForEachPage) {
+  PageTable& shadow = EmptyShadow();
+  Timeline timeline(MakeEpoch(Slot{0}, 1));
+  std::set<RacingPair> found;
+  CollectingJudge judge{timeline, found};
+  for (int round = 0; round < 100; ++round, timeline.Tick()) {
+    for (uintptr_t at = kBase; at < kBase + kBytes; at += 256) {
+      CheckRegion(shadow, {at, 256}, {timeline.Now(), MakeSite(1, AccessKind::kWrite), 0}, judge);
+    }
+  }
+  shadow.Sweep(kBase, kBase + kBytes, [](Page& page, auto...) {
+    EXPECT_EQ(page.spans.Size(), 1);
+    EXPECT_EQ(page.lines, nullptr);
+  });
+}
+
+}  // namespace
+}  // namespace racegate::engine
