@@ -34,7 +34,7 @@ std::string Describe(const Finding& finding) {
 
 llvm::Expected<Baseline> ParseBaseline(std::string_view bytes, const std::string& file) {
   Baseline baseline;
-  bool versioned = false;
+  // The version may be anywhere, as after `sort`. With none, as in an empty file, it is the first.
   llvm::Error error = ForEachLine(bytes, file, [&](StringRef line) -> std::string {
     const auto [word, rest] = llvm::getToken(line);
     if (word.equals_insensitive(kFormat)) {
@@ -44,20 +44,18 @@ llvm::Expected<Baseline> ParseBaseline(std::string_view bytes, const std::string
         return "this racegate reads baselines of version 1, not '" + written.take_front(20).str() +
                "'";
       }
-      versioned = true;
       return "";
     }
     if (line.starts_with("<<<<<<<"))
       return "a merge conflict is unresolved; keep both sides' lines";
-    if (!versioned) return "this is no baseline: it does not start with 'racegate-baseline 1'";
     if (word.size() != kFingerprintDigits || !llvm::all_of(word, llvm::isHexDigit)) {
-      return "'" + word.take_front(60).str() + "' is not a fingerprint of 16 hexadecimal digits";
+      return "'" + word.take_front(60).str() +
+             "' is not a fingerprint of 16 hexadecimal digits, as racegate baseline writes";
     }
     baseline.try_emplace(word.lower(), ValidText(rest.trim()));
     return "";
   });
   if (error) return error;
-  if (!versioned) return Failure(file + ":1: the baseline is empty; racegate baseline writes one");
   return baseline;
 }
 

@@ -129,8 +129,8 @@ TEST(Baseline, ReadsAndRefuses) {
   EXPECT_EQ(
       llvm::cantFail(ParseBaseline("# Ours.\r\nRacegate-Baseline\t1\r\n0123456789ABCDEF\tx", "b")),
       (Baseline{{"0123456789abcdef", "x"}}));
-  EXPECT_TRUE(Has(ErrorOf(ParseBaseline("", "b")), "b:1: the baseline is empty"));
-  EXPECT_TRUE(Has(ErrorOf(ParseBaseline("race:f", "b")), "b:1: this is no baseline"));
+  EXPECT_TRUE(llvm::cantFail(ParseBaseline("", "b")).empty());
+  EXPECT_TRUE(Has(ErrorOf(ParseBaseline("race:f", "b")), "b:1: 'race:f' is not a fingerprint"));
   EXPECT_TRUE(Has(ErrorOf(ParseBaseline("racegate-baseline 2", "b")), "version 1, not '2'"));
   EXPECT_TRUE(
       Has(ErrorOf(ParseBaseline("racegate-baseline 1\n0123 x", "b")), "b:2: '0123' is not"));
