@@ -69,7 +69,10 @@ cc_binary(
         ("html_writer_test", []),
         ("json_writer_test", []),
         ("junit_writer_test", []),
-        ("sarif_writer_test", ["needs-sarif-schema"]),
+        (
+            "sarif_writer_test",
+            ["needs-sarif-schema"],
+        ),
     ]
 ]
 

@@ -1,6 +1,7 @@
 #include "reports/collector.h"
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "llvm/ADT/ScopeExit.h"
@@ -90,7 +91,7 @@ class Collector::Impl {
     if (status.getSize() <= file.offset) return llvm::Error::success();
     llvm::Expected<fs::file_t> handle = fs::openNativeFileForRead(path);
     if (!handle) return handle.takeError();
-    const auto close = llvm::make_scope_exit([&] { fs::closeFile(*handle); });
+    const auto close = llvm::make_scope_exit([&] { std::ignore = fs::closeFile(*handle); });
     char block[1 << 16];
     while (file.offset < status.getSize()) {
       llvm::Expected<size_t> count = fs::readNativeFileSlice(*handle, block, file.offset);

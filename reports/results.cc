@@ -1,8 +1,10 @@
 #include "reports/results.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"

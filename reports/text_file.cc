@@ -1,6 +1,7 @@
 #include "reports/text_file.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -21,7 +22,7 @@ llvm::Expected<std::string> ReadFile(const std::string& path, size_t most_bytes)
   };
   llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
   if (!file) return unreadable(file.takeError());
-  const auto close = llvm::make_scope_exit([&] { fs::closeFile(*file); });
+  const auto close = llvm::make_scope_exit([&] { std::ignore = fs::closeFile(*file); });
   fs::file_status status;
   const uint64_t known_size = fs::status(*file, status) ? 0 : status.getSize();
   std::string bytes;

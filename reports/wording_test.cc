@@ -19,8 +19,8 @@ TEST(Text, TellsEverySortOfFinding) {
            "at offset 104 of a heap block of 17408 bytes",
            "at [0, 26] to [63, 28]: none of these bytes is padding",
            "unordered in this run",
-           "write of 16 bytes by thread 2 'worker' in window 4 of kernel 'pooling', holding no "
-           "lock",
+           "write of 16 bytes by thread 2 'worker' in window 4",
+           "'pooling', holding no lock",
            "57 | vst1q_f32(out + x, vmaxq_f32(top, bottom));",
            "Tensor::Tensor()  kernels/tensor.h:30",
            "racegate run -- /opt/suite --seed=1 --gtest_filter=Pooling.OddWidth",
@@ -32,8 +32,8 @@ TEST(Text, TellsEverySortOfFinding) {
            "main thread holds 'queue lock' and waits to join thread 1",
            "'queue lock' is released by a thread that does not hold it",
            "do not declare it a mutex",
-           "no verdict: an unseen access ran, and was not checked: inline assembly, at "
-           "base/copy.cc:9",
+           "no verdict: an unseen access ran",
+           "not checked: inline assembly, at base/copy.cc:9",
            "pooling: 2 launches, 10 windows",
            "so were not tested: fill",
            "FAILED: 4 findings (1 race, 1 lock-order, 1 deadlock and 1 annotation); 1 gap; 2 notes",

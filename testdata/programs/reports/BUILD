@@ -1,0 +1,5 @@
+sh_test(
+    name = "real_binaries_test",
+    srcs = ["real_binaries_test.py"],
+    data = ["//tools:prefix"],
+)
