@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 
 workspace=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
-cache=${RACEGATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/racegate}
+cache=${RACEGATE_CACHE:-${XDG_CACHE_HOME:-~/.cache}/racegate}
 host_cpu=$(uname -m)
 
 say() { echo "tools/${0##*/}: $*" >&2; }
