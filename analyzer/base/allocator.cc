@@ -13,22 +13,24 @@
 namespace racegate::base {
 namespace {
 
-// Classes go up in steps of 16 bytes to 128, and then double.
+// Classes go up in steps of 16 bytes to 128, and then in two steps for each doubling.
 constexpr size_t kStep = 16;
 constexpr size_t kLargestStepped = 128;
+constexpr size_t kStepped = kLargestStepped / kStep;
 constexpr size_t kLargestSmall = size_t{32} << 10;
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kBatchBytes = 4096;
 
 constexpr size_t ClassOf(size_t size) {
   if (size <= kLargestStepped) return (std::max<size_t>(size, 1) - 1) / kStep;
-  return kLargestStepped / kStep + std::bit_width(size - 1) - std::bit_width(kLargestStepped);
+  const size_t width = std::bit_width(size - 1);
+  return kStepped + 2 * (width - std::bit_width(kLargestStepped)) + ((size - 1) >> (width - 2) & 1);
 }
 
 constexpr size_t SizeOf(size_t size_class) {
-  constexpr size_t kStepped = kLargestStepped / kStep;
-  return size_class < kStepped ? (size_class + 1) * kStep
-                               : kLargestStepped << (size_class - kStepped + 1);
+  if (size_class < kStepped) return (size_class + 1) * kStep;
+  const size_t step = size_class - kStepped;
+  return (3 + step % 2) * (kLargestStepped / 2) << step / 2;
 }
 
 constexpr size_t BatchOf(size_t size_class) {
@@ -69,7 +71,7 @@ void ShareBatch(size_t size_class, FreeBlock* batch) {
 __attribute__((noinline)) FreeBlock* TakeBatch(size_t size_class) {
   if (caches[size_class].spare != nullptr) return std::exchange(caches[size_class].spare, nullptr);
   const size_t size = SizeOf(size_class);
-  const size_t bytes = std::max(size, kBatchBytes);
+  const size_t bytes = (BatchOf(size_class) * size + 63) / 64 * 64;
   char* fresh = nullptr;
   {
     const std::lock_guard hold(shared.lock);
@@ -119,6 +121,8 @@ void Deallocate(void* block, size_t size) {
   cache.blocks = new (block) FreeBlock{.next = cache.blocks, .next_batch = nullptr};
   cache.freed_bytes += size;
 }
+
+size_t RoundUpToBlock(size_t size) { return size > kLargestSmall ? size : SizeOf(ClassOf(size)); }
 
 void* MapPages(size_t size) {
   const long result = SystemCall(SYS_mmap, nullptr, size, long{PROT_READ | PROT_WRITE},

@@ -16,6 +16,9 @@ namespace racegate::base {
 void* Allocate(size_t size);
 void Deallocate(void* block, size_t size);
 
+// The size of the block that Allocate would use anyway.
+size_t RoundUpToBlock(size_t size);
+
 // Zeroed pages, which cost no memory until they are touched.
 void* MapPages(size_t size);
 void UnmapPages(void* pages, size_t size);

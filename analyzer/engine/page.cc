@@ -35,26 +35,34 @@ bool Shape::MayMeet(const Shape& other) const {
 }
 
 void Page::MakeLines() {
-  lines = new (base::Allocate(kLines * sizeof *lines)) RecordList<LineRecord>[kLines]();
+  if (lines == nullptr) lines = new (base::Allocate(kLines * sizeof *lines)) Line[kLines]();
 }
 
 void Page::Spill(const SpanRecord& span) {
+  MakeLines();
   for (uint64_t rest = span.shape.Lines(); rest != 0; rest &= rest - 1) {
     const int line = std::countr_zero(rest);
-    const uint64_t mask = span.shape.Mask(line);
-    if (mask == 0) continue;
-    RecordList<LineRecord>& list = Line(line);
-    LineRecord* same = std::ranges::find(list, span.stamp, &LineRecord::stamp);
-    if (same != list.end()) {
-      same->mask |= mask;
-    } else {
-      list.Add({span.stamp, mask});
-    }
+    if (const uint64_t mask = span.shape.Mask(line)) UseLine(line).Add(span.stamp, mask);
   }
 }
 
-void Page::Erase(uint32_t begin, uint32_t end) {
-  const Shape erased = Shape::Run(begin, end);
+void Page::SpillSpans(uint32_t extent) {
+  spans.Filter([&](const SpanRecord& span) {
+    if (span.shape.High() - span.shape.Low() > extent) return true;
+    Spill(span);
+    return false;
+  });
+  if (spans.Size() == 0) spans.Clear();
+}
+
+void Page::AddSpan(const SpanRecord& span) {
+  if (spans.Size() >= kMostSpans) SpillSpans(kPageBytes);
+  spans.Add(span);
+}
+
+void Page::EraseSpans(const Shape& erased) {
+  const uint32_t begin = erased.Low();
+  const uint32_t end = erased.High();
   // Cutting one run in two keeps a large buffer cheap. Anything harder goes to the lines.
   std::optional<SpanRecord> cut_off;
   spans.Filter([&](SpanRecord& span) {
@@ -63,7 +71,7 @@ void Page::Erase(uint32_t begin, uint32_t end) {
     const uint32_t high = span.shape.High();
     if (begin <= low && high <= end) return false;
     const bool in_two = low < begin && end < high;
-    if (span.shape.count > 1 || (in_two && cut_off)) {
+    if (span.shape.count > 1 || (in_two && (cut_off || lines != nullptr))) {
       Spill(span);
       return false;
     }
@@ -72,22 +80,37 @@ void Page::Erase(uint32_t begin, uint32_t end) {
     return true;
   });
   if (cut_off) spans.Add(*cut_off);
+}
 
-  const bool whole = erased.size == kPageBytes;
-  for (uint64_t rest = used_lines & erased.Lines(); rest != 0; rest &= rest - 1) {
-    const int line = std::countr_zero(rest);
-    const uint64_t kept = ~erased.Mask(line);
-    if (whole) {
-      lines[line].Clear();
-    } else {
-      lines[line].Filter([kept](LineRecord& record) { return (record.mask &= kept) != 0; });
+void Page::Erase(uint32_t begin, uint32_t end) {
+  const Shape erased = Shape::Run(begin, end);
+  if (erased.size < kPageBytes) {
+    if (spans.Size() != 0) EraseSpans(erased);
+    for (uint64_t rest = used_lines & erased.Lines(); rest != 0; rest &= rest - 1) {
+      lines[std::countr_zero(rest)].Erase(erased.Mask(std::countr_zero(rest)));
     }
+    return;
   }
-  if (!whole) return;
   spans.Clear();
+  for (; used_lines != 0; used_lines &= used_lines - 1) lines[std::countr_zero(used_lines)].Clear();
   if (lines != nullptr) base::Deallocate(lines, kLines * sizeof *lines);
   lines = nullptr;
-  used_lines = 0;
+  raced = lean = false;
+  line_checks = 0;
+}
+
+void Page::Replace(uint32_t begin, uint32_t end, const Stamp& stamp) {
+  const Shape shape = Shape::Run(begin, end);
+  if (!WantsLines(shape)) {
+    Erase(begin, end);
+    return AddSpan({stamp, shape});
+  }
+  if (spans.Size() != 0) EraseSpans(shape);
+  for (uint32_t index = begin / kLineBytes; index * kLineBytes < end; ++index) {
+    Line& line = UseLine(index);
+    const uint64_t mask = shape.Mask(index);
+    line.Put(line.Erase(mask), stamp, mask);
+  }
 }
 
 void Page::Attach(Resident& resident) {
@@ -111,9 +134,10 @@ bool Page::SelfCheck() const {
       return false;
     }
   }
-  for (uint32_t line = 0; lines != nullptr && line < kLines; ++line) {
-    if (lines[line].Size() > 0 && (used_lines >> line & 1) == 0) return false;
-    if (std::ranges::count(lines[line], 0, &LineRecord::mask) > 0) return false;
+  for (uint32_t index = 0; lines != nullptr && index < kLines; ++index) {
+    const Line& line = lines[index];
+    if (line.Capacity() > 0 && (used_lines >> index & 1) == 0) return false;
+    if ((line.written_in_epoch & ~line.read_in_epoch) != 0) return false;
   }
   return true;
 }

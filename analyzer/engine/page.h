@@ -17,12 +17,12 @@
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/epoch.h"
+#include "analyzer/engine/line.h"
 #include "analyzer/engine/region.h"
 
 namespace racegate::engine {
 
 inline constexpr uint32_t kPageBytes = 4096;
-inline constexpr uint32_t kLineBytes = 64;
 inline constexpr uint32_t kLines = kPageBytes / kLineBytes;
 
 // Bits [begin, end) of a word, where begin < end <= 64.
@@ -84,15 +84,11 @@ struct SpanRecord {
   Shape shape;
 };
 
-struct LineRecord {
-  Stamp stamp;
-  uint64_t mask;
-};
-
 // An unordered list in one block. It is empty when it is zero bytes, and has no destructor.
-template <typename Record>
-class RecordList {
+class SpanList {
  public:
+  using Record = SpanRecord;
+
   uint32_t Size() const { return block_ != nullptr ? block_->size : 0; }
   // NOLINTBEGIN(readability-identifier-naming): the names that a range-for calls.
   Record* begin() const { return block_ != nullptr ? block_->Records() : nullptr; }
@@ -130,7 +126,7 @@ class RecordList {
   };
 
   static size_t BytesFor(uint32_t capacity) {
-    return std::bit_ceil(sizeof(Block) + capacity * sizeof(Record));
+    return base::RoundUpToBlock(sizeof(Block) + capacity * sizeof(Record));
   }
 
   __attribute__((noinline)) void Grow() {
@@ -158,25 +154,43 @@ struct Resident {
 struct alignas(64) Page {
   base::SpinLock lock;
   bool listed;  // In its table's bitmap of the pages in use.
-  RecordList<SpanRecord> spans;
-  RecordList<LineRecord>* lines;  // Null, or one list for each line.
+  bool raced;
+  bool lean;  // See race_check.h.
+  uint16_t line_checks;
+  SpanList spans;
+  Line* lines;  // Null, or all of them.
   uint64_t used_lines;
   Resident** residents;  // Null, or one chain for each line.
   uint64_t occupied_lines;
   // Written under the lock. It may be read without, as a hint.
   std::atomic<uint64_t> watched_lines;
 
-  RecordList<LineRecord>& Line(uint32_t line) {
-    if (lines == nullptr) [[unlikely]]
+  // May move small spans to the lines.
+  Line& UseLine(uint32_t line) {
+    if (lines == nullptr) [[unlikely]] {
       MakeLines();
+      SpillSpans(kSmallBytes);
+    }
     used_lines |= uint64_t{1} << line;
     return lines[line];
   }
 
-  // Rewrites a span as line records.
+  // Whether a shape belongs in the lines. Until there are enough, small ones are spans too, which
+  // spares a large buffer the cost of lines for the sake of a few odd bytes.
+  bool WantsLines(const Shape& shape) const {
+    const uint32_t extent = shape.High() - shape.Low();
+    return lean ? extent < kPageBytes / 2 : extent <= kSmallBytes && (lines != nullptr || spans.Size() >= kSmallSpans);
+  }
+
+  // Rewrites spans as line records: one, or those of up to this extent.
   void Spill(const SpanRecord& span);
+  void SpillSpans(uint32_t extent);
   // Removes bytes [begin, end) from every record.
   void Erase(uint32_t begin, uint32_t end);
+  // The same, and leaves a record of `stamp` on them.
+  void Replace(uint32_t begin, uint32_t end, const Stamp& stamp);
+  // Adds a span that none of the others is to absorb.
+  void AddSpan(const SpanRecord& span);
 
   Resident* Find(uint32_t offset, uint8_t kind) const {
     if (residents == nullptr) return nullptr;
@@ -219,7 +233,12 @@ struct alignas(64) Page {
   bool SelfCheck() const;
 
  private:
+  static constexpr uint32_t kSmallBytes = 2 * kLineBytes;
+  static constexpr uint32_t kSmallSpans = 10;
+  static constexpr uint32_t kMostSpans = 42;
+
   void MakeLines();
+  void EraseSpans(const Shape& erased);
 };
 
 }  // namespace racegate::engine

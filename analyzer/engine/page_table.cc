@@ -8,6 +8,7 @@ PageTable::Leaf* PageTable::MakeLeaf(uintptr_t address) {
   constexpr uint32_t kLeavesPerMapping = 32;
   const std::lock_guard hold(growth_lock_);
   if (Leaf* leaf = FindLeaf(address)) return leaf;
+  used_ = true;
   Branch* branch = FindBranch(address);
   if (branch == nullptr) {
     branch = static_cast<Branch*>(base::MapPages(sizeof(Branch)));

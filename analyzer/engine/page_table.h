@@ -28,6 +28,9 @@ class PageTable {
     return leaf != nullptr ? &leaf->pages[PageIndex(address)] : nullptr;
   }
 
+  // Relaxed: whoever must see a page in use is ordered after that use by the program's own edges.
+  bool IsUnused() const { return !used_.load(std::memory_order_relaxed); }
+
   // The caller unlocks it.
   Page& Lock(uintptr_t address) {
     Leaf* leaf = FindLeaf(address);
@@ -49,6 +52,7 @@ class PageTable {
   template <typename Visitor>
   void Sweep(uintptr_t begin, uintptr_t end, const Visitor& visit) {
     constexpr uintptr_t kWordBytes = uintptr_t{64} * kPageBytes;
+    if (IsUnused()) return;
     for (uintptr_t at = begin; at < end;) {
       Leaf* leaf = FindLeaf(at);
       const uintptr_t stop =
@@ -104,6 +108,7 @@ class PageTable {
   Leaf* MakeLeaf(uintptr_t address);
 
   std::atomic<Branch*> branches_[size_t{1} << (kAddressBits - kBranchShift)] = {};
+  std::atomic<bool> used_{false};
   base::SpinLock growth_lock_;
   Leaf* spare_leaves_ = nullptr;
   uint32_t spare_leaf_count_ = 0;

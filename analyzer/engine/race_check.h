@@ -7,6 +7,10 @@
 //
 // Beyond that rule, a record of another site stays while its list has room. Then every pair of
 // statements that races is found, whichever ran first, and a known race hides no new one.
+//
+// That history is too dear for bulk data that is used piecemeal, such as the nodes of a large tree.
+// A page of that kind becomes lean: it keeps only what the rule needs, and lets an epoch's first
+// access to a byte stand for its later ones. It stops being lean at its first race.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_RACE_CHECK_H_
 #define RACEGATE_ANALYZER_ENGINE_RACE_CHECK_H_
@@ -15,6 +19,7 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <span>
 
 #include "analyzer/engine/epoch.h"
 #include "analyzer/engine/page.h"
@@ -47,40 +52,73 @@ class PageCheck {
             History history = History::kKeep)
       : page_(page), address_(page_address), stamp_(stamp), judge_(judge), history_(history) {}
 
-  __attribute__((always_inline)) void CheckLine(uint32_t line, uint64_t mask) {
-    CheckLineAgainstSpans(line, mask);
-    AnnounceOverwrite(line, mask);
-    RecordList<LineRecord>& list = page_.Line(line);
-    const uint64_t unrecorded = CheckAgainstLine(list, line, mask, list.Size(), /*extend=*/true);
-    if (unrecorded != 0) list.Add({stamp_, unrecorded});
+  __attribute__((always_inline)) void CheckLine(uint32_t index, uint64_t mask) {
+    AnnounceOverwrite(index, mask);
+    Line& line = page_.UseLine(index);
+    if (AlreadySeen(line, mask)) return;
+    if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
+    const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
+    if (unrecorded != 0) Record(line, unrecorded, vacant);
+    if (!page_.lean && ++page_.line_checks % kChecksToBeBusy == 0) [[unlikely]] ConsiderLean();
   }
 
   __attribute__((always_inline)) void CheckShape(const Shape& shape) {
-    if (IsSmall(shape) && (page_.lines != nullptr || page_.spans.Size() >= kRoom)) {
-      if (page_.lines == nullptr) [[unlikely]]
-        SpillSpans(IsSmall);
-      for (uint64_t rest = shape.Lines(); rest != 0; rest &= rest - 1) {
-        const int line = std::countr_zero(rest);
-        if (const uint64_t mask = shape.Mask(line)) CheckLine(line, mask);
-      }
-    } else {
-      CheckSpan(shape);
+    if (!page_.WantsLines(shape)) return CheckSpan(shape);
+    for (uint64_t rest = shape.Lines(); rest != 0; rest &= rest - 1) {
+      const int line = std::countr_zero(rest);
+      if (const uint64_t mask = shape.Mask(line)) CheckLine(line, mask);
     }
   }
 
+  // For a page that may have no lines yet.
+  __attribute__((always_inline)) void CheckMask(uint32_t index, uint64_t mask) {
+    if (page_.lines == nullptr && (mask & (mask + (mask & -mask))) == 0) [[unlikely]] {
+      const uint32_t first = index * kLineBytes;
+      const Shape run = Shape::Run(first + std::countr_zero(mask), first + std::bit_width(mask));
+      if (!page_.WantsLines(run)) return CheckSpan(run);
+    }
+    CheckLine(index, mask);
+  }
+
  private:
-  // These fill blocks of 256, 512 and 1,024 bytes.
   static constexpr uint32_t kRoom = 10;
   static constexpr uint32_t kRoomForOneEpoch = 21;
-  static constexpr uint32_t kMostSpans = 42;
+  static constexpr uint32_t kChecksToBeBusy = 256;
 
-  static bool IsSmall(const Shape& shape) { return shape.High() - shape.Low() <= 2 * kLineBytes; }
+  struct LineOutcome {
+    uint64_t unrecorded;
+    uint32_t vacant;
+    bool live;
+  };
+
+  __attribute__((noinline)) void ConsiderLean() {
+    page_.lean = !page_.raced && std::popcount(page_.used_lines) >= int{kLines / 2};
+    if (page_.lean) page_.SpillSpans(kPageBytes);
+  }
+
+  bool AlreadySeen(const Line& line, uint64_t mask) const {
+    const bool writes = (static_cast<uint32_t>(stamp_.site) & kWriteBit) != 0;
+    return page_.lean && line.epoch == stamp_.epoch && history_ == History::kKeep &&
+           (mask & ~(writes ? line.written_in_epoch : line.read_in_epoch)) == 0;
+  }
+
+  __attribute__((always_inline)) void Record(Line& line, uint64_t mask, uint32_t vacant) {
+    const bool same_epoch = line.epoch == stamp_.epoch;
+    if (!same_epoch) {
+      line.epoch = stamp_.epoch;
+      line.read_in_epoch = line.written_in_epoch = 0;
+    }
+    if (KindOf(stamp_.site) <= AccessKind::kWrite) line.read_in_epoch |= mask;
+    if (KindOf(stamp_.site) == AccessKind::kWrite) line.written_in_epoch |= mask;
+    // Threads that take turns at one line must not each leave a record for every byte.
+    same_epoch || vacant == line.Capacity() ? line.Add(stamp_, mask) : line.Put(vacant, stamp_, mask);
+  }
 
   // For a record that precedes the access, in a list of `size`.
   bool Displaces(const Stamp& earlier, uint32_t size) const {
     if (earlier.site == stamp_.site) return true;
     if (!AtLeastAsStrong(stamp_.site, earlier.site)) return false;
-    return history_ == History::kDrop ||
+    return history_ == History::kDrop || page_.lean ||
            size >= (earlier.epoch == stamp_.epoch ? kRoomForOneEpoch : kRoom);
   }
 
@@ -89,6 +127,8 @@ class PageCheck {
   }
 
   __attribute__((noinline, cold)) void Report(const Stamp& earlier, uint32_t line, uint64_t mask) {
+    page_.raced = true;
+    page_.lean = false;
     const uintptr_t first = address_ + uintptr_t{line} * kLineBytes;
     ForEachBitRun(mask, [&](uint32_t begin, uint32_t end) {
       judge_.Race(earlier, stamp_, first + begin, end - begin);
@@ -103,31 +143,38 @@ class PageCheck {
     });
   }
 
-  // Returns the bytes that still need a record.
-  __attribute__((always_inline)) uint64_t CheckAgainstLine(RecordList<LineRecord>& list,
-                                                           uint32_t line, uint64_t mask,
-                                                           uint32_t crowd, bool extend) {
-    uint64_t unrecorded = mask;
-    list.Filter([&](LineRecord& record) {
-      if (extend && record.stamp == stamp_) {
-        record.mask |= mask;
-        unrecorded = 0;
-        return true;
+  __attribute__((always_inline)) LineOutcome CheckAgainstLine(Line& line, uint32_t index, uint64_t mask, uint32_t least_crowd) {
+    const uint32_t capacity = line.Capacity();
+    uint64_t* masks = line.Masks();
+    const Stamp* stamps = line.Stamps();
+    LineOutcome outcome{mask, capacity, false};
+    for (uint32_t first = 0; first < capacity; first += 64) {
+      // Two bitmaps, with no branch that depends on the records.
+      const uint32_t count = std::min(capacity - first, 64U);
+      uint64_t meeting = 0;
+      uint64_t vacant = 0;
+      for (uint32_t i = first + count; i-- > first;) {
+        meeting = meeting * 2 + ((masks[i] & mask) != 0 ? 1 : 0);
+        vacant = vacant * 2 + (masks[i] == 0 ? 1 : 0);
       }
-      if ((record.mask & mask) == 0) return true;
-      if (judge_.Precedes(record.stamp)) {
-        return !Displaces(record.stamp, crowd) || (record.mask &= ~mask) != 0;
+      const uint32_t crowd = page_.lean ? 0 : std::max(least_crowd, capacity - std::popcount(vacant));
+      for (; meeting != 0; meeting &= meeting - 1) {
+        const uint32_t i = first + std::countr_zero(meeting);
+        if (judge_.Precedes(stamps[i])) {
+          masks[i] &= Displaces(stamps[i], crowd) ? ~mask : ~uint64_t{0};
+          vacant |= masks[i] == 0 ? meeting & -meeting : 0;
+          continue;
+        }
+        if (Conflict(stamps[i].site, stamp_.site)) [[unlikely]] Report(stamps[i], index, masks[i] & mask);
+        if (Represents(stamps[i])) outcome.unrecorded &= ~masks[i];
       }
-      if (Conflict(record.stamp.site, stamp_.site)) [[unlikely]] {
-        Report(record.stamp, line, record.mask & mask);
-      }
-      if (Represents(record.stamp)) unrecorded &= ~record.mask;
-      return true;
-    });
-    return unrecorded;
+      if (vacant != 0) outcome.vacant = first + std::countr_zero(vacant);
+      outcome.live |= vacant != BitRange(0, count);
+    }
+    return outcome;
   }
 
-  void CheckLineAgainstSpans(uint32_t line, uint64_t mask) {
+  __attribute__((noinline)) void CheckLineAgainstSpans(uint32_t line, uint64_t mask) {
     for (const SpanRecord& span : page_.spans) {
       if (Conflict(span.stamp.site, stamp_.site) && !judge_.Precedes(span.stamp) &&
           (span.shape.Lines() >> line & 1) != 0) {
@@ -175,9 +222,7 @@ class PageCheck {
       return true;
     });
     if ((page_.used_lines | page_.WatchedLines()) != 0) recorded |= CheckSpanAgainstLines(shape);
-    if (recorded) return;
-    if (page_.spans.Size() >= kMostSpans) SpillSpans([](const Shape&) { return true; });
-    page_.spans.Add({stamp_, shape});
+    if (!recorded) page_.AddSpan({stamp_, shape});
   }
 
   // Returns whether line records represent all of it.
@@ -185,29 +230,21 @@ class PageCheck {
     uint64_t unrecorded = shape.Lines() & ~page_.used_lines;
     // A long span finds every line crowded, so that the page can become cheap again.
     const uint32_t least_crowd = shape.High() - shape.Low() >= kPageBytes / 4 ? kRoom : 0;
-    for (uint64_t rest = (page_.used_lines | page_.WatchedLines()) & shape.Lines(); rest != 0;
-         rest &= rest - 1) {
-      const int line = std::countr_zero(rest);
-      const uint64_t mask = shape.Mask(line);
-      AnnounceOverwrite(line, mask);
-      if ((page_.used_lines >> line & 1) == 0) continue;
-      RecordList<LineRecord>& list = page_.lines[line];
-      unrecorded |=
-          CheckAgainstLine(list, line, mask, std::max(list.Size(), least_crowd), /*extend=*/false);
-      if (list.Size() > 0) continue;
-      list.Clear();
-      page_.used_lines &= ~(uint64_t{1} << line);
+    for (uint64_t rest = (page_.used_lines | page_.WatchedLines()) & shape.Lines(); rest != 0; rest &= rest - 1) {
+      const int index = std::countr_zero(rest);
+      const uint64_t mask = shape.Mask(index);
+      AnnounceOverwrite(index, mask);
+      if ((page_.used_lines >> index & 1) == 0) continue;
+      Line& line = page_.lines[index];
+      if (AlreadySeen(line, mask)) continue;
+      const LineOutcome outcome = CheckAgainstLine(line, index, mask, least_crowd);
+      unrecorded |= outcome.unrecorded;
+      if (outcome.live) continue;
+      line.Clear();
+      page_.used_lines &= ~(uint64_t{1} << index);
     }
+    if (page_.used_lines == 0) page_.lean = false;
     return unrecorded == 0;
-  }
-
-  __attribute__((noinline)) void SpillSpans(bool (*chosen)(const Shape&)) {
-    page_.spans.Filter([&](const SpanRecord& span) {
-      if (!chosen(span.shape)) return true;
-      page_.Spill(span);
-      return false;
-    });
-    if (page_.spans.Size() == 0) page_.spans.Clear();
   }
 
   Page& page_;
@@ -253,52 +290,28 @@ inline void CheckRegion(PageTable& shadow, const Region& region, const Stamp& st
   });
 }
 
-// Scattered elements: `size` bytes at base + (i << shift), for each set bit i.
-struct Scatter {
-  uintptr_t base;
-  uint64_t elements;
-  uint32_t shift;
-  uint32_t size;
-
-  // Calls visit(begin, end) for each run. They ascend, and overlap if elements do.
-  template <typename Visitor>
-  __attribute__((always_inline)) void ForEachRun(const Visitor& visit) const {
-    const bool touching = size >= uint32_t{1} << shift;
-    for (uint64_t rest = elements; rest != 0;) {
-      const uint64_t lowest = rest & -rest;
-      const uint64_t past_run = touching ? rest + lowest : (rest ^ lowest) | lowest << 1;
-      const uintptr_t first = std::countr_zero(rest);
-      const uintptr_t last = std::countr_zero(past_run) - 1;
-      visit(base + (first << shift), base + (last << shift) + size);
-      rest = touching ? rest & past_run : rest ^ lowest;
-    }
-  }
+// Some bytes of one line.
+struct LineAccess {
+  uintptr_t address;  // The line's.
+  uint64_t mask;
+  Site site;
 };
 
+// Scattered accesses mostly wait for memory, through three levels of pointers. Asking for each
+// level for a whole batch makes those waits overlap.
+void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses, Epoch epoch);
+
+// `stamp` gives all but the site.
 template <Judge JudgeType>
-inline void CheckScatter(PageTable& shadow, const Scatter& scatter, const Stamp& stamp,
-                         JudgeType& judge) {
-  // Enough for 64 elements of up to 256 bytes, at any alignment.
-  constexpr uint32_t kMostLines = 64 * 256 / kLineBytes + 5;
-  const uintptr_t first_line =
-      (scatter.base + (uintptr_t{1} << scatter.shift) * std::countr_zero(scatter.elements)) /
-      kLineBytes;
-  uint64_t masks[kMostLines];
-  uint32_t lines = 0;
-  scatter.ForEachRun([&](uintptr_t begin, uintptr_t end) {
-    for (uintptr_t line = begin / kLineBytes; begin < end; begin = ++line * kLineBytes) {
-      while (lines <= line - first_line) masks[lines++] = 0;
-      masks[line - first_line] |=
-          BitRange(begin % kLineBytes, std::min<uintptr_t>(end - line * kLineBytes, kLineBytes));
-    }
-  });
-  for (uint32_t i = 0; i < lines;) {
-    const uintptr_t address = (first_line + i) / kLines * kPageBytes;
+inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp, JudgeType& judge) {
+  if (accesses.size() > 2) PrefetchLines(shadow, accesses, stamp.epoch);
+  for (auto access = accesses.begin(); access != accesses.end();) {
+    const uintptr_t address = access->address - OffsetOf(access->address);
     Page& page = shadow.Lock(address);
-    PageCheck check(page, address, stamp, judge);
     do {
-      if (masks[i] != 0) check.CheckLine((first_line + i) % kLines, masks[i]);
-    } while (++i < lines && (first_line + i) % kLines != 0);
+      stamp.site = access->site;
+      PageCheck(page, address, stamp, judge).CheckMask(OffsetOf(access->address) / kLineBytes, access->mask);
+    } while (++access != accesses.end() && access->address - address < kPageBytes);
     page.lock.unlock();
   }
 }

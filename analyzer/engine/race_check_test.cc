@@ -105,13 +105,13 @@ struct RandomAccess {
     const uintptr_t begin = kBase + kPageBytes - reach / 2 + below(reach);
     const uint64_t room = kBase + kBytes - begin;
     if (below(4) == 0) {
-      const uint32_t shift = below(5);
-      const uint64_t sparse =
-          (uint64_t{random()} << 32 | random()) & (uint64_t{random()} << 32 | random());
-      scatter = {begin, sparse | uint64_t{1} << below(64), shift,
-                 static_cast<uint32_t>(1 + below(2 << shift))};
-      for (int i = 0; i < 64; ++i) {
-        if ((scatter.elements >> i & 1) != 0) AddRun(begin + (i << shift), scatter.size);
+      for (uint64_t count = 1 + below(40), i = 0; i < count; ++i) {
+        const uintptr_t line = (kBase + kPageBytes - reach / 2 + below(reach)) / kLineBytes * kLineBytes;
+        const uint32_t first = below(kLineBytes);
+        const uint64_t run = BitRange(first, std::min<uint32_t>(first + 1 + below(8), kLineBytes));
+        lines.push_back({line, below(3) == 0 ? run | run >> 16 : run, site});
+        ForEachBitRun(lines.back().mask, [&](uint32_t low, uint32_t high) { AddRun(line + low, high - low); });
+        if (reach < kPageBytes) break;
       }
       return;
     }
@@ -130,13 +130,12 @@ struct RandomAccess {
   void Check(PageTable& shadow, const Timeline& timeline, std::set<RacingPair>& found) const {
     CollectingJudge judge{timeline, found};
     const Stamp stamp{timeline.Now(), site, 0};
-    scatter.elements != 0 ? CheckScatter(shadow, scatter, stamp, judge)
-                          : CheckRegion(shadow, region, stamp, judge);
+    lines.empty() ? CheckRegion(shadow, region, stamp, judge) : CheckLines(shadow, lines, stamp, judge);
   }
 
   Site site;
   Region region{};
-  Scatter scatter{};
+  std::vector<LineAccess> lines;
   std::set<uintptr_t> bytes;
 };
 
@@ -177,6 +176,10 @@ class Trace {
         thread.timeline.Acquire(object.clock);
         return Join(thread.model, object.model);
     }
+  }
+
+  void MakeLean() {
+    shadow_.Sweep(kBase, kBase + kBytes, [](Page& page, auto...) { page.lean = true; });
   }
 
   Model model;
@@ -272,6 +275,19 @@ TEST(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
                 BytesOf(std::exchange(trace.model.pairs, {})))
           << "seed " << seed << ", step " << step;
     }
+  }
+}
+
+// A page is lean only until its first race, so these traces make every page lean again.
+TEST(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    Trace trace(seed, 30, 8000, 3);
+    for (int step = 0; step < 200; ++step) {
+      trace.MakeLean();
+      trace.Step();
+    }
+    ASSERT_EQ(BytesOf(trace.found), BytesOf(trace.model.pairs)) << "seed " << seed;
+    ASSERT_TRUE(std::ranges::includes(trace.model.pairs, trace.found)) << "seed " << seed;
   }
 }
 

@@ -35,15 +35,33 @@ engine::Channel ChannelOf(const SyncObject& object) {
   return object.extras != nullptr ? object.extras->channel : engine::Channel{};
 }
 
-// An acquire that teaches the thread nothing need not interrupt what is pending.
-bool WouldLearn(const Thread& thread, const SyncObject* object) {
-  return object != nullptr && (!thread.timeline.Knowledge().Knows(object->clock) ||
-                               (IsInWindow(thread) && ChannelOf(*object) != engine::Channel{}));
+// A wide load reads what narrower stores released, as libstdc++'s does of a shared_ptr's two counts.
+template <typename Visitor>
+void ForEachVariable(const Page& page, uintptr_t address, uint32_t size, const Visitor& visit) {
+  if (page.residents == nullptr) return;
+  const uint32_t offset = engine::OffsetOf(address);
+  for (engine::Resident* resident = page.residents[offset / engine::kLineBytes]; resident != nullptr; resident = resident->next) {
+    if (resident->kind == static_cast<uint8_t>(Space::kAtomic) && resident->offset - offset < size) {
+      visit(static_cast<const SyncObject&>(*resident));
+    }
+  }
 }
 
-void Load(Thread& thread, const SyncObject& object, bool acquire) {
-  thread.timeline.AtomicLoad(object.clock, acquire);
-  if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
+// An acquire that teaches the thread nothing need not interrupt what is pending.
+bool WouldLearn(const Thread& thread, const Page& page, uintptr_t address, uint32_t size) {
+  bool learns = false;
+  ForEachVariable(page, address, size, [&](const SyncObject& object) {
+    learns |= !thread.timeline.Knowledge().Knows(object.clock) ||
+              (IsInWindow(thread) && ChannelOf(object) != engine::Channel{});
+  });
+  return learns;
+}
+
+void Load(Thread& thread, const Page& page, uintptr_t address, uint32_t size, bool acquire) {
+  ForEachVariable(page, address, size, [&](const SyncObject& object) {
+    thread.timeline.AtomicLoad(object.clock, acquire);
+    if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
+  });
 }
 
 void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
@@ -74,7 +92,7 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   }
   Page& page = shadow.Lock(address);
   if (thread.has_pending && Acquires(order) &&
-      WouldLearn(thread, LockedObject::FindIn(page, {Space::kAtomic, address}))) {
+      WouldLearn(thread, page, address, size)) {
     page.lock.unlock();
     Flush(thread);
     page.lock.lock();
@@ -102,8 +120,8 @@ void EndAtomic(AtomicOp op, Order order) {
   }
   if (page != nullptr) {
     ++thread.totals.syncs;
-    SyncObject* object = LockedObject::FindIn(*page, ref);
-    if (object != nullptr && op != AtomicOp::kStore) Load(thread, *object, Acquires(order));
+    if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order));
+    SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
     if (Publishes(thread, op, order)) {
       if (object == nullptr) object = &LockedObject::MakeIn(*page, ref);
       // Whoever acquires may free the variable at once, so this access cannot wait.

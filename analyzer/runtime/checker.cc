@@ -43,12 +43,12 @@ void CheckNow(Thread& thread, engine::Site site, const engine::Region& region) {
     CheckInWindow(thread, stamp, region);
 }
 
-void CheckNow(Thread& thread, engine::Site site, const engine::Scatter& scatter) {
+void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses) {
   HappensBefore judge(thread);
-  const engine::Stamp stamp = StampFor(thread, site);
-  engine::CheckScatter(shadow, scatter, stamp, judge);
-  if (IsInWindow(thread)) [[unlikely]]
-    CheckInWindow(thread, stamp, scatter);
+  const engine::Stamp stamp = StampFor(thread, engine::Site{});
+  thread.totals.accesses += accesses.size() - 1;
+  engine::CheckLines(shadow, accesses, stamp, judge);
+  if (IsInWindow(thread)) [[unlikely]] CheckInWindow(thread, stamp, accesses);
 }
 
 void CheckPending(Thread& thread, Drain how) {

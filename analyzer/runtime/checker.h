@@ -4,6 +4,7 @@
 #define RACEGATE_ANALYZER_RUNTIME_CHECKER_H_
 
 #include <cstdint>
+#include <span>
 
 #include "analyzer/engine/page_table.h"
 #include "analyzer/engine/race_check.h"
@@ -62,7 +63,7 @@ inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
 
 // Races become the thread's hits.
 void CheckNow(Thread& thread, engine::Site site, const engine::Region& region);
-void CheckNow(Thread& thread, engine::Site site, const engine::Scatter& scatter);
+void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
 
 // Checks what is pending, and reports the hits. No page may be locked.
 void CheckPending(Thread& thread, Drain how);

@@ -163,13 +163,11 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
     return;
   }
   ForgetInWindows(address, address + usable);
-  HappensBefore judge(thread);
   const engine::Stamp stamp = StampFor(thread, block.allocation);
   ForEachPage(
       address, usable, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
         EndResidents(thread, page, low, high);
-        page.Erase(low, high);
-        engine::PageCheck(page, page_address, stamp, judge).CheckShape(Shape::Run(low, high));
+        page.Replace(low, high, stamp);
         if (page_address + low == address) page.Attach(block);
       });
 }

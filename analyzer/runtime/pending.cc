@@ -1,5 +1,6 @@
 #include "analyzer/runtime/pending.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -45,48 +46,94 @@ uint64_t ReadMarks(const uint8_t* marks) {
 #endif
 }
 
-// The marks as one region, if they are one run, or equal runs at equal distances.
-std::optional<Region> AsRegion(const engine::Scatter& scatter) {
-  if (scatter.size < uint32_t{1} << scatter.shift) return std::nullopt;
-  const uint64_t first = std::countr_zero(scatter.elements);
-  const uint64_t bits = scatter.elements >> first;
+void CheckQueue(Thread& thread, Strand& strand) {
+  CheckNow(thread, std::span(strand.queue, std::exchange(strand.queued, 0)));
+}
+
+__attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand, engine::Site site, uintptr_t begin, uintptr_t end) {
+  uintptr_t line = begin & -uintptr_t{engine::kLineBytes};
+  do {
+    const uint64_t mask = engine::BitRange(begin - line, std::min<uintptr_t>(end - line, engine::kLineBytes));
+    engine::LineAccess& last = strand.queue[(strand.queued - 1) % Strand::kQueueLength];
+    if (last.address == line && last.site == site && strand.queued > 0) {
+      last.mask |= mask;
+    } else {
+      if (strand.queued == Strand::kQueueLength) CheckQueue(thread, strand);
+      strand.queue[strand.queued++] = {line, mask, site};
+    }
+    begin = line += engine::kLineBytes;
+  } while (begin < end);
+}
+
+// The marks as one region, if they are equal runs at equal distances.
+std::optional<Region> AsStrided(const Strand::Block& block, uint64_t marks) {
+  const uint64_t first = std::countr_zero(marks);
+  const uint64_t bits = marks >> first;
   const uint32_t length = std::countr_one(bits);
   const uint32_t width = std::bit_width(bits);
-  const Region run{scatter.base + (first << scatter.shift),
-                   (uint64_t{length - 1} << scatter.shift) + scatter.size};
-  if (length == width) return run;
   const uint32_t period = length + std::countr_zero(bits >> length);
-  if (bits >> period != (bits & engine::BitRange(0, width - period)) ||
-      width < length + 2 * period || (width - length) % period != 0) {
+  if (bits >> period != (bits & engine::BitRange(0, width - period)) || (width - length) % period != 0) {
     return std::nullopt;
   }
-  return engine::MakeRegion(run.begin, run.size, uint64_t{period} << scatter.shift,
-                            (width - length) / period + 1);
+  return engine::MakeRegion(block.base + (first << block.shift), (uint64_t{length - 1} << block.shift) + block.size,
+                            uint64_t{period} << block.shift, (width - length) / period + 1);
 }
 
-__attribute__((always_inline)) inline void CheckMarks(Thread& thread, const Strand::Block& block,
-                                                      uint64_t marks) {
+__attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand, const Strand::Block& block, uint64_t marks) {
+  const auto start = [&](uint64_t element) { return block.base + (element << block.shift); };
+  if (block.size < uint32_t{1} << block.shift) {
+    for (; marks != 0; marks &= marks - 1) {
+      Enqueue(thread, strand, block.site, start(std::countr_zero(marks)), start(std::countr_zero(marks)) + block.size);
+    }
+    return;
+  }
+  // One bit for each run, and then for each after the second.
+  uint64_t starts = marks & ~(marks << 1);
+  starts &= starts - 1;
+  const bool few_runs = (starts & (starts - 1)) == 0;
+  if (const std::optional<Region> region = few_runs ? std::nullopt : AsStrided(block, marks)) {
+    return AddPending(thread, block.site, *region);
+  }
+  engine::ForEachBitRun(marks, [&](uint32_t first, uint32_t last) {
+    const uintptr_t end = start(last - 1) + block.size;
+    // A run at the block's edge may go on in the next block.
+    if (few_runs && (first == 0 || last == abi::kMarksPerSlot)) {
+      AddPending(thread, block.site, {start(first), end - start(first)});
+    } else {
+      Enqueue(thread, strand, block.site, start(first), end);
+    }
+  });
+}
+
+__attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& strand, const Strand::Block& block, uint64_t marks) {
+  if ((marks & (marks - 1)) != 0) return CheckManyMarks(thread, strand, block, marks);
   if (marks == 0) return;
-  const engine::Scatter scatter{block.base, marks, block.shift, block.size};
-  const std::optional<Region> region = AsRegion(scatter);
-  if (!region) {
-    CheckNow(thread, block.site, scatter);
-  } else if (region->End() - region->begin < engine::kLineBytes / 2) {
-    CheckNow(thread, block.site, *region);
-  } else {
-    AddPending(thread, block.site, *region);
+  const uintptr_t begin = block.base + (uintptr_t{1} << block.shift) * std::countr_zero(marks);
+  Enqueue(thread, strand, block.site, begin, begin + block.size);
+}
+
+// A few scattered bytes are cheapest as masks.
+bool IsScattered(const Region& region) {
+  return region.size <= engine::kLineBytes && region.count <= 2;
+}
+
+void CheckOrEnqueue(Thread& thread, Strand& strand, engine::Site site, const Region& region) {
+  if (!IsScattered(region)) return CheckNow(thread, site, region);
+  for (uint64_t i = 0; i < region.count; ++i) {
+    const uintptr_t begin = region.begin + i * region.stride;
+    Enqueue(thread, strand, site, begin, begin + region.size);
   }
 }
 
-void CheckRange(Thread& thread, const Strand::OpenRange& range) {
-  if (range.repeats == 1) return CheckNow(thread, range.site, range.region);
+void CheckRange(Thread& thread, Strand& strand, const Strand::OpenRange& range) {
+  if (range.repeats == 1) return CheckOrEnqueue(thread, strand, range.site, range.region);
   std::array<engine::Loop, 2> storage{
       {{static_cast<int64_t>(range.region.stride), range.region.count},
        {range.step, range.repeats}}};
   std::span<engine::Loop> loops(storage);
   const Region region = engine::Flatten(range.region.begin, range.region.size, loops);
   engine::ForEachRegion(region, loops,
-                        [&](const Region& part) { CheckNow(thread, range.site, part); });
+                        [&](const Region& part) { CheckOrEnqueue(thread, strand, range.site, part); });
 }
 
 __attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
@@ -97,7 +144,7 @@ __attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
     hash = base::Mix(hash, word);
   }
   if (std::exchange(strand.checked_ranges[hash % Strand::kCheckedRanges], hash) != hash) {
-    CheckRange(thread, range);
+    CheckRange(thread, strand, range);
   }
 }
 
@@ -132,7 +179,7 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
   if (strand.keys[slot] == 0) {
     strand.used_slots[strand.used_slot_count++] = slot;
   } else {
-    CheckMarks(*thread, strand.blocks[slot], ReadMarks(marks));
+    CheckMarks(*thread, strand, strand.blocks[slot], ReadMarks(marks));
   }
   strand.keys[slot] = position >> abi::kMarkBits;
   strand.blocks[slot] = {
@@ -172,14 +219,15 @@ void DrainPending(Thread& thread, Strand& strand, Drain how) {
         std::atomic_ref(marks[std::countr_zero(rest)]).store(0, std::memory_order_relaxed);
       }
     }
-    CheckMarks(thread, strand.blocks[slot], elements);
+    CheckMarks(thread, strand, strand.blocks[slot], elements);
   }
   if (how == Drain::kEmpty) strand.used_slot_count = 0;
   for (const uint8_t index : std::span(strand.used_ranges, strand.used_range_count)) {
-    CheckRange(thread, strand.ranges[index]);
+    CheckRange(thread, strand, strand.ranges[index]);
     strand.ranges[index].site = engine::Site{};
   }
   strand.used_range_count = 0;
+  if (strand.queued != 0) CheckQueue(thread, strand);
   ++strand.flushes;
 }
 

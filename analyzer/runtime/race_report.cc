@@ -27,11 +27,14 @@ constexpr uint64_t kFootprintReach = uint64_t{8} << 20;
 constexpr size_t kMostRegions = 64;
 constexpr size_t kMostLocksShown = 256;
 
+constexpr uint64_t kRepeatsWrittenAtOnce = 4;
+
 struct KnownRace {
   uint64_t id;
   uint64_t count;
   uint64_t count_written;
   ByteSet bytes;
+  bool written = false;
 };
 
 constinit base::SpinLock races_lock;
@@ -103,6 +106,15 @@ void WriteRace(const Thread& thread, Hit& hit, uint64_t id) {
   record.Write();
 }
 
+void WriteRepeat(KnownRace& race) {
+  if (std::exchange(race.count_written, race.count) == race.count) return;
+  Record record(records::Type::kRepeat);
+  record.Number(Tag::kId, race.id);
+  record.Number(Tag::kCount, race.count);
+  AddRegions(record, Tag::kOverlap, race.bytes.Regions(kMostRegions));
+  record.Write();
+}
+
 void ReportHit(const Thread& thread, Hit& hit) {
   hit.bytes = WithoutBenign(hit.bytes);
   if (hit.relation == Relation::kOrderedBySchedule)
@@ -118,6 +130,8 @@ void ReportHit(const Thread& thread, Hit& hit) {
     if (const auto known = races->find(key); known != races->end()) {
       ++known->second.count;
       known->second.bytes.Add(hit.bytes);
+      // Two threads that flush at once each see a part, and the report should soon have the whole.
+      if (known->second.count <= kRepeatsWrittenAtOnce && known->second.written) WriteRepeat(known->second);
       return;
     }
     if (races->size() < kMostRaces) {
@@ -125,7 +139,13 @@ void ReportHit(const Thread& thread, Hit& hit) {
       races->try_emplace(key, new_id, 1, 1, hit.bytes);
     }
   }
-  if (new_id != 0) return WriteRace(thread, hit, new_id);
+  if (new_id != 0) {
+    WriteRace(thread, hit, new_id);
+    const std::lock_guard hold(races_lock);
+    KnownRace& race = races->find(key)->second;
+    race.written = true;
+    return WriteRepeat(race);
+  }
   Remark(records::Type::kLoss, 0,
          "a process has more than 250,000 different races; the rest are not recorded");
 }
@@ -138,14 +158,7 @@ void ReportHits(Thread& thread) {
 
 void WriteRepeats() {
   const std::lock_guard hold(races_lock);
-  for (auto& [key, race] : *races) {
-    if (std::exchange(race.count_written, race.count) == race.count) continue;
-    Record record(records::Type::kRepeat);
-    record.Number(Tag::kId, race.id);
-    record.Number(Tag::kCount, race.count);
-    AddRegions(record, Tag::kOverlap, race.bytes.Regions(kMostRegions));
-    record.Write();
-  }
+  for (auto& [key, race] : *races) WriteRepeat(race);
 }
 
 void ForgetRaces() { races->clear(); }

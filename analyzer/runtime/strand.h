@@ -11,6 +11,7 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/engine/epoch.h"
+#include "analyzer/engine/race_check.h"
 #include "analyzer/engine/region.h"
 #include "analyzer/runtime/carrier.h"
 
@@ -34,6 +35,7 @@ struct Strand : abi::Strand {
     engine::Site site;
   };
 
+  static constexpr uint32_t kQueueLength = 32;
   static constexpr uint32_t kOpenRanges = 256;
   static constexpr uint32_t kCheckedRanges = 1024;
 
@@ -41,7 +43,9 @@ struct Strand : abi::Strand {
   Strand* next_spare;
   uint32_t used_slot_count;
   uint32_t used_range_count;
+  uint32_t queued;
   uint64_t flushes;
+  engine::LineAccess queue[kQueueLength];  // Scattered bytes, which are checked in batches.
   uint8_t used_ranges[kOpenRanges];
   uint16_t used_slots[abi::kSlots];
   OpenRange ranges[kOpenRanges];

@@ -101,9 +101,9 @@ void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& reg
   engine::CheckRegion(window_shadow, region, stamp, judge);
 }
 
-void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Scatter& scatter) {
+void CheckInWindow(Thread& thread, const Stamp& stamp, std::span<const engine::LineAccess> accesses) {
   LogicalOrder judge(thread);
-  engine::CheckScatter(window_shadow, scatter, stamp, judge);
+  engine::CheckLines(window_shadow, accesses, stamp, judge);
 }
 
 void ForgetInWindows(uintptr_t begin, uintptr_t end) {

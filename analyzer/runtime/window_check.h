@@ -3,8 +3,8 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
 #define RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
 
-#include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "analyzer/engine/race_check.h"
 #include "analyzer/runtime/thread.h"
@@ -15,7 +15,7 @@ extern constinit engine::PageTable window_shadow;
 
 // For a thread that is in a window. Races that only this run's schedule ordered become its hits.
 void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region);
-void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Scatter& scatter);
+void CheckInWindow(Thread& thread, const engine::Stamp& stamp, std::span<const engine::LineAccess> accesses);
 
 void ForgetInWindows(uintptr_t begin, uintptr_t end);
 
