@@ -26,6 +26,7 @@ cc_library(
         "//annotations/abseil",
         "//annotations/itt",
         "//annotations/openmp",
+        "//annotations/standard_library",
         "//annotations/tbb",
         "//annotations/tsan",
     ],

@@ -45,6 +45,15 @@ bool ChecksAccesses(const Function& function) {
          !function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
 }
 
+// Functions that the standard lets any thread call, and whose code in libstdc++'s headers races on
+// its own private fields: readers of an atomic<shared_ptr> unlock it with a relaxed operation, and
+// ctype<char>::narrow fills a cache.
+bool RacesByDesign(const Function& function) {
+  const StringRef name = function.getName();
+  return name == "_ZNKSt5ctypeIcE6narrowEcc" || name.starts_with("_ZNKSt10_Sp_atomicI") ||
+         (name.starts_with("_ZNSt10_Sp_atomicI") && name.contains("23compare_exchange_strong"));
+}
+
 // The dynamic loader calls ifunc resolvers before it has set up thread-local storage. They and
 // their callees get uninstrumented copies.
 void SeparateResolvers(Module& module) {
@@ -170,6 +179,7 @@ void PrepareModule(Module& module) {
   InsertLibraryHooks(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
+    if (RacesByDesign(function)) function.addFnAttr("no_sanitize_thread");
     if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);
   }
 }

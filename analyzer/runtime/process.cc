@@ -18,6 +18,7 @@
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/signals.h"
@@ -34,6 +35,23 @@ constinit bool all_schedules = false;
 // Set while a fork is under way, by the thread that has stopped the world for it.
 constinit base::Lazy<base::Vector<Carrier*>> carriers_at_fork;
 constinit thread_local bool forking = false;
+
+void OnExit(int status, void*) {
+  // A process that reports by itself may exit from inside Finish.
+  if (IsActive() && !StandaloneFolder().empty() && OwnsRecordFile()) std::fflush(nullptr);
+  Finish(records::Ending::kExit, status);
+}
+
+// Runs before the constructors of whatever links the runtime. A handler registered this early runs
+// after every destructor.
+__attribute__((constructor)) void OnLoad() {
+  on_exit(OnExit, nullptr);
+  // ITT's static part names this. Waking now, and not at the first notification, gives reports the
+  // blocks, threads and locks that came before it.
+  if (ExecutableMentions("__itt_api_init")) Activate();
+}
+
+}  // namespace
 
 void BeforeFork() {
   forking = Enter();
@@ -58,23 +76,6 @@ void AfterForkInChild() {
   StartReportingAfresh();
   AfterForkInParent();
 }
-
-void OnExit(int status, void*) {
-  // A process that reports by itself may exit from inside Finish.
-  if (IsActive() && !StandaloneFolder().empty() && OwnsRecordFile()) std::fflush(nullptr);
-  Finish(records::Ending::kExit, status);
-}
-
-// Runs before the constructors of whatever links the runtime. A handler registered this early runs
-// after every destructor.
-__attribute__((constructor)) void OnLoad() {
-  on_exit(OnExit, nullptr);
-  // ITT's static part names this. Waking now, and not at the first notification, gives reports the
-  // blocks, threads and locks that came before it.
-  if (ExecutableMentions("__itt_api_init")) Activate();
-}
-
-}  // namespace
 
 void Activate() {
   if (IsActive()) return;

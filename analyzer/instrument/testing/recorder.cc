@@ -1,5 +1,6 @@
 #include "analyzer/instrument/testing/recorder.h"
 
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -228,6 +229,14 @@ void __racegate_window_begin(void* /*launch*/, int64_t /*index*/) { AddWord("%s"
 // Scalars are left out, since only unoptimized code keeps them in memory.
 void __racegate_fresh_local(uintptr_t /*address*/, uint64_t size) {
   if (size > sizeof(long)) AddWord("fresh:%lu", size);
+}
+
+int __racegate_call_printf(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vprintf(format, arguments);
+  va_end(arguments);
+  return length;
 }
 
 void* __racegate_call_memset(void* destination, int value, size_t size) {

@@ -1,13 +1,30 @@
 load("//analyzer/base:guest.bzl", "guest_library")
 
 guest_library(
+    name = "interposed",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    one_unit = True,
+    deps = ["//analyzer/runtime:core"],
+    alwayslink = True,
+)
+
+# A unit of its own, so that a wrapper's call is never bound to an interceptor at compile time.
+guest_library(
     name = "interceptors",
     srcs = glob([
-        "*.cc",
-        "*.h",
+        "wrappers/*.cc",
+        "wrappers/*.h",
     ]),
+    copts = [
+        "-U_FORTIFY_SOURCE",
+        "-fno-builtin",
+    ],
     one_unit = True,
     visibility = ["//analyzer/runtime:__pkg__"],
-    deps = ["//analyzer/runtime:core"],
+    deps = [
+        ":interposed",
+        "//analyzer/runtime/api",
+    ],
     alwayslink = True,
 )

@@ -1,8 +1,11 @@
 // Creating, joining and naming threads.
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include <cerrno>
+#include <cstdarg>
+#include <cstring>
 #include <memory>
 
 #include "analyzer/runtime/api/process.h"
@@ -120,6 +123,18 @@ RACEGATE_INTERCEPTOR(int, pthread_setname_np, pthread_t handle, const char* name
   if (const Scope thread; thread && result == 0) {
     if (const std::shared_ptr<Life> life = FindLife(handle)) SetName(life->id, InternText(name));
   }
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(int, prctl, int option, ...) {
+  constexpr size_t kLongestName = 15;
+  va_list rest;
+  va_start(rest, option);
+  const char* const words[] = {va_arg(rest, char*), va_arg(rest, char*), va_arg(rest, char*),
+                               va_arg(rest, char*)};
+  va_end(rest);
+  const int result = RACEGATE_REAL(prctl)(option, words[0], words[1], words[2], words[3]);
+  if (option == PR_SET_NAME && result == 0) NameThread({words[0], strnlen(words[0], kLongestName)});
   return result;
 }
 

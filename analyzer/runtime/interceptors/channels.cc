@@ -1,0 +1,146 @@
+#include "analyzer/runtime/interceptors/channels.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/base/system_call.h"
+#include "analyzer/runtime/edges.h"
+#include "analyzer/runtime/record_file.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+// Its address names a sync object.
+struct Pipe {
+  ~Pipe() { LockedObject(Ref()).End(*this_carrier.thread); }
+  SyncRef Ref() const { return {Space::kModel, Address(this)}; }
+};
+
+using FileId = std::pair<dev_t, ino_t>;
+
+struct Endpoint {
+  FileId file;  // Tells when the descriptor was closed and reused behind our back.
+  std::shared_ptr<Pipe> in;
+  std::shared_ptr<Pipe> out;
+};
+
+constinit base::SpinLock endpoints_lock;
+constinit base::Lazy<base::OrderedMap<unsigned, Endpoint>> endpoints;
+// Named pipes, and those that the process was given. Any may be opened again, so they stay.
+constinit base::Lazy<base::OrderedMap<FileId, std::shared_ptr<Pipe>>> found_pipes;
+
+struct stat StatusOf(int descriptor) {
+  struct stat status{};
+  base::SystemCall(SYS_fstat, descriptor, &status);
+  return status;
+}
+
+FileId IdOf(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+
+// Null if the descriptor is no channel.
+std::shared_ptr<Pipe> PipeOf(int descriptor, std::shared_ptr<Pipe> Endpoint::* direction) {
+  const struct stat status = StatusOf(descriptor);
+  const std::lock_guard hold(endpoints_lock);
+  if (const auto found = endpoints->find(descriptor); found != endpoints->end()) {
+    if (found->second.file == IdOf(status)) return found->second.*direction;
+    endpoints->erase(found);
+  }
+  if (!S_ISFIFO(status.st_mode)) return nullptr;
+  const auto same_file = std::ranges::find(*endpoints, IdOf(status),
+                                           [](const auto& entry) { return entry.second.file; });
+  std::shared_ptr<Pipe>& pipe =
+      same_file != endpoints->end() ? same_file->second.in : (*found_pipes)[IdOf(status)];
+  if (pipe == nullptr) pipe = base::MakeShared<Pipe>();
+  (*endpoints)[descriptor] = {IdOf(status), pipe, pipe};
+  return pipe;
+}
+
+void SendThrough(Thread& thread, const Pipe* pipe) {
+  if (pipe == nullptr || thread.ignoring_sync != 0) return;
+  Flush(thread);
+  ReleaseSignal(thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal);
+}
+
+bool IsKnownChannel(int descriptor) {
+  const Scope thread;
+  if (!thread) return false;
+  const std::lock_guard hold(endpoints_lock);
+  return endpoints->contains(descriptor);
+}
+
+}  // namespace
+
+// The child of a vfork has descriptors of its own, so it leaves the table alone.
+
+void ConnectDescriptors(int first, int second) {
+  const Scope thread;
+  if (!thread || !OwnsRecordFile()) return;
+  const struct stat status = StatusOf(first);
+  const FileId second_file = IdOf(StatusOf(second));
+  const auto there = base::MakeShared<Pipe>();
+  const auto back = S_ISSOCK(status.st_mode) ? base::MakeShared<Pipe>() : there;
+  const std::lock_guard hold(endpoints_lock);
+  (*endpoints)[first] = {IdOf(status), back, there};
+  (*endpoints)[second] = {second_file, there, back};
+}
+
+void CopyDescriptor(int original, int copy) {
+  const Scope thread;
+  if (!thread || !OwnsRecordFile()) return;
+  const std::lock_guard hold(endpoints_lock);
+  if (const auto found = endpoints->find(original); found != endpoints->end()) {
+    (*endpoints)[copy] = found->second;
+  }
+}
+
+void ClosingDescriptors(unsigned first, unsigned last) {
+  const Scope thread;
+  if (!thread || !OwnsRecordFile()) return;
+  base::Vector<std::pair<unsigned, Endpoint>> closed;
+  {
+    const std::lock_guard hold(endpoints_lock);
+    for (auto at = endpoints->lower_bound(first); at != endpoints->end() && at->first <= last;) {
+      closed.emplace_back(std::move(*at));
+      at = endpoints->erase(at);
+    }
+  }
+  for (const auto& [descriptor, endpoint] : closed) {
+    const struct stat status = StatusOf(static_cast<int>(descriptor));
+    const bool only_reads =
+        (base::SystemCall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY;
+    const bool has_other_end = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+    if (IdOf(status) == endpoint.file && has_other_end && !only_reads) {
+      SendThrough(*thread, endpoint.out.get());
+    }
+  }
+}
+
+void Sending(int descriptor) {
+  if (const Scope thread; thread) SendThrough(*thread, PipeOf(descriptor, &Endpoint::out).get());
+}
+
+void Received(int descriptor) {
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0) return;
+  if (const std::shared_ptr<Pipe> pipe = PipeOf(descriptor, &Endpoint::in)) {
+    Flush(*thread);
+    AcquireSignal(*thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal, /*claimed=*/false);
+  }
+}
+
+void SendingThroughStream(const FILE* stream) {
+  if (IsKnownChannel(stream->_fileno)) Sending(stream->_fileno);
+}
+
+void ReceivedFromStream(const FILE* stream) {
+  if (IsKnownChannel(stream->_fileno)) Received(stream->_fileno);
+}
+
+}  // namespace racegate::runtime

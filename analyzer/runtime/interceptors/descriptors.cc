@@ -1,0 +1,221 @@
+// The calls that make, copy, close and use channels.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdarg>
+#include <span>
+
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/interceptors/channels.h"
+#include "analyzer/runtime/real.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+int AfterPair(const int* ends, int result) {
+  if (result == 0) ConnectDescriptors(ends[0], ends[1]);
+  return result;
+}
+
+int AfterSingle(int descriptor) {
+  if (descriptor >= 0) ConnectDescriptors(descriptor, descriptor);
+  return descriptor;
+}
+
+int AfterCopy(int original, int copy) {
+  if (copy >= 0) CopyDescriptor(original, copy);
+  return copy;
+}
+
+int AfterPoll(const pollfd* watched, nfds_t count, int result) {
+  if (result <= 0 || !IsActive()) return result;
+  for (const pollfd& each : std::span(watched, count)) {
+    if ((each.revents & (POLLIN | POLLHUP | POLLRDHUP)) != 0) Received(each.fd);
+  }
+  return result;
+}
+
+int AfterSelect(int limit, const fd_set* readable, int result) {
+  if (result <= 0 || readable == nullptr || !IsActive()) return result;
+  // The set may be larger than an fd_set.
+  const auto* words = reinterpret_cast<const unsigned long*>(readable);
+  for (int descriptor = 0; descriptor < limit; ++descriptor) {
+    if ((words[descriptor / NFDBITS] >> descriptor % NFDBITS & 1) != 0) Received(descriptor);
+  }
+  return result;
+}
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(int, pipe, int* ends) { return AfterPair(ends, RACEGATE_REAL(pipe)(ends)); }
+
+RACEGATE_INTERCEPTOR(int, pipe2, int* ends, int flags) {
+  return AfterPair(ends, RACEGATE_REAL(pipe2)(ends, flags));
+}
+
+RACEGATE_INTERCEPTOR(int, socketpair, int domain, int type, int protocol, int* ends) {
+  return AfterPair(ends, RACEGATE_REAL(socketpair)(domain, type, protocol, ends));
+}
+
+RACEGATE_INTERCEPTOR(int, eventfd, unsigned value, int flags) {
+  return AfterSingle(RACEGATE_REAL(eventfd)(value, flags));
+}
+
+RACEGATE_INTERCEPTOR(int, epoll_create, int size) {
+  return AfterSingle(RACEGATE_REAL(epoll_create)(size));
+}
+
+RACEGATE_INTERCEPTOR(int, epoll_create1, int flags) {
+  return AfterSingle(RACEGATE_REAL(epoll_create1)(flags));
+}
+
+RACEGATE_INTERCEPTOR(int, dup, int original) {
+  return AfterCopy(original, RACEGATE_REAL(dup)(original));
+}
+
+RACEGATE_INTERCEPTOR(int, dup2, int original, int copy) {
+  if (copy != original) ClosingDescriptors(copy, copy);
+  return AfterCopy(original, RACEGATE_REAL(dup2)(original, copy));
+}
+
+RACEGATE_INTERCEPTOR(int, dup3, int original, int copy, int flags) {
+  if (copy != original) ClosingDescriptors(copy, copy);
+  return AfterCopy(original, RACEGATE_REAL(dup3)(original, copy, flags));
+}
+
+// As in libc, the one optional argument is taken as a pointer whatever the command.
+#define RACEGATE_INTERCEPT_FCNTL(name)                                                      \
+  RACEGATE_INTERCEPTOR(int, name, int descriptor, int command, ...) {                       \
+    va_list rest;                                                                           \
+    va_start(rest, command);                                                                \
+    void* argument = va_arg(rest, void*);                                                   \
+    va_end(rest);                                                                           \
+    const int result = RACEGATE_REAL(name)(descriptor, command, argument);                  \
+    return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? AfterCopy(descriptor, result) \
+                                                            : result;                       \
+  }
+
+RACEGATE_INTERCEPT_FCNTL(fcntl)
+RACEGATE_INTERCEPT_FCNTL(fcntl64)
+
+RACEGATE_INTERCEPTOR(int, close, int descriptor) {
+  ClosingDescriptors(descriptor, descriptor);
+  return RACEGATE_REAL(close)(descriptor);
+}
+
+RACEGATE_INTERCEPTOR(int, close_range, unsigned first, unsigned last, int flags) {
+  if ((flags & CLOSE_RANGE_CLOEXEC) == 0) ClosingDescriptors(first, last);
+  return RACEGATE_REAL(close_range)(first, last, flags);
+}
+
+RACEGATE_INTERCEPTOR(void, closefrom, int first) {
+  ClosingDescriptors(first, UINT_MAX);
+  RACEGATE_REAL(closefrom)(first);
+}
+
+// `parameters` begins with `int descriptor`.
+#define RACEGATE_INTERCEPT_SEND(result, name, parameters, arguments) \
+  RACEGATE_INTERCEPTOR(result, name, RACEGATE_UNPACK parameters) {   \
+    Sending(descriptor);                                             \
+    return RACEGATE_REAL_AS(result(*) parameters, name) arguments;   \
+  }
+#define RACEGATE_INTERCEPT_RECEIVE(result, name, parameters, arguments)          \
+  RACEGATE_INTERCEPTOR(result, name, RACEGATE_UNPACK parameters) {               \
+    const result count = RACEGATE_REAL_AS(result(*) parameters, name) arguments; \
+    if (count >= 0) Received(descriptor);                                        \
+    return count;                                                                \
+  }
+#define RACEGATE_UNPACK(...) __VA_ARGS__
+
+RACEGATE_INTERCEPT_SEND(ssize_t, write, (int descriptor, const void* data, size_t size),
+                        (descriptor, data, size))
+RACEGATE_INTERCEPT_SEND(ssize_t, writev, (int descriptor, const iovec* parts, int count),
+                        (descriptor, parts, count))
+RACEGATE_INTERCEPT_SEND(ssize_t, send, (int descriptor, const void* data, size_t size, int flags),
+                        (descriptor, data, size, flags))
+RACEGATE_INTERCEPT_SEND(ssize_t, sendto,
+                        (int descriptor, const void* data, size_t size, int flags,
+                         const sockaddr* to, socklen_t to_size),
+                        (descriptor, data, size, flags, to, to_size))
+RACEGATE_INTERCEPT_SEND(ssize_t, sendmsg, (int descriptor, const msghdr* message, int flags),
+                        (descriptor, message, flags))
+RACEGATE_INTERCEPT_SEND(int, sendmmsg,
+                        (int descriptor, mmsghdr* messages, unsigned size, int flags),
+                        (descriptor, messages, size, flags))
+RACEGATE_INTERCEPT_SEND(int, shutdown, (int descriptor, int how), (descriptor, how))
+RACEGATE_INTERCEPT_SEND(int, eventfd_write, (int descriptor, eventfd_t value), (descriptor, value))
+
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, read, (int descriptor, void* data, size_t size),
+                           (descriptor, data, size))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, __read_chk,
+                           (int descriptor, void* data, size_t size, size_t room),
+                           (descriptor, data, size, room))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, readv, (int descriptor, const iovec* parts, int size),
+                           (descriptor, parts, size))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, recv, (int descriptor, void* data, size_t size, int flags),
+                           (descriptor, data, size, flags))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, __recv_chk,
+                           (int descriptor, void* data, size_t size, size_t room, int flags),
+                           (descriptor, data, size, room, flags))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, recvfrom,
+                           (int descriptor, void* data, size_t size, int flags, sockaddr* from,
+                            socklen_t* from_size),
+                           (descriptor, data, size, flags, from, from_size))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, __recvfrom_chk,
+                           (int descriptor, void* data, size_t size, size_t room, int flags,
+                            sockaddr* from, socklen_t* from_size),
+                           (descriptor, data, size, room, flags, from, from_size))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, recvmsg, (int descriptor, msghdr* message, int flags),
+                           (descriptor, message, flags))
+RACEGATE_INTERCEPT_RECEIVE(int, recvmmsg,
+                           (int descriptor, mmsghdr* messages, unsigned size, int flags,
+                            timespec* limit),
+                           (descriptor, messages, size, flags, limit))
+RACEGATE_INTERCEPT_RECEIVE(int, eventfd_read, (int descriptor, eventfd_t* value),
+                           (descriptor, value))
+
+// Registering an event hands its data to whoever waits.
+RACEGATE_INTERCEPTOR(int, epoll_ctl, int descriptor, int change, int watched, epoll_event* event) {
+  if (change != EPOLL_CTL_DEL) Sending(descriptor);
+  return RACEGATE_REAL(epoll_ctl)(descriptor, change, watched, event);
+}
+
+RACEGATE_INTERCEPT_RECEIVE(int, epoll_wait,
+                           (int descriptor, epoll_event* events, int size, int limit),
+                           (descriptor, events, size, limit))
+RACEGATE_INTERCEPT_RECEIVE(int, epoll_pwait,
+                           (int descriptor, epoll_event* events, int size, int limit,
+                            const sigset_t* mask),
+                           (descriptor, events, size, limit, mask))
+
+RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {
+  return AfterPoll(watched, count, RACEGATE_REAL(poll)(watched, count, limit));
+}
+
+RACEGATE_INTERCEPTOR(int, ppoll, pollfd* watched, nfds_t count, const timespec* limit,
+                     const sigset_t* mask) {
+  return AfterPoll(watched, count, RACEGATE_REAL(ppoll)(watched, count, limit, mask));
+}
+
+RACEGATE_INTERCEPTOR(int, select, int count, fd_set* readable, fd_set* writable, fd_set* failed,
+                     timeval* limit) {
+  return AfterSelect(count, readable,
+                     RACEGATE_REAL(select)(count, readable, writable, failed, limit));
+}
+
+RACEGATE_INTERCEPTOR(int, pselect, int count, fd_set* readable, fd_set* writable, fd_set* failed,
+                     const timespec* limit, const sigset_t* mask) {
+  return AfterSelect(count, readable,
+                     RACEGATE_REAL(pselect)(count, readable, writable, failed, limit, mask));
+}
+
+}  // namespace racegate::runtime

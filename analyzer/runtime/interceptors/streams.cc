@@ -1,0 +1,49 @@
+// stdio: the locks that a program takes on a stream, and streams that were opened on channels.
+//
+// The lock that each call takes by itself orders nothing here. It would let any two printf calls
+// hide a race, and no program can tell which of them came first.
+
+#include <stdio_ext.h>
+
+#include <cstdio>
+
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/interceptors/channels.h"
+#include "analyzer/runtime/real.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+SyncRef LockOf(const FILE* stream) { return {Space::kModel, Address(stream)}; }
+
+}  // namespace
+
+RACEGATE_INTERCEPTOR(void, flockfile, FILE* stream) {
+  RACEGATE_REAL(flockfile)(stream);
+  Locked(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive, Wait::kBlocking);
+}
+
+RACEGATE_INTERCEPTOR(int, ftrylockfile, FILE* stream) {
+  const int result = RACEGATE_REAL(ftrylockfile)(stream);
+  if (result == 0) Locked(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive, Wait::kMayGiveUp);
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(void, funlockfile, FILE* stream) {
+  Unlocking(RACEGATE_CALLER(), LockOf(stream));
+  RACEGATE_REAL(funlockfile)(stream);
+}
+
+RACEGATE_INTERCEPTOR(int, fflush, FILE* stream) {
+  if (stream != nullptr && __fwritable(stream) != 0) SendingThroughStream(stream);
+  return RACEGATE_REAL(fflush)(stream);
+}
+
+RACEGATE_INTERCEPTOR(int, fclose, FILE* stream) {
+  if (IsActive()) ClosingDescriptors(stream->_fileno, stream->_fileno);
+  return RACEGATE_REAL(fclose)(stream);
+}
+
+}  // namespace racegate::runtime

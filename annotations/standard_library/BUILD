@@ -1,0 +1,19 @@
+load("//analyzer/base:guest.bzl", "guest_library")
+
+guest_library(
+    name = "standard_library",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # The user's exceptions unwind through these interposers.
+    copts = ["-fexceptions"],
+    one_unit = True,
+    visibility = ["//annotations:__subpackages__"],
+    deps = [
+        "//analyzer/abi",
+        "//analyzer/runtime/api",
+        "//annotations/support",
+    ],
+    alwayslink = True,
+)

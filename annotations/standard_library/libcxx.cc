@@ -1,0 +1,194 @@
+// What libc++.so and libc++abi.so synchronize with neither POSIX nor their headers. The offsets are
+// part of their ABI.
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <utility>
+
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/windows.h"
+#include "annotations/standard_library/reference_count.h"
+#include "annotations/support/interpose.h"
+#include "annotations/support/scopes.h"
+
+// These symbols have no version, so they also stand in for a copy inside any other library.
+#define RACEGATE_INTERPOSE_LIBCXX(symbol, result, function, parameters) \
+  RACEGATE_INTERPOSE("", symbol, result, function, parameters)
+
+namespace racegate::annotations {
+
+namespace {
+
+using runtime::Mode;
+using runtime::Wait;
+
+std::atomic<long>& OwnersOfException(void* thrown) {
+  return FieldAt<std::atomic<long>>(thrown, -120);
+}
+
+// Each private copy of a C++ library has handlers of its own, so the caller decides which is meant.
+void* FindForCaller(runtime::Caller caller, const char* symbol) {
+  Dl_info module;
+  void* found = nullptr;
+  if (dladdr(std::bit_cast<void*>(caller), &module) == 0) return nullptr;
+  if (void* handle = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) {
+    found = dlsym(handle, symbol);
+    dlclose(handle);
+  }
+  return found;
+}
+
+struct OnceRoutine {
+  runtime::SyncRef flag;
+  void (*routine)(void*);
+  void* argument;
+};
+
+void RunOnce(void* data) {
+  const auto& once = *static_cast<OnceRoutine*>(data);
+  runtime::EndIgnoringSync();
+  runtime::BeginSharedWork();
+  runtime::Acquire(once.flag);
+  const AtScopeExit end([&] {
+    runtime::Release(once.flag);
+    runtime::EndSharedWork();
+    runtime::BeginIgnoringSync();
+  });
+  once.routine(once.argument);
+}
+
+// The mutex inside would order what the construct does not, such as one reader after another.
+template <typename Call>
+auto WithoutInnerMutex(const Call& call) {
+  runtime::BeginIgnoringSync();
+  const AtScopeExit end(runtime::EndIgnoringSync);
+  return call();
+}
+
+// Any thread may print to these, and the code in the headers that does so resets two fields.
+void ExcuseStandardStreams() {
+  constexpr uintptr_t kWidthOffset = 32;
+  constexpr uintptr_t kFillOffset = 152;
+  for (const char* name : {"_ZNSt3__14coutE", "_ZNSt3__14cerrE", "_ZNSt3__14clogE"}) {
+    const uintptr_t stream = runtime::Address(dlsym(RTLD_DEFAULT, name));
+    if (stream == 0) continue;
+    runtime::MarkBenign(stream + kWidthOffset, sizeof(long), /*exception=*/false);
+    runtime::MarkBenign(stream + kFillOffset, sizeof(long), /*exception=*/false);
+  }
+}
+
+}  // namespace
+
+RACEGATE_INTERPOSE_LIBCXX("__cxa_decrement_exception_refcount", void, DropException,
+                          (void* thrown)) {
+  if (thrown != nullptr && runtime::IsActive() && DropUnlessLast(OwnersOfException(thrown))) return;
+  real_DropException(thrown);
+}
+
+RACEGATE_INTERPOSE_LIBCXX("__cxa_end_catch", void, EndCatch, ()) {
+  // Neither is ever unloaded once it is found in the global scope.
+  static constinit std::atomic<void*> global_end{nullptr};
+  static constinit std::atomic<void*> global_current{nullptr};
+  void* end = global_end;
+  void* current = global_current;
+  if (end == nullptr) {
+    global_current = current = dlsym(RTLD_DEFAULT, "__cxa_current_primary_exception");
+    global_end = end = dlsym(RTLD_DEFAULT, "__cxa_end_catch");
+  }
+  if (end == nullptr) {
+    current = FindForCaller(RACEGATE_CALLER(), "__cxa_current_primary_exception");
+    end = FindForCaller(RACEGATE_CALLER(), "__cxa_end_catch");
+  }
+  if (end == nullptr) return real_EndCatch();
+
+  // This takes a reference. If others share the exception, it outlasts the handler's.
+  void* thrown = current != nullptr && runtime::IsActive()
+                     ? reinterpret_cast<void* (*)()>(current)()
+                     : nullptr;
+  if (thrown != nullptr && OwnersOfException(thrown) == 2) {
+    runtime::Acquire(Atomic(&OwnersOfException(thrown)));
+    --OwnersOfException(std::exchange(thrown, nullptr));
+  }
+  reinterpret_cast<void (*)()>(end)();
+  if (thrown != nullptr) __racegate_DropException(thrown);
+}
+
+// Its counts are one less than the references.
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_weak_count14__release_weakEv", void, ReleaseWeak,
+                          (void* counts)) {
+  if (runtime::IsActive() && DropUnlessLast(FieldAt<std::atomic<long>>(counts, 16), 0L)) return;
+  real_ReleaseWeak(counts);
+}
+
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_weak_count4lockEv", void*, LockWeak,
+                          (void* counts)) {
+  void* locked = real_LockWeak(counts);
+  if (locked != nullptr) runtime::Acquire(Atomic(&FieldAt<long>(counts, 8)));
+  return locked;
+}
+
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__111__call_onceERVmPvPFvS2_E", void, CallOnce,
+                          (void* flag, void* argument, void (*routine)(void*))) {
+  OnceRoutine once{Atomic(flag), routine, argument};
+  WithoutInnerMutex([&] { real_CallOnce(flag, &once, RunOnce); });
+  runtime::Acquire(once.flag);
+}
+
+// True for the last to arrive, which then tells the others through an atomic in the header.
+RACEGATE_INTERPOSE_LIBCXX(
+    "_ZNSt3__131__arrive_barrier_algorithm_baseEPNS_24__barrier_algorithm_baseEh", bool,
+    ArriveAtBarrier, (void* barrier, uint8_t phase)) {
+  runtime::Release(Modelled(barrier));
+  const bool last = real_ArriveAtBarrier(barrier, phase);
+  if (last) runtime::Acquire(Modelled(barrier));
+  return last;
+}
+
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_baseC1Ev", void, MakeSharedMutex,
+                          (void* mutex)) {
+  runtime::Forget(Modelled(mutex));
+  real_MakeSharedMutex(mutex);
+}
+
+#define RACEGATE_INTERPOSE_SHARED_MUTEX(name, lock, try_lock, unlock, mode)                  \
+  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" try_lock, bool, TryLock##name,  \
+                            (void* mutex)) {                                                 \
+    const bool locked = WithoutInnerMutex([&] { return real_TryLock##name(mutex); });        \
+    if (locked) runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kMayGiveUp); \
+    return locked;                                                                           \
+  }                                                                                          \
+  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" lock, void, Lock##name,         \
+                            (void* mutex)) {                                                 \
+    if (!WithoutInnerMutex([&] { return real_TryLock##name(mutex); })) {                     \
+      runtime::WaitBegan(RACEGATE_CALLER(), Modelled(mutex), mode);                          \
+      WithoutInnerMutex([&] { real_Lock##name(mutex); });                                    \
+    }                                                                                        \
+    runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kBlocking);              \
+  }                                                                                          \
+  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" unlock, void, Unlock##name,     \
+                            (void* mutex)) {                                                 \
+    runtime::Unlocking(RACEGATE_CALLER(), Modelled(mutex));                                  \
+    WithoutInnerMutex([&] { real_Unlock##name(mutex); });                                    \
+  }
+
+RACEGATE_INTERPOSE_SHARED_MUTEX(ForWriter, "4lockEv", "8try_lockEv", "6unlockEv", Mode::kExclusive)
+RACEGATE_INTERPOSE_SHARED_MUTEX(ForReader, "11lock_sharedEv", "15try_lock_sharedEv",
+                                "13unlock_sharedEv", Mode::kShared)
+
+// Every output function begins with this.
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE6sentryC1ERS3_", void,
+                          BeginOutput, (void* sentry, void* stream)) {
+  static constinit std::atomic<bool> excused{false};
+  if (!excused && runtime::IsActive()) {
+    ExcuseStandardStreams();
+    excused = true;
+  }
+  real_BeginOutput(sentry, stream);
+}
+
+}  // namespace racegate::annotations

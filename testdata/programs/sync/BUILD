@@ -1,0 +1,47 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+exports_files(
+    ["handover.h"],
+    visibility = ["//testdata/programs:__subpackages__"],
+)
+
+scenario_test(
+    name = "posix_test",
+    srcs = [
+        "atomics.cc",
+        "channels.cc",
+        "handover.h",
+        "posix.cc",
+    ],
+    copts = ["-Wno-atomic-alignment"],
+    linkopts = ["-latomic"],
+)
+
+# These depend on the processor's calling convention.
+scenario_test(
+    name = "libc_test",
+    srcs = [
+        "buffers.cc",
+        "fibers.cc",
+        "handover.h",
+    ],
+    archs = [
+        "host",
+        "aarch64",
+    ],
+)
+
+[scenario_test(
+    name = name + "_test",
+    srcs = [
+        "handover.h",
+        "standard_library.cc",
+    ],
+    copts = [
+        "-O1",
+        "-stdlib=" + library,
+    ],
+) for name, library in [
+    ("libstdcxx", "libstdc++"),
+    ("libcxx", "libc++"),
+]]
