@@ -1,0 +1,125 @@
+// Real deadlocks, and long waits that are none.
+
+#include <errno.h>
+#include <legacy/ittnotify.h>
+
+#include "testdata/programs/locks/mutex.h"
+
+namespace {
+
+// Longer than it takes to call a cycle a deadlock.
+constexpr useconds_t kLongTime = 700'000;
+
+Mutex left;
+Mutex right;
+Turn holding;
+
+void Meet() { holding.Pass(), holding.Await(2); }
+
+class AnnotatedLock {
+ public:
+  void Lock() {
+    __itt_notify_sync_prepare(this);
+    while (__atomic_exchange_n(&held_, true, __ATOMIC_ACQUIRE)) usleep(1000);
+    __itt_notify_sync_acquired(this);
+  }
+  void Unlock() {
+    __itt_notify_sync_releasing(this);
+    __atomic_store_n(&held_, false, __ATOMIC_RELEASE);
+  }
+
+ private:
+  bool held_ = false;
+};
+
+}  // namespace
+
+// The correct twin has a slow holder.
+SCENARIO(two_mutexes, "deadlock") {
+  RunThreads([] { left.Lock(), Meet(), right.Lock(), right.Unlock(), left.Unlock(); },  // RACE
+             [] {
+               right.Lock(), Meet();
+               racy ? left.Lock() : Use(usleep(kLongTime));  // RACE
+               right.Unlock();
+             });
+}
+
+SCENARIO(timed_wait_in_a_cycle, "deadlock") {
+  RunThreads([] { left.Lock(), Meet(), right.Lock(), right.Unlock(), left.Unlock(); },
+             [] {
+               right.Lock(), Meet();
+               timespec until{};
+               clock_gettime(CLOCK_REALTIME, &until);
+               ++until.tv_sec;
+               if (racy) left.Lock();  // RACE
+               REQUIRE(pthread_mutex_timedlock(&left.native, &until) == ETIMEDOUT);
+               right.Unlock();
+             });
+}
+
+SCENARIO(locking_twice, "deadlock") {
+  if (!racy) left.native = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  left.Lock();  // RACE
+  left.Lock();  // RACE
+  left.Unlock(), left.Unlock();
+}
+
+SCENARIO(reader_becomes_writer, "deadlock") {
+  static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+  pthread_rwlock_rdlock(&table);  // RACE
+  if (!racy) pthread_rwlock_unlock(&table);
+  pthread_rwlock_wrlock(&table);  // RACE
+  pthread_rwlock_unlock(&table);
+}
+
+SCENARIO(reader_and_mutex, "deadlock") {
+  static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+  RunThreads(
+      [] {
+        pthread_rwlock_rdlock(&table), Meet();
+        left.Lock(), left.Unlock();  // RACE
+        pthread_rwlock_unlock(&table);
+      },
+      [] {
+        left.Lock(), Meet();
+        racy ? pthread_rwlock_wrlock(&table) : pthread_rwlock_rdlock(&table);  // RACE
+        pthread_rwlock_unlock(&table), left.Unlock();
+      });
+}
+
+SCENARIO(joining_a_waiter, "deadlock") {
+  if (racy) left.Lock();                           // RACE
+  RunThreads([] { left.Lock(), left.Unlock(); });  // RACE
+}
+
+SCENARIO(spin_lock_and_mutex, "deadlock") {
+  static pthread_spinlock_t spin;
+  pthread_spin_init(&spin, 0);
+  RunThreads(
+      [] {
+        left.Lock(), Meet();
+        pthread_spin_lock(&spin);  // RACE
+        pthread_spin_unlock(&spin), left.Unlock();
+      },
+      [] {
+        pthread_spin_lock(&spin), Meet();
+        if (racy) left.Lock();  // RACE
+        pthread_spin_unlock(&spin);
+      });
+}
+
+// RUN-FLAGS: --annotated-deadlock 0.3
+SCENARIO(annotated_locks, "deadlock") {
+  static AnnotatedLock locks[2];
+  RunThreads(
+      [] {
+        locks[0].Lock(), Meet();
+        locks[1].Lock();  // RACE
+        locks[1].Unlock(), locks[0].Unlock();
+      },
+      [] {
+        locks[1].Lock(), Meet();
+        racy ? locks[0].Lock() : Use(usleep(kLongTime));  // RACE
+        locks[1].Unlock();
+      });
+}

@@ -1,0 +1,20 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+scenario_test(
+    name = "scale_test",
+    srcs = [
+        "scale.cc",
+        "//testdata/programs/locks:mutex.h",
+        "//testdata/programs/sync:handover.h",
+    ],
+)
+
+sh_test(
+    name = "surroundings_test",
+    srcs = ["surroundings_test.py"],
+    data = glob(["surroundings/*"]) + [
+        "//testdata/harness:runner_files",
+        "//testdata/programs/sync:handover.h",
+        "//tools:prefix",
+    ],
+)

@@ -1,0 +1,272 @@
+// The standard library's synchronization, part of which is inside its prebuilt binary.
+
+#include <atomic>
+#include <barrier>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <future>
+#include <iostream>
+#include <latch>
+#include <locale>
+#include <memory>
+#include <mutex>
+#include <semaphore>
+#include <shared_mutex>
+#include <thread>
+#include <utility>
+
+#include "testdata/programs/sync/handover.h"
+
+namespace {
+
+constexpr std::chrono::seconds kMinute(60);
+
+// Its destructor follows every other owner's use of it.
+struct LastWord {
+  ~LastWord() { Consume(); }
+};
+
+std::exception_ptr NewException() {
+  try {
+    throw LastWord();
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+template <typename Drop, typename DropLast>
+void DropInTurn(Drop drop, DropLast drop_last) {
+  InTurn([&] { racy ? (drop(), Produce()) : (Produce(), drop()); }, drop_last);
+}
+
+template <typename Handler>
+void Catch(std::exception_ptr& exception, Handler handler) {
+  try {
+    std::rethrow_exception(std::exchange(exception, nullptr));
+  } catch (const LastWord&) {
+    handler();
+  }
+}
+
+}  // namespace
+
+// RACY-REPORT: Produce
+SCENARIO(shared_pointer, "race") {
+  auto first = std::make_shared<LastWord>();
+  auto second = first;
+  DropInTurn([&] { first.reset(); }, [&] { second.reset(); });
+}
+
+SCENARIO(weak_pointer_dropped_elsewhere, "none") {
+  auto owner = std::make_shared<int>();
+  std::weak_ptr<int> watcher = owner;
+  InTurn([&] { Use(watcher.expired()), watcher.reset(); }, [&] { owner.reset(); });
+}
+
+SCENARIO(weak_pointer_outlives_its_object, "none") {
+  auto owner = std::make_shared<int>();
+  std::weak_ptr<int> watcher = owner;
+  InTurn([&] { *Opaque(owner.get()) = 1, owner.reset(); }, [&] { watcher.reset(); });
+}
+
+#ifdef __cpp_lib_atomic_shared_ptr
+// RACY-REPORT: Produce
+SCENARIO(atomic_shared_pointer, "race") {
+  std::atomic<std::shared_ptr<int>> shared;
+  InTurn([&] { Use(shared.load() == nullptr); }, [&] { shared.store(nullptr); });
+  HandOver([&] { shared.store(std::make_shared<int>()); }, [&] { Use(*shared.load()); });
+}
+#endif
+
+// RACY-REPORT: Produce
+SCENARIO(exception_pointer, "race") {
+  std::exception_ptr first = NewException();
+  std::exception_ptr second = first;
+  DropInTurn([&] { first = nullptr; }, [&] { second = nullptr; });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(handler_ends_first, "race") {
+  std::exception_ptr first = NewException();
+  std::exception_ptr second = first;
+  InTurn([&] { Catch(first, [] { racy ? void() : Produce(); }), racy ? Produce() : void(); },
+         [&] { second = nullptr; });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(handler_ends_last, "race") {
+  std::exception_ptr first = NewException();
+  std::exception_ptr second = first;
+  Turn turn;
+  RunThreads(
+      [&] {
+        turn.Await(1);
+        if (!racy) Produce();
+        first = nullptr;
+        if (racy) Produce();
+        turn.Pass();
+      },
+      [&] { Catch(second, [&] { turn.Pass(), turn.Await(2); }); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(promise, "race") {
+  std::promise<int> promise;
+  std::future<int> future = promise.get_future();
+  HandOver([&] { std::promise(std::move(promise)).set_value(1); }, [&] { Use(future.get()); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(promise_of_nothing, "race") {
+  std::promise<void> promise;
+  const std::shared_future<void> future = promise.get_future();
+  HandOver([&] { promise.set_value(); }, [&] { future.wait_for(kMinute); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(promise_kept_at_thread_exit, "race") {
+  std::promise<std::unique_ptr<int>> promise;
+  auto future = promise.get_future();
+  std::thread thread([promise = std::move(promise)]() mutable {
+    promise.set_value_at_thread_exit(std::make_unique<int>());
+    Produce();
+  });
+  if (racy) Consume();
+  Use(*future.get());
+  Consume();
+  thread.join();
+}
+
+// RACY-REPORT: Produce
+SCENARIO(async, "race") {
+  auto future = std::async(std::launch::async, Produce);
+  if (racy) Consume();
+  future.get();
+  Consume();
+}
+
+SCENARIO(async_that_throws, "none") {
+  for (int round = 0; round < 50; ++round) {
+    try {
+      std::async(std::launch::async, [] { throw std::make_shared<int>(7); }).get();
+    } catch (const std::shared_ptr<int>& code) {
+      REQUIRE(*code == 7);
+    }
+  }
+}
+
+// RACY-REPORT: Produce
+SCENARIO(notify_at_thread_exit, "race") {
+  std::mutex mutex;
+  std::condition_variable condition;
+  bool done = false;
+  std::unique_lock lock(mutex);
+  std::thread thread([&] {
+    std::unique_lock held(mutex);
+    done = true;
+    std::notify_all_at_thread_exit(condition, std::move(held));
+    Produce();
+  });
+  lock.unlock();
+  if (racy) Consume();
+  lock.lock();
+  condition.wait(lock, [&] { return done; });
+  Consume();
+  lock.unlock();
+  thread.join();
+}
+
+// RACY-REPORT: Produce
+SCENARIO(call_once, "race") {
+  std::once_flag once;
+  InTurn([&] { racy ? (std::call_once(once, [] {}), Produce()) : std::call_once(once, Produce); },
+         [&] { std::call_once(once, [] {}), Consume(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(call_once_that_throws, "race") {
+  std::once_flag once;
+  InTurn(
+      [&] {
+        try {
+          std::call_once(once, [] { racy ? void() : Produce(), throw 1; });
+        } catch (int) {
+          if (racy) Produce();
+        }
+      },
+      [&] { std::call_once(once, Consume); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(call_once_of_another_flag, "race") {
+  std::once_flag flags[2];
+  InTurn([&] { std::call_once(flags[0], Produce); },
+         [&] { std::call_once(flags[racy ? 1 : 0], [] {}), Consume(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(atomic_wait, "race") {
+  std::atomic<int> flag;
+  HandOver([&] { flag = 1, flag.notify_one(); }, [&] { flag.wait(0); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(latch, "race") {
+  std::latch latch(1);
+  HandOver([&] { latch.count_down(); }, [&] { latch.wait(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(barrier, "race") {
+  std::barrier barrier(2);
+  HandOver([&] { (void)barrier.arrive(); }, [&] { barrier.arrive_and_wait(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(counting_semaphore, "race") {
+  std::counting_semaphore<4> semaphore(0);
+  HandOver([&] { semaphore.release(); }, [&] { REQUIRE(semaphore.try_acquire_for(kMinute)); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(timed_mutex, "race") {
+  std::timed_mutex mutex;
+  HandOver([&] { mutex.lock(), mutex.unlock(); },
+           [&] { REQUIRE(mutex.try_lock_for(kMinute)), mutex.unlock(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(shared_timed_mutex, "race") {
+  std::shared_timed_mutex mutex;
+  HandOver([&] { mutex.lock(), mutex.unlock(); },
+           [&] { REQUIRE(mutex.try_lock_shared_for(kMinute)), mutex.unlock_shared(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(write_under_a_shared_lock, "race") {
+  std::shared_mutex mutex;
+  InTurn(
+      [&] {
+        racy ? mutex.lock_shared() : mutex.lock();
+        Produce();
+        racy ? mutex.unlock_shared() : mutex.unlock();
+      },
+      [&] { mutex.lock_shared(), Consume(), mutex.unlock_shared(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(facet, "race") {
+  struct Facet : std::numpunct<char>, LastWord {};
+  auto first = std::make_unique<std::locale>(std::locale::classic(), new Facet);
+  auto second = std::make_unique<std::locale>(*first);
+  DropInTurn([&] { first.reset(); }, [&] { second.reset(); });
+}
+
+SCENARIO(standard_streams_and_facets, "none") {
+  const auto print = [] {
+    std::cout << "text " << 1 << std::endl;
+    Use(std::use_facet<std::ctype<char>>(std::locale()).narrow('a', ' '));
+  };
+  InTurn(print, print);
+}
