@@ -1,0 +1,38 @@
+load("//tools/toolchain:cpu.bzl", "HOST_CPU")
+
+filegroup(
+    name = "support",
+    srcs = [
+        "support.py",
+        "//testdata/harness:runner_files",
+        "//tools:prefix",
+    ],
+    visibility = ["//testdata/examples:__pkg__"],
+)
+
+[sh_test(
+    name = name,
+    srcs = [name + ".py"],
+    data = [
+        "subject.cc",
+        "suite.cc",
+        ":support",
+    ],
+) for name in [
+    "compile_test",
+    "run_test",
+]]
+
+[sh_test(
+    name = "gcc_%s_test" % cpu,
+    srcs = ["gcc_test.sh"],
+    args = [cpu],
+    data = [
+        "gcc.cc",
+        ":support",
+        "//testdata/harness:run_scenarios.py",
+    ],
+) for cpu in depset([
+    HOST_CPU,
+    "aarch64",
+]).to_list()]
