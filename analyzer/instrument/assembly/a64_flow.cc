@@ -64,7 +64,7 @@ class Analysis {
     for (int i = 0; i < end(); ++i) {
       if (nodes_[i].is_code) Connect(i);
     }
-    Freeze();
+    JudgeFunctions();
     return std::move(nodes_);
   }
 
@@ -251,16 +251,33 @@ class Analysis {
     return false;
   }
 
-  void Freeze() {
+  // Whether statement `i` may give x30 a value other than the one that it had on entry.
+  bool MayChangeReturnAddress(int i) const {
+    const std::string_view text = statements_[i].instruction;
+    if (nodes_[i].transfer == Transfer::kCall || text.empty() || text.starts_with("pac"))
+      return true;
+    const Words words(text);
+    const bool spills =
+        IsOneOf(words.mnemonic, {"ldp", "ldr", "stp", "str"}) && text.find("[sp") != text.npos;
+    return !spills && (text.find("x30") != text.npos || text.find("w30") != text.npos);
+  }
+
+  void JudgeFunctions() {
     int begin = 0;
     bool frozen = false;
+    bool knows_caller = false;
     for (int i = 0; i <= end(); ++i) {
       if (i == end() || (KindAt(i) == Kind::kLabel && entries_.contains(statements_[i].label()))) {
-        for (; begin < i; ++begin) nodes_[begin].frozen = frozen;
+        for (; begin < i; ++begin) {
+          nodes_[begin].frozen = frozen;
+          nodes_[begin].knows_caller = knows_caller;
+        }
         frozen = false;
+        knows_caller = true;
       } else if (nodes_[i].is_code) {
         nodes_[i].freezes = nodes_[i].freezes || ComputesJump(i);
         frozen = frozen || nodes_[i].freezes;
+        knows_caller = knows_caller && !MayChangeReturnAddress(i);
       }
     }
   }

@@ -34,6 +34,8 @@ struct Node {
   // may be inserted there, but before the statement that `freezes` it.
   bool frozen = false;
   bool freezes = false;
+  // In a function that only ever saves and restores x30, which so holds its return address.
+  bool knows_caller = false;
 };
 
 // One node for each statement, and one more for the end. Control enters at the first statement if

@@ -257,8 +257,11 @@ class Rewriter {
 
   std::string Emit(int i) const {
     const Plan& plan = plans_[i];
-    return (plan.needs_label ? LabelOf(i) + ":\n" : "") + plan.before + EmitStatement(i) +
-           plan.after;
+    std::string code =
+        (plan.needs_label ? LabelOf(i) + ":\n" : "") + plan.before + EmitStatement(i) + plan.after;
+    if (is_block_) return code;
+    return ReplaceAll(code, kSitePlaceholder,
+                      nodes_[i].knows_caller ? ".+" + std::to_string(kSiteHasCaller) : ".");
   }
 
   std::string EmitStatement(int i) const {

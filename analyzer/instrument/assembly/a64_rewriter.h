@@ -10,8 +10,8 @@
 
 namespace racegate::assembly::a64 {
 
-// `is_block` tells an asm statement inside a function from a file's worth of functions. The caller
-// replaces kSitePlaceholder in the result.
+// `is_block` tells an asm statement inside a function from a file's worth of functions. In a block,
+// the caller replaces kSitePlaceholder; elsewhere each hook is its own site.
 Rewritten Rewrite(std::span<const Statement> statements, bool is_block);
 
 }  // namespace racegate::assembly::a64

@@ -98,6 +98,17 @@ TEST(Rewriter, LengthensOnlyTheBranchesThatMayFallShort) {
                   .starts_with("tbnz b b.lo HOOK"));
 }
 
+TEST(Rewriter, NamesTheCallerOnlyWhereTheReturnAddressIsKept) {
+  const auto names_caller = [](const std::string& body) {
+    return InstrumentFile(Processor::kAArch64, List(".globl f; f: ldr x0, [x1]; " + body))
+               .find("adr x2, .+1") != std::string::npos;
+  };
+  EXPECT_TRUE(names_caller("stp x29, x30, [sp, #-16]!; ldp x29, x30, [sp], #16; ret"));
+  EXPECT_FALSE(names_caller("mov w30, #1"));
+  EXPECT_FALSE(names_caller("bl g"));
+  EXPECT_FALSE(names_caller("paciasp"));
+}
+
 TEST(Listing, LocatesStatementsThroughMarkersAndMacros) {
   const Listing listing = List(
       "\xef\xbb\xbf.macro load\r\nLDR X0, [X1]\r\n.endm\r\n# 40 \"real.S\"\nnop\nload\n.inst 1\n");

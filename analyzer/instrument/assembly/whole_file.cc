@@ -1,7 +1,6 @@
 #include "analyzer/instrument/assembly/whole_file.h"
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/instrument/assembly/a64_hooks.h"
 #include "analyzer/instrument/assembly/a64_rewriter.h"
 #include "analyzer/instrument/assembly/x86.h"
 
@@ -23,9 +22,7 @@ std::string Constructor(Processor processor) {
 
 Rewritten RewriteFunctions(Processor processor, const Listing& listing) {
   if (processor == Processor::kX86_64) return x86::RewriteFile(listing.statements);
-  Rewritten result = a64::Rewrite(listing.statements, /*is_block=*/false);
-  for (std::string& code : result.code) code = ReplaceAll(code, a64::kSitePlaceholder, ".");
-  return result;
+  return a64::Rewrite(listing.statements, /*is_block=*/false);
 }
 
 std::string InstrumentFile(Processor processor, const Listing& listing) {

@@ -10,7 +10,6 @@
 
 namespace racegate::assembly {
 
-// Each hook is its own site.
 Rewritten RewriteFunctions(Processor processor, const Listing& listing);
 
 // The text of an instrumented object file. Line markers lead back to the original source.

@@ -8,6 +8,9 @@
 //   __racegate_asm_lanes    x1 is a Request, with the number of active lanes in its upper half.
 //   __racegate_asm_request  x1 is a Request.
 //
+// A function in assembly pushes no shadow frame. Where x30 is sure to be its return address, the
+// site has kSiteHasCaller added, and the runtime is called under a frame that names the caller.
+//
 // An x86-64 hook steps over the red zone and calls __racegate_asm_unseen, with no argument.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ASSEMBLY_HOOK_H_
@@ -21,6 +24,8 @@ namespace racegate::assembly {
 
 // The most that one stp can step. The unused part spares kernels that keep registers below sp.
 inline constexpr int kHookFrameSize = 496;
+
+inline constexpr uintptr_t kSiteHasCaller = 1;
 
 // As a register's number: xzr in a Request, sp as a base.
 inline constexpr int kRegister31 = 31;

@@ -48,6 +48,29 @@ struct SavedState {
 
 namespace {
 
+// The shadow frame that a function in assembly did not push, for as long as the runtime is called.
+class CallerFrame {
+ public:
+  // Takes kSiteHasCaller out of `site`.
+  CallerFrame(uintptr_t& site, const SavedState& state) {
+    if ((site & kSiteHasCaller) == 0) return;
+    site -= kSiteHasCaller;
+    frame_ = __racegate_strand->top->callee;
+    if (frame_ == nullptr) frame_ = __racegate_grow_stack();
+    frame_->return_address = state.General(30);
+    frame_->stack_pointer = reinterpret_cast<uintptr_t>(&state);
+    frame_->hash = abi::StackHash(frame_->caller->hash, frame_->return_address);
+    frame_->strand->top = frame_;
+  }
+
+  ~CallerFrame() {
+    if (frame_ != nullptr) frame_->strand->top = frame_->caller;
+  }
+
+ private:
+  abi::Frame* frame_ = nullptr;
+};
+
 struct Comparand {
   uint64_t low = 0;
   uint64_t high = 0;
@@ -138,12 +161,14 @@ __attribute__((constructor(101))) void __racegate_asm_detect_features() {
 }
 
 void __racegate_asm_serve_miss(uintptr_t address, uint32_t shape, uintptr_t site,
-                               uint64_t position) {
+                               const SavedState* state, uint64_t position) {
+  const CallerFrame frame(site, *state);
   __racegate_miss_at(site, address, position, shape);
 }
 
 void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t site,
                                   const SavedState* state) {
+  const CallerFrame frame(site, *state);
   const auto request = std::bit_cast<Request>(static_cast<uint32_t>(bits));
   const auto op = static_cast<AtomicOp>(request.operation);
   switch (request.action) {

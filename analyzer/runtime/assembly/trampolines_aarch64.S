@@ -10,6 +10,8 @@
   .equ STATE_VECTOR_SIZE, STATE_VECTORS + 8
   .equ STATE_SIZE, STATE_VECTOR_SIZE + 16
 
+  .equ HOOK_X30, 24
+
   .equ HAS_SVE_BIT, 0
   .equ HAS_SME_BIT, 1
 
@@ -115,12 +117,18 @@ trampoline __racegate_asm_probe
   ldr x3, [x3, x4]
   ldr x4, [x3, #RACEGATE_STRAND_TOP]
   ldr x4, [x4, #RACEGATE_FRAME_HASH]
+  // The site's random bits come from its address, and from its caller's.
+  mov x5, x2
+  tbz x2, #0, 1f                       // kSiteHasCaller
+  ldr x6, [sp, #32 + HOOK_X30]
+  eor x5, x5, x6, ror #32
+1:
+  ldr x6, .Lmultiplier
+  mul x6, x6, x5
+  eor x4, x4, x6, ror #32
   ubfx x5, x1, #4, #4
   ror x5, x0, x5
-  // The site's random bits come from its address. The top byte gives each misalignment a slot.
-  ldr x6, .Lmultiplier
-  mul x6, x6, x2
-  add x4, x4, x6, lsr #RACEGATE_MARK_BITS
+  // The top byte gives each misalignment a slot of its own.
   add x4, x4, x5, lsr #56
   add x5, x5, x4, lsl #RACEGATE_MARK_BITS  // The position.
   add x3, x3, #RACEGATE_STRAND_KEYS
@@ -140,7 +148,7 @@ trampoline __racegate_asm_probe
   ldp x3, x4, [sp, #STATE_SIZE - 32]
   ldp x5, x6, [sp, #STATE_SIZE - 16]
   transfer_general stp
-  ldr x3, [sp]
+  ldr x4, [sp]
   adrp x19, __racegate_asm_serve_miss
   add x19, x19, :lo12:__racegate_asm_serve_miss
   b .Lcall
@@ -150,12 +158,12 @@ trampoline __racegate_asm_request
 .Lrequest:
   sub sp, sp, #STATE_SIZE
   transfer_general stp
-  mov x3, sp
   adrp x19, __racegate_asm_serve_request
   add x19, x19, :lo12:__racegate_asm_serve_request
 
-// Calls x19 with x0 to x3. The general registers are saved at sp.
+// Calls x19 with x0 to x2, the saved state, and x4. The general registers are saved already.
 .Lcall:
+  mov x3, sp
   mov x20, sp
   mrs x21, nzcv
   mrs x22, fpsr

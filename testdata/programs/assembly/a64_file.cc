@@ -8,12 +8,13 @@ void ClearLast(uint8_t* first, uint64_t skipped);
 }
 
 // RACY-REPORT: FillRows
-// RACY-REPORT: a64_kernels.S:20
+// RACY-REPORT: a64_kernels.S:19
 SCENARIO(function_in_a_file, "race") {
   TouchesUpTo(9 * 40 + 16, [](uint8_t* p) {
     register double kept asm("d8") = 1.5;
     asm volatile("" : "+w"(kept));
-    FillRows(p, 10, 40, 7);
+    FillRows(p, 1, 40, 7);   // The same stores under another caller.
+    FillRows(p, 10, 40, 7);  // RACE
     asm volatile("" : "+w"(kept));
     REQUIRE(p[9 * 40] == 7 && p[16] == 0 && kept == 1.5);
   });

@@ -16,7 +16,7 @@ FUNCTION(FillRows)
   fill_vector w3
 1:
   subs x1, x1, #1
-  st1 {v8.16b}, [x0], x2  // The test names this line, 20.
+  st1 {v8.16b}, [x0], x2  // The test names this line, 19.
   b.ne 1b
   ldr d8, [sp, #-8]
   ret

@@ -7,7 +7,7 @@ tools=analyzer/instrument/assembly
 here=$tools/differential
 work=$TEST_TMPDIR
 
-"$here/write_forms" forms >"$work/forms.s"
+"$here/write_forms" >"$work/forms.s"
 sed 's/\bforms\b/plain_forms/' "$work/forms.s" >"$work/plain.s"
 sed 's/\bforms\b/hooked_forms/' "$work/forms.s" |
   "$tools/racegate-as" --target=aarch64-linux-gnu - -o "$work/hooked.s"

@@ -18,6 +18,9 @@ void __racegate_module_init(uint32_t abi_version) {
   recorder.strand.top = &frame;
 }
 
+// The stubs are not functions, so no hook knows a caller.
+abi::Frame* __racegate_grow_stack() { abort(); }
+
 void __racegate_range_at(uintptr_t /*pc*/, uintptr_t address, uint64_t size, abi::Access access) {
   recorder.Note(address, size, 1 << static_cast<int>(access));
   Clobber();

@@ -1,5 +1,5 @@
-// Writes samples of every handled form as assembly: one stub for each, and a table of them named
-// by the argument. The table's rows are the Forms of compare.cc.
+// Writes samples of every handled form as assembly: one stub for each, and a table named "forms",
+// whose rows are the Forms of compare.cc.
 
 #include <cstdio>
 #include <cstdlib>
@@ -55,8 +55,8 @@ void Write(const std::string& code, const std::string& text) {
       code.c_str(), text.c_str());
 }
 
-int Run(const char* table) {
-  std::printf(".data\n.p2align 3\n.globl %s\n%s:\n", table, table);
+int Run() {
+  std::printf(".data\n.p2align 3\n.globl forms\nforms:\n");
   for (const Opcode& opcode : MemoryOpcodes(kCandidatesEach)) {
     const Sample& first = opcode.samples.at(0);
     const Kind kind = a64::FootprintOf(first.text).kind;
@@ -80,4 +80,4 @@ int Run(const char* table) {
 }  // namespace
 }  // namespace racegate::assembly
 
-int main(int argc, char** argv) { return argc == 2 ? racegate::assembly::Run(argv[1]) : 2; }
+int main() { return racegate::assembly::Run(); }
