@@ -36,7 +36,11 @@ def guest_library(name, srcs = [], copts = [], one_unit = False, **kwargs):
             "-fvisibility=hidden",
             "-Wexit-time-destructors",
             "-Wglobal-constructors",
-        ] + copts,
+        ] + select({
+            # Population count and 64-bit vector compares, which any processor since 2011 has.
+            "@platforms//cpu:x86_64": ["-march=x86-64-v2"],
+            "//conditions:default": [],
+        }) + copts,
         linkstatic = True,
         **kwargs
     )

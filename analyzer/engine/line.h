@@ -3,6 +3,7 @@
 #ifndef RACEGATE_ANALYZER_ENGINE_LINE_H_
 #define RACEGATE_ANALYZER_ENGINE_LINE_H_
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +18,16 @@ inline constexpr uint32_t kLineBytes = 64;
 // vacant place. The line is empty when it is zero bytes, and has no destructor.
 class Line {
  public:
+  static constexpr size_t kRecordBytes = sizeof(uint64_t) + sizeof(Stamp);
+
+  // May be called with no lock: a prefetch of a stale address does no harm.
+  void Prefetch() const {
+    constexpr size_t kMostBytes = 512;
+    const auto* block = reinterpret_cast<const char*>(Masks());
+    const size_t bytes = std::min(Capacity() * kRecordBytes, kMostBytes);
+    for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(block + at, 1);
+  }
+
   uint32_t Capacity() const { return capacity_; }
   uint64_t* Masks() const { return std::bit_cast<uint64_t*>(uintptr_t{block_} << 4); }
   Stamp* Stamps() const { return reinterpret_cast<Stamp*>(Masks() + capacity_); }
@@ -31,7 +42,8 @@ class Line {
 
   // `vacant` is a vacant place, or the capacity.
   void Put(uint32_t vacant, const Stamp& stamp, uint64_t mask) {
-    if (vacant == capacity_) [[unlikely]] Grow();
+    if (vacant == capacity_) [[unlikely]]
+      Grow();
     Masks()[vacant] = mask;
     Stamps()[vacant] = stamp;
   }
@@ -44,23 +56,62 @@ class Line {
     uint64_t* masks = Masks();
     uint32_t vacant = capacity_;
     for (uint32_t i = vacant; i-- > 0;) vacant = (masks[i] &= ~bytes) == 0 ? i : vacant;
-    read_in_epoch &= ~bytes;
-    written_in_epoch &= ~bytes;
+    SetSeen(read_ & ~bytes, written_ & ~bytes);
     return vacant;
   }
 
   void Clear();
 
-  // The latest epoch to be recorded here, and the bytes that it has recorded with plain accesses.
-  // A write counts as a read too.
-  Epoch epoch;
-  uint64_t read_in_epoch;
-  uint64_t written_in_epoch;
+  // Which of up to 64 records from `first` on meet the bytes, and which places are vacant. No
+  // branch depends on the records.
+  struct Search {
+    uint64_t meeting;
+    uint64_t vacant;
+  };
+  Search Find(uint32_t first, uint32_t count, uint64_t bytes) const {
+    using Pair = uint64_t __attribute__((vector_size(16)));
+    const uint64_t* masks = Masks() + first;
+    Pair apart = {};
+    Pair vacant = {};
+    Pair bits = {1, 2};
+    // After an odd count comes a stamp, whose bit is dropped below.
+    for (uint32_t i = 0; i < count; i += 2, bits <<= 2) {
+      Pair pair;
+      __builtin_memcpy(&pair, masks + i, sizeof pair);
+      apart |= ((pair & bytes) == 0) & bits;
+      vacant |= (pair == 0) & bits;
+    }
+    const uint64_t all = ~uint64_t{0} >> (64 - count);
+    return {~(apart[0] | apart[1]) & all, (vacant[0] | vacant[1]) & all};
+  }
+
+  // Whether this epoch has recorded all these bytes, at least as strongly. Its own thread may ask
+  // with no lock: another thread changes the epoch before it changes the masks.
+  bool Saw(Epoch epoch, uint64_t bytes, bool writes) const {
+    const uint64_t seen = __atomic_load_n(writes ? &written_ : &read_, __ATOMIC_ACQUIRE);
+    return (bytes & ~seen) == 0 && LatestEpoch() == epoch;
+  }
+  Epoch LatestEpoch() const { return Epoch{__atomic_load_n(&epoch_, __ATOMIC_RELAXED)}; }
+
+  void NoteRecorded(Epoch epoch, uint64_t bytes, AccessKind kind) {
+    const uint64_t kept = LatestEpoch() == epoch ? ~uint64_t{0} : 0;
+    __atomic_store_n(&epoch_, static_cast<uint64_t>(epoch), __ATOMIC_RELAXED);
+    SetSeen((read_ & kept) | (kind <= AccessKind::kWrite ? bytes : 0),
+            (written_ & kept) | (kind == AccessKind::kWrite ? bytes : 0));
+  }
 
  private:
-  static constexpr size_t kRecordBytes = sizeof(uint64_t) + sizeof(Stamp);
-
   void Grow();
+  void SetSeen(uint64_t read, uint64_t written) {
+    __atomic_store_n(&read_, read, __ATOMIC_RELEASE);
+    __atomic_store_n(&written_, written, __ATOMIC_RELEASE);
+  }
+
+  // The latest epoch to be recorded here, and the bytes that it has recorded with plain accesses.
+  // A write counts as a read too.
+  uint64_t epoch_;
+  uint64_t read_;
+  uint64_t written_;
 
   // One word, so that a line takes 32 bytes.
   uint64_t block_ : 44;  // In units of 16 bytes. The stamps follow the masks.

@@ -35,7 +35,14 @@ bool Shape::MayMeet(const Shape& other) const {
 }
 
 void Page::MakeLines() {
-  if (lines == nullptr) lines = new (base::Allocate(kLines * sizeof *lines)) Line[kLines]();
+  if (lines != nullptr) return;
+  __atomic_store_n(&lines, new (base::Allocate(kLines * sizeof *lines)) Line[kLines](),
+                   __ATOMIC_RELEASE);
+}
+
+void Page::MakeTags() {
+  constexpr uint32_t kTags = kPageBytes / kTagBytes;
+  tags = new (base::Allocate(kTags * sizeof *tags)) uint64_t[kTags]();
 }
 
 void Page::Spill(const SpanRecord& span) {
@@ -94,7 +101,7 @@ void Page::Erase(uint32_t begin, uint32_t end) {
   spans.Clear();
   for (; used_lines != 0; used_lines &= used_lines - 1) lines[std::countr_zero(used_lines)].Clear();
   if (lines != nullptr) base::Deallocate(lines, kLines * sizeof *lines);
-  lines = nullptr;
+  __atomic_store_n(&lines, nullptr, __ATOMIC_RELAXED);
   raced = lean = false;
   line_checks = 0;
 }
@@ -137,7 +144,6 @@ bool Page::SelfCheck() const {
   for (uint32_t index = 0; lines != nullptr && index < kLines; ++index) {
     const Line& line = lines[index];
     if (line.Capacity() > 0 && (used_lines >> index & 1) == 0) return false;
-    if ((line.written_in_epoch & ~line.read_in_epoch) != 0) return false;
   }
   return true;
 }

@@ -13,6 +13,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/spin_lock.h"
@@ -23,6 +24,7 @@
 namespace racegate::engine {
 
 inline constexpr uint32_t kPageBytes = 4096;
+inline constexpr uint32_t kTagBytes = 16;
 inline constexpr uint32_t kLines = kPageBytes / kLineBytes;
 
 // Bits [begin, end) of a word, where begin < end <= 64.
@@ -162,6 +164,7 @@ struct alignas(64) Page {
   uint64_t used_lines;
   Resident** residents;  // Null, or one chain for each line.
   uint64_t occupied_lines;
+  uint64_t* tags;  // Null, or a word of the owner's for every kTagBytes; zero unless it sets one.
   // Written under the lock. It may be read without, as a hint.
   std::atomic<uint64_t> watched_lines;
 
@@ -175,11 +178,17 @@ struct alignas(64) Page {
     return lines[line];
   }
 
+  const Line* PeekLine(uint32_t offset) const {
+    const Line* all = __atomic_load_n(&lines, __ATOMIC_ACQUIRE);
+    return all != nullptr ? all + offset / kLineBytes : nullptr;
+  }
+
   // Whether a shape belongs in the lines. Until there are enough, small ones are spans too, which
   // spares a large buffer the cost of lines for the sake of a few odd bytes.
   bool WantsLines(const Shape& shape) const {
     const uint32_t extent = shape.High() - shape.Low();
-    return lean ? extent < kPageBytes / 2 : extent <= kSmallBytes && (lines != nullptr || spans.Size() >= kSmallSpans);
+    return lean ? extent < kPageBytes / 2
+                : extent <= kSmallBytes && (lines != nullptr || spans.Size() >= kSmallSpans);
   }
 
   // Rewrites spans as line records: one, or those of up to this extent.
@@ -202,6 +211,18 @@ struct alignas(64) Page {
   }
 
   void Attach(Resident& resident);
+
+  // Tags cost less than residents where most of a page needs one, and are written with no search.
+  void SetTag(uint32_t offset, uint64_t tag) {
+    if (tags == nullptr) [[unlikely]]
+      MakeTags();
+    tags[offset / kTagBytes] = tag;
+  }
+  // Those at multiples of kTagBytes in [begin, end).
+  std::span<uint64_t> Tags(uint32_t begin, uint32_t end) const {
+    if (tags == nullptr) return {};
+    return {tags + (begin + kTagBytes - 1) / kTagBytes, tags + (end + kTagBytes - 1) / kTagBytes};
+  }
 
   // Calls leaves(resident) for each in [begin, end). True detaches it, and it may be gone by then.
   template <typename Leaves>
@@ -238,6 +259,7 @@ struct alignas(64) Page {
   static constexpr uint32_t kMostSpans = 42;
 
   void MakeLines();
+  void MakeTags();
   void EraseSpans(const Shape& erased);
 };
 

@@ -28,6 +28,13 @@ class PageTable {
     return leaf != nullptr ? &leaf->pages[PageIndex(address)] : nullptr;
   }
 
+  // With no lock, so the line may be stale: it is for prefetching and Line::Saw. Even then it lies
+  // in the allocator's small blocks, which stay mapped.
+  const Line* PeekLine(uintptr_t address) const {
+    const Page* page = Find(address);
+    return page != nullptr ? page->PeekLine(OffsetOf(address)) : nullptr;
+  }
+
   // Relaxed: whoever must see a page in use is ordered after that use by the program's own edges.
   bool IsUnused() const { return !used_.load(std::memory_order_relaxed); }
 

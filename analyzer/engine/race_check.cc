@@ -2,27 +2,16 @@
 
 namespace racegate::engine {
 
-// It reads with no lock, so a pointer may be stale. Even then it points into the allocator's small
-// blocks, which stay mapped, and nothing but a prefetch depends on what is read.
-__attribute__((no_sanitize("address"))) void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses, Epoch epoch) {
+void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses, Epoch epoch) {
   constexpr size_t kBatch = 64;
-  constexpr size_t kMostBytes = 384;
   const Line* lines[kBatch];
   size_t count = 0;
   for (const LineAccess& access : accesses.first(std::min(accesses.size(), kBatch))) {
-    Page* page = shadow.Find(access.address);
-    const Line* all = page != nullptr ? __atomic_load_n(&page->lines, __ATOMIC_RELAXED) : nullptr;
-    if (all == nullptr) continue;
-    lines[count] = all + OffsetOf(access.address) / kLineBytes;
-    __builtin_prefetch(lines[count++], 1);
+    lines[count] = shadow.PeekLine(access.address);
+    if (lines[count] != nullptr) __builtin_prefetch(lines[count++], 1);
   }
-  for (size_t i = 0; i < count; ++i) {
-    Line line;
-    __builtin_memcpy_inline(&line, lines[i], sizeof line);
-    if (line.epoch == epoch && line.written_in_epoch != 0) continue;
-    const auto* block = reinterpret_cast<const char*>(line.Masks());
-    const size_t bytes = std::min<size_t>(line.Capacity() * (sizeof(uint64_t) + sizeof(Stamp)), kMostBytes);
-    for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(block + at, 1);
+  for (const Line* line : std::span(lines, count)) {
+    if (line->LatestEpoch() != epoch) line->Prefetch();
   }
 }
 

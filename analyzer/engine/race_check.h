@@ -59,7 +59,8 @@ class PageCheck {
     if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
     const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
     if (unrecorded != 0) Record(line, unrecorded, vacant);
-    if (!page_.lean && ++page_.line_checks % kChecksToBeBusy == 0) [[unlikely]] ConsiderLean();
+    if (!page_.lean && ++page_.line_checks % kChecksToBeBusy == 0) [[unlikely]]
+      ConsiderLean();
   }
 
   __attribute__((always_inline)) void CheckShape(const Shape& shape) {
@@ -98,20 +99,15 @@ class PageCheck {
 
   bool AlreadySeen(const Line& line, uint64_t mask) const {
     const bool writes = (static_cast<uint32_t>(stamp_.site) & kWriteBit) != 0;
-    return page_.lean && line.epoch == stamp_.epoch && history_ == History::kKeep &&
-           (mask & ~(writes ? line.written_in_epoch : line.read_in_epoch)) == 0;
+    return page_.lean && history_ == History::kKeep && line.Saw(stamp_.epoch, mask, writes);
   }
 
   __attribute__((always_inline)) void Record(Line& line, uint64_t mask, uint32_t vacant) {
-    const bool same_epoch = line.epoch == stamp_.epoch;
-    if (!same_epoch) {
-      line.epoch = stamp_.epoch;
-      line.read_in_epoch = line.written_in_epoch = 0;
-    }
-    if (KindOf(stamp_.site) <= AccessKind::kWrite) line.read_in_epoch |= mask;
-    if (KindOf(stamp_.site) == AccessKind::kWrite) line.written_in_epoch |= mask;
-    // Threads that take turns at one line must not each leave a record for every byte.
-    same_epoch || vacant == line.Capacity() ? line.Add(stamp_, mask) : line.Put(vacant, stamp_, mask);
+    // A record with the same stamp is worth a search only if it would save a place that is needed.
+    const bool may_extend = line.LatestEpoch() == stamp_.epoch && !page_.lean;
+    line.NoteRecorded(stamp_.epoch, mask, KindOf(stamp_.site));
+    may_extend || vacant == line.Capacity() ? line.Add(stamp_, mask)
+                                            : line.Put(vacant, stamp_, mask);
   }
 
   // For a record that precedes the access, in a list of `size`.
@@ -143,21 +139,17 @@ class PageCheck {
     });
   }
 
-  __attribute__((always_inline)) LineOutcome CheckAgainstLine(Line& line, uint32_t index, uint64_t mask, uint32_t least_crowd) {
+  __attribute__((always_inline)) LineOutcome CheckAgainstLine(Line& line, uint32_t index,
+                                                              uint64_t mask, uint32_t least_crowd) {
     const uint32_t capacity = line.Capacity();
     uint64_t* masks = line.Masks();
     const Stamp* stamps = line.Stamps();
     LineOutcome outcome{mask, capacity, false};
     for (uint32_t first = 0; first < capacity; first += 64) {
-      // Two bitmaps, with no branch that depends on the records.
       const uint32_t count = std::min(capacity - first, 64U);
-      uint64_t meeting = 0;
-      uint64_t vacant = 0;
-      for (uint32_t i = first + count; i-- > first;) {
-        meeting = meeting * 2 + ((masks[i] & mask) != 0 ? 1 : 0);
-        vacant = vacant * 2 + (masks[i] == 0 ? 1 : 0);
-      }
-      const uint32_t crowd = page_.lean ? 0 : std::max(least_crowd, capacity - std::popcount(vacant));
+      auto [meeting, vacant] = line.Find(first, count, mask);
+      const uint32_t crowd =
+          page_.lean ? 0 : std::max(least_crowd, capacity - std::popcount(vacant));
       for (; meeting != 0; meeting &= meeting - 1) {
         const uint32_t i = first + std::countr_zero(meeting);
         if (judge_.Precedes(stamps[i])) {
@@ -165,7 +157,8 @@ class PageCheck {
           vacant |= masks[i] == 0 ? meeting & -meeting : 0;
           continue;
         }
-        if (Conflict(stamps[i].site, stamp_.site)) [[unlikely]] Report(stamps[i], index, masks[i] & mask);
+        if (Conflict(stamps[i].site, stamp_.site)) [[unlikely]]
+          Report(stamps[i], index, masks[i] & mask);
         if (Represents(stamps[i])) outcome.unrecorded &= ~masks[i];
       }
       if (vacant != 0) outcome.vacant = first + std::countr_zero(vacant);
@@ -230,7 +223,8 @@ class PageCheck {
     uint64_t unrecorded = shape.Lines() & ~page_.used_lines;
     // A long span finds every line crowded, so that the page can become cheap again.
     const uint32_t least_crowd = shape.High() - shape.Low() >= kPageBytes / 4 ? kRoom : 0;
-    for (uint64_t rest = (page_.used_lines | page_.WatchedLines()) & shape.Lines(); rest != 0; rest &= rest - 1) {
+    for (uint64_t rest = (page_.used_lines | page_.WatchedLines()) & shape.Lines(); rest != 0;
+         rest &= rest - 1) {
       const int index = std::countr_zero(rest);
       const uint64_t mask = shape.Mask(index);
       AnnounceOverwrite(index, mask);
@@ -303,14 +297,16 @@ void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses
 
 // `stamp` gives all but the site.
 template <Judge JudgeType>
-inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp, JudgeType& judge) {
+inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp,
+                       JudgeType& judge) {
   if (accesses.size() > 2) PrefetchLines(shadow, accesses, stamp.epoch);
   for (auto access = accesses.begin(); access != accesses.end();) {
     const uintptr_t address = access->address - OffsetOf(access->address);
     Page& page = shadow.Lock(address);
     do {
       stamp.site = access->site;
-      PageCheck(page, address, stamp, judge).CheckMask(OffsetOf(access->address) / kLineBytes, access->mask);
+      PageCheck(page, address, stamp, judge)
+          .CheckMask(OffsetOf(access->address) / kLineBytes, access->mask);
     } while (++access != accesses.end() && access->address - address < kPageBytes);
     page.lock.unlock();
   }

@@ -30,6 +30,39 @@ constexpr uint64_t kLargestDense = uint64_t{16} << 20;
 
 constinit std::atomic<uint64_t> largest_block{0};
 
+// A small block is a tag of its page, and any other a resident.
+constexpr uint64_t kLargestTagged = 512;
+
+void AttachBlock(Page& page, uintptr_t address, uint64_t size, Site allocation, Origin origin) {
+  if (size <= kLargestTagged && address % engine::kTagBytes == 0 && origin == Origin::kHeap) {
+    return page.SetTag(engine::OffsetOf(address), size << 32 | static_cast<uint32_t>(allocation));
+  }
+  Block& block = *base::New<Block>();
+  block.offset = engine::OffsetOf(address);
+  block.kind = kBlockKind;
+  block.size = size;
+  block.allocation = allocation;
+  block.is_mapping = origin == Origin::kMapping;
+  page.Attach(block);
+}
+
+// Calls visit(offset, size, allocation, origin) for each block that starts in [low, high).
+template <typename Visitor>
+void ForEachBlock(Page& page, uint32_t low, uint32_t high, const Visitor& visit) {
+  for (const uint64_t& tag : page.Tags(low, high)) {
+    if (tag != 0)
+      visit((&tag - page.tags) * engine::kTagBytes, tag >> 32, static_cast<Site>(tag),
+            Origin::kHeap);
+  }
+  page.SweepResidents(low, high, [&](const engine::Resident& resident) {
+    if (resident.kind != kBlockKind) return false;
+    const auto& block = static_cast<const Block&>(resident);
+    visit(block.offset, block.size, block.allocation,
+          block.is_mapping ? Origin::kMapping : Origin::kHeap);
+    return false;
+  });
+}
+
 template <typename Visitor>
 __attribute__((always_inline)) inline void ForEachPage(uintptr_t begin, uint64_t size,
                                                        const Visitor& visit) {
@@ -129,6 +162,15 @@ void EmptyQuarantine() {
 void CheckQuarantine(Thread& thread) {
   Quarantine& quarantine = thread.GetWorkspace().quarantine;
   for (; quarantine.checked < quarantine.size; ++quarantine.checked) {
+    // Each of the two steps to a line's records is a cache miss, so they are taken well ahead.
+    for (const uint32_t ahead : {4, 8}) {
+      if (quarantine.checked + ahead >= quarantine.size) break;
+      const Quarantine::Block& later = quarantine.blocks[quarantine.checked + ahead];
+      for (const uintptr_t address : {later.address, later.address + later.size - 1}) {
+        const engine::Line* line = shadow.PeekLine(address % engine::kAddressLimit);
+        ahead == 4 && line != nullptr ? line->Prefetch() : __builtin_prefetch(line, 1);
+      }
+    }
     const Quarantine::Block& block = quarantine.blocks[quarantine.checked];
     if (block.size != 0) CheckRelease(thread, block.address, block.size, block.site);
   }
@@ -144,32 +186,30 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
                     uint64_t usable, Origin origin) {
   address = Untagged(address);
   if (usable == 0 || !IsCheckable(address, usable)) return;
+  for (const uintptr_t edge : {address, address + usable - 1}) {
+    if (const engine::Line* line = shadow.PeekLine(edge)) line->Prefetch();
+  }
   // Relaxed: it only bounds a search for a block that the program has since shared.
   for (uint64_t largest = largest_block.load(std::memory_order_relaxed);
        largest < size && !largest_block.compare_exchange_weak(largest, size);) {
   }
-  Block& block = *base::New<Block>();
-  block.offset = engine::OffsetOf(address);
-  block.kind = kBlockKind;
-  block.size = size;
-  block.allocation = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
-  block.is_mapping = origin == Origin::kMapping;
-
+  const Site site = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
   if (usable > kLargestDense || origin == Origin::kMapping ||
       !TakeFreeingMark(*thread.carrier, caller, abi::kAllocating) ||
       IsIgnoring(thread, abi::Access::kWrite)) {
     ForgetBytes(thread, address, address + usable);
-    ForEachPage(address, 1, [&](Page& page, auto...) { page.Attach(block); });
+    ForEachPage(address, 1,
+                [&](Page& page, auto...) { AttachBlock(page, address, size, site, origin); });
     return;
   }
   ForgetInWindows(address, address + usable);
-  const engine::Stamp stamp = StampFor(thread, block.allocation);
-  ForEachPage(
-      address, usable, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
-        EndResidents(thread, page, low, high);
-        page.Replace(low, high, stamp);
-        if (page_address + low == address) page.Attach(block);
-      });
+  const engine::Stamp stamp = StampFor(thread, site);
+  ForEachPage(address, usable,
+              [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
+                EndResidents(thread, page, low, high);
+                page.Replace(low, high, stamp);
+                if (page_address + low == address) AttachBlock(page, address, size, site, origin);
+              });
 }
 
 void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write) {
@@ -200,16 +240,13 @@ std::optional<BlockInfo> FindBlock(uintptr_t address) {
   for (uint64_t reach = engine::kPageBytes; !found && end > lowest; reach *= 2) {
     const uintptr_t begin = end - std::min(reach, end - lowest);
     shadow.Sweep(begin, end, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
-      page.SweepResidents(low, high, [&](const engine::Resident& resident) {
-        if (resident.kind != kBlockKind) return false;
-        const auto& block = static_cast<const Block&>(resident);
-        const uintptr_t start = page_address + block.offset;
-        if (address - start < block.size && (!found || start > found->address)) {
-          found = {start, block.size, DescribeSite(block.allocation).stack,
-                   block.is_mapping ? Origin::kMapping : Origin::kHeap};
-        }
-        return false;
-      });
+      ForEachBlock(page, low, high,
+                   [&](uint32_t offset, uint64_t size, Site allocation, Origin origin) {
+                     const uintptr_t start = page_address + offset;
+                     if (address - start < size && (!found || start > found->address)) {
+                       found = {start, size, DescribeSite(allocation).stack, origin};
+                     }
+                   });
     });
     end = begin;
   }
@@ -229,7 +266,8 @@ void BlockFreed(Caller caller, uintptr_t address, bool as_write) {
   if (!thread || !IsCheckable(address, 1)) return;
   uint64_t size = 0;
   ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
-    if (const auto* block = static_cast<Block*>(page.Find(offset, kBlockKind))) size = block->size;
+    ForEachBlock(page, offset, offset + 1,
+                 [&](uint32_t, uint64_t found, auto...) { size = found; });
   });
   NoteRelease(*thread, caller, address, size, as_write);
 }

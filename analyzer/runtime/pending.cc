@@ -50,10 +50,13 @@ void CheckQueue(Thread& thread, Strand& strand) {
   CheckNow(thread, std::span(strand.queue, std::exchange(strand.queued, 0)));
 }
 
-__attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand, engine::Site site, uintptr_t begin, uintptr_t end) {
+__attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand,
+                                                   engine::Site site, uintptr_t begin,
+                                                   uintptr_t end) {
   uintptr_t line = begin & -uintptr_t{engine::kLineBytes};
   do {
-    const uint64_t mask = engine::BitRange(begin - line, std::min<uintptr_t>(end - line, engine::kLineBytes));
+    const uint64_t mask =
+        engine::BitRange(begin - line, std::min<uintptr_t>(end - line, engine::kLineBytes));
     engine::LineAccess& last = strand.queue[(strand.queued - 1) % Strand::kQueueLength];
     if (last.address == line && last.site == site && strand.queued > 0) {
       last.mask |= mask;
@@ -72,18 +75,22 @@ std::optional<Region> AsStrided(const Strand::Block& block, uint64_t marks) {
   const uint32_t length = std::countr_one(bits);
   const uint32_t width = std::bit_width(bits);
   const uint32_t period = length + std::countr_zero(bits >> length);
-  if (bits >> period != (bits & engine::BitRange(0, width - period)) || (width - length) % period != 0) {
+  if (bits >> period != (bits & engine::BitRange(0, width - period)) ||
+      (width - length) % period != 0) {
     return std::nullopt;
   }
-  return engine::MakeRegion(block.base + (first << block.shift), (uint64_t{length - 1} << block.shift) + block.size,
+  return engine::MakeRegion(block.base + (first << block.shift),
+                            (uint64_t{length - 1} << block.shift) + block.size,
                             uint64_t{period} << block.shift, (width - length) / period + 1);
 }
 
-__attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand, const Strand::Block& block, uint64_t marks) {
+__attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand,
+                                              const Strand::Block& block, uint64_t marks) {
   const auto start = [&](uint64_t element) { return block.base + (element << block.shift); };
   if (block.size < uint32_t{1} << block.shift) {
     for (; marks != 0; marks &= marks - 1) {
-      Enqueue(thread, strand, block.site, start(std::countr_zero(marks)), start(std::countr_zero(marks)) + block.size);
+      Enqueue(thread, strand, block.site, start(std::countr_zero(marks)),
+              start(std::countr_zero(marks)) + block.size);
     }
     return;
   }
@@ -105,7 +112,8 @@ __attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand, co
   });
 }
 
-__attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& strand, const Strand::Block& block, uint64_t marks) {
+__attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& strand,
+                                                      const Strand::Block& block, uint64_t marks) {
   if ((marks & (marks - 1)) != 0) return CheckManyMarks(thread, strand, block, marks);
   if (marks == 0) return;
   const uintptr_t begin = block.base + (uintptr_t{1} << block.shift) * std::countr_zero(marks);
@@ -132,8 +140,8 @@ void CheckRange(Thread& thread, Strand& strand, const Strand::OpenRange& range) 
        {range.step, range.repeats}}};
   std::span<engine::Loop> loops(storage);
   const Region region = engine::Flatten(range.region.begin, range.region.size, loops);
-  engine::ForEachRegion(region, loops,
-                        [&](const Region& part) { CheckOrEnqueue(thread, strand, range.site, part); });
+  engine::ForEachRegion(
+      region, loops, [&](const Region& part) { CheckOrEnqueue(thread, strand, range.site, part); });
 }
 
 __attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
@@ -161,6 +169,36 @@ bool Extend(Strand::OpenRange& range, const Region& region) {
   return true;
 }
 
+// The first few accesses after a flush skip the tables, which a short critical section would only
+// fill and empty again. Their records are fetched meanwhile, in two steps, one access apart.
+__attribute__((always_inline)) inline bool IsEarly(Strand& strand, uintptr_t address) {
+  if (strand.early_accesses == Strand::kEarlyAccesses) return false;
+  ++strand.early_accesses;
+  if (const engine::Line* line = shadow.PeekLine(address)) {
+    __builtin_prefetch(line, 1);
+    if (const engine::Line* previous = std::exchange(strand.previous_line, line))
+      previous->Prefetch();
+  }
+  return true;
+}
+
+// Whether a lean page has this access from this epoch already.
+__attribute__((always_inline)) inline bool IsRecorded(const Thread& thread, uintptr_t address,
+                                                      uint32_t size, abi::Access access) {
+  const engine::Page* page = shadow.Find(address);
+  const uint32_t offset = engine::OffsetOf(address);
+  const uint32_t first = offset % engine::kLineBytes;
+  const bool writes = access == abi::Access::kWrite;
+  // Relaxed: a page that has just stopped being lean loses one more repeat.
+  if (page == nullptr || !__atomic_load_n(&page->lean, __ATOMIC_RELAXED) ||
+      first + size > engine::kLineBytes || (writes && page->WatchedLines() != 0)) {
+    return false;
+  }
+  const engine::Line* line = page->PeekLine(offset);
+  return line != nullptr &&
+         line->Saw(thread.timeline.Now(), engine::BitRange(first, first + size), writes);
+}
+
 __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address, uint64_t position,
                                                 uint32_t shape) {
   const Scope thread;
@@ -176,24 +214,37 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
   Strand& strand = StrandOf(*thread->carrier);
   const uint32_t slot = position % abi::kMarks >> abi::kMarkBits;
   uint8_t* marks = &strand.marks[slot * abi::kMarksPerSlot];
+  const auto site = [&] {
+    return SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size);
+  };
+  address = Untagged(address);
+  thread->has_pending = true;
+  if (IsEarly(strand, address)) return Enqueue(*thread, strand, site(), address, address + size);
+  // An access that needs no record earns a slot only if its block misses twice running.
+  const auto candidate =
+      static_cast<uint16_t>(position >> abi::kMarkBits >> std::countr_zero(abi::kSlots));
+  if (std::exchange(strand.candidates[slot], candidate) != candidate &&
+      IsRecorded(*thread, address, size, access))
+    return;
   if (strand.keys[slot] == 0) {
     strand.used_slots[strand.used_slot_count++] = slot;
   } else {
     CheckMarks(*thread, strand, strand.blocks[slot], ReadMarks(marks));
   }
   strand.keys[slot] = position >> abi::kMarkBits;
-  strand.blocks[slot] = {
-      base, SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size), size,
-      shift};
+  strand.blocks[slot] = {base, site(), size, shift};
   std::memset(marks, 0, abi::kMarksPerSlot);
   marks[element] = 1;
-  thread->has_pending = true;
 }
 
 }  // namespace
 
 void AddPending(Thread& thread, engine::Site site, const Region& region) {
   Strand& strand = StrandOf(*thread.carrier);
+  if (region.count == 1 && region.size <= engine::kLineBytes && IsEarly(strand, region.begin)) {
+    thread.has_pending = true;
+    return Enqueue(thread, strand, site, region.begin, region.End());
+  }
   const uint32_t index = engine::PlaceOf(site) % Strand::kOpenRanges;
   Strand::OpenRange& range = strand.ranges[index];
   if (range.site == site && Extend(range, region)) return;
@@ -228,6 +279,8 @@ void DrainPending(Thread& thread, Strand& strand, Drain how) {
   }
   strand.used_range_count = 0;
   if (strand.queued != 0) CheckQueue(thread, strand);
+  strand.early_accesses = 0;
+  strand.previous_line = nullptr;
   ++strand.flushes;
 }
 

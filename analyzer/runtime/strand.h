@@ -35,6 +35,7 @@ struct Strand : abi::Strand {
     engine::Site site;
   };
 
+  static constexpr uint32_t kEarlyAccesses = 24;
   static constexpr uint32_t kQueueLength = 32;
   static constexpr uint32_t kOpenRanges = 256;
   static constexpr uint32_t kCheckedRanges = 1024;
@@ -44,10 +45,13 @@ struct Strand : abi::Strand {
   uint32_t used_slot_count;
   uint32_t used_range_count;
   uint32_t queued;
+  uint32_t early_accesses;
   uint64_t flushes;
+  const engine::Line* previous_line;
   engine::LineAccess queue[kQueueLength];  // Scattered bytes, which are checked in batches.
   uint8_t used_ranges[kOpenRanges];
   uint16_t used_slots[abi::kSlots];
+  uint16_t candidates[abi::kSlots];  // Part of the key that last missed.
   OpenRange ranges[kOpenRanges];
   // Hashes of the ranges that were checked since the last flush, which is part of each.
   uint64_t checked_ranges[kCheckedRanges];

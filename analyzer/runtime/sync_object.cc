@@ -1,5 +1,6 @@
 #include "analyzer/runtime/sync_object.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "analyzer/runtime/lock_order.h"
@@ -76,6 +77,7 @@ void EndOverwrittenObjects(Thread& thread, engine::Page& page, uint32_t begin, u
 }
 
 void EndResidents(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end) {
+  std::ranges::fill(page.Tags(begin, end), 0);
   page.SweepResidents(begin, end, [&](engine::Resident& resident) {
     EndResident(thread, resident);
     return true;
