@@ -40,13 +40,13 @@ TEST(Suppressions, MatchAsThreadSanitizersDo) {
   const Report report = OneRace().Decode();
   for (const char* entry : {"race:Put", "race:^n::*(int)$", "race:Caller", "race:/third_party/",
                             "race:q.cc$", "race:^suite$", "race:global0", "race:*", "race_top:Put",
-                            "race_top:std::fill", "race:Take*"}) {
+                            "race_top:std::fill", "race:Take*", "called_from_lib:suite"}) {
     EXPECT_EQ(ExitStatus(Judged(report, Suppressing(entry))), 0) << entry;
   }
   for (const char* entry :
        {"race:put", "race:^Put", "race:Put$", "race:int*Put", "race_top:Caller", "deadlock:Put",
         "mutex:Put", "thread:Put", "signal:Put", "annotation:Put", "unseen:Put",
-        "called_from_lib:suite", "race:^Take()*()$"}) {
+        "called_from_lib:libother.so", "race:^Take()*()$"}) {
     const Report judged = Judged(report, Suppressing(entry));
     EXPECT_EQ(ExitStatus(judged), kExitFindings) << entry;
     EXPECT_EQ(judged.unused_suppressions, std::set<std::string>{entry});

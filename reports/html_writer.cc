@@ -22,6 +22,7 @@ constexpr size_t kMostFindings = 2000;
 constexpr size_t kMostOpenFindings = 20;
 constexpr size_t kMostSections = 128;
 constexpr size_t kMostFrames = 40;
+constexpr size_t kMostSourceLines = 3;
 
 constexpr char kStyle[] = R"css(
 :root { color-scheme: light dark; --line: #8884; --dim: #6b7280; --card: #8881; --red: #d1242f;
@@ -83,7 +84,8 @@ void WriteSections(const std::vector<Section>& sections, const char* style,
   out << "<div class=\"stacks " << style << "\">";
   for (size_t i = 0; i < std::min(sections.size(), kMostSections); ++i) {
     out << "<section><h3>" << XmlText(sections[i].heading) << "</h3><ol>";
-    for (const auto& [number, frame] : Abridge(sections[i].stack, kMostFrames)) {
+    size_t source_lines = 0;
+    for (const auto& [number, frame] : Abridge(sections[i], kMostFrames)) {
       if (frame == nullptr) {
         out << "<li class=\"dim\">... " << Counted(number, "more frame") << "</li>";
         continue;
@@ -91,7 +93,9 @@ void WriteSections(const std::vector<Section>& sections, const char* style,
       out << (frame->origin == Origin::kUser ? "<li>#" : "<li class=\"library\">#") << number << " "
           << XmlText(ShortFunction(*frame)) << " <span class=\"dim\">" << XmlText(Location(*frame))
           << (frame->inlined ? " (inlined)" : "") << "</span>";
-      if (!frame->source.empty()) out << "<pre>" << XmlText(frame->source) << "</pre>";
+      if (!frame->source.empty() && source_lines++ < kMostSourceLines) {
+        out << "<pre>" << XmlText(frame->source) << "</pre>";
+      }
       out << "</li>";
     }
     out << "</ol></section>";

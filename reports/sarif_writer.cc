@@ -79,7 +79,7 @@ Json LocationOf(const Frame* frame) {
 }
 
 Json ThreadFlow(const Section& section) {
-  const std::vector<ShownFrame> frames = Abridge(section.stack, kMostFrames);
+  const std::vector<ShownFrame> frames = Abridge(section, kMostFrames);
   Array steps;
   for (auto shown = frames.rbegin(); shown != frames.rend(); ++shown) {
     if (shown->frame == nullptr) continue;

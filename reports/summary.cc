@@ -135,17 +135,18 @@ std::string Verdict(const Report& report) {
   std::map<Kind, uint64_t> failing;
   for (const Finding& finding : report.findings) {
     ++counts[finding.status];
-    if (finding.status == Status::kFailing) ++failing[finding.kind];
+    if (finding.status == Status::kFailing && finding.kind < Kind::kUnseen) ++failing[finding.kind];
   }
   const int status = ExitStatus(report);
   const bool command_failed = std::any_of(report.runs.begin(), report.runs.end(),
                                           [](const Run& run) { return run.status != 0; });
   std::string text;
   if (!failing.empty()) {
+    constexpr std::array kNouns = {"race", "lock-order inversion", "deadlock", "wrong annotation"};
     std::vector<std::string> kinds;
     kinds.reserve(failing.size());
     for (const auto& [kind, count] : failing) {
-      kinds.push_back(std::to_string(count) + " " + KindName(kind));
+      kinds.push_back(Counted(count, kNouns[static_cast<size_t>(kind)]));
     }
     text = "FAILED: " + Counted(counts[Status::kFailing], "finding") + " (" +
            Listed(kinds, kinds.size()) + ")";

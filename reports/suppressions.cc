@@ -59,8 +59,8 @@ bool Applies(StringRef type, Kind kind, const Occurrence& occurrence) {
 bool StackMatches(const Suppression& entry, const Stack& stack) {
   const auto frames = stack.frames();
   if (entry.type == "called_from_lib") {
-    return frames.size() > 1 && frames[0]->origin == Origin::kRuntime &&
-           ModuleMatches(entry.pattern, *frames[1]);
+    const size_t caller = frames[0]->origin == Origin::kRuntime ? 1 : 0;
+    return caller < frames.size() && ModuleMatches(entry.pattern, *frames[caller]);
   }
   const Frame* last = entry.type == "race_top" ? stack.Place() : nullptr;
   for (const SharedFrame& frame : frames) {
@@ -84,6 +84,9 @@ std::string PatternFor(StringRef name) {
       }
       pattern += name[end - 1] == '>' ? "<*>" : "<*";
       name = name.substr(end);
+    } else if (name.consume_front("'lambda")) {
+      pattern += "'lambda*";
+      name = name.drop_while(llvm::isDigit);
     } else if (name.consume_front("$_") || name.consume_front("#") || name.consume_front("$")) {
       pattern += '*';
       name = name.drop_while(llvm::isDigit);

@@ -2,15 +2,33 @@
 
 #include <algorithm>
 
+#include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/ADT/Twine.h"
+#include "llvm/Support/FileSystem.h"
 #include "reports/escape.h"
 #include "reports/source_tree.h"
 #include "reports/symbolizer.h"
 
 namespace racegate::reports {
+namespace {
 
 using llvm::StringRef;
+
+// Bazel's tree may be reached by any link, so the name that the user typed is best, if it leads to
+// the same file from outside that tree.
+std::string Executable(const Process& process) {
+  std::string path = WithoutSandbox(process.executable);
+  if (path == process.executable || process.arguments.empty()) return path;
+  const std::string& typed = process.arguments[0];
+  llvm::SmallString<256> whole(typed);
+  const bool usable =
+      typed.find('/') != std::string::npos && !llvm::sys::fs::make_absolute(whole) &&
+      whole == WithoutSandbox(whole.str()) && llvm::sys::fs::equivalent(whole, process.executable);
+  return usable ? typed : path;
+}
+
+}  // namespace
 
 TestName RecordedTest(const std::string& name) {
   // A filter has no way to quote its own operators, but `?` matches any byte.
@@ -53,7 +71,7 @@ std::string RerunCommand(const Process& process, const std::string& filter) {
   if (const std::string root = EmulatorRoot(process.processor); !root.empty()) {
     command = "qemu-" + process.processor + " -L " + root + " ";
   }
-  command += ShellWord(WithoutSandbox(process.executable));
+  command += ShellWord(Executable(process));
   for (size_t i = 1; i < process.arguments.size(); ++i) {
     const std::string& argument = process.arguments[i];
     if (argument.starts_with("--gtest_internal_") || argument.starts_with("--gtest_output") ||

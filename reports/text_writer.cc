@@ -47,9 +47,9 @@ class Page {
   std::string text_;
 };
 
-void WriteStack(Page& page, const Stack& stack, size_t most_frames, size_t source_lines) {
-  if (stack.empty()) page.Line(4, "(no stack)", kDim);
-  for (const auto& [number, frame] : Abridge(stack, most_frames)) {
+void WriteStack(Page& page, const Section& section, size_t most_frames, size_t source_lines) {
+  if (section.stack.empty()) page.Line(4, "(no stack)", kDim);
+  for (const auto& [number, frame] : Abridge(section, most_frames)) {
     if (frame == nullptr) {
       page.Line(4, "... " + Counted(number, "more frame"), kDim);
       continue;
@@ -71,7 +71,7 @@ void WriteSections(Page& page, const std::vector<Section>& sections, bool main) 
   for (size_t i = 0; i < std::min(sections.size(), kMostSections); ++i) {
     if (main || i == 0) page.Blank();
     page.Line(2, sections[i].heading + ":", main ? kBold : kPlain);
-    WriteStack(page, sections[i].stack, main ? kMostFrames : kMostBackgroundFrames, main ? 2 : 0);
+    WriteStack(page, sections[i], main ? kMostFrames : kMostBackgroundFrames, main ? 2 : 0);
   }
   if (sections.size() > kMostSections) {
     page.Line(2, "... and " + std::to_string(sections.size() - kMostSections) +

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "reports/escape.h"
+#include "reports/geometry.h"
 #include "reports/overlap_wording.h"
 
 namespace racegate::reports {
@@ -161,7 +162,11 @@ class Explainer {
 
   void AddAccess(const std::string& prefix, const Access& access, const std::string& test) {
     std::string heading = prefix + kAccessWords[static_cast<size_t>(access.kind)];
-    if (access.size != 0) heading += " of " + Counted(access.size, "byte");
+    if (access.size != 0) {
+      heading += " of " + Counted(access.size, "byte");
+    } else if (!access.footprint.empty()) {
+      heading += " of " + Counted(TotalBytes(access.footprint), "byte") + " in all";
+    }
     heading += " by " + Mention(access.thread);
     if (access.window) heading += " in window " + std::to_string(*access.window);
     if (!access.kernel.empty()) {
@@ -169,7 +174,8 @@ class Explainer {
     }
     if (!access.labels.empty()) heading += " (" + Listed(access.labels, kMostListed) + ")";
     if (!access.test.empty() && access.test != test) heading += ", in test " + access.test;
-    result_.sections.push_back({heading + ", holding " + HeldLocks(access.locks), access.stack});
+    result_.sections.push_back(
+        {heading + ", holding " + HeldLocks(access.locks), access.stack, true});
     for (size_t i = 0; i < std::min(access.locks.size(), kMostListed); ++i) {
       AddBackground(ThreadName(access.thread) + " took " + LockName(access.locks[i]),
                     access.locks[i].taken);
@@ -313,27 +319,31 @@ std::set<std::string> TestsOf(const Finding& finding) {
   return tests;
 }
 
-std::vector<ShownFrame> Abridge(const Stack& stack, size_t most_user_frames) {
-  constexpr size_t kTopFrames = 3;
-  const auto frames = stack.frames();
-  const auto is_user = [&](size_t i) {
-    return i < frames.size() && frames[i]->origin == Origin::kUser;
+std::vector<ShownFrame> Abridge(const Section& section, size_t most_user_frames) {
+  const size_t top_frames = section.is_access ? 3 : 0;
+  const auto frames = section.stack.frames();
+  const Frame* place = section.stack.Place();
+  const bool any_user = place != nullptr && place->origin == Origin::kUser;
+  const auto counts = [&](size_t i) {
+    return i < frames.size() && (!any_user || frames[i]->origin == Origin::kUser);
   };
-  const bool any_user = stack.Place() != nullptr && stack.Place()->origin == Origin::kUser;
   std::vector<ShownFrame> shown;
-  size_t user_frames = 0;
+  size_t counted = 0;
+  size_t skipped = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
-    // Of library code, show where the access is and what the user called.
-    const bool telling =
-        is_user(i) || !any_user || (user_frames == 0 && (i < kTopFrames || is_user(i + 1)));
-    if (telling && user_frames < most_user_frames) {
-      shown.push_back({i, frames[i].get()});
-      if (is_user(i) || !any_user) ++user_frames;
-    } else if (shown.empty() || shown.back().frame != nullptr) {
-      shown.push_back({1, nullptr});
-    } else {
-      ++shown.back().number;
+    // Of library code, show what the user called and where an access really is.
+    if (!counts(i) && (counted > 0 || (i >= top_frames && !counts(i + 1)))) {
+      ++skipped;
+      continue;
     }
+    if (counted == most_user_frames) {
+      shown.push_back({skipped + frames.size() - i, nullptr});
+      break;
+    }
+    if (skipped > 0 && !shown.empty()) shown.push_back({skipped, nullptr});
+    skipped = 0;
+    shown.push_back({i, frames[i].get()});
+    if (counts(i)) ++counted;
   }
   return shown;
 }
@@ -348,10 +358,15 @@ std::string Location(const Frame& frame) {
 std::string ShortFunction(const Frame& frame) {
   constexpr size_t kLong = 80;
   if (frame.function.empty()) return "?";
-  if (frame.function.size() <= kLong) return frame.function;
+  std::string full = frame.function;
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  for (size_t at = 0; (at = full.find(kAnonymous, at)) != std::string::npos;) {
+    full.erase(at, kAnonymous.size());
+  }
+  if (full.size() <= kLong) return full;
   std::string name;
   int depth = 0;
-  for (char c : frame.function) {
+  for (char c : full) {
     if (c == '>' && depth > 0) --depth;
     if (depth == 0) name += c;
     if (c == '<' && !name.ends_with("operator<") && !name.ends_with("operator<<") && depth++ == 0) {

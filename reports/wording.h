@@ -14,6 +14,7 @@ namespace racegate::reports {
 struct Section {
   std::string heading;
   Stack stack;
+  bool is_access = false;
 };
 
 struct Explanation {
@@ -31,18 +32,18 @@ Explanation Explain(const Finding& finding);
 std::vector<const Frame*> PlacesOf(const Finding& finding);
 std::set<std::string> TestsOf(const Finding& finding);
 
-// A stack's frames with their numbers. A null frame stands for `number` that are left out: those in
-// the middle of a run of library frames, and those past `most_user_frames` of the user's.
+// A stack's frames with their numbers. A null frame stands for `number` that are left out: library
+// frames, and those past `most_user_frames` of the user's. Library frames at the ends just go.
 struct ShownFrame {
   size_t number;
   const Frame* frame;
 };
-std::vector<ShownFrame> Abridge(const Stack& stack, size_t most_user_frames);
+std::vector<ShownFrame> Abridge(const Section& section, size_t most_user_frames);
 
 // "file:line", or else "module+offset".
 std::string Location(const Frame& frame);
 
-// With long template arguments left out.
+// Without anonymous namespaces, and without template arguments if it is long.
 std::string ShortFunction(const Frame& frame);
 
 // The `racegate run` that shows the occurrence again; empty if there is none.

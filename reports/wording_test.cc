@@ -26,7 +26,7 @@ TEST(Text, TellsEverySortOfFinding) {
            "racegate run -- /opt/suite --seed=1 --gtest_filter=Pooling.OddWidth",
            "race_top:^Pooling::Run(Window const&)$",
            "lock-order inversion between 'global1' and 'global2'",
-           "#0 pthread_mutex_lock  intercepted",
+           "#1 std::mutex::lock()",
            "at cache/cache.cc:31 and cache/cache.cc:41",
            "deadlock:^Insert()$",
            "main thread holds 'queue lock' and waits to join thread 1",
@@ -36,7 +36,8 @@ TEST(Text, TellsEverySortOfFinding) {
            "not checked: inline assembly, at base/copy.cc:9",
            "pooling: 2 launches, 10 windows",
            "so were not tested: fill",
-           "FAILED: 4 findings (1 race, 1 lock-order, 1 deadlock and 1 annotation); 1 gap; 2 notes",
+           "FAILED: 4 findings (1 race, 1 lock-order inversion, 1 deadlock and",
+           "; 1 gap; 2 notes; exit status 66",
        }) {
     EXPECT_TRUE(Has(text, part));
   }

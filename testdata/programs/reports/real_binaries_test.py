@@ -109,6 +109,18 @@ class RealBinariesTest(unittest.TestCase):
         self.assertEqual(self.fingerprints(program), expected)
         self.assertEqual(self.fingerprints(program, "swap"), expected)
 
+    def test_fingerprints_on_a_machine_without_the_sources(self):
+        def without_source(text, *flags):
+            program = self.build(HARNESS + text + MAIN, *flags)
+            (self.folder / "a/src/program.cc").unlink()
+            return self.fingerprints(program)
+
+        expected = self.fingerprints(self.build(HARNESS + RACES + MAIN, "-O1"))
+        self.assertEqual(without_source(RACES, "-O1", "-gdwarf-5", "-gembed-source"), expected)
+        by_lines = without_source(RACES, "-O0")
+        self.assertEqual(len(by_lines), 5)
+        self.assertEqual(without_source("\n\n" + RACES, "-O3"), by_lines)
+
     def test_results_need_no_binary_or_source(self):
         self.gate(self.build(HARNESS + ONE_RACE + MAIN, "-O2"))
         shutil.rmtree(self.folder / "a")
