@@ -5,11 +5,13 @@ guest_library(
     name = "base",
     srcs = [
         "allocator.cc",
+        "fatal.cc",
         "spin_lock.cc",
     ],
     hdrs = [
         "allocator.h",
         "containers.h",
+        "fatal.h",
         "spin_lock.h",
         "system_call.h",
     ],

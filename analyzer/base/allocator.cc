@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "analyzer/base/fatal.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
 
@@ -60,7 +61,6 @@ struct Shared {
 
 constinit Shared shared;
 constinit thread_local Cache caches[kClasses] __attribute__((tls_model("initial-exec"))) = {};
-constinit void (*out_of_memory)() = std::abort;
 
 void ShareBatch(size_t size_class, FreeBlock* batch) {
   if (batch == nullptr) return;
@@ -141,11 +141,6 @@ void ReleaseThreadCache() {
   }
 }
 
-void SetOutOfMemoryHandler(void (*handler)()) { out_of_memory = handler; }
-
-void OutOfMemory() {
-  out_of_memory();
-  std::abort();
-}
+void OutOfMemory() { Fatal("the analyzer ran out of memory"); }
 
 }  // namespace racegate::base

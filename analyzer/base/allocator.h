@@ -26,8 +26,6 @@ void UnmapPages(void* pages, size_t size);
 // Gives this thread's spare blocks to the others. For a thread that is ending.
 void ReleaseThreadCache();
 
-// The handler must not return. The default aborts.
-void SetOutOfMemoryHandler(void (*handler)());
 [[noreturn]] void OutOfMemory();
 
 template <typename T, typename... Arguments>

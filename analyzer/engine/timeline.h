@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "analyzer/base/fatal.h"
 #include "analyzer/engine/clock.h"
 #include "analyzer/engine/epoch.h"
 #include "analyzer/engine/vector_clock.h"
@@ -61,6 +62,8 @@ class Timeline {
   }
 
   void Tick() {
+    if (TimeOf(now_) == kMaxTime) [[unlikely]]
+      base::Fatal("a thread has synchronized 2^44 times");
     now_ = MakeEpoch(SlotOf(now_), TimeOf(now_) + 1);
     clock_.Set(SlotOf(now_), TimeOf(now_));
   }

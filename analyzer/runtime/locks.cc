@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analyzer/runtime/accesses.h"
 #include "analyzer/runtime/claims.h"
 #include "analyzer/runtime/edges.h"
 #include "analyzer/runtime/lock_order.h"
@@ -10,8 +11,6 @@
 #include "analyzer/runtime/remarks.h"
 
 namespace racegate::runtime {
-
-constinit bool locks_may_be_held_unseen = false;
 
 namespace {
 
@@ -113,8 +112,9 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock) {
   {
     const LockedObject locked(lock);
     SyncObject& object = locked.Get();
-    const bool excused =
-        lock.space == Space::kModel || (locks_may_be_held_unseen && object.id == engine::LockId{});
+    // A POSIX lock that was never seen taken may have been taken before the runtime woke.
+    const bool excused = lock.space == Space::kModel ||
+                         (lock.space == Space::kLibrary && object.id == engine::LockId{});
     if (held == nullptr && !excused) [[unlikely]] {
       holder = WitnessOf(object, lock);
       if (object.holders == 0) holder->holder_stack = 0;
@@ -160,7 +160,18 @@ void LockedRobust(Caller caller, SyncRef lock, Wait wait) {
 }
 
 void Unlocking(Caller caller, SyncRef lock) {
-  if (const SyncScope thread; thread) DropLock(*thread, caller, lock);
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0) return;
+  // Whoever frees a lock must be ordered after its last use, which is an unlock.
+  if (lock.space == Space::kLibrary && IsInstrumented(caller))
+    AddAtomicRead(*thread, caller, lock.address);
+  Flush(*thread);
+  ++thread->totals.syncs;
+  DropLock(*thread, caller, lock);
+}
+
+void KnownUnlocked(SyncRef lock) {
+  if (const SyncScope thread; thread) LockedObject(lock).Get().Id();
 }
 
 void ChangeMode(SyncRef lock, Mode mode) {
@@ -191,6 +202,10 @@ void Create(SyncRef object, Role role, std::string_view name) {
   const LockedObject locked(object);
   SyncObject& made = locked.Get();
   made.destroyed = false;
+  // The legacy calls cannot destroy an object. A thread that declares one on its own stack is
+  // making it, whatever was there before.
+  if (made.holders == 0 && role == Role::kMutex && thread->carrier->OnStack(object.address))
+    EndLockIdentity(*thread, made);
   if (role != Role::kUnknown) made.role = role;
   if (text != TextId{}) made.name = text;
 }

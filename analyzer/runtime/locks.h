@@ -35,8 +35,8 @@ void LockedRobust(Caller caller, SyncRef lock, Wait wait);
 // Reports a call on an object that was destroyed and not made again.
 void CheckNotDestroyed(Caller caller, SyncRef object);
 
-// In a process that was already running when the runtime woke, a lock may have an unseen holder.
-extern constinit bool locks_may_be_held_unseen;
+// No thread holds the lock, even unseen, so unlocking it is misuse.
+void KnownUnlocked(SyncRef lock);
 
 }  // namespace racegate::runtime
 

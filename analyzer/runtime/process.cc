@@ -3,7 +3,6 @@
 #include "analyzer/runtime/api/process.h"
 
 #include <pthread.h>
-#include <sys/single_threaded.h>
 
 #include <atomic>
 #include <cerrno>
@@ -16,7 +15,6 @@
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/ending.h"
 #include "analyzer/runtime/lock_order.h"
-#include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
@@ -87,9 +85,8 @@ void Activate() {
     const Muted muted;
     const std::lock_guard hold(activation_lock);
     if (IsActive()) return;
-    base::SetOutOfMemoryHandler([] { GiveUp("the analyzer ran out of memory"); });
+    base::SetFatalHandler(GiveUp);
     all_schedules = std::getenv(records::kAllSchedulesVariable) != nullptr;
-    locks_may_be_held_unseen = __libc_single_threaded == 0;
     InitRecordFile();
     InitCarriers();
     InitThreads();

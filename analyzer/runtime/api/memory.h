@@ -13,6 +13,9 @@ namespace racegate::runtime {
 // An access made on behalf of instrumented code, which `caller` is in.
 void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access);
 
+// Instrumented code uses the sync object at the address. That races only with its making or end.
+void AtomicRead(Caller caller, uintptr_t address);
+
 // An access that any code announced. A null or wrapping range is reported as misuse.
 void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access);
 

@@ -130,6 +130,8 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clock
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
+  // Relaxed: its holder reads its own value, and nobody else may call this.
+  if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0) KnownUnlocked(Posix(mutex));
   Unlocking(RACEGATE_CALLER(), Posix(mutex));
   return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
 }
