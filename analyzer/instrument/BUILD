@@ -12,18 +12,29 @@ cc_library(
     deps = ["//analyzer/abi"],
 )
 
+SOURCES = glob(
+    ["*.cc"],
+    exclude = [
+        "*_test.cc",
+        "intrinsic_forms.cc",
+    ],
+)
+
+cc_library(
+    name = "sources",
+    textual_hdrs = SOURCES + glob(["*.h"]),
+)
+
+# One translation unit, since LLVM's headers take longer to compile than any of the sources.
+genrule(
+    name = "unit",
+    outs = ["unit.cc"],
+    cmd = "printf '#include \"analyzer/instrument/%%s\"\\n' %s > $@" % " ".join(SOURCES),
+)
+
 [cc_binary(
     name = "racegate_pass_%s.so" % version,
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "*_test.cc",
-            "intrinsic_forms.*",
-        ],
-    ),
+    srcs = ["unit.cc"],
     # The time goes into LLVM's own library, so more optimization would only slow the build.
     copts = [
         "-O1",
@@ -34,6 +45,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":intrinsic_forms",
+        ":sources",
         "//analyzer/abi",
         "//analyzer/instrument/assembly:inline_assembly_" + version,
         repository + "//:headers",
