@@ -76,7 +76,7 @@ CallInst* MarkSummary(const Summary& summary, Expansion& expansion) {
   return Mark(access, dimensions);
 }
 
-// The markers that a loop needs only when its prediction fails.
+// The markers that a loop needs only when it is short, or its prediction fails.
 struct Fallback {
   Value* fails = nullptr;
   SmallVector<CallInst*> markers;
@@ -89,10 +89,13 @@ void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& anal
       SplitBlock(test, test->getTerminator()->getIterator(), &analyses.dominators, &analyses.loops);
   ValueToValueMapTy copies;
   SmallVector<BasicBlock*> blocks;
-  cloneLoopWithPreheader(preheader, test, &loop, copies, ".probed", &analyses.loops,
-                         &analyses.dominators, blocks);
+  Loop* probed = cloneLoopWithPreheader(preheader, test, &loop, copies, ".probed", &analyses.loops,
+                                        &analyses.dominators, blocks);
   copies[fallback.fails] = ConstantInt::getTrue(test->getContext());
   remapInstructionsInBlocks(blocks, copies);
+  // Whatever pragmas the loop has are not for the copy, which should stay small.
+  probed->setLoopID(nullptr);
+  probed->setLoopAlreadyUnrolled();
   ReplaceInstWithInst(test->getTerminator(),
                       BranchInst::Create(blocks.front(), preheader, fallback.fails));
 

@@ -12,7 +12,15 @@ using namespace llvm;
 namespace {
 
 // Up to this many probes are cheaper than a call to the runtime.
-constexpr uint64_t kFewProbes = 4;
+constexpr uint64_t kFewProbes = 8;
+
+// Whether accesses that would each be a probe have become a call.
+bool NeedsCall(const Summary& summary) {
+  return isa<SCEVConstant>(summary.size) &&
+         any_of(summary.dimensions, [&](const Dimension& dimension) {
+           return dimension.stride != summary.size || !isa<SCEVConstant>(dimension.count);
+         });
+}
 
 // Whether an iteration that runs `from` goes on to run `to`, given that inner loops end.
 bool AlwaysReaches(const Loop& loop, const BasicBlock* from, const BasicBlock* to) {
@@ -49,52 +57,65 @@ void AddGuards(ScalarEvolution& evolution, Value* condition, bool holds,
 }
 
 void LoopSummarizer::Hoist(std::vector<Summary>& summaries) {
-  MapVector<const Loop*, SmallVector<Summary*>> left_behind;
+  // The summaries whose way out of an innermost loop is decided when it runs.
+  struct Undecided {
+    SmallVector<Summary*> all;
+    SmallVector<Summary*> proven;
+  };
+  MapVector<const Loop*, Undecided> undecided;
   for (Summary& summary : summaries) {
-    HoistProven(summary);
     const Loop* loop = analyses_.loops.getLoopFor(summary.site.before->getParent());
-    if (summary.origin != nullptr && loop != nullptr) left_behind[loop].push_back(&summary);
+    if (loop == nullptr) continue;
+    const Summary hoisted = HoistProven(summary);
+    const bool is_proven = hoisted.origin == nullptr;
+    const bool may_be_short = is_proven && NeedsCall(hoisted) &&
+                              hoisted.site.before->getParent() == loop->getLoopPreheader() &&
+                              !isa<SCEVConstant>(hoisted.dimensions.front().count);
+    if (!loop->isInnermost() || (is_proven && !may_be_short)) {
+      summary = hoisted;
+      continue;
+    }
+    undecided[loop].all.push_back(&summary);
+    if (is_proven) undecided[loop].proven.push_back(&summary);
   }
-  std::vector<Summary> predicted;
-  for (const auto& [loop, members] : left_behind) {
+  std::vector<Summary> conditional;
+  for (const auto& [loop, members] : undecided) {
     const unsigned trips = evolution_.getSmallConstantMaxTripCount(loop);
-    if (loop->isInnermost() && RunsUndisturbed(*loop) && (trips == 0 || trips > kFewProbes)) {
-      HoistPredicted(*loop, members, predicted);
+    if (!RunsUndisturbed(*loop) || (trips != 0 && trips <= kFewProbes)) continue;
+    if (!HoistOnConditions(*loop, members.all, conditional) && !members.proven.empty()) {
+      HoistOnConditions(*loop, members.proven, conditional);
     }
   }
-  append_range(summaries, predicted);
+  append_range(summaries, conditional);
 }
 
-void LoopSummarizer::HoistProven(Summary& summary) {
-  const Loop* loop = analyses_.loops.getLoopFor(summary.site.before->getParent());
-  if (loop == nullptr) return;
+Summary LoopSummarizer::HoistProven(const Summary& summary) {
+  Summary best = summary;
   Summary hoisted = summary;
   uint64_t most_executions = summary.origin != nullptr ? 1 : UINT64_MAX;
-  for (; loop != nullptr && HoistOnce({*loop, nullptr}, hoisted); loop = loop->getParentLoop()) {
+  for (const Loop* loop = analyses_.loops.getLoopFor(summary.site.before->getParent());
+       loop != nullptr && HoistOnce({*loop, nullptr}, hoisted); loop = loop->getParentLoop()) {
     const uint64_t trips = evolution_.getSmallConstantMaxTripCount(loop);
     most_executions = SaturatingMultiply(most_executions, trips != 0 ? trips : UINT64_MAX);
-    const bool needs_call = any_of(hoisted.dimensions, [&](const Dimension& dimension) {
-      return dimension.stride != hoisted.size || !isa<SCEVConstant>(dimension.count);
-    });
-    if (!needs_call || most_executions > kFewProbes || !isa<SCEVConstant>(hoisted.size)) {
-      summary = hoisted;
-    }
+    if (!NeedsCall(hoisted) || most_executions > kFewProbes) best = hoisted;
   }
+  return best;
 }
 
-void LoopSummarizer::HoistPredicted(const Loop& loop, ArrayRef<Summary*> left_behind,
-                                    std::vector<Summary>& predicted) {
+bool LoopSummarizer::HoistOnConditions(const Loop& loop, ArrayRef<Summary*> summaries,
+                                       std::vector<Summary>& conditional) {
   Prediction prediction(loop, analyses_);
   const View view = {loop, &prediction};
+  schedules_.clear();  // Those of an earlier prediction rely on its conditions.
   const SCEV* iterations = IterationsReaching(view, loop.getHeader());
-  if (iterations == nullptr) return;
+  if (iterations == nullptr) return false;
   std::vector<std::pair<Summary*, Summary>> moves;
-  for (Summary* summary : left_behind) {
+  for (Summary* summary : summaries) {
     if (Summary moved = *summary; HoistOnce(view, moved)) moves.emplace_back(summary, moved);
   }
-  if (moves.empty()) return;
+  if (moves.empty()) return false;
   std::optional<std::vector<Guard>> conditions = prediction.Conditions(iterations);
-  if (!conditions) return;
+  if (!conditions) return false;
   conditions->push_back(
       {CmpInst::ICMP_UGT, iterations, evolution_.getConstant(iterations->getType(), kFewProbes)});
 
@@ -105,9 +126,9 @@ void LoopSummarizer::HoistPredicted(const Loop& loop, ArrayRef<Summary*> left_be
   for (auto& [original, moved] : moves) {
     original->only_if = fails;
     moved.guards.insert(moved.guards.begin(), conditions->begin(), conditions->end());
-    HoistProven(moved);
-    predicted.push_back(moved);
+    conditional.push_back(HoistProven(moved));
   }
+  return true;
 }
 
 // Leaves `summary` unusable if it fails.

@@ -24,7 +24,7 @@ class LoopSummarizer {
       : analyses_(analyses), evolution_(analyses.evolution), intervals_(intervals) {}
 
   // Moves each summary out of as many loops as it can, where that pays. One that leaves its loop
-  // only on conditions also stays there, for when they do not hold.
+  // only if a prediction holds, or the loop is long, also stays there for the other case.
   void Hoist(std::vector<Summary>& summaries);
 
  private:
@@ -42,9 +42,9 @@ class LoopSummarizer {
     Prediction* prediction;
   };
 
-  void HoistProven(Summary& summary);
-  void HoistPredicted(const llvm::Loop& loop, llvm::ArrayRef<Summary*> left_behind,
-                      std::vector<Summary>& predicted);
+  Summary HoistProven(const Summary& summary);
+  bool HoistOnConditions(const llvm::Loop& loop, llvm::ArrayRef<Summary*> summaries,
+                         std::vector<Summary>& conditional);
   bool HoistOnce(const View& view, Summary& summary);
   std::optional<Schedule> FindSchedule(const View& view, const llvm::BasicBlock* block);
   const llvm::SCEV* IterationsReaching(const View& view, const llvm::BasicBlock* block);

@@ -7,6 +7,8 @@
 
 #include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/markers.h"
+#include "llvm/ADT/SCCIterator.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -31,13 +33,31 @@ uint64_t ConstantOperand(const CallInst& marker, MarkerOperand operand) {
   return cast<ConstantInt>(marker.getArgOperand(operand))->getZExtValue();
 }
 
-// Code on the way to an exception or an abort is not worth a probe's size.
-bool IsCold(const BasicBlock& block) {
-  return block.isEHPad() || isa<UnreachableInst, ResumeInst>(block.getTerminator()) ||
-         block.getParent()->hasFnAttribute(Attribute::Cold);
+// Static constructors, and the bodies of tests, where most of a test suite's code is.
+bool RunsOnce(const Function& function) {
+  const StringRef name = function.getName();
+  return name == "main" || name.ends_with("_Test8TestBodyEv") ||
+         function.getSection() == ".text.startup" || function.hasFnAttribute(Attribute::Cold);
 }
 
-// Every access to the runtime's data is volatile, so that link-time optimization leaves it in place
+// A probe is several times the size of a call, and slower to compile. It pays in loops, and on the
+// ordinary way from a function's entry to its return unless that is taken only once.
+DenseSet<const BasicBlock*> FindWarmBlocks(const Function& function) {
+  DenseSet<const BasicBlock*> warm;
+  DenseSet<const BasicBlock*> goes_on;
+  // Successors come first.
+  for (auto group = scc_begin(&function); !group.isAtEnd(); ++group) {
+    const BasicBlock* block = group->front();
+    if (group.hasCycle() || isa<ReturnInst>(block->getTerminator()) ||
+        any_of(successors(block), [&](const BasicBlock* next) { return goes_on.contains(next); })) {
+      goes_on.insert(group->begin(), group->end());
+      if (group.hasCycle() || !RunsOnce(function)) warm.insert(group->begin(), group->end());
+    }
+  }
+  return warm;
+}
+
+// Accesses to the runtime's data are volatile, so that link-time optimization leaves them in place
 // whatever it believes about the functions that are called in between.
 class Lowering {
  public:
@@ -73,6 +93,7 @@ class Lowering {
 
  private:
   void Survey() {
+    const DenseSet<const BasicBlock*> warm = FindWarmBlocks(function_);
     for (Instruction& instruction : instructions(function_)) {
       if (isa<ReturnInst, ResumeInst>(instruction)) {
         CallInst* tail_call = instruction.getParent()->getTerminatingMustTailCall();
@@ -88,7 +109,7 @@ class Lowering {
                                               : call->getNextNode());
       }
       if (CalleeName(*call) == kMarkerName) {
-        markers_.emplace_back(cast<CallInst>(call), IsCold(*call->getParent()));
+        markers_.emplace_back(cast<CallInst>(call), !warm.contains(call->getParent()));
       } else if (!isa<IntrinsicInst>(call) && !call->hasFnAttr(kInertAssemblyAttribute)) {
         calls_.push_back(call);
       }
@@ -203,7 +224,7 @@ class Lowering {
           SplitBlockAndInsertIfThen(builder_.CreateFreeze(condition), marker.getIterator(), false));
       builder_.SetCurrentDebugLocation(marker.getDebugLoc());
     }
-    Value* address = builder_.CreatePtrToInt(marker.getArgOperand(kMarkerPointer), word_);
+    Value* pointer = marker.getArgOperand(kMarkerPointer);
     Value* size = marker.getArgOperand(kMarkerSize);
     Value* kind = builder_.getInt32(ConstantOperand(marker, kMarkerKind));
     const auto* fixed = dyn_cast<ConstantInt>(size);
@@ -214,16 +235,16 @@ class Lowering {
                              builder_.CreateConstGEP1_32(word_, Dimensions(), i));
       }
       CallRuntime(builder_, "__racegate_strided",
-                  {address, size, kind, Dimensions(), builder_.getInt32(words / 2)});
+                  {Address(pointer), size, kind, Dimensions(), builder_.getInt32(words / 2)});
     } else if (is_cold || fixed == nullptr || fixed->getZExtValue() > abi::kMaxProbeSize) {
-      CallRuntime(builder_, "__racegate_range", {address, size, kind});
+      CallRuntime(builder_, "__racegate_range", {Address(pointer), size, kind});
     } else if (!fixed->isZero()) {
-      Probe(marker, address, fixed->getZExtValue());
+      Probe(marker, fixed->getZExtValue());
     }
     marker.eraseFromParent();
   }
 
-  void Probe(const CallInst& marker, Value* address, uint32_t size) {
+  void Probe(const CallInst& marker, uint32_t size) {
     const uint32_t shift = std::countr_zero(size);
     const uint32_t shape = abi::ProbeShape(
         static_cast<abi::Access>(ConstantOperand(marker, kMarkerKind)), shift, size);
@@ -231,17 +252,31 @@ class Lowering {
     const uint64_t site =
         abi::StackHash(ConstantOperand(marker, kMarkerSite), shape << 1 | may_be_misaligned);
 
-    Value* position =
-        builder_.CreateAdd(stack_position_, builder_.getInt64(site << abi::kMarkBits));
-    position = builder_.CreateAdd(Rotate(Intrinsic::fshr, address, shift), position);
+    // Whole elements of a constant offset go into the site's constant, so that the code generator
+    // can share the rest among the probes of one object.
+    Value* pointer = marker.getArgOperand(kMarkerPointer);
+    APInt offset(64, 0);
+    Value* object = pointer->stripAndAccumulateConstantOffsets(
+        function_.getParent()->getDataLayout(), offset, /*AllowNonInbounds=*/true);
+    if (offset.countr_zero() < shift || object->getType() != pointer_) {
+      object = pointer;
+      offset = 0;
+    }
+    Value* start = Address(object);
+    Value* position = builder_.CreateAdd(Rotate(Intrinsic::fshr, start, shift), stack_position_);
     if (may_be_misaligned) {
       position = builder_.CreateAdd(
-          position, builder_.CreateMul(builder_.CreateAnd(address, (1U << shift) - 1),
+          position, builder_.CreateMul(builder_.CreateAnd(start, (1U << shift) - 1),
                                        builder_.getInt64(kMisalignmentSpread << abi::kMarkBits)));
     }
+    position = builder_.CreateAdd(
+        position, builder_.getInt64((site << abi::kMarkBits) + offset.ashr(shift).getZExtValue()));
     Value* key = builder_.CreateLShr(position, abi::kMarkBits);
     Value* slot = builder_.CreateGEP(word_, strand_, builder_.CreateAnd(key, abi::kSlots - 1));
-    Value* missed = builder_.CreateICmpNE(Load(word_, slot, offsetof(Strand, keys)), key);
+    // Not volatile, so that it folds into the comparison. A store to the marks follows each such
+    // load and may alias it, which keeps any two from being merged.
+    Value* owner = builder_.CreateLoad(word_, Field(slot, offsetof(Strand, keys)));
+    Value* missed = builder_.CreateICmpNE(owner, key);
     Instruction* miss = nullptr;
     Instruction* hit = nullptr;
     SplitBlockAndInsertIfThenElse(missed, builder_.GetInsertPoint(), &miss, &hit, rarely_);
@@ -256,7 +291,7 @@ class Lowering {
     CallInst* call = builder_.CreateCall(
         FunctionType::get(builder_.getVoidTy(), {word_, word_, builder_.getInt32Ty()}, false),
         Load(pointer_, strand_, offsetof(Strand, miss)),
-        {address, position, builder_.getInt32(shape)});
+        {Address(pointer), position, builder_.getInt32(shape)});
     call->setCallingConv(CallingConv::PreserveMost);
     call->setTailCallKind(CallInst::TCK_NoTail);
     call->setDoesNotThrow();
@@ -284,6 +319,7 @@ class Lowering {
     if (bits == 0) return value;
     return builder_.CreateIntrinsic(word_, direction, {value, value, builder_.getInt64(bits)});
   }
+  Value* Address(Value* pointer) { return builder_.CreatePtrToInt(pointer, word_); }
   Value* Field(Value* object, size_t offset) {
     return offset == 0 ? object : builder_.CreatePtrAdd(object, builder_.getInt64(offset));
   }

@@ -131,8 +131,10 @@ class LineKeeper {
 }  // namespace
 
 void KeepSourceLines(PassInstrumentationCallbacks& callbacks) {
-  for (const char* name : {"simplifycfg-hoist-common", "simplifycfg-sink-common",
-                           "simplifycfg-hoist-cond-stores", "simplifycfg-merge-cond-stores"}) {
+  // The last one would merge even calls marked nomerge, once a reload has been folded into them.
+  for (const char* name :
+       {"simplifycfg-hoist-common", "simplifycfg-sink-common", "simplifycfg-hoist-cond-stores",
+        "simplifycfg-merge-cond-stores", "enable-tail-merge"}) {
     cl::Option* option = cl::getRegisteredOptions().lookup(name);
     if (option->getNumOccurrences() == 0) option->addOccurrence(0, name, "false");
   }

@@ -39,7 +39,7 @@ struct Summary {
   // `offset` bytes after the pointer of `origin`.
   const Access* origin;
   int64_t offset = 0;
-  // If there is one, it says that the prediction which covers this access has failed.
+  // If there is one, it says that the summary before the loop has not been announced.
   llvm::Value* only_if = nullptr;
 };
 

@@ -5,16 +5,20 @@ using Quad = float __attribute__((vector_size(16), aligned(4)));
 
 extern "C" {
 
+// The probes are for when the loop is short.
 // CHECK-LABEL: define {{.*}} @Scale(
 // CHECK: call void @__racegate_range({{.*}}, i32 0)
 // CHECK: call void @__racegate_range({{.*}}, i32 1)
-// CHECK: fmul <4 x float>
+// CHECK-DAG: fmul <4 x float>
+// CHECK-DAG: call preserve_mostcc
+// CHECK-DAG: call preserve_mostcc
 void Scale(float* out, const float* in, long count) {
   for (long i = 0; i < count; ++i) out[i] = in[i] * 3;
 }
 
 // CHECK-LABEL: define {{.*}} @InPlace(
 // CHECK: call void @__racegate_range({{.*}}, i32 1)
+// CHECK: call preserve_mostcc
 void InPlace(float* data, int count) {
   for (int i = count - 1; i >= 0; --i) data[i] *= 3;
 }
@@ -32,9 +36,9 @@ void GuardedNest(int* out, int rows, int columns, int pitch, bool wanted) {
 // The eight unrolled loads are one summary.
 // CHECK-LABEL: define {{.*}} @Tile(
 // CHECK: call void @__racegate_strided(
-Quad Tile(const Quad* in, long pitch, long depth) {
+Quad Tile(const Quad* in, long pitch) {
   Quad sum = {};
-  for (long k = 0; k < depth; ++k) {
+  for (long k = 0; k < 1000; ++k) {
     for (long m = 0; m < 4; ++m) sum += in[m * pitch + 2 * k] * in[m * pitch + 2 * k + 1];
   }
   return sum;

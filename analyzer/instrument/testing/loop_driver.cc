@@ -18,9 +18,9 @@ struct Input {
   bool flag;
 };
 
-constexpr Input kInputs[] = {{5, 3, 0, 7, true},          {0, 4, 3, 1, false},
-                             {1, 1, 0xfffffffe, 0, true}, {9, 2, 0xfffffffb, -5, false},
-                             {-2, 6, 250, -1, true},      {4, 7, 0x7ffffffe, 4, false}};
+constexpr Input kInputs[] = {{11, 3, 0, 7, true},         {0, 4, 3, 1, false},
+                             {1, 1, 0xfffffffe, 0, true}, {9, 10, 0xfffffffb, -5, false},
+                             {-2, 6, 250, -1, true},      {3, 12, 0x7ffffffe, 4, false}};
 constexpr int kLength = 1 << 16;
 
 struct Memory {

@@ -19,10 +19,11 @@ _LOOPS = [
     "for (long {i} = {b} - 1; {i} >= -1; {i} -= 2)",
     "for (int {i} = -1; {i} <= {b}; {i} += 3)",
     "for (long {i} = 0; {i} < {b} * 3; {i} += m)",
-    "for (unsigned {i} = 0; {i} != ({b} & 7u); ++{i})",
-    "for (uint8_t {i} = 252; {i} != uint8_t(252 + ({b} & 7)); ++{i})",
+    "for (unsigned {i} = 0; {i} != ({b} & 15u); ++{i})",
+    "for (uint8_t {i} = 252; {i} != uint8_t(252 + ({b} & 15)); ++{i})",
     "for (int {i} = 0; {i} < 2; ++{i})",
     "for (int {i} = 0; {i} < 4; ++{i})",
+    "for (int {i} = 0; {i} < 10; ++{i})",
     "for (int {i} = 0; {i} < ({b} & 3); ++{i})",
     "for (int {i} = 0; {i} < {b} && {i} < m + 1; ++{i})",
     "for (int {i} = 0; table[({i} + {b}) & 255] != 0; ++{i})",
@@ -33,7 +34,7 @@ _LOOPS = [
     "for (long {i} = {b} * 5; {i} > 0; {i} -= m)",
     "for (long {i} = 0; {i} != ({b} + 2) * m; {i} += m)",
     *["for (int {i} = 0; {i} < fields->count; ++{i})"] * 3,
-    "for (long {i} = fields->offset = 0; fields->offset < 20; {i} = fields->offset += fields->step)",
+    "for (long {i} = fields->offset = 0; fields->offset < 40; {i} = fields->offset += fields->step)",
 ]
 
 
