@@ -226,9 +226,19 @@ class ExclusivePairs {
     for (CallBase* store : std::exchange(stores_, {})) {
       (FindLoads(*store) ? paired : unpaired).push_back(store);
     }
-    // Several loads may lead to one store, so the strongest order stands for them all.
-    const bool acquires = any_of(opening_, IsOrdered);
-    const bool releases = any_of(paired, IsOrdered);
+    const bool may_release = any_of(paired, IsOrdered);
+    // Loads of different orders may lead to one store.
+    Value* acquired = nullptr;
+    if (!opening_.empty()) {
+      IRBuilder<> entry(&opening_.front()->getFunction()->getEntryBlock().front());
+      acquired = entry.CreateAlloca(entry.getInt1Ty());
+    }
+    const auto order = [acquired](Bracket& bracket, bool releases) {
+      IRBuilder<>& builder = bracket.builder();
+      return builder.CreateSelect(builder.CreateLoad(builder.getInt1Ty(), acquired),
+                                  bracket.Number(Combined(true, releases)),
+                                  bracket.Number(Combined(false, releases)));
+    };
 
     for (CallBase* store : unpaired) {
       CallUnseen(*store, "a store-exclusive that a call separates from its load");
@@ -241,8 +251,8 @@ class ExclusivePairs {
       Bracket bracket(*load);
       Value* size = bracket.Number(SizeOf(*load));
       if (opening_.contains(load)) {
-        bracket.Begin(load->getArgOperand(0), size, AtomicOp::kUpdate,
-                      bracket.Number(Combined(acquires, releases)));
+        bracket.builder().CreateStore(bracket.builder().getInt1(IsOrdered(load)), acquired);
+        bracket.Begin(load->getArgOperand(0), size, AtomicOp::kUpdate, order(bracket, may_release));
       } else {
         bracket.Surround(load->getArgOperand(0), size, AtomicOp::kLoad,
                          bracket.Number(FormOf(*load).n));
@@ -251,15 +261,15 @@ class ExclusivePairs {
     for (CallBase* store : paired) {
       Bracket bracket(*store);
       bracket.MovePastInstruction();
-      bracket.EndConditional(bracket.builder().CreateIsNull(store),
-                             bracket.Number(Combined(acquires, IsOrdered(store))),
-                             bracket.Number(Combined(acquires, false)));
+      Value* stored = bracket.builder().CreateIsNull(store);
+      Value* success = order(bracket, IsOrdered(store));
+      bracket.EndConditional(stored, success, order(bracket, false));
     }
     for (BasicBlock* block : open_at_end_) {
       for (BasicBlock* next : SmallSetVector<BasicBlock*, 2>(succ_begin(block), succ_end(block))) {
         if (open_at_start_.contains(next)) continue;
         Bracket bracket(*SplitBlockPredecessors(next, {block}, "")->getTerminator());
-        bracket.End(bracket.Number(AtomicOp::kLoad), bracket.Number(Combined(acquires, false)));
+        bracket.End(bracket.Number(AtomicOp::kLoad), order(bracket, false));
       }
     }
   }

@@ -55,8 +55,8 @@ SCENARIO(early_exit, "race") {
 SCENARIO(guarded_store, "race") {
   static int sums[2][50];
   static int statistics[50];
-  RunThreads([] { Accumulate(sums[0], statistics, Hidden(50), Hidden(true)); },
-             [] { Accumulate(sums[1], statistics, Hidden(50), Hidden(racy)); });
+  RunThreads([] { Accumulate(sums[0], Opaque(statistics), Hidden(50), Hidden(true)); },
+             [] { Accumulate(sums[1], Opaque(statistics), Hidden(50), Hidden(racy)); });
 }
 
 struct Iterator {
