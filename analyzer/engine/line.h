@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "analyzer/engine/epoch.h"
 
@@ -56,7 +57,8 @@ class Line {
     uint64_t* masks = Masks();
     uint32_t vacant = capacity_;
     for (uint32_t i = vacant; i-- > 0;) vacant = (masks[i] &= ~bytes) == 0 ? i : vacant;
-    SetSeen(read_ & ~bytes, written_ & ~bytes);
+    read_ &= ~bytes;
+    written_ &= ~bytes;
     return vacant;
   }
 
@@ -85,31 +87,24 @@ class Line {
     return {~(apart[0] | apart[1]) & all, (vacant[0] | vacant[1]) & all};
   }
 
-  // Whether this epoch has recorded all these bytes, at least as strongly. Its own thread may ask
-  // with no lock: another thread changes the epoch before it changes the masks.
+  // Whether this epoch has recorded all these bytes, at least as strongly.
   bool Saw(Epoch epoch, uint64_t bytes, bool writes) const {
-    const uint64_t seen = __atomic_load_n(writes ? &written_ : &read_, __ATOMIC_ACQUIRE);
-    return (bytes & ~seen) == 0 && LatestEpoch() == epoch;
+    return epoch_ == epoch && (bytes & ~(writes ? written_ : read_)) == 0;
   }
-  Epoch LatestEpoch() const { return Epoch{__atomic_load_n(&epoch_, __ATOMIC_RELAXED)}; }
+  Epoch LatestEpoch() const { return epoch_; }
 
   void NoteRecorded(Epoch epoch, uint64_t bytes, AccessKind kind) {
-    const uint64_t kept = LatestEpoch() == epoch ? ~uint64_t{0} : 0;
-    __atomic_store_n(&epoch_, static_cast<uint64_t>(epoch), __ATOMIC_RELAXED);
-    SetSeen((read_ & kept) | (kind <= AccessKind::kWrite ? bytes : 0),
-            (written_ & kept) | (kind == AccessKind::kWrite ? bytes : 0));
+    const uint64_t kept = std::exchange(epoch_, epoch) == epoch ? ~uint64_t{0} : 0;
+    read_ = (read_ & kept) | (kind <= AccessKind::kWrite ? bytes : 0);
+    written_ = (written_ & kept) | (kind == AccessKind::kWrite ? bytes : 0);
   }
 
  private:
   void Grow();
-  void SetSeen(uint64_t read, uint64_t written) {
-    __atomic_store_n(&read_, read, __ATOMIC_RELEASE);
-    __atomic_store_n(&written_, written, __ATOMIC_RELEASE);
-  }
 
   // The latest epoch to be recorded here, and the bytes that it has recorded with plain accesses.
   // A write counts as a read too.
-  uint64_t epoch_;
+  Epoch epoch_;
   uint64_t read_;
   uint64_t written_;
 

@@ -28,7 +28,7 @@ class PageTable {
     return leaf != nullptr ? &leaf->pages[PageIndex(address)] : nullptr;
   }
 
-  // With no lock, so the line may be stale: it is for prefetching and Line::Saw. Even then it lies
+  // With no lock, so the line may be stale: it is only for prefetching. Even then it lies
   // in the allocator's small blocks, which stay mapped.
   const Line* PeekLine(uintptr_t address) const {
     const Page* page = Find(address);

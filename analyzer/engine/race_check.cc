@@ -2,7 +2,7 @@
 
 namespace racegate::engine {
 
-void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses, Epoch epoch) {
+void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses) {
   constexpr size_t kBatch = 64;
   const Line* lines[kBatch];
   size_t count = 0;
@@ -11,7 +11,7 @@ void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses
     if (lines[count] != nullptr) __builtin_prefetch(lines[count++], 1);
   }
   for (const Line* line : std::span(lines, count)) {
-    if (line->LatestEpoch() != epoch) line->Prefetch();
+    line->Prefetch();
   }
 }
 

@@ -293,13 +293,13 @@ struct LineAccess {
 
 // Scattered accesses mostly wait for memory, through three levels of pointers. Asking for each
 // level for a whole batch makes those waits overlap.
-void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses, Epoch epoch);
+void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses);
 
 // `stamp` gives all but the site.
 template <Judge JudgeType>
 inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp,
                        JudgeType& judge) {
-  if (accesses.size() > 2) PrefetchLines(shadow, accesses, stamp.epoch);
+  if (accesses.size() > 2) PrefetchLines(shadow, accesses);
   for (auto access = accesses.begin(); access != accesses.end();) {
     const uintptr_t address = access->address - OffsetOf(access->address);
     Page& page = shadow.Lock(address);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
@@ -50,16 +51,20 @@ class IdCache {
 
   Entry& At(uint64_t key) { return entries_[key % kSize]; }
 
+  // Two places for each key, so that two hot ones do not evict each other at every turn.
   template <typename Make>
-  uint32_t Get(uint64_t key, const Make& make) {
-    Entry& entry = At(key);
-    if (entry.key != key) [[unlikely]]
-      entry = {key, make()};
-    return entry.id;
+  __attribute__((always_inline)) uint32_t Get(uint64_t key, const Make& make) {
+    Entry* pair = &entries_[key % kSize & ~size_t{1}];
+    Entry& entry = pair[pair[1].key == key ? 1 : 0];
+    if (entry.key == key) [[likely]]
+      return entry.id;
+    const uint32_t id = make();
+    pair[1] = std::exchange(pair[0], {key, id});
+    return id;
   }
 
  private:
-  Entry entries_[kSize];
+  alignas(2 * sizeof(Entry)) Entry entries_[kSize];
 };
 
 }  // namespace racegate::runtime

@@ -50,6 +50,36 @@ void CheckQueue(Thread& thread, Strand& strand) {
   CheckNow(thread, std::span(strand.queue, std::exchange(strand.queued, 0)));
 }
 
+__attribute__((always_inline)) inline void EnqueueLine(Thread& thread, Strand& strand,
+                                                       engine::Site site, uintptr_t line,
+                                                       uint64_t mask) {
+  engine::LineAccess& last = strand.queue[(strand.queued - 1) % Strand::kQueueLength];
+  if (last.address == line && last.site == site && strand.queued > 0) {
+    last.mask |= mask;
+    return;
+  }
+  if (strand.queued == Strand::kQueueLength) CheckQueue(thread, strand);
+  strand.queue[strand.queued++] = {line, mask, site};
+}
+
+__attribute__((noinline)) void DrainBitmaps(Thread& thread, Strand& strand) {
+  strand.bitmaps->Drain([&](engine::Site site, uintptr_t page, const PageBitmaps::Masks& masks) {
+    if (std::ranges::all_of(masks, [](uint64_t mask) { return mask == ~uint64_t{0}; })) {
+      return CheckNow(thread, site, {page, engine::kPageBytes});
+    }
+    uint64_t lines = 0;
+    for (uint32_t line = 0; line < engine::kLines; ++line)
+      lines |= uint64_t{masks[line] != 0} << line;
+    for (; lines != 0; lines &= lines - 1) {
+      const uintptr_t line = std::countr_zero(lines);
+      EnqueueLine(thread, strand, site, page + line * engine::kLineBytes, masks[line]);
+    }
+  });
+}
+
+// Whether so much has been scattered since the last flush that the same bytes are likely to recur.
+bool IsOverflowing(const Strand& strand) { return strand.scattered > Strand::kMostScattered; }
+
 __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand,
                                                    engine::Site site, uintptr_t begin,
                                                    uintptr_t end) {
@@ -57,12 +87,15 @@ __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& stran
   do {
     const uint64_t mask =
         engine::BitRange(begin - line, std::min<uintptr_t>(end - line, engine::kLineBytes));
-    engine::LineAccess& last = strand.queue[(strand.queued - 1) % Strand::kQueueLength];
-    if (last.address == line && last.site == site && strand.queued > 0) {
-      last.mask |= mask;
+    if (IsOverflowing(strand)) {
+      if (strand.bitmaps->Full()) DrainBitmaps(thread, strand);
+      strand.bitmaps->Add(site, line, mask);
     } else {
-      if (strand.queued == Strand::kQueueLength) CheckQueue(thread, strand);
-      strand.queue[strand.queued++] = {line, mask, site};
+      EnqueueLine(thread, strand, site, line, mask);
+      strand.scattered += strand.draining ? 0 : 1;
+      if (IsOverflowing(strand) && strand.bitmaps == nullptr) [[unlikely]] {
+        strand.bitmaps = static_cast<PageBitmaps*>(base::MapPages(sizeof(PageBitmaps)));
+      }
     }
     begin = line += engine::kLineBytes;
   } while (begin < end);
@@ -121,12 +154,12 @@ __attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& st
 }
 
 // A few scattered bytes are cheapest as masks.
-bool IsScattered(const Region& region) {
-  return region.size <= engine::kLineBytes && region.count <= 2;
+bool IsScattered(const Strand& strand, const Region& region) {
+  return region.size <= (IsOverflowing(strand) ? 8 : 1) * engine::kLineBytes && region.count <= 2;
 }
 
 void CheckOrEnqueue(Thread& thread, Strand& strand, engine::Site site, const Region& region) {
-  if (!IsScattered(region)) return CheckNow(thread, site, region);
+  if (!IsScattered(strand, region)) return CheckNow(thread, site, region);
   for (uint64_t i = 0; i < region.count; ++i) {
     const uintptr_t begin = region.begin + i * region.stride;
     Enqueue(thread, strand, site, begin, begin + region.size);
@@ -182,21 +215,16 @@ __attribute__((always_inline)) inline bool IsEarly(Strand& strand, uintptr_t add
   return true;
 }
 
-// Whether a lean page has this access from this epoch already.
-__attribute__((always_inline)) inline bool IsRecorded(const Thread& thread, uintptr_t address,
-                                                      uint32_t size, abi::Access access) {
-  const engine::Page* page = shadow.Find(address);
-  const uint32_t offset = engine::OffsetOf(address);
-  const uint32_t first = offset % engine::kLineBytes;
-  const bool writes = access == abi::Access::kWrite;
-  // Relaxed: a page that has just stopped being lean loses one more repeat.
-  if (page == nullptr || !__atomic_load_n(&page->lean, __ATOMIC_RELAXED) ||
-      first + size > engine::kLineBytes || (writes && page->WatchedLines() != 0)) {
-    return false;
+// In an overflowing table, a block earns a slot if it continues a stream or misses twice running.
+// Otherwise it would only evict another before it is used again.
+__attribute__((always_inline)) inline bool EarnsSlot(Strand& strand, uint64_t position) {
+  const uint64_t key = position >> abi::kMarkBits;
+  const uint32_t element = position % abi::kMarksPerSlot;
+  if (element < 2 || element >= abi::kMarksPerSlot - 2) {
+    const uint64_t neighbour = element < 2 ? key - 1 : key + 1;
+    if (strand.keys[neighbour % abi::kSlots] == neighbour) return true;
   }
-  const engine::Line* line = page->PeekLine(offset);
-  return line != nullptr &&
-         line->Saw(thread.timeline.Now(), engine::BitRange(first, first + size), writes);
+  return std::exchange(strand.candidates[key % Strand::kCandidates], key) == key;
 }
 
 __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address, uint64_t position,
@@ -214,25 +242,20 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
   Strand& strand = StrandOf(*thread->carrier);
   const uint32_t slot = position % abi::kMarks >> abi::kMarkBits;
   uint8_t* marks = &strand.marks[slot * abi::kMarksPerSlot];
-  const auto site = [&] {
-    return SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size);
-  };
+  const engine::Site site =
+      SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size);
   address = Untagged(address);
   thread->has_pending = true;
-  if (IsEarly(strand, address)) return Enqueue(*thread, strand, site(), address, address + size);
-  // An access that needs no record earns a slot only if its block misses twice running.
-  const auto candidate =
-      static_cast<uint16_t>(position >> abi::kMarkBits >> std::countr_zero(abi::kSlots));
-  if (std::exchange(strand.candidates[slot], candidate) != candidate &&
-      IsRecorded(*thread, address, size, access))
-    return;
+  if (IsEarly(strand, address) || (IsOverflowing(strand) && !EarnsSlot(strand, position))) {
+    return Enqueue(*thread, strand, site, address, address + size);
+  }
   if (strand.keys[slot] == 0) {
     strand.used_slots[strand.used_slot_count++] = slot;
   } else {
     CheckMarks(*thread, strand, strand.blocks[slot], ReadMarks(marks));
   }
   strand.keys[slot] = position >> abi::kMarkBits;
-  strand.blocks[slot] = {base, site(), size, shift};
+  strand.blocks[slot] = {base, site, size, shift};
   std::memset(marks, 0, abi::kMarksPerSlot);
   marks[element] = 1;
 }
@@ -241,7 +264,8 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
 
 void AddPending(Thread& thread, engine::Site site, const Region& region) {
   Strand& strand = StrandOf(*thread.carrier);
-  if (region.count == 1 && region.size <= engine::kLineBytes && IsEarly(strand, region.begin)) {
+  if (region.count == 1 && region.size <= engine::kLineBytes &&
+      (IsOverflowing(strand) || IsEarly(strand, region.begin))) {
     thread.has_pending = true;
     return Enqueue(thread, strand, site, region.begin, region.End());
   }
@@ -258,6 +282,7 @@ void AddPending(Thread& thread, engine::Site site, const Region& region) {
 }
 
 void DrainPending(Thread& thread, Strand& strand, Drain how) {
+  strand.draining = true;
   for (const uint16_t slot : std::span(strand.used_slots, strand.used_slot_count)) {
     uint8_t* marks = &strand.marks[size_t{slot} * abi::kMarksPerSlot];
     const uint64_t elements = ReadMarks(marks);
@@ -278,8 +303,10 @@ void DrainPending(Thread& thread, Strand& strand, Drain how) {
     strand.ranges[index].site = engine::Site{};
   }
   strand.used_range_count = 0;
+  if (IsOverflowing(strand)) DrainBitmaps(thread, strand);
   if (strand.queued != 0) CheckQueue(thread, strand);
-  strand.early_accesses = 0;
+  strand.draining = false;
+  strand.early_accesses = strand.scattered = 0;
   strand.previous_line = nullptr;
   ++strand.flushes;
 }

@@ -14,6 +14,7 @@
 #include "analyzer/engine/race_check.h"
 #include "analyzer/engine/region.h"
 #include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/page_bitmaps.h"
 
 namespace racegate::runtime {
 
@@ -36,6 +37,8 @@ struct Strand : abi::Strand {
   };
 
   static constexpr uint32_t kEarlyAccesses = 24;
+  static constexpr uint32_t kMostScattered = 2048;
+  static constexpr uint32_t kCandidates = 64;
   static constexpr uint32_t kQueueLength = 32;
   static constexpr uint32_t kOpenRanges = 256;
   static constexpr uint32_t kCheckedRanges = 1024;
@@ -46,12 +49,15 @@ struct Strand : abi::Strand {
   uint32_t used_range_count;
   uint32_t queued;
   uint32_t early_accesses;
+  uint32_t scattered;  // Lines queued since the last flush.
+  bool draining;
+  PageBitmaps* bitmaps;  // Null until first needed.
   uint64_t flushes;
   const engine::Line* previous_line;
   engine::LineAccess queue[kQueueLength];  // Scattered bytes, which are checked in batches.
   uint8_t used_ranges[kOpenRanges];
   uint16_t used_slots[abi::kSlots];
-  uint16_t candidates[abi::kSlots];  // Part of the key that last missed.
+  uint64_t candidates[kCandidates];  // Keys that have missed lately.
   OpenRange ranges[kOpenRanges];
   // Hashes of the ranges that were checked since the last flush, which is part of each.
   uint64_t checked_ranges[kCheckedRanges];

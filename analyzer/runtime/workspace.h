@@ -18,7 +18,7 @@ struct UnwoundStack;
 // Blocks that the program has freed and the allocator has not yet got back. Holding them spares a
 // flush for each free: an address cannot be reused while accesses to it are pending.
 struct Quarantine {
-  static constexpr uint32_t kCapacity = 256;
+  static constexpr uint32_t kCapacity = 1024;
   static constexpr size_t kMostBytes = size_t{256} << 10;
 
   struct Block {
@@ -48,7 +48,7 @@ struct Workspace {
   Quarantine quarantine;
   IdCache<4096> places;
   IdCache<2048> stacks;
-  IdCache<1024> situations;
+  IdCache<4096> situations;
   IdCache<256> dependencies;
   UnwoundStack* unwound[256];
   // So that a stack overflow can still be reported.
