@@ -53,6 +53,15 @@ TEST(Suppressions, MatchAsThreadSanitizersDo) {
   }
 }
 
+TEST(Suppressions, MayNameTheCallThatThreadSanitizerIntercepts) {
+  Occurrence occurrence = OneRace().Decode().findings.at(0).occurrences.at(0);
+  const Suppression entry{"race", "operator delete"};
+  EXPECT_FALSE(entry.Matches(Kind::kRace, occurrence));
+  occurrence.race->later.kind = AccessKind::kFree;
+  EXPECT_TRUE(entry.Matches(Kind::kRace, occurrence));
+  EXPECT_FALSE((Suppression{"race", "malloc"}.Matches(Kind::kRace, occurrence)));
+}
+
 TEST(Suppressions, ReadTheSameHoweverSaved) {
   for (const std::string& text :
        {"\xef\xbb\xbf# Why.\r\n\r\n  race:Put \t\r\n"s, "# Why.\rRACE : Put"s, "race:Put  # Why."s,

@@ -70,6 +70,19 @@ bool StackMatches(const Suppression& entry, const Stack& stack) {
   return false;
 }
 
+// ThreadSanitizer's stacks start with the call that it intercepted, and ours with its caller.
+bool InterceptedCallMatches(StringRef pattern, Kind kind, const Occurrence& occurrence) {
+  const auto any_matches = [&](std::initializer_list<StringRef> names) {
+    return llvm::any_of(names, [&](StringRef name) { return pattern.trim("^$*") == name; });
+  };
+  if (!occurrence.race) return kind != Kind::kUnseen && any_matches({"pthread_mutex_lock"});
+  const auto involves = [&](AccessKind access) {
+    return occurrence.race->earlier.kind == access || occurrence.race->later.kind == access;
+  };
+  return (involves(AccessKind::kFree) && any_matches({"free", "operator delete"})) ||
+         (involves(AccessKind::kAllocate) && any_matches({"malloc", "operator new"}));
+}
+
 // Leaves out what changes from build to build or cannot stand in a file: template arguments,
 // lambdas' numbers and control characters.
 std::string PatternFor(StringRef name) {
@@ -102,6 +115,7 @@ std::string PatternFor(StringRef name) {
 
 bool Suppression::Matches(Kind kind, const Occurrence& occurrence) const {
   if (!Applies(type, kind, occurrence)) return false;
+  if (InterceptedCallMatches(pattern, kind, occurrence)) return true;
   if (type == "race" && occurrence.race && PatternMatches(pattern, occurrence.race->object.name)) {
     return true;
   }
