@@ -27,6 +27,7 @@ cc_library(
         "//annotations/itt",
         "//annotations/openmp",
         "//annotations/standard_library",
+        "//annotations/standard",
         "//annotations/tbb",
         "//annotations/tsan",
     ],

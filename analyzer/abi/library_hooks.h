@@ -28,6 +28,10 @@ enum class Hook : uint32_t {
   kGroupFunction,   // (function)
 };
 
+// The standard library's barriers and latches. Their atomics order accesses, but do not show that
+// the code on one side can never wait for a lock of the other's.
+enum class Phase : uint32_t { kArrive, kDepart, kCountDown, kPassLatch };
+
 // Stands for an argument that the function does not have.
 inline constexpr uintptr_t kAbsentArgument = ~uintptr_t{0};
 
@@ -42,6 +46,8 @@ void __racegate_hook_before(racegate::abi::Hook hook, uintptr_t first, uintptr_t
 // Not called if the function throws. `referent_size` is that of a result that is a reference.
 void __racegate_hook_after(racegate::abi::Hook hook, uintptr_t first, uintptr_t second,
                            uintptr_t third, uintptr_t result, uint64_t referent_size);
+
+void __racegate_phase(racegate::abi::Phase phase, uintptr_t object);
 
 }  // extern "C"
 #pragma GCC visibility pop

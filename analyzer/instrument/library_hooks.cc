@@ -140,12 +140,46 @@ void Surround(llvm::CallBase& call, Hook hook) {
   EmitHook(builder, "__racegate_hook_after", arguments);
 }
 
+// The mangled names of libstdc++ and libc++. Every other member function calls one of these.
+std::optional<abi::Phase> PhaseOf(const llvm::Function& function) {
+  llvm::StringRef name = function.getName();
+  if (!name.consume_front("_ZNSt") && !name.consume_front("_ZNKSt")) return std::nullopt;
+  name.consume_front("3__1");
+  if (name.starts_with("5latch10count_down")) return abi::Phase::kCountDown;
+  if (name.starts_with("5latch4wait")) return abi::Phase::kPassLatch;
+  if (!name.starts_with("7barrierI")) return std::nullopt;
+  llvm::ItaniumPartialDemangler demangler;
+  const std::string mangled = function.getName().str();
+  if (demangler.partialDemangle(mangled.c_str())) return std::nullopt;
+  const std::string member = Take(demangler.getFunctionBaseName(nullptr, nullptr));
+  if (member == "arrive" || member == "arrive_and_drop") return abi::Phase::kArrive;
+  return member == "wait" ? std::optional(abi::Phase::kDepart) : std::nullopt;
+}
+
+void AnnouncePhase(llvm::Function& function, abi::Phase phase) {
+  const auto announce = [&](llvm::Instruction& before) {
+    llvm::IRBuilder<> builder(&before);
+    EmitHook(builder, "__racegate_phase",
+             {builder.getInt32(static_cast<uint32_t>(phase)), AsWord(builder, function.getArg(0))});
+  };
+  if (phase == abi::Phase::kArrive || phase == abi::Phase::kCountDown) {
+    return announce(*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  }
+  for (llvm::BasicBlock& block : function) {
+    if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) announce(*block.getTerminator());
+  }
+}
+
 }  // namespace
 
 void InsertLibraryHooks(llvm::Module& module) {
   std::optional<Matcher> matcher;
   llvm::SmallVector<std::pair<llvm::CallBase*, Hook>> calls;
   for (llvm::Function& function : module) {
+    if (const std::optional<abi::Phase> phase = PhaseOf(function);
+        phase && !function.isDeclaration()) {
+      AnnouncePhase(function, *phase);
+    }
     if (!IsInTbb(function)) continue;
     if (!matcher) matcher.emplace();
     const std::optional<Hook> hook = matcher->Match(function);

@@ -11,6 +11,7 @@ scenario_test(
         "cycles.cc",
         "deadlocks.cc",
         "misuse.cc",
+        "phases.cc",
         "mutex.h",
         "//testdata/programs/sync:handover.h",
     ],
