@@ -24,6 +24,7 @@ cc_library(
     visibility = ["//analyzer/runtime:__subpackages__"],
     deps = [
         "//annotations/abseil",
+        "//annotations/compute_library",
         "//annotations/itt",
         "//annotations/openmp",
         "//annotations/standard_library",

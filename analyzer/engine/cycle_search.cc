@@ -42,8 +42,8 @@ bool ShareGate(const Dependency& a, const Dependency& b) {
 }
 
 bool Concurrent(const Occurrence& a, const Occurrence& b) {
-  return SlotOf(a.epoch) != SlotOf(b.epoch) && !a.fork_join->Knows(b.epoch) &&
-         !b.fork_join->Knows(a.epoch);
+  if (SlotOf(a.epoch) == SlotOf(b.epoch)) return a.place.IsParallelTo(b.place);
+  return !a.fork_join->Knows(b.epoch) && !b.fork_join->Knows(a.epoch);
 }
 
 uint64_t SiteKey(const Link& link) {

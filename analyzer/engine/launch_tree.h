@@ -5,16 +5,13 @@
 // belongs to the window that its thread was running at its epoch, so records need no more than
 // their stamp and a window costs no clock entry.
 //
-// Chains are looked for only when two accesses meet. Each window keeps just its first and last use
-// of a channel; with more uses, a chain may be seen that the order of those between would rule out.
-// The caller provides the locking.
+// Chains are looked for only when two accesses meet. The caller provides the locking.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_LAUNCH_TREE_H_
 #define RACEGATE_ANALYZER_ENGINE_LAUNCH_TREE_H_
 
 #include <compare>
 #include <cstdint>
-#include <optional>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/epoch.h"
@@ -28,30 +25,41 @@ enum class Channel : uint64_t {};
 
 class LaunchTree {
  public:
+  // Once a window has taken this many turns with others on one channel, its further uses count as
+  // one long use. That may show a chain where there is none, and never hides one.
+  static constexpr uint8_t kExactTurns = 8;
+
   // The first launch has no parent, and each later one does. Its thread ticks afterwards.
-  LaunchId BeginLaunch(WindowId parent, Time parent_time);
+  LaunchId BeginLaunch(WindowId parent, Epoch now);
   void EndLaunch(LaunchId launch);
 
   WindowId BeginWindow(LaunchId launch);
-  void EndWindow(WindowId window) { At(window).ended = true; }
+  void EndWindow(WindowId window);
   // From this epoch on, its thread runs the window, or none.
   void Run(WindowId window, Epoch from);
 
-  // The thread ticks afterwards.
-  void Release(WindowId window, Channel channel, Time time);
-  void Acquire(WindowId window, Channel channel);
+  // Publishes what the window did up to `last`, an epoch in which it ran and which is ending.
+  void Release(WindowId window, Channel channel, Epoch last);
+  // Returns whether the window may have learned something.
+  bool Acquire(WindowId window, Channel channel);
+  // For a window that has not ended.
   bool Uses(WindowId window, Channel channel) const {
     return links_.contains(Key(window, channel));
   }
 
-  struct Parallel {
-    LaunchId launch;         // The one in which the two part.
-    Slot earlier_side_slot;  // Where its window on the earlier side ran.
-    bool earlier_side_ended;
-    bool earlier_side_released;
+  enum class Order : uint8_t { kForeign, kOrdered, kParallel };
+  // The other fields are for kParallel.
+  struct Comparison {
+    Order order = Order::kForeign;
+    bool earlier_side_ended = false;
+    bool earlier_side_released = false;  // Since the access, so others may come to follow it.
+    Slot earlier_side_slot{};            // Where its window on the earlier side ran.
+    LaunchId launch{};                   // The one in which the two part.
   };
-  // Empty unless an access at `earlier` is logically parallel to what `current` does now.
-  std::optional<Parallel> Compare(Epoch earlier, WindowId current) const;
+  // How an access at `earlier` stands to what `current` does now.
+  Comparison Compare(Epoch earlier, WindowId current) const;
+  // Whether one of the windows ran at that epoch.
+  bool Holds(Epoch epoch) const { return FindSegment(epoch) != nullptr; }
 
  private:
   // Counts the events of the whole tree. Zero is never.
@@ -59,8 +67,8 @@ class LaunchTree {
 
   // A point in one window, even if it moves between threads.
   struct Position {
-    Sequence segment;
-    Time time;
+    Sequence segment = 0;
+    Time time = 0;
     auto operator<=>(const Position&) const = default;
   };
 
@@ -70,35 +78,75 @@ class LaunchTree {
     Position position;  // In the parent.
     Sequence begun;
     Sequence ended = 0;
+    Sequence horizon = 0;   // What its windows start with.
+    bool acquired = false;  // Any window under it.
     base::Vector<WindowId> eventful;
   };
 
   struct WindowNode {
-    Sequence segment;
     LaunchId launch;
-    Slot slot;
-    uint32_t events;  // An index into `events_`; 0 for none.
-    bool ended;
-    bool released;  // It, or a window under it.
+    Slot slot{};
+    uint32_t events = 0;  // An index into `events_`, plus 1.
+    bool ended = false;
+    bool released_below = false;
   };
 
+  // What a window did besides accesses. Most windows have none.
   struct Events {
-    base::Vector<Channel> released;
-    base::Vector<LaunchId> launched;
+    uint32_t last_use = 0;
+    uint32_t last_launch = 0;  // An index into `nested_`, plus 1.
+    Position furthest_release;
+    // A chain that leads here has nothing after this moment but the window's own acquires.
+    Sequence horizon = 0;
+  };
+
+  struct Nested {
+    LaunchId launch;
+    uint32_t previous;
   };
 
   struct Segment {
     Time from;
+    Time until;
     Sequence begun;
     WindowId window;
   };
 
+  // A release or an acquire. It is named by its index in `uses_`, plus 1.
+  struct Use {
+    Sequence first;
+    Sequence last;
+    Position published;  // Zero for an acquire.
+    Channel channel;
+    WindowId window;
+    uint32_t previous;  // In its window.
+  };
+
+  // The latest moment at which any window but a given one did something.
+  class Latest {
+   public:
+    void Note(WindowId window, Sequence when);
+    Sequence Except(WindowId window) const { return window == window_ ? by_others_ : when_; }
+
+   private:
+    WindowId window_ = WindowId::kNone;
+    Sequence when_ = 0;
+    Sequence by_others_ = 0;
+  };
+
+  struct ChannelNode {
+    Latest release;
+    Latest acquire;
+    base::Vector<uint32_t> acquires;   // In order.
+    base::Vector<uint32_t> stretched;  // Those of them that stand for several.
+  };
+
+  // A running window's latest uses of a channel.
   struct Link {
-    Sequence first_release = 0;
-    Sequence last_release = 0;
-    Position last_release_position{};
-    Sequence first_acquire = 0;
-    Sequence last_acquire = 0;
+    uint32_t release = 0;
+    uint32_t acquire = 0;
+    uint8_t releases = 0;
+    uint8_t acquires = 0;
   };
 
   class ChainSearch;
@@ -106,21 +154,26 @@ class LaunchTree {
   static uint64_t Key(WindowId window, Channel channel) {
     return base::Mix(base::Mix(0, static_cast<uint32_t>(window)), static_cast<uint64_t>(channel));
   }
+  LaunchNode& At(LaunchId launch) { return launches_[static_cast<uint32_t>(launch)]; }
+  const LaunchNode& At(LaunchId launch) const { return launches_[static_cast<uint32_t>(launch)]; }
   WindowNode& At(WindowId window) { return windows_[static_cast<uint32_t>(window)]; }
   const WindowNode& At(WindowId window) const { return windows_[static_cast<uint32_t>(window)]; }
-  const LaunchNode& LaunchOf(WindowId window) const {
-    return launches_[static_cast<uint32_t>(At(window).launch)];
-  }
-  Events& EventsOf(WindowId window);
+  const LaunchNode& LaunchOf(WindowId window) const { return At(At(window).launch); }
+  Events EventsOf(WindowId window) const;
+  Events& MakeEvents(WindowId window);
+  uint32_t AddUse(WindowId window, Channel channel);
   const Segment* FindSegment(Epoch epoch) const;
+  Position PositionOf(Epoch epoch) const;
 
   Sequence now_ = 0;
   base::Vector<LaunchNode> launches_;
   base::Vector<WindowNode> windows_;
-  base::Vector<Events> events_{1};
-  base::HashMap<Slot, base::Vector<Segment>> segments_;
+  base::Vector<Events> events_;
+  base::Vector<Nested> nested_;
+  base::Vector<Use> uses_;
+  base::Vector<base::Vector<Segment>> segments_;  // By slot.
   base::HashMap<uint64_t, Link> links_;
-  base::HashMap<Channel, base::Vector<WindowId>> acquirers_;
+  base::HashMap<Channel, ChannelNode> channels_;
 };
 
 }  // namespace racegate::engine

@@ -1,8 +1,9 @@
 // Which locks were taken while which were held, and the cycles among them.
 //
 // A dependency is one wanted lock with all the locks then held. A cycle of dependencies can
-// deadlock if each waits for a lock that the next holds, and they can all stand at once: they are
-// on different threads, hold no lock in conflicting modes, and are unordered by fork-join edges.
+// deadlock if each waits for a lock that the next holds, and they can all stand at once: they hold
+// no lock in conflicting modes, and are in parallel windows, or on different threads and unordered
+// by fork-join edges.
 //
 // Cycles are sought in batches, whenever the graph has changed by a fixed share of its size. That
 // is at once in a small graph, and costs constant time for each dependency in a large acyclic one.
@@ -36,10 +37,24 @@ struct LockUse {
   uintptr_t address;
 };
 
+// Where in a launch tree something happened. All zero outside windows.
+struct WindowPlace {
+  uint32_t tree = 0;
+  uint32_t outermost_window = 0;
+  uint32_t launch = 0;
+  uint32_t window = 0;
+
+  bool IsParallelTo(const WindowPlace& other) const {
+    return tree == other.tree && (outermost_window != other.outermost_window ||
+                                  (launch == other.launch && window != other.window));
+  }
+};
+
 struct Occurrence {
   Epoch epoch;
   std::shared_ptr<const VectorClock> fork_join;
   uint32_t test = 0;  // The caller's.
+  WindowPlace place = {};
   bool searched = false;
 };
 

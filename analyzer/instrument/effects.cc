@@ -125,10 +125,17 @@ bool Allocates(const CallBase& call) {
 }
 
 bool OpensWindows(const Function& function) {
-  return function.getParent()->getFunction("__racegate_window_begin") != nullptr &&
-         any_of(instructions(function), [](const Instruction& instruction) {
-           const auto* call = dyn_cast<CallBase>(&instruction);
-           return call != nullptr && CalleeName(*call) == "__racegate_window_begin";
+  const auto is_called = [&](const Function* callee) {
+    return callee != nullptr && any_of(callee->users(), [&](const User* user) {
+             return isa<CallBase>(user) && cast<CallBase>(user)->getFunction() == &function;
+           });
+  };
+  const Function* begin = function.getParent()->getFunction("__racegate_window_begin");
+  if (is_called(begin) || is_called(function.getParent()->getFunction("__racegate_launch_begin"))) {
+    return true;
+  }
+  return begin != nullptr && any_of(begin->users(), [&](const User* user) {
+           return isa<CallBase>(user) && is_called(cast<CallBase>(user)->getFunction());
          });
 }
 

@@ -29,7 +29,7 @@ bool ReleasesFirstArgument(const llvm::CallBase& call);
 // Whether this is malloc, an operator new or the like; not realloc.
 bool Allocates(const llvm::CallBase& call);
 
-// Whether the function itself begins a logical window.
+// Whether the function begins a launch or a logical window, or calls one that begins a window.
 bool OpensWindows(const llvm::Function& function);
 
 // In rising order.

@@ -11,7 +11,9 @@
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/source_lines.h"
+#include "analyzer/instrument/window_hooks.h"
 #include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -135,8 +137,21 @@ void InstrumentAssembly(Function& function, assembly::InlineAssembly& assembly) 
   }
 }
 
+// Where a local with no lifetime markers is first needed. At -O0 those are the compiler's
+// temporaries and the variables of inlined functions.
+Instruction* FirstUse(AllocaInst& local, const DominatorTree& dominators) {
+  Instruction* first = nullptr;
+  for (User* user : local.users()) {
+    auto* use = cast<Instruction>(user);
+    if (isa<PHINode>(use) || !local.isStaticAlloca()) return local.getNextNode();
+    first = first != nullptr ? dominators.findNearestCommonDominator(first, use) : use;
+  }
+  return first != nullptr ? first : local.getNextNode();
+}
+
 // Tells a window's own locals from its launcher's, which may lie in the same machine frame.
 void AnnounceFreshLocals(Function& function) {
+  const DominatorTree dominators(function);
   SmallVector<AllocaInst*> locals;
   for (Instruction& instruction : instructions(function)) {
     if (auto* local = dyn_cast<AllocaInst>(&instruction)) locals.push_back(local);
@@ -146,12 +161,12 @@ void AnnounceFreshLocals(Function& function) {
     for (User* user : local->users()) {
       auto* call = dyn_cast<IntrinsicInst>(user);
       if (call != nullptr && call->getIntrinsicID() == Intrinsic::lifetime_start) {
-        births.push_back(call);
+        births.push_back(call->getNextNode());
       }
     }
-    if (births.empty()) births.push_back(local);
+    if (births.empty()) births.push_back(FirstUse(*local, dominators));
     for (Instruction* birth : births) {
-      IRBuilder<> builder(birth->getNextNode());
+      IRBuilder<> builder(birth);
       builder.SetCurrentDebugLocation(SourceLocation(*birth));
       Type* word = builder.getInt64Ty();
       const TypeSize element =
@@ -177,6 +192,7 @@ void PrepareModule(Module& module) {
   SeparateResolvers(module);
   AnnounceTests(module);
   InsertLibraryHooks(module);
+  InsertWindowHooks(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
     if (RacesByDesign(function)) function.addFnAttr("no_sanitize_thread");

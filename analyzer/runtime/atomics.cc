@@ -35,13 +35,16 @@ engine::Channel ChannelOf(const SyncObject& object) {
   return object.extras != nullptr ? object.extras->channel : engine::Channel{};
 }
 
-// A wide load reads what narrower stores released, as libstdc++'s does of a shared_ptr's two counts.
+// A wide load reads what narrower stores released, as libstdc++'s does of a shared_ptr's two
+// counts.
 template <typename Visitor>
 void ForEachVariable(const Page& page, uintptr_t address, uint32_t size, const Visitor& visit) {
   if (page.residents == nullptr) return;
   const uint32_t offset = engine::OffsetOf(address);
-  for (engine::Resident* resident = page.residents[offset / engine::kLineBytes]; resident != nullptr; resident = resident->next) {
-    if (resident->kind == static_cast<uint8_t>(Space::kAtomic) && resident->offset - offset < size) {
+  for (engine::Resident* resident = page.residents[offset / engine::kLineBytes];
+       resident != nullptr; resident = resident->next) {
+    if (resident->kind == static_cast<uint8_t>(Space::kAtomic) &&
+        resident->offset - offset < size) {
       visit(static_cast<const SyncObject&>(*resident));
     }
   }
@@ -67,7 +70,7 @@ void Load(Thread& thread, const Page& page, uintptr_t address, uint32_t size, bo
 void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
   const bool continues_sequence = op == AtomicOp::kUpdate;
   if (IsInWindow(thread) && Publishes(thread, op, order)) {
-    ReleaseInWindow(thread, object.GetExtras().channel, continues_sequence);
+    WriteAtomicInWindow(thread, object.GetExtras().channel, Releases(order), continues_sequence);
   } else if (!continues_sequence && object.extras != nullptr) {
     object.extras->channel = {};
   }
@@ -91,8 +94,7 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
     return;
   }
   Page& page = shadow.Lock(address);
-  if (thread.has_pending && Acquires(order) &&
-      WouldLearn(thread, page, address, size)) {
+  if (thread.has_pending && Acquires(order) && WouldLearn(thread, page, address, size)) {
     page.lock.unlock();
     Flush(thread);
     page.lock.lock();
@@ -157,7 +159,7 @@ void Fence(Order order) {
   if (!thread || thread->ignoring_sync != 0 || order == Order::kRelaxed) return;
   Flush(*thread);
   ++thread->totals.syncs;
-  if (Acquires(order) && IsInWindow(*thread)) AcquireFenceInWindow(*thread);
+  if (IsInWindow(*thread)) FenceInWindow(*thread, Acquires(order), Releases(order));
   thread->timeline.Fence(Acquires(order), Releases(order));
 }
 

@@ -1,11 +1,7 @@
 #include "analyzer/runtime/declarations.h"
 
-#include <link.h>
-
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
 #include <limits>
 #include <span>
 
@@ -14,7 +10,8 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/window_stack.h"
+#include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
 
@@ -35,7 +32,6 @@ struct DescribedBuffer {
 };
 
 struct Declarations {
-  base::OrderedMap<uintptr_t, uint64_t> scratch;  // Sizes, by address.
   base::OrderedMap<uintptr_t, DescribedBuffer> buffers;
   base::Vector<BenignMark> benign;
 };
@@ -53,11 +49,16 @@ void Declare(const Change& change) {
   change(*declarations);
 }
 
+void SettleStackAt(uintptr_t address) {
+  if (const Scope thread; thread && thread->carrier->OnStack(address)) SettleStack(*thread);
+}
+
 void FlushThisThread() {
   if (const Scope thread; thread) Flush(*thread);
 }
 
-// The runs of `bytes` that no range in `excused` holds.
+}  // namespace
+
 ByteSet Without(ByteSet& bytes, base::Vector<Region> excused) {
   std::ranges::sort(excused, {}, &Region::begin);
   ByteSet rest;
@@ -70,69 +71,6 @@ ByteSet Without(ByteSet& bytes, base::Vector<Region> excused) {
     if (begin < end) rest.Add(begin, end - begin);
   });
   return rest;
-}
-
-// Whether the owner holds a pointer into the block. A container keeps those in its first bytes.
-bool PointsInto(const Region& owner, const BlockInfo& block) {
-  constexpr uint64_t kMostScanned = 16 << 10;
-  const uintptr_t end = owner.begin + std::min(owner.size, kMostScanned);
-  for (uintptr_t at = (owner.begin + 7) & ~uintptr_t{7}; at + 8 <= end; at += 8) {
-    // Relaxed: the program may be writing it, and any value will do.
-    const uintptr_t word = __atomic_load_n(std::bit_cast<const uintptr_t*>(at), __ATOMIC_RELAXED);
-    if (word - block.address < block.size) return true;
-  }
-  return false;
-}
-
-}  // namespace
-
-void FindThreadLocals() {
-  if (const Scope thread; !thread || !thread->thread_locals.empty()) return;
-  // The loader's lock must not be taken inside a Scope.
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void*) {
-        const Scope thread;
-        for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-          if (thread && segment.p_type == PT_TLS && module->dlpi_tls_data != nullptr &&
-              segment.p_memsz > 0 &&
-              Address(&this_carrier) - Address(module->dlpi_tls_data) >= segment.p_memsz) {
-            thread->thread_locals.push_back({Address(module->dlpi_tls_data), segment.p_memsz});
-          }
-        }
-        return 0;
-      },
-      nullptr);
-}
-
-bool IsThreadLocal(const Thread& thread, uintptr_t address) {
-  return std::ranges::any_of(thread.thread_locals, [address](const Region& range) {
-    return address - range.begin < range.size;
-  });
-}
-
-ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
-  base::Vector<Region> excused = thread.thread_locals;
-  {
-    const std::lock_guard hold(declarations_lock);
-    for (const auto& [address, size] : declarations->scratch) excused.push_back({address, size});
-  }
-  const size_t declared = excused.size();
-  uintptr_t looked_up_to = 0;
-  Without(bytes, excused).ForEachRun([&](uintptr_t begin, uintptr_t) {
-    const std::optional<BlockInfo> block = begin >= looked_up_to ? FindBlock(begin) : std::nullopt;
-    if (!block) return;
-    looked_up_to = block->address + block->size;
-    // Under the lock, declared bytes cannot be handed out again.
-    const std::lock_guard hold(declarations_lock);
-    if (std::ranges::any_of(std::span(excused).first(declared), [&](const Region& owner) {
-          return (IsThreadLocal(thread, owner.begin) ||
-                  declarations->scratch.contains(owner.begin)) &&
-                 owner.begin - block->address >= block->size && PointsInto(owner, *block);
-        })) {
-      excused.push_back({block->address, block->size});
-    }
-  });
-  return Without(bytes, std::move(excused));
 }
 
 ByteSet WithoutBenign(ByteSet& bytes) {
@@ -163,26 +101,14 @@ std::optional<Buffer> FindBuffer(uintptr_t address) {
 }
 
 void ForgetDeclarations(uintptr_t begin, uintptr_t end) {
+  ForgetScratch(begin, end);
   // Relaxed: a declaration is ordered before the reuse of its bytes by the program's own edges.
   if (!any_declared.load(std::memory_order_relaxed)) return;
   const std::lock_guard hold(declarations_lock);
-  const auto erase = [&](auto& map) { map.erase(map.lower_bound(begin), map.lower_bound(end)); };
-  erase(declarations->scratch);
-  erase(declarations->buffers);
+  auto& buffers = declarations->buffers;
+  buffers.erase(buffers.lower_bound(begin), buffers.lower_bound(end));
   std::erase_if(declarations->benign, [&](const BenignMark& mark) {
     return mark.range.begin >= begin && mark.range.End() <= end;
-  });
-}
-
-void DeclareScratch(uintptr_t address, uint64_t size) {
-  if (address == 0 || size == 0 || !IsCheckable(address, size)) return;
-  Declare([&](Declarations& all) { all.scratch[address] = std::max(all.scratch[address], size); });
-}
-
-void EndScratch(uintptr_t address, uint64_t size) {
-  FlushThisThread();
-  Declare([&](Declarations& all) {
-    all.scratch.erase(all.scratch.lower_bound(address), all.scratch.lower_bound(address + size));
   });
 }
 
@@ -201,6 +127,7 @@ void DescribeBuffer(Caller caller, TextId name, uintptr_t address, uint64_t elem
                       "a buffer's description is ignored: it needs 1 to 16 axes, none of "
                       "them empty, an element size, and a size that fits in memory");
   }
+  SettleStackAt(address);
   Declare([&](Declarations& all) {
     all.buffers[address] = {extent,
                             {name,
@@ -215,6 +142,7 @@ void MarkBenign(uintptr_t address, uint64_t size, bool exception) {
   if (size == 0) return;
   size = std::min(size, std::numeric_limits<uintptr_t>::max() - address);
   FlushThisThread();
+  SettleStackAt(address);
   Declare([&](Declarations& all) { all.benign.push_back({{address, size}, exception}); });
 }
 

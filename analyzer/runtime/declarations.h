@@ -1,5 +1,5 @@
-// What users and libraries declare about bytes: per-worker scratch, buffers' shapes, and ranges on
-// which races are benign. For use inside a Scope, but for FindThreadLocals.
+// What users and libraries declare about bytes: buffers' shapes, and ranges on which races are
+// benign. For use inside a Scope.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_DECLARATIONS_H_
 #define RACEGATE_ANALYZER_RUNTIME_DECLARATIONS_H_
@@ -10,16 +10,11 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/region.h"
 #include "analyzer/runtime/api/context.h"
-#include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
 
-// Fills in this thread's `thread_locals`, once.
-void FindThreadLocals();
-bool IsThreadLocal(const Thread& thread, uintptr_t address);
-
 // These return the part of `bytes` that is not excused.
-engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes);
+engine::ByteSet Without(engine::ByteSet& bytes, base::Vector<engine::Region> excused);
 engine::ByteSet WithoutBenign(engine::ByteSet& bytes);
 
 struct Buffer {

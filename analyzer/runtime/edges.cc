@@ -9,8 +9,7 @@ namespace racegate::runtime {
 namespace {
 
 void ReleaseToWindows(Thread& thread, SyncObject& object) {
-  if (IsInWindow(thread))
-    ReleaseInWindow(thread, object.GetExtras().channel, /*continues_sequence=*/true);
+  if (IsInWindow(thread)) ReleaseInWindow(thread, object.GetExtras().channel);
 }
 
 void AcquireFromWindows(Thread& thread, const SyncObject& object) {

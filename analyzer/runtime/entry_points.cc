@@ -9,6 +9,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/window_check.h"
@@ -70,7 +71,12 @@ void __racegate_unseen_at(uintptr_t pc, const char* what) {
 void __racegate_fresh_local(uintptr_t address, uint64_t size) {
   if (const runtime::Scope thread; thread && runtime::IsCheckable(address, size)) {
     runtime::ForgetInWindows(address, address + size);
+    runtime::ForgetDeclarations(address, address + size);
   }
+}
+
+RACEGATE_EXPORT void __racegate_shared_work(uint32_t begins) {
+  begins != 0 ? runtime::BeginSharedWork() : runtime::EndSharedWork();
 }
 
 void __racegate_test(const char* suite, const char* name) {
@@ -94,7 +100,8 @@ RACEGATE_EXPORT void __racegate_launch_end(void* launch) {
 }
 
 RACEGATE_EXPORT void __racegate_window_begin(void* launch, int64_t index) {
-  runtime::BeginWindow(static_cast<runtime::Launch*>(launch), index);
+  runtime::BeginMarkedWindow(static_cast<runtime::Launch*>(launch), index,
+                             Address(__builtin_frame_address(0)));
 }
 
 RACEGATE_EXPORT void __racegate_window_end(void* launch) {
@@ -102,7 +109,7 @@ RACEGATE_EXPORT void __racegate_window_end(void* launch) {
 }
 
 RACEGATE_EXPORT void __racegate_scratch(const void* address, size_t size) {
-  runtime::DeclareScratch(Address(address), size);
+  runtime::DeclareScratchBytes(Address(address), size);
 }
 
 RACEGATE_EXPORT void __racegate_describe_buffer(const char* name, const void* address,

@@ -14,6 +14,7 @@
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
+#include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
 
@@ -30,11 +31,13 @@ constexpr uint64_t kLargestDense = uint64_t{16} << 20;
 
 constinit std::atomic<uint64_t> largest_block{0};
 
-// A small block is a tag of its page, and any other a resident.
+// A small block is a tag of its page, unless a window made it, and any other a resident.
 constexpr uint64_t kLargestTagged = 512;
 
-void AttachBlock(Page& page, uintptr_t address, uint64_t size, Site allocation, Origin origin) {
-  if (size <= kLargestTagged && address % engine::kTagBytes == 0 && origin == Origin::kHeap) {
+void AttachBlock(const Thread& thread, Page& page, uintptr_t address, uint64_t size,
+                 Site allocation, Origin origin) {
+  if (size <= kLargestTagged && address % engine::kTagBytes == 0 && origin == Origin::kHeap &&
+      !IsInWindow(thread)) {
     return page.SetTag(engine::OffsetOf(address), size << 32 | static_cast<uint32_t>(allocation));
   }
   Block& block = *base::New<Block>();
@@ -43,6 +46,8 @@ void AttachBlock(Page& page, uintptr_t address, uint64_t size, Site allocation, 
   block.size = size;
   block.allocation = allocation;
   block.is_mapping = origin == Origin::kMapping;
+  block.made_in_window = IsInWindow(thread);
+  block.worker_tree = 0;
   page.Attach(block);
 }
 
@@ -139,7 +144,8 @@ void Free(Caller caller, void* block, uint64_t usable) {
     Quarantine& quarantine = thread->GetWorkspace().quarantine;
     DropDeadFrames(*thread->carrier);
     const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
-    held = thread->has_pending && quarantine.size < Quarantine::kCapacity &&
+    held = (!IsInWindow(*thread) || NoteFreeInWindow(*thread, address)) && thread->has_pending &&
+           quarantine.size < Quarantine::kCapacity &&
            quarantine.bytes + usable <= Quarantine::kMostBytes && address == Address(block);
     if (held) {
       quarantine.blocks[quarantine.size++] = {address, static_cast<uint32_t>(usable),
@@ -198,8 +204,9 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
       !TakeFreeingMark(*thread.carrier, caller, abi::kAllocating) ||
       IsIgnoring(thread, abi::Access::kWrite)) {
     ForgetBytes(thread, address, address + usable);
-    ForEachPage(address, 1,
-                [&](Page& page, auto...) { AttachBlock(page, address, size, site, origin); });
+    ForEachPage(address, 1, [&](Page& page, auto...) {
+      AttachBlock(thread, page, address, size, site, origin);
+    });
     return;
   }
   ForgetInWindows(address, address + usable);
@@ -208,7 +215,8 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
               [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
                 EndResidents(thread, page, low, high);
                 page.Replace(low, high, stamp);
-                if (page_address + low == address) AttachBlock(page, address, size, site, origin);
+                if (page_address + low == address)
+                  AttachBlock(thread, page, address, size, site, origin);
               });
 }
 

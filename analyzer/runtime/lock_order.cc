@@ -9,6 +9,7 @@
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/situation.h"
+#include "analyzer/runtime/windows.h"
 #include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
@@ -129,9 +130,9 @@ __attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& want
   base::Vector<LockCycle> cycles;
   {
     const std::lock_guard hold(lock_order_lock);
-    lock_order->graph.Add(
-        held, wanted, can_block,
-        {thread.timeline.Now(), thread.timeline.ForkJoin(), static_cast<uint32_t>(CurrentTest())});
+    lock_order->graph.Add(held, wanted, can_block,
+                          {thread.timeline.Now(), thread.timeline.ForkJoin(),
+                           static_cast<uint32_t>(CurrentTest()), PlaceInWindows(thread)});
     if (lock_order->graph.BatchIsDue()) cycles = Search();
   }
   for (const LockCycle& cycle : cycles) WriteCycle(cycle);

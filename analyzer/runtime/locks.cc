@@ -9,6 +9,7 @@
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/windows.h"
 
 namespace racegate::runtime {
 
@@ -124,6 +125,9 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock) {
     ReleaseLock(thread, object, held != nullptr && held->use.shared);
   }
   if (lock.space == Space::kAnnotation) thread.claims.just_released = lock.address;
+  if (thread.window != nullptr) [[unlikely]] {
+    thread.window->unlocking = lock.space == Space::kAnnotation ? lock.address : 0;
+  }
   if (holder) {
     Report(Misuse::kReleaseByNonHolder, thread, StackAt(*thread.carrier, caller), "released",
            *holder, "acquired");

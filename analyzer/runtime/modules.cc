@@ -23,6 +23,8 @@ namespace {
 
 using records::Coverage;
 
+constinit std::atomic<uint64_t> registrations{0};
+
 // A list that only grows. An unloaded module stays in it with no coverage.
 struct Covered {
   const Module* module;
@@ -102,9 +104,12 @@ bool SetCoverage(Module& module, Coverage coverage) {
   if (module.coverage >= coverage) return false;
   if (module.coverage.exchange(coverage) == Coverage::kNone) {
     covered = base::New<Covered>(&module, covered.load());
+    ++registrations;
   }
   return true;
 }
+
+uint64_t ModuleRegistrations() { return registrations; }
 
 base::Vector<Module*> DropUnloadedModules() {
   base::Vector<Module*> unloaded;

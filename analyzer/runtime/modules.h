@@ -33,6 +33,9 @@ bool HasInstrumentedCode();
 // Returns false if the module had that coverage already.
 bool SetCoverage(Module& module, records::Coverage coverage);
 
+// Rises whenever a module gets a coverage.
+uint64_t ModuleRegistrations();
+
 // Returns the modules that are no longer loaded, once each.
 base::Vector<Module*> DropUnloadedModules();
 

@@ -10,6 +10,7 @@
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/window_check.h"
+#include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
 
@@ -131,7 +132,8 @@ void ReportHit(const Thread& thread, Hit& hit) {
       ++known->second.count;
       known->second.bytes.Add(hit.bytes);
       // Two threads that flush at once each see a part, and the report should soon have the whole.
-      if (known->second.count <= kRepeatsWrittenAtOnce && known->second.written) WriteRepeat(known->second);
+      if (known->second.count <= kRepeatsWrittenAtOnce && known->second.written)
+        WriteRepeat(known->second);
       return;
     }
     if (races->size() < kMostRaces) {

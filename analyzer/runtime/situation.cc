@@ -63,6 +63,18 @@ void Encode(const Thread& thread, bool with_process_labels, const Emit& emit) {
   }
 }
 
+InternTable::Words LockWords(uint32_t id) {
+  const InternTable::Words words = situations.Get(id).subspan(2);
+  return {std::ranges::find(words, 0) + 1, words.end()};
+}
+
+bool HasLock(InternTable::Words locks, uint64_t lock, bool may_be_shared) {
+  for (size_t i = 0; i < locks.size(); i += 2) {
+    if ((locks[i] ^ lock) << 2 == 0 && (may_be_shared || locks[i] >> kSharedBit == 0)) return true;
+  }
+  return false;
+}
+
 template <typename Change>
 void ChangeProcessLabels(const Change& change) {
   const Scope thread;
@@ -103,6 +115,24 @@ Situation DescribeSituation(uint32_t id) {
     use.stack = static_cast<uint32_t>(words[i + 1]);
   }
   return situation;
+}
+
+bool HoldsAllLocksOf(uint32_t holder, uint32_t needed) {
+  const InternTable::Words wanted = LockWords(needed);
+  const InternTable::Words held = wanted.empty() ? wanted : LockWords(holder);
+  for (size_t i = 0; i < wanted.size(); i += 2) {
+    if (!HasLock(held, wanted[i], /*may_be_shared=*/wanted[i] >> kSharedBit != 0)) return false;
+  }
+  return true;
+}
+
+bool LocksExclude(uint32_t first, uint32_t second) {
+  const InternTable::Words mine = LockWords(first);
+  const InternTable::Words theirs = LockWords(second);
+  for (size_t i = 0; i < mine.size(); i += 2) {
+    if (HasLock(theirs, mine[i], /*may_be_shared=*/mine[i] >> kSharedBit == 0)) return true;
+  }
+  return false;
 }
 
 TextId CurrentTest() { return current_test; }

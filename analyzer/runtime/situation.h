@@ -24,6 +24,11 @@ struct Situation {
 
 Situation DescribeSituation(uint32_t id);
 
+// Whether each lock of `needed` is held in `holder` too, and at least as exclusively.
+bool HoldsAllLocksOf(uint32_t holder, uint32_t needed);
+// Whether a lock keeps the two from happening at once.
+bool LocksExclude(uint32_t first, uint32_t second);
+
 TextId CurrentTest();
 void SetCurrentTest(TextId test);
 

@@ -24,9 +24,11 @@ extern constinit engine::PageTable shadow;
 inline constexpr uint8_t kBlockKind = 0xff;
 
 struct Block : engine::Resident {
+  uint32_t worker_tree;  // The serial of a launch tree in which it is known to be a worker's.
   uint64_t size;
   engine::Site allocation;
   bool is_mapping;
+  bool made_in_window;
 };
 
 struct SyncObject : engine::Resident {

@@ -119,6 +119,7 @@ class Thread {
   uint32_t situation_version = 0;  // The process's, when `situation` was found.
   Window* window = nullptr;
   uint32_t shared_work = 0;
+  uint32_t last_tree = 0;  // The serial of its latest window's tree.
   Totals totals;
   AtomicInFlight atomic;
   base::Vector<HeldLock> held;  // In the order taken.
@@ -130,6 +131,7 @@ class Thread {
   base::Vector<engine::LockUse> open_prepares;
   base::Vector<Label> labels;
   base::Vector<engine::Region> thread_locals;  // Empty until its first window.
+  uint64_t thread_locals_seen = ~uint64_t{0};  // ModuleRegistrations(), when they were found.
   std::shared_ptr<Life> life;
   std::pair<void* (*)(void*), void*> start{};  // Its routine and argument.
   Strand* parked_strand = nullptr;             // While a fiber is not running.

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
-#include <optional>
+#include <span>
 
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/windows.h"
+#include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
 
@@ -15,37 +15,47 @@ constinit engine::PageTable window_shadow;
 
 namespace {
 
-using engine::LockUse;
 using engine::Stamp;
-using Parallel = engine::LaunchTree::Parallel;
 
 class LogicalOrder {
  public:
-  explicit LogicalOrder(Thread& thread) : thread_(thread), window_(*thread.window) {}
+  LogicalOrder(Thread& thread, const Stamp& stamp)
+      : thread_(thread), window_(*thread.window), stamp_(stamp) {}
 
-  // What is not parallel is left to this run's order, and of no more use here.
-  bool Precedes(const Stamp& earlier) { return !Compare(earlier); }
+  // True lets the access displace the record, so it must race with all that the record would.
+  bool Precedes(const Stamp& earlier) {
+    switch (Compare(earlier).order) {
+      case Order::kForeign:
+        return !IsInLiveTree(earlier.epoch);
+      case Order::kOrdered:
+        return thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation);
+      case Order::kParallel:
+        break;
+    }
+    return false;
+  }
 
   // A window that has ended, and released nothing, is parallel to all the rest of its launch.
   bool Represents(const Stamp& earlier, const Stamp& later) {
-    // Windows that all release, and never acquire, would otherwise each leave a record.
-    constexpr uint32_t kMostWithReleases = 64;
-    std::optional<Parallel>& parallel = Compare(earlier);
-    if (!parallel->earlier_side_ended) return false;
-    if (parallel->earlier_side_released && ++with_releases_ < kMostWithReleases) return false;
-    const Situation theirs = DescribeSituation(earlier.situation);
-    if (theirs.locks.empty()) return true;
-    const Situation mine = DescribeSituation(later.situation);
-    return std::ranges::all_of(theirs.locks, [&](const LockUse& a) {
-      return std::ranges::any_of(mine.locks, [&](const LockUse& b) {
-        return a.address == b.address && (a.shared || !b.shared);
-      });
-    });
+    const Comparison& comparison = Compare(earlier);
+    if (comparison.order == Order::kForeign) return false;
+    if (comparison.order == Order::kParallel) {
+      if (!comparison.earlier_side_ended) return false;
+      if (!comparison.earlier_side_released &&
+          HoldsAllLocksOf(later.situation, earlier.situation)) {
+        return true;
+      }
+    }
+    return IsCrowded(earlier);
   }
 
   void Race(const Stamp& earlier, const Stamp& later, uintptr_t begin, uint64_t size) {
-    if (!thread_.timeline.Knowledge().All().Knows(earlier.epoch) ||
-        IsOwnMemory(*Compare(earlier), begin) || ShareLock(earlier, later)) {
+    const Comparison& comparison = Compare(earlier);
+    // What is unordered in this run is found in the first shadow.
+    if (comparison.order != Order::kParallel ||
+        !thread_.timeline.Knowledge().All().Knows(earlier.epoch) ||
+        IsOwnMemory(earlier, comparison, begin) ||
+        (!thread_.held.empty() && LocksExclude(earlier.situation, later.situation))) {
       return;
     }
     AddHit(thread_, earlier, later, records::Relation::kOrderedBySchedule, begin, size);
@@ -54,56 +64,71 @@ class LogicalOrder {
   static void Overwritten(engine::Page&, uint32_t, uint32_t) {}
 
  private:
-  std::optional<Parallel>& Compare(const Stamp& earlier) {
+  using Comparison = engine::LaunchTree::Comparison;
+  using Order = engine::LaunchTree::Order;
+
+  // Windows that each release, or hold a lock of their own, would otherwise all leave a record on
+  // what they all read. Past this many, the first ones stand for the rest.
+  static constexpr size_t kMostRivals = 16;
+
+  bool IsCrowded(const Stamp& earlier) {
+    if (rival_count_ == kMostRivals) return true;
+    if (std::ranges::count(std::span(rivals_, rival_count_), earlier) == 0) {
+      rivals_[rival_count_++] = earlier;
+    }
+    return false;
+  }
+
+  const Comparison& Compare(const Stamp& earlier) {
     const auto hash = base::Mix(0, static_cast<uint64_t>(earlier.epoch));
-    Window::Comparison& cached = window_.comparisons[hash % std::size(window_.comparisons)];
-    if (cached.earlier != earlier.epoch) {
-      const std::lock_guard hold(window_.launch->tree->lock);
-      cached = {earlier.epoch, window_.launch->tree->tree.Compare(earlier.epoch, window_.id)};
+    Window::Answer& answer = window_.answers[hash % std::size(window_.answers)];
+    if (answer.earlier != earlier.epoch) {
+      SharedTree& shared = *window_.launch->tree;
+      const std::lock_guard hold(shared.lock);
+      answer = {earlier.epoch, shared.tree.Compare(earlier.epoch, window_.id)};
     }
-    return cached.parallel;
+    return answer.comparison;
   }
 
-  bool ShareLock(const Stamp& earlier, const Stamp& later) const {
-    if (thread_.held.empty()) return false;
-    const Situation mine = DescribeSituation(later.situation);
-    return std::ranges::any_of(DescribeSituation(earlier.situation).locks, [&](const LockUse& a) {
-      return std::ranges::any_of(mine.locks, [&](const LockUse& b) {
-        return a.address == b.address && (!a.shared || !b.shared);
-      });
-    });
-  }
-
-  // Whether two windows meet here only because one thread ran both: in its thread-local storage, or
-  // on its stack, below the frames of whoever launched them.
-  bool IsOwnMemory(const Parallel& parallel, uintptr_t address) const {
+  // Whether two windows meet here only because one thread ran both.
+  bool IsOwnMemory(const Stamp& earlier, const Comparison& parallel, uintptr_t address) const {
     if (IsThreadLocal(thread_, address)) return true;
-    // The thread that ran the window on this side of the launch in which the two part.
-    const Launch* launch = window_.launch.get();
-    Runner runner = RunnerOf(thread_);
-    for (; launch->id != parallel.launch; launch = launch->outer.get()) runner = launch->launcher;
-    if (address < runner.stack_begin || address >= runner.stack_end) return false;
-    for (; launch != nullptr; launch = launch->outer.get()) {
-      if (launch->launcher.slot == runner.slot) return address < launch->stack_pointer;
+    // The windows on this side, up to the launch in which the two part.
+    const WindowStack* stack = &window_.stack;
+    for (const Launch* launch = window_.launch.get();; launch = launch->outer.get()) {
+      if (stack->IsPrivate(address, parallel.earlier_side_slot) ||
+          stack->IsPrivate(address, engine::SlotOf(earlier.epoch))) {
+        return true;
+      }
+      if (launch->id == parallel.launch) return false;
+      stack = &launch->outer_stack;
     }
-    return parallel.earlier_side_slot == runner.slot;
   }
 
   Thread& thread_;
   Window& window_;
-  uint32_t with_releases_ = 0;
+  const Stamp& stamp_;
+  size_t rival_count_ = 0;
+  Stamp rivals_[kMostRivals];
 };
 
 }  // namespace
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& region) {
-  LogicalOrder judge(thread);
-  engine::CheckRegion(window_shadow, region, stamp, judge);
+  engine::ForEachShape(region, [&](uintptr_t address, const engine::Shape& shape) {
+    LogicalOrder judge(thread, stamp);
+    engine::Page& page = window_shadow.Lock(address);
+    engine::PageCheck(page, address, stamp, judge).CheckShape(shape);
+    page.lock.unlock();
+  });
 }
 
-void CheckInWindow(Thread& thread, const Stamp& stamp, std::span<const engine::LineAccess> accesses) {
-  LogicalOrder judge(thread);
-  engine::CheckLines(window_shadow, accesses, stamp, judge);
+void CheckInWindow(Thread& thread, const Stamp& stamp,
+                   std::span<const engine::LineAccess> accesses) {
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    LogicalOrder judge(thread, stamp);
+    engine::CheckLines(window_shadow, accesses.subspan(i, 1), stamp, judge);
+  }
 }
 
 void ForgetInWindows(uintptr_t begin, uintptr_t end) {

@@ -7,39 +7,74 @@
 #include <utility>
 
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
+
+// Counted as they begin, so that a launch which the process's end cuts short is there too.
+struct KernelTotals {
+  std::atomic<uint64_t> launches;
+  std::atomic<uint64_t> windows;
+  std::atomic<uint64_t> most_windows;
+};
 
 namespace {
 
 using engine::WindowId;
 using records::Tag;
 
-struct KernelTotals {
-  uint64_t launches = 0;
-  uint64_t windows = 0;
-  uint64_t most_windows = 0;
-};
-
 constinit base::SpinLock kernels_lock;
 constinit base::Lazy<base::OrderedMap<TextId, KernelTotals>> kernels;
+
+// The live trees' arrivals. An epoch can only belong to the tree of the latest one before it.
+constinit base::SpinLock arrivals_lock;
+constinit base::Lazy<base::OrderedMap<engine::Epoch, SharedTree*>> live_arrivals;
+constinit std::atomic<uint32_t> live_trees{0};
+
+uint32_t NextSerial() {
+  static constinit std::atomic<uint32_t> last{0};
+  return last.fetch_add(2) + 1;
+}
+
+KernelTotals* TotalsOf(TextId name) {
+  const std::lock_guard hold(kernels_lock);
+  return &(*kernels)[name];
+}
+
+// Runs `change(tree)` under its lock.
+template <typename Change>
+auto InTreeOf(const Launch& launch, const Change& change) {
+  const std::lock_guard hold(launch.tree->lock);
+  return change(launch.tree->tree);
+}
 
 // Gives the thread a fresh epoch, which belongs to `next`.
 void SwitchWindow(Thread& thread, Window* next) {
   Flush(thread);
   thread.timeline.Tick();
-  const auto run = [&](const Window& in_tree_of, WindowId id) {
-    SharedTree& shared = *in_tree_of.launch->tree;
-    const std::lock_guard hold(shared.lock);
-    shared.tree.Run(id, thread.timeline.Now());
-  };
-  if (thread.window != nullptr) run(*thread.window, WindowId::kNone);
-  if (next != nullptr) run(*next, next->id);
+  const engine::Epoch now = thread.timeline.Now();
+  if (thread.window != nullptr) {
+    InTreeOf(*thread.window->launch, [&](auto& tree) { tree.Run(WindowId::kNone, now); });
+  }
+  if (next != nullptr) {
+    InTreeOf(*next->launch, [&](auto& tree) { tree.Run(next->id, now); });
+    SharedTree& shared = *next->launch->tree;
+    if (std::exchange(thread.last_tree, shared.serial) != shared.serial) {
+      const std::lock_guard hold(arrivals_lock);
+      shared.arrivals.push_back(now);
+      live_arrivals->emplace(now, &shared);
+    }
+  }
   thread.window = next;
   thread.SituationChanged();
 }
+
+WindowId OutermostAround(const Window& window) {
+  return window.launch->outer != nullptr ? window.launch->outermost_window : window.id;
+}
+
+void ForgetAnswers(Window& window) { std::ranges::fill(window.answers, Window::Answer{}); }
 
 void ChangeSharedWork(int change) {
   const Scope thread;
@@ -48,25 +83,100 @@ void ChangeSharedWork(int change) {
   thread->shared_work += change;
 }
 
+// The innermost launch, of this one and those around it, that began on the thread's stack.
+const LaunchPoint* PointOnStack(const Thread& thread, const Launch* launch) {
+  for (; launch != nullptr; launch = launch->outer.get()) {
+    if (launch->point.thread == thread.Id()) return &launch->point;
+  }
+  return nullptr;
+}
+
+void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, bool marked) {
+  if (launch == nullptr) return;
+  FindThreadLocals();
+  const Scope thread;
+  if (!thread) return;
+  Flush(*thread);
+  Window& window = *base::New<Window>();
+  window.index = index;
+  window.outer = thread->window;
+  window.stack = EnterWindowStack(*thread, stack_pointer, PointOnStack(*thread, launch), marked,
+                                  thread->last_tree == launch->tree->serial);
+  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
+    window.launch = launch->self;
+    window.id = tree.BeginWindow(launch->id);
+    // Relaxed: they are only counts.
+    launch->totals->windows.fetch_add(1, std::memory_order_relaxed);
+    ++launch->windows;
+    for (uint64_t most = launch->totals->most_windows.load(std::memory_order_relaxed);
+         most < launch->windows &&
+         !launch->totals->most_windows.compare_exchange_weak(most, launch->windows);) {
+    }
+  });
+  SwitchWindow(*thread, &window);
+  window.outer_shared_work =
+      std::exchange(thread->shared_work, launch->judging == Judging::kAsRun ? 1 : 0);
+  thread->timeline.AcquireStructure(launch->at_start);
+}
+
+void Publish(Thread& thread, engine::Channel& channel, engine::Epoch last, bool keeps_others) {
+  static constinit std::atomic<uint64_t> last_channel{0};
+  const Window& window = *thread.window;
+  InTreeOf(*window.launch, [&](engine::LaunchTree& tree) {
+    // A store drops what others released, unless this window passes it on, as a spin lock does.
+    if (channel == engine::Channel{} || (!keeps_others && !tree.Uses(window.id, channel))) {
+      channel = engine::Channel{++last_channel};
+    }
+    tree.Release(window.id, channel, last);
+  });
+}
+
 }  // namespace
 
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer) {
+SharedTree::SharedTree() : serial(NextSerial()) { ++live_trees; }
+
+SharedTree::~SharedTree() {
+  const std::lock_guard hold(arrivals_lock);
+  for (const engine::Epoch arrival : arrivals) live_arrivals->erase(arrival);
+  --live_trees;
+}
+
+bool IsInLiveTree(engine::Epoch epoch) {
+  // Relaxed: the tree that holds the epoch was counted before its record was made.
+  if (live_trees.load(std::memory_order_relaxed) < 2) return false;
+  const std::lock_guard hold(arrivals_lock);
+  const auto after = live_arrivals->upper_bound(epoch);
+  if (after == live_arrivals->begin()) return false;
+  SharedTree& shared = *std::prev(after)->second;
+  const std::lock_guard hold_tree(shared.lock);
+  return shared.tree.Holds(epoch);
+}
+
+Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
   const Scope thread;
   if (!thread) return nullptr;
   // With one thread, libstdc++ counts references with no atomics, and windows would race on them.
   if (__libc_single_threaded != 0) __libc_single_threaded = 0;
   Flush(*thread);
+  SettleStack(*thread);
   const Window* parent = IsInWindow(*thread) ? thread->window : nullptr;
   auto launch = base::MakeShared<Launch>();
-  launch->outer = parent != nullptr ? parent->launch : nullptr;
+  if (parent != nullptr) {
+    launch->outer = parent->launch;
+    launch->outer_stack = parent->stack;
+    launch->outermost_window = OutermostAround(*parent);
+  }
   launch->tree = parent != nullptr ? parent->launch->tree : base::MakeShared<SharedTree>();
   launch->name = name;
-  launch->launcher = RunnerOf(*thread);
-  launch->stack_pointer = stack_pointer;
+  launch->judging = judging;
+  launch->totals = TotalsOf(name);
+  ++launch->totals->launches;
+  launch->point = {thread->Id(), stack_pointer};
   launch->self = launch;
-  const std::lock_guard hold(launch->tree->lock);
-  launch->id = launch->tree->tree.BeginLaunch(parent != nullptr ? parent->id : WindowId::kNone,
-                                              engine::TimeOf(thread->timeline.Now()));
+  launch->id = InTreeOf(*launch, [&](engine::LaunchTree& tree) {
+    return tree.BeginLaunch(parent != nullptr ? parent->id : WindowId::kNone,
+                            thread->timeline.Now());
+  });
   thread->timeline.ReleaseStructure(launch->at_start);
   return launch.get();
 }
@@ -76,34 +186,19 @@ void EndLaunch(Launch* launch) {
   if (!thread || launch == nullptr) return;
   Flush(*thread);
   const std::shared_ptr<Launch> keep = std::move(launch->self);
-  const std::lock_guard hold(launch->tree->lock);
-  launch->tree->tree.EndLaunch(launch->id);
-  thread->timeline.AcquireStructure(launch->at_end);
-  if (thread->window != nullptr)
-    std::ranges::fill(thread->window->comparisons, Window::Comparison{});
-  const std::lock_guard hold_kernels(kernels_lock);
-  KernelTotals& totals = (*kernels)[launch->name];
-  ++totals.launches;
-  totals.windows += launch->windows;
-  totals.most_windows = std::max(totals.most_windows, launch->windows);
+  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
+    tree.EndLaunch(launch->id);
+    thread->timeline.AcquireStructure(launch->at_end);
+  });
+  if (thread->window != nullptr) ForgetAnswers(*thread->window);
 }
 
 void BeginWindow(Launch* launch, int64_t index) {
-  if (launch == nullptr) return;
-  FindThreadLocals();
-  const Scope thread;
-  if (!thread) return;
-  Window& window = *base::New<Window>();
-  window.index = index;
-  window.outer = thread->window;
-  {
-    const std::lock_guard hold(launch->tree->lock);
-    window.launch = launch->self;
-    window.id = launch->tree->tree.BeginWindow(launch->id);
-    ++launch->windows;
-  }
-  SwitchWindow(*thread, &window);
-  thread->timeline.AcquireStructure(launch->at_start);
+  BeginWindowAt(launch, index, StackPointer(), /*marked=*/false);
+}
+
+void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
+  BeginWindowAt(launch, index, stack_pointer, /*marked=*/true);
 }
 
 void EndWindow(Launch* launch) {
@@ -111,9 +206,11 @@ void EndWindow(Launch* launch) {
   if (!thread || thread->window == nullptr || thread->window->launch.get() != launch) return;
   const base::Owned<Window> window(thread->window);
   SwitchWindow(*thread, window->outer);
-  const std::lock_guard hold(launch->tree->lock);
-  launch->tree->tree.EndWindow(window->id);
-  thread->timeline.ReleaseStructure(launch->at_end);
+  thread->shared_work = window->outer_shared_work;
+  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
+    tree.EndWindow(window->id);
+    thread->timeline.ReleaseStructure(launch->at_end);
+  });
 }
 
 Window* SuspendWindows() {
@@ -130,20 +227,58 @@ void ResumeWindows(Window* suspended) {
   if (const Scope thread; thread) SwitchWindow(*thread, suspended);
 }
 
+bool IsInAnyWindow() {
+  const Scope thread;
+  return thread && thread->window != nullptr;
+}
+
+uint64_t CurrentMoment() {
+  const Scope thread;
+  return thread ? static_cast<uint64_t>(thread->timeline.Now()) : 0;
+}
+
 void BeginSharedWork() { ChangeSharedWork(1); }
 void EndSharedWork() { ChangeSharedWork(-1); }
 
-void ReleaseInWindow(Thread& thread, engine::Channel& channel, bool continues_sequence) {
-  static constinit std::atomic<uint64_t> last_channel{0};
+void SignalWindows(SyncRef condition) {
+  const Scope thread;
+  if (!thread || !IsInWindow(*thread)) return;
+  Flush(*thread);
+  ReleaseInWindow(*thread, LockedObject(condition).Get().GetExtras().channel);
+  thread->timeline.Tick();
+}
+
+void WokenInWindow(SyncRef condition) {
+  const Scope thread;
+  if (!thread || !IsInWindow(*thread)) return;
+  Flush(*thread);
+  AcquireInWindow(*thread, LockedObject(condition).Get().GetExtras().channel, /*relaxed=*/false);
+}
+
+engine::WindowPlace PlaceInWindows(const Thread& thread) {
+  if (!IsInWindow(thread)) return {};
   const Window& window = *thread.window;
-  SharedTree& shared = *window.launch->tree;
-  const std::lock_guard hold(shared.lock);
-  // A store drops what others released, unless this window passes it on, as a spin lock does.
-  if (channel == engine::Channel{} ||
-      (!continues_sequence && !shared.tree.Uses(window.id, channel))) {
-    channel = engine::Channel{++last_channel};
+  return {window.launch->tree->serial, static_cast<uint32_t>(OutermostAround(window)),
+          static_cast<uint32_t>(window.launch->id), static_cast<uint32_t>(window.id)};
+}
+
+void ReleaseInWindow(Thread& thread, engine::Channel& channel) {
+  Publish(thread, channel, thread.timeline.Now(), /*keeps_others=*/true);
+}
+
+void WriteAtomicInWindow(Thread& thread, engine::Channel& channel, bool release, bool is_update) {
+  Window& window = *thread.window;
+  // The atomics of an annotated lock only exclude, like any other lock.
+  constexpr uintptr_t kMostLockBytes = 128;
+  const bool unlocks =
+      window.unlocking != 0 && thread.atomic.address - window.unlocking < kMostLockBytes;
+  window.unlocking = 0;
+  const engine::Epoch last = release ? thread.timeline.Now() : window.release_fence;
+  if (!unlocks && last != engine::Epoch{}) {
+    Publish(thread, channel, last, is_update);
+  } else if (!is_update) {
+    channel = {};
   }
-  shared.tree.Release(window.id, channel, engine::TimeOf(thread.timeline.Now()));
 }
 
 void AcquireInWindow(Thread& thread, engine::Channel channel, bool relaxed) {
@@ -151,14 +286,15 @@ void AcquireInWindow(Thread& thread, engine::Channel channel, bool relaxed) {
   Window& window = *thread.window;
   if (relaxed) {
     window.seen_by_relaxed_loads.insert(channel);
-    return;
+  } else if (InTreeOf(*window.launch,
+                      [&](auto& tree) { return tree.Acquire(window.id, channel); })) {
+    ForgetAnswers(window);
   }
-  std::ranges::fill(window.comparisons, Window::Comparison{});
-  const std::lock_guard hold(window.launch->tree->lock);
-  window.launch->tree->tree.Acquire(window.id, channel);
 }
 
-void AcquireFenceInWindow(Thread& thread) {
+void FenceInWindow(Thread& thread, bool acquire, bool release) {
+  if (release) thread.window->release_fence = thread.timeline.Now();
+  if (!acquire) return;
   for (const engine::Channel channel : std::exchange(thread.window->seen_by_relaxed_loads, {})) {
     AcquireInWindow(thread, channel, /*relaxed=*/false);
   }
@@ -167,15 +303,18 @@ void AcquireFenceInWindow(Thread& thread) {
 void WriteKernelTotals() {
   const std::lock_guard hold(kernels_lock);
   for (const auto& [name, totals] : *kernels) {
+    if (totals.launches == 0) continue;
     Record record(records::Type::kKernel);
     record.Text(Tag::kName, TextOf(name));
-    record.Number(Tag::kLaunches, totals.launches);
-    record.Number(Tag::kWindows, totals.windows);
-    record.Number(Tag::kMostWindows, totals.most_windows);
+    record.Number(Tag::kLaunches, totals.launches.load());
+    record.Number(Tag::kWindows, totals.windows.load());
+    record.Number(Tag::kMostWindows, totals.most_windows.load());
     record.Write();
   }
 }
 
-void ResetKernelTotals() { kernels->clear(); }
+void ResetKernelTotals() {
+  for (auto& [name, totals] : *kernels) totals.launches = totals.windows = totals.most_windows = 0;
+}
 
 }  // namespace racegate::runtime

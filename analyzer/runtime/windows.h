@@ -8,40 +8,44 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/launch_tree.h"
-#include "analyzer/engine/race_check.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/thread.h"
+#include "analyzer/runtime/window_stack.h"
 
 namespace racegate::runtime {
 
 struct SharedTree {
+  SharedTree();
+  ~SharedTree();
+  SharedTree(const SharedTree&) = delete;
+  SharedTree& operator=(const SharedTree&) = delete;
+
+  const uint32_t serial;  // Never zero.
   base::SpinLock lock;
   engine::LaunchTree tree;
+  base::Vector<engine::Epoch> arrivals;  // Of threads that ran another tree's windows before.
 };
 
-struct Runner {
-  engine::Slot slot;
-  uintptr_t stack_begin;
-  uintptr_t stack_end;
-};
+// Whether a window ran at that epoch in a tree that may still get more windows.
+bool IsInLiveTree(engine::Epoch epoch);
 
-inline Runner RunnerOf(const Thread& thread) {
-  return {engine::SlotOf(thread.Id()), thread.carrier->stack_begin, thread.carrier->stack_end};
-}
+struct KernelTotals;
 
 // All but the last three fields are constant, and the tree's lock guards those.
 struct Launch {
   std::shared_ptr<SharedTree> tree;
   std::shared_ptr<Launch> outer;
   engine::LaunchId id;
+  engine::WindowId outermost_window;  // Around it, if it is nested.
   TextId name;
-  Runner launcher;
-  uintptr_t stack_pointer;
+  Judging judging;
+  KernelTotals* totals;
+  LaunchPoint point;
+  WindowStack outer_stack;  // Of the window that began it.
   engine::VectorClock at_start;
 
   std::shared_ptr<Launch> self;  // Until it ends.
@@ -50,18 +54,22 @@ struct Launch {
 };
 
 struct Window {
-  // The latest answers of the tree, until this window acquires.
-  struct Comparison {
+  // The latest answers of the tree, until this window learns something.
+  struct Answer {
     engine::Epoch earlier{};
-    std::optional<engine::LaunchTree::Parallel> parallel;
+    engine::LaunchTree::Comparison comparison;
   };
 
   std::shared_ptr<Launch> launch;
   engine::WindowId id;
   int64_t index;
   Window* outer;
-  Comparison comparisons[8];
+  uint32_t outer_shared_work;
+  WindowStack stack;
+  engine::Epoch release_fence{};  // The epoch that its latest one ended.
+  uintptr_t unlocking = 0;        // An annotated lock, until the write that really unlocks it.
   base::HashSet<engine::Channel> seen_by_relaxed_loads;
+  Answer answers[32];
 };
 
 struct WindowName {
@@ -76,11 +84,14 @@ inline bool IsInWindow(const Thread& thread) {
   return thread.window != nullptr && thread.shared_work == 0;
 }
 
-// For a thread that is in a window, once it has flushed. An object's channel starts as Channel{}.
-// A release comes before the thread ticks.
-void ReleaseInWindow(Thread& thread, engine::Channel& channel, bool continues_sequence);
+engine::WindowPlace PlaceInWindows(const Thread& thread);
+
+// For a thread that is in a window, once it has flushed, and before it ticks. An object's channel
+// starts as Channel{}.
+void ReleaseInWindow(Thread& thread, engine::Channel& channel);
 void AcquireInWindow(Thread& thread, engine::Channel channel, bool relaxed);
-void AcquireFenceInWindow(Thread& thread);
+void WriteAtomicInWindow(Thread& thread, engine::Channel& channel, bool release, bool is_update);
+void FenceInWindow(Thread& thread, bool acquire, bool release);
 
 void WriteKernelTotals();
 void ResetKernelTotals();

@@ -56,9 +56,7 @@ def main():
 
         cases = {"Correct.*": Twin(texts=[all_passed])}
         for fault in FAULTS:
-            # A lock cycle needs two threads, and only the pool is sure to use them.
-            if fault[3] == "race" or schedule == ("pool", 4):
-                cases[f"Faulty.{fault[0]}"] = expected_fault(*fault)
+            cases[f"Faulty.{fault[0]}"] = expected_fault(*fault)
         for tests, expected in cases.items():
             for _ in range(REPEAT):
                 outcome = run_gate("tools/prefix", [], command("suite", tests, *schedule))

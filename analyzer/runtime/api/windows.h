@@ -12,21 +12,36 @@
 
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/api/sync.h"
 
 namespace racegate::runtime {
 
 struct Launch;
 struct Window;
 
+// Windows that are judged as they ran are only named in reports, and counted.
+enum class Judging : uint8_t { kAllSchedules, kAsRun };
+
 // What the caller's stack holds from `stack_pointer` up is shared between the windows. Null if the
 // runtime cannot be entered, and the other calls accept that.
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer);
+Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging = Judging::kAllSchedules);
 // No window of it may begin afterwards.
 void EndLaunch(Launch* launch);
 
 // Windows nest on a thread: the one that it was running, of any launch, goes on afterwards.
 void BeginWindow(Launch* launch, int64_t index);
+// For a window that instrumented code begins, whose own frames lie below `stack_pointer`. Frames
+// between it and the launch are the program's, and shared unless a library has called them.
+void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer);
 void EndWindow(Launch* launch);
+bool IsInAnyWindow();
+
+// Changes whenever the thread releases, or begins or ends a window. No two threads share a value.
+uint64_t CurrentMoment();
+
+// A condition variable orders a window that it wakes, which its mutex alone would not.
+void SignalWindows(SyncRef condition);
+void WokenInWindow(SyncRef condition);
 
 // Takes the thread out of its windows, as while a scheduler runs other work on it. They may go on
 // on another thread, which must be in no window then.
@@ -41,6 +56,8 @@ void EndSharedWork();
 // Windows may reuse these bytes one after another, and the heap blocks that they point to. It is
 // cheap to repeat, and lasts until the bytes are freed or EndScratch is called.
 void DeclareScratch(uintptr_t address, uint64_t size);
+// The same, where a pointer in the bytes need not be an owner's.
+void DeclareScratchBytes(uintptr_t address, uint64_t size);
 void EndScratch(uintptr_t address, uint64_t size);
 
 // Lasts until the bytes are freed or described again. Strides are in bytes.

@@ -8,6 +8,7 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/real.h"
@@ -78,13 +79,15 @@ void Relocked(void* data) {
 
 // The mutex is held again on every way out, cancellation included.
 template <typename RealWait>
-int WaitOnCondition(Caller caller, pthread_mutex_t* mutex, const RealWait& real_wait) {
+int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* mutex,
+                    const RealWait& real_wait) {
   ConditionWait wait{caller, mutex};
   Unlocking(caller, Posix(mutex));
   int result = 0;
   pthread_cleanup_push(Relocked, &wait);
   result = real_wait();
   pthread_cleanup_pop(result != EPERM && result != ENOTRECOVERABLE);
+  if (result == 0) WokenInWindow(Posix(condition));
   return result;
 }
 
@@ -136,21 +139,31 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
   return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
 }
 
+RACEGATE_INTERCEPTOR(int, pthread_cond_signal, pthread_cond_t* condition) {
+  SignalWindows(Posix(condition));
+  return RACEGATE_REAL(pthread_cond_signal)(condition);
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_cond_broadcast, pthread_cond_t* condition) {
+  SignalWindows(Posix(condition));
+  return RACEGATE_REAL(pthread_cond_broadcast)(condition);
+}
+
 RACEGATE_INTERCEPTOR(int, pthread_cond_wait, pthread_cond_t* condition, pthread_mutex_t* mutex) {
-  return WaitOnCondition(RACEGATE_CALLER(), mutex,
+  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex,
                          [&] { return RACEGATE_REAL(pthread_cond_wait)(condition, mutex); });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_cond_timedwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
                      const timespec* until) {
-  return WaitOnCondition(RACEGATE_CALLER(), mutex, [&] {
+  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex, [&] {
     return RACEGATE_REAL(pthread_cond_timedwait)(condition, mutex, until);
   });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_cond_clockwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
                      clockid_t clock, const timespec* until) {
-  return WaitOnCondition(RACEGATE_CALLER(), mutex, [&] {
+  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex, [&] {
     return RACEGATE_REAL(pthread_cond_clockwait)(condition, mutex, clock, until);
   });
 }

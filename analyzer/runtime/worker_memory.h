@@ -1,0 +1,34 @@
+// Memory that belongs to a worker, which the windows that it runs use in turn: thread-local
+// storage, declared scratch, and the heap blocks that those own. For use inside a Scope, but for
+// FindThreadLocals.
+//
+// A pointer does not tell whether it owns. A block counts as owned if a window allocated it and it
+// can be reached from the worker's memory, or if that memory holds it as a std::vector does.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_WORKER_MEMORY_H_
+#define RACEGATE_ANALYZER_RUNTIME_WORKER_MEMORY_H_
+
+#include <cstdint>
+
+#include "analyzer/engine/region.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+// Brings this thread's `thread_locals` up to date.
+void FindThreadLocals();
+bool IsThreadLocal(const Thread& thread, uintptr_t address);
+
+// The part of `bytes` that is not a worker's.
+engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes);
+
+// A window frees the block at `address`. Returns whether the check of that may wait, though
+// whatever owns the block will have let go of it by then.
+bool NoteFreeInWindow(const Thread& thread, uintptr_t address);
+
+// Scratch that starts in these bytes ends.
+void ForgetScratch(uintptr_t begin, uintptr_t end);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_WORKER_MEMORY_H_
