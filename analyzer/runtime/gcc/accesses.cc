@@ -12,33 +12,30 @@ namespace racegate::runtime {
 
 namespace {
 
-// abi::MissHandler saves more registers than this type promises, and is otherwise the same.
-using Miss = void (*)(uintptr_t address, uint64_t position, uint32_t shape);
-
-// The probe of abi.h, with the caller's address for its site. Returns whether it hit.
-__attribute__((always_inline)) inline bool Probe(const abi::Frame& frame, Caller caller,
-                                                 uintptr_t address, int shift, uint64_t& position) {
-  const uint64_t site = static_cast<uintptr_t>(caller) * abi::kStackHashMultiplier;
-  position = std::rotr(address, shift) + ((frame.hash + site) << abi::kMarkBits);
+// The probe of abi.h, with the caller's address for its site.
+template <uint32_t kSize, abi::Access kAccess>
+__attribute__((always_inline)) inline void Probe(Caller caller, uintptr_t address) {
+  constexpr int kShift = std::countr_zero(kSize);
+  const abi::Frame& frame = *__racegate_strand->top;
+  if (frame.strand == nullptr) [[unlikely]] {
+    return Access(caller, address, kSize, kAccess);  // No function has been entered on this thread.
+  }
+  const auto pc = static_cast<uintptr_t>(caller);
+  const uint64_t site = frame.hash + pc * abi::kStackHashMultiplier;
+  const uint64_t position = std::rotr(address, kShift) + (site << abi::kMarkBits);
   const uint64_t mark = position % abi::kMarks;
-  if (frame.strand->keys[mark >> abi::kMarkBits] != position >> abi::kMarkBits) return false;
-  frame.strand->marks[mark] = 1;
-  return true;
+  if (frame.strand->keys[mark >> abi::kMarkBits] == position >> abi::kMarkBits) [[likely]] {
+    frame.strand->marks[mark] = 1;
+  } else {
+    __racegate_miss_at(pc, address, position, abi::ProbeShape(kAccess, kShift, kSize));
+  }
 }
 
 }  // namespace
 
-// The miss handler names the access by its return address, so it must be reached by a tail call.
-// That takes equal signatures: GCC passes only the first argument.
-#define RACEGATE_ACCESS(name, size, kind)                                                    \
-  RACEGATE_EXPORT void __tsan_##name##size(uintptr_t address, uint64_t position, uint32_t) { \
-    constexpr int kShift = std::countr_zero(size##U);                                        \
-    const abi::Frame& frame = *__racegate_strand->top;                                       \
-    if (frame.strand == nullptr)                                                             \
-      return Access(RACEGATE_CALLER(), address, size, abi::Access::kind);                    \
-    if (Probe(frame, RACEGATE_CALLER(), address, kShift, position)) return;                  \
-    [[clang::musttail]] return std::bit_cast<Miss>(frame.strand->miss)(                      \
-        address, position, abi::ProbeShape(abi::Access::kind, kShift, size));                \
+#define RACEGATE_ACCESS(name, size, kind)                                \
+  RACEGATE_EXPORT void __tsan_##name##size(const void* address) {        \
+    Probe<size, abi::Access::kind>(RACEGATE_CALLER(), Address(address)); \
   }
 
 // Alignment makes no difference to the shadow, and volatile makes none to a race.
