@@ -93,6 +93,7 @@ int Main(int argc, char** argv) {
     llvm::errs() << "racegate: " + reports::Printable(llvm::toString(status.takeError())) + "\n";
     status = kExitOwnError;
   }
+  llvm::errs().flush();
   // LLVM would end the process with status 1 over a stream that failed.
   llvm::outs().clear_error();
   llvm::errs().clear_error();

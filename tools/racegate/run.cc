@@ -99,8 +99,9 @@ llvm::Expected<Variables> RuntimeVariables(const Installation& installation,
   return variables;
 }
 
-llvm::Expected<reports::Report> Check(const Installation& installation, const RunOptions& options,
-                                      const Words& command) {
+// `results` may be null.
+llvm::Expected<int> Check(const Installation& installation, const RunOptions& options,
+                          const Words& command, const ResultFolder* results) {
   llvm::Expected<reports::Policy> policy = options.policy.Load();
   if (!policy) return policy.takeError();
   policy->all_schedules = options.all_schedules;
@@ -114,15 +115,18 @@ llvm::Expected<reports::Report> Check(const Installation& installation, const Ru
   llvm::errs().SetBufferSize(size_t{64} << 10);
   reports::TextWriter text(llvm::errs(), {.color = WantsColor(STDERR_FILENO)});
   auto report = Watch(options.watch, *policy, text, folder).Run(command, *variables);
-  if (report) {
-    if ((*records)->WasRemoved()) {
-      reports::AddLoss(*report, "the command removed racegate's temporary folder");
-    }
-    reports::ApplyPolicy(*policy, *report);
-    text.WriteReport(*report);
+  if (!report) return report.takeError();
+  if ((*records)->WasRemoved()) {
+    reports::AddLoss(*report, "the command removed racegate's temporary folder");
   }
-  llvm::errs().SetUnbuffered();
-  return report;
+  reports::ApplyPolicy(*policy, *report);
+
+  // Saved first: a summary must not say that the run passed if it then fails.
+  llvm::Error unsaved = results != nullptr ? results->Save(*report) : llvm::Error::success();
+  if (unsaved) reports::AddLoss(*report, "the results could not be saved");
+  text.WriteReport(*report);
+  if (unsaved) return unsaved;
+  return reports::ExitStatus(*report);
 }
 
 }  // namespace
@@ -142,12 +146,7 @@ llvm::Expected<int> Run(const Installation& installation, const Words& arguments
   if (!options.out.empty()) {
     if (llvm::Error error = ResultFolder::Claim(options.out).moveInto(results)) return error;
   }
-  llvm::Expected<reports::Report> report = Check(installation, options, *command);
-  if (!report) return report.takeError();
-  if (results) {
-    if (llvm::Error error = results->Save(*report)) return error;
-  }
-  return reports::ExitStatus(*report);
+  return Check(installation, options, *command, results.get());
 }
 
 }  // namespace racegate::command
