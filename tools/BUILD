@@ -1,6 +1,8 @@
 load("@local_config_platform//:constraints.bzl", "HOST_CONSTRAINTS")
 load(":layout.bzl", "installed_layout")
 
+exports_files(["bazel"])
+
 config_setting(
     name = "without_llvm22",
     define_values = {"llvm22": "off"},

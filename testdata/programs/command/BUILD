@@ -3,6 +3,8 @@ load("//tools/toolchain:cpu.bzl", "HOST_CPU")
 filegroup(
     name = "support",
     srcs = [
+        "subject.cc",
+        "suite.cc",
         "support.py",
         "//testdata/harness:runner_files",
         "//tools:prefix",
@@ -13,11 +15,7 @@ filegroup(
 [sh_test(
     name = name,
     srcs = [name + ".py"],
-    data = [
-        "subject.cc",
-        "suite.cc",
-        ":support",
-    ],
+    data = [":support"],
 ) for name in [
     "compile_test",
     "run_test",

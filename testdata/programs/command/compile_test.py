@@ -12,6 +12,7 @@ from support import FINDINGS, HERE, ON_ARM, CommandTest, subject
 SUBJECT = HERE / "subject.cc"
 QEMU = [] if ON_ARM else ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 RUNTIME = "libracegate_rt.so"
+GCC_WARNING = "built with -fsanitize=thread"
 
 
 class CompileTest(CommandTest):
@@ -43,7 +44,8 @@ class Steps(CompileTest):
         self.cc("-fsyntax-only", "main.c")
         self.cc("-x", "c-header", "header.h", "-o", "header.pch")
         self.cc("header.h", "-o", "header.pch")
-        self.cc("-c", "-static", "-include-pch", "header.pch", "main.c")
+        self.cc("-c", "-include-pch", "header.pch", "main.c")
+        self.cc("-c", "-static", "main.c")
         self.cc("-r", "main.o", "-o", "partial.o")
         self.cc("partial.o", "-o", "program")
         self.gate("./program")
@@ -148,7 +150,7 @@ class Builds(CompileTest):
     def test_users_thread_sanitizer_flag(self):
         program = subject("-fsanitize=thread")
         self.both_ways(program)
-        self.assertNotIn("GCC", self.gate(program, "clean").stderr)
+        self.assertNotIn(GCC_WARNING, self.gate(program, "clean").stderr)
         self.assertNotIn("__sanitizer", self.call("nm", program).stdout)
         feature = "__has_feature(thread_sanitizer)"
         self.assertEqual(
@@ -168,7 +170,7 @@ class Builds(CompileTest):
             self.assertEqual(self.needed(program)[0], RUNTIME)
             self.assertNotIn("tsan", " ".join(self.needed(program)))
             self.both_ways(program)
-            self.gate(program, "clean", says="GCC")
+            self.gate(program, "clean", says=GCC_WARNING)
 
 
 class GoogleTest(CompileTest):

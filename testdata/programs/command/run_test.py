@@ -127,7 +127,7 @@ class Options(CommandTest):
         self.assertFalse(Path("next").exists())
 
     def test_timeout_shows_threads(self):
-        done = self.gate("--timeout=2", subject(), "hang", status=NO_VERDICT, says="--timeout")
+        done = self.gate("--timeout=3", subject(), "hang", status=NO_VERDICT, says="--timeout")
         self.assertIn("main thread", done.stderr)
         self.assertFalse(is_alive(int(done.stdout.split()[1])))
 
@@ -351,6 +351,10 @@ class Places(CommandTest):
         jemalloc = {"LD_PRELOAD": "libjemalloc.so.2"}
         self.both_ways(env=jemalloc)
         self.gate("cat", "/proc/self/maps", status=NO_VERDICT, says="jemalloc", env=jemalloc)
+
+    def test_script_that_replaces_the_library_path(self):
+        done = self.gate("env", "LD_LIBRARY_PATH=/nowhere", subject(), "race", status=FINDINGS)
+        self.assertNotIn("ld.so", done.stderr)
 
     def test_stripped_program(self):
         self.gate(subject("-s"), "race", status=FINDINGS, says="subject")

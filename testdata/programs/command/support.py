@@ -19,6 +19,7 @@ from gate import Verdicts  # noqa: E402
 
 FINDINGS, NO_VERDICT, OWN_ERROR = 66, 67, 125
 HERE = Path(__file__).absolute().parent
+BUILT = Path(os.environ.get("RACEGATE_PREFIX", "tools/prefix")).absolute()
 ON_ARM = platform.machine() == "aarch64"
 TIME_LIMIT = 200
 
@@ -31,7 +32,7 @@ Done = subprocess.CompletedProcess[str]
 
 def install(prefix: Path) -> Path:
     """Copies racegate out of the build, so that nothing but the copy can be in use."""
-    shutil.copytree(os.environ.get("RACEGATE_PREFIX", "tools/prefix"), prefix)
+    shutil.copytree(BUILT, prefix)
     for folder, _, _ in os.walk(prefix):
         os.chmod(folder, 0o755)
     return prefix
