@@ -4,9 +4,6 @@ exports_files(["MODULE.bazel"])
 
 filegroup(
     name = "docs",
-    srcs = glob([
-        "README.md",
-        "docs/**",
-    ]),
+    srcs = ["README.md"] + glob(["docs/**"]),
     visibility = ["//tools:__pkg__"],
 )
