@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <limits>
+#include <queue>
 
 namespace racegate::engine {
 
-// Follows releases, acquires and nested launches forward from an access, keeping the earliest
-// moment at which each window and channel knows of it.
+// Follows releases, acquires and nested launches forward from an access. It goes in the order of
+// time, so each window and channel is visited once, at the earliest moment at which it knows.
 class LaunchTree::ChainSearch {
  public:
   ChainSearch(const LaunchTree& tree, WindowId goal, Sequence horizon)
@@ -21,14 +23,16 @@ class LaunchTree::ChainSearch {
 
   bool Reaches(WindowId start, const Position& position) {
     Leave(start, 0, position);
-    for (size_t next_window = 0, next_channel = 0; !found_;) {
-      if (next_window < window_queue_.size()) {
-        const WindowId window = window_queue_[next_window++];
-        Leave(window, windows_[window], {});
-      } else if (next_channel < channel_queue_.size()) {
-        Spread(channel_queue_[next_channel++]);
-      } else {
-        break;
+    while (!found_ && !queue_.empty()) {
+      const Step step = queue_.top();
+      queue_.pop();
+      if (step.channel == nullptr) {
+        if (windows_.insert(step.window).second) Leave(step.window, step.when, {});
+      } else if (step.acquire != kOpens) {
+        Deliver(step.channel->acquires[step.acquire], 0);
+        QueueAcquire(*step.channel, step.acquire + 1);
+      } else if (channels_.insert(step.channel).second) {
+        Open(*step.channel, step.when);
       }
     }
     return found_;
@@ -43,17 +47,28 @@ class LaunchTree::ChainSearch {
     Sequence deadline;
   };
 
-  template <typename Node>
-  static bool Improve(base::HashMap<Node, Sequence>& known, Node node, Sequence when) {
-    const auto [entry, is_new] = known.try_emplace(node, when);
-    if (!is_new && entry->second <= when) return false;
-    entry->second = when;
-    return true;
+  // A window learns of the access, a channel does, or the channel's next acquire takes it.
+  static constexpr size_t kOpens = std::numeric_limits<size_t>::max();
+  struct Step {
+    Sequence when;
+    WindowId window = WindowId::kNone;
+    const ChannelNode* channel = nullptr;
+    size_t acquire = kOpens;
+
+    bool operator>(const Step& other) const { return when > other.when; }
+  };
+
+  Sequence FirstOf(uint32_t use) const { return tree_.uses_[use - 1].first; }
+
+  // The first of these uses that began after `when`.
+  size_t After(const base::Vector<uint32_t>& uses, Sequence when) const {
+    return std::ranges::upper_bound(uses, when, {}, [this](uint32_t use) { return FirstOf(use); }) -
+           uses.begin();
   }
 
   void Arrive(WindowId window, Sequence when) {
     for (const Goal& goal : goals_) found_ |= goal.window == window && when <= goal.deadline;
-    if (!found_ && Improve(windows_, window, when)) window_queue_.push_back(window);
+    if (!found_ && when <= horizon_ && !windows_.contains(window)) queue_.push({when, window});
   }
 
   void Deliver(uint32_t acquire, Sequence released) {
@@ -61,17 +76,19 @@ class LaunchTree::ChainSearch {
     if (use.last > released) Arrive(use.window, std::max(use.first, released));
   }
 
-  void Spread(Channel channel) {
-    const ChannelNode& node = tree_.channels_.find(channel)->second;
-    const Sequence released = channels_[channel];
-    const auto first_of = [this](uint32_t use) { return tree_.uses_[use - 1].first; };
-    for (auto next = std::ranges::upper_bound(node.acquires, released, {}, first_of);
-         next != node.acquires.end() && first_of(*next) < horizon_ && !found_; ++next) {
-      Deliver(*next, released);
+  void QueueAcquire(const ChannelNode& channel, size_t index) {
+    if (index < channel.acquires.size() && FirstOf(channel.acquires[index]) < horizon_) {
+      queue_.push({FirstOf(channel.acquires[index]), WindowId::kNone, &channel, index});
     }
-    for (const uint32_t acquire : node.stretched) {
-      if (first_of(acquire) >= horizon_) break;
-      Deliver(acquire, released);
+  }
+
+  void Open(const ChannelNode& channel, Sequence released) {
+    QueueAcquire(channel, After(channel.acquires, released));
+    const size_t end = After(channel.stretched, released);
+    for (size_t i =
+             After(channel.stretched, released - std::min(released, channel.longest_stretch));
+         i < end; ++i) {
+      Deliver(channel.stretched[i], released);
     }
   }
 
@@ -83,7 +100,11 @@ class LaunchTree::ChainSearch {
         Deliver(link->second.acquire, when);
       }
     }
-    if (!found_ && Improve(channels_, channel, when)) channel_queue_.push_back(channel);
+    if (found_ || when > horizon_) return;
+    const ChannelNode* node = &tree_.channels_.find(channel)->second;
+    if (node->acquire.Except(WindowId::kNone) > when && !channels_.contains(node)) {
+      queue_.push({when, WindowId::kNone, node});
+    }
   }
 
   void Leave(WindowId window, Sequence since, const Position& from) {
@@ -107,10 +128,9 @@ class LaunchTree::ChainSearch {
   const LaunchTree& tree_;
   const Sequence horizon_;
   base::Vector<Goal> goals_;
-  base::HashMap<WindowId, Sequence> windows_;
-  base::HashMap<Channel, Sequence> channels_;
-  base::Vector<WindowId> window_queue_;
-  base::Vector<Channel> channel_queue_;
+  base::HashSet<WindowId> windows_;
+  base::HashSet<const ChannelNode*> channels_;
+  std::priority_queue<Step, base::Vector<Step>, std::greater<>> queue_;
   bool found_ = false;
 };
 
@@ -165,6 +185,11 @@ void LaunchTree::Run(WindowId window, Epoch from) {
   At(window).slot = SlotOf(from);
 }
 
+WindowId LaunchTree::Outermost(WindowId window) const {
+  while (LaunchOf(window).depth > 0) window = LaunchOf(window).parent;
+  return window;
+}
+
 LaunchTree::Events LaunchTree::EventsOf(WindowId window) const {
   return At(window).events != 0 ? events_[At(window).events - 1] : Events{};
 }
@@ -201,6 +226,8 @@ void LaunchTree::Release(WindowId window, Channel channel, Epoch last) {
   use.published = std::max(use.published, PositionOf(last));
   Events& events = MakeEvents(window);
   events.furthest_release = std::max(events.furthest_release, use.published);
+  const WindowId outermost = Outermost(window);
+  node.oldest_source = std::min({node.oldest_source, outermost, EventsOf(outermost).oldest_source});
   while ((window = LaunchOf(window).parent) != WindowId::kNone) At(window).released_below = true;
 }
 
@@ -223,10 +250,13 @@ bool LaunchTree::Acquire(WindowId window, Channel channel) {
       node.stretched.insert(std::ranges::upper_bound(node.stretched, link.acquire), link.acquire);
     }
     use.last = now_;
+    node.longest_stretch = std::max(node.longest_stretch, use.last - use.first);
   }
   Events& events = MakeEvents(window);
   events.horizon = std::max(events.horizon, released);
   At(At(window).launch).acquired = true;
+  WindowId& oldest_source = MakeEvents(Outermost(window)).oldest_source;
+  oldest_source = std::min(oldest_source, node.oldest_source);
   return true;
 }
 
@@ -273,6 +303,7 @@ LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current) cons
       EventsOf(theirs).furthest_release >= (theirs == segment->window ? position : Position{1, 0});
   const Sequence horizon = std::max(EventsOf(current).horizon, LaunchOf(current).horizon);
   if (released && horizon > segment->begun &&
+      EventsOf(Outermost(mine)).oldest_source <= Outermost(theirs) &&
       ChainSearch(*this, current, horizon).Reaches(segment->window, position)) {
     return {Order::kOrdered};
   }

@@ -98,6 +98,8 @@ class LaunchTree {
     Position furthest_release;
     // A chain that leads here has nothing after this moment but the window's own acquires.
     Sequence horizon = 0;
+    // For an outermost window: the oldest such window from which a chain may lead to or under it.
+    WindowId oldest_source = WindowId::kNone;
   };
 
   struct Nested {
@@ -137,8 +139,10 @@ class LaunchTree {
   struct ChannelNode {
     Latest release;
     Latest acquire;
+    WindowId oldest_source = WindowId::kNone;
     base::Vector<uint32_t> acquires;   // In order.
     base::Vector<uint32_t> stretched;  // Those of them that stand for several.
+    Sequence longest_stretch = 0;
   };
 
   // A running window's latest uses of a channel.
@@ -159,6 +163,7 @@ class LaunchTree {
   WindowNode& At(WindowId window) { return windows_[static_cast<uint32_t>(window)]; }
   const WindowNode& At(WindowId window) const { return windows_[static_cast<uint32_t>(window)]; }
   const LaunchNode& LaunchOf(WindowId window) const { return At(At(window).launch); }
+  WindowId Outermost(WindowId window) const;
   Events EventsOf(WindowId window) const;
   Events& MakeEvents(WindowId window);
   uint32_t AddUse(WindowId window, Channel channel);

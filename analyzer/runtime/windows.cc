@@ -74,7 +74,12 @@ WindowId OutermostAround(const Window& window) {
   return window.launch->outer != nullptr ? window.launch->outermost_window : window.id;
 }
 
-void ForgetAnswers(Window& window) { std::ranges::fill(window.answers, Window::Answer{}); }
+// What is ordered stays so.
+void ForgetAnswers(Window& window) {
+  for (Window::Answer& answer : window.answers) {
+    if (answer.comparison.order == engine::LaunchTree::Order::kParallel) answer = {};
+  }
+}
 
 void ChangeSharedWork(int change) {
   const Scope thread;
