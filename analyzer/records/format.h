@@ -31,8 +31,7 @@ inline constexpr size_t kMaxRecordBytes = size_t{16} << 20;
 // a private temporary folder and, if it has anything to say as it ends, runs
 // `racegate report FOLDER` with output on standard error, and exits with 66 or 67 if that does.
 inline constexpr char kFolderVariable[] = "RACEGATE_RECORDS";
-// The last component of that path starts so. `racegate run` is an ancestor of every process of the
-// run and keeps the folder open, so a process whose environment was cleared finds it through /proc.
+// The last component of that path starts so.
 inline constexpr std::string_view kFolderPrefix = "racegate-records-";
 // The process id of `racegate run`. A process that cannot write its records says so with
 // sigqueue(pid, kLossSignal, errno).

@@ -87,6 +87,7 @@ void ListCarrier() {
   carrier.state.store(State::kParked);
   {
     const std::lock_guard hold(list_lock);
+    carrier.previous = nullptr;
     carrier.next = std::exchange(first_carrier, &carrier);
     if (carrier.next != nullptr) carrier.next->previous = &carrier;
   }

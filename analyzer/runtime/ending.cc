@@ -104,6 +104,8 @@ int ReportStandalone() {
 
 void Finish(Ending ending, int status) {
   if (!IsActive() || !AnythingChecked() || !OwnsRecordFile()) return;
+  // After pthread_exit in main, the last thread to end is the one that calls exit.
+  if (this_carrier.GetState() == Carrier::State::kEnded) AdoptOwnThread();
   WriteLoadedModules();
   int verdict = 0;
   if (const Scope thread; thread) {

@@ -82,6 +82,7 @@ void LeaveHandlers(Thread& thread, uint32_t depth, Strand* interrupted) {
 void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context) {
   Strand* interrupted = nullptr;
   const uint32_t depth = EnterHandler(interrupted);
+  Acquire(DeliveryOf(signal));
   if ((disposition & kRunsOnce) != 0) {
     SetDefault(signal);
     WrapDisposition(signal);
@@ -165,6 +166,10 @@ void UnwrapDisposition(int signal, struct sigaction& action) {
   if ((disposition & kTakesInfo) == 0) action.sa_flags &= ~SA_SIGINFO;
   if ((disposition & kRunsOnce) != 0) action.sa_flags |= static_cast<int>(SA_RESETHAND);
   if (action.sa_handler == SIG_DFL) action.sa_flags &= ~SA_ONSTACK;
+}
+
+SyncRef DeliveryOf(int signal) {
+  return {Space::kModel, Address(&dispositions[signal > 0 && signal < NSIG ? signal : 0])};
 }
 
 void LeaveSignalHandlers() {

@@ -9,6 +9,8 @@
 
 #include <csignal>
 
+#include "analyzer/runtime/api/sync.h"
+
 namespace racegate::runtime {
 
 void InitSignals();
@@ -17,6 +19,9 @@ void InitSignals();
 void WrapDisposition(int signal);
 // Rewrites what the kernel said of a signal as what the program set.
 void UnwrapDisposition(int signal, struct sigaction& action);
+
+// Released by whoever sets the signal's handler or sends it, and acquired where it arrives.
+SyncRef DeliveryOf(int signal);
 
 // A longjmp is about to leave whatever handlers are running.
 void LeaveSignalHandlers();

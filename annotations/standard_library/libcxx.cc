@@ -2,10 +2,12 @@
 // part of their ABI.
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <utility>
 
@@ -43,6 +45,38 @@ void* FindForCaller(runtime::Caller caller, const char* symbol) {
   return found;
 }
 
+// __shared_count, the base of a future's state and of a locale's facets.
+struct Counted {
+  struct Methods {
+    void* destructors[2];
+    void (*on_last_release)(Counted*);
+  };
+
+  const Methods* methods;
+  std::atomic<long> other_owners;
+};
+
+// A reference of ours to a promise's state, which outlasts the one that libc++ drops at thread
+// exit.
+struct KeptState {
+  Counted* state;
+  KeptState* next;
+  bool library_is_done;
+};
+
+constinit pthread_key_t kept_states;
+
+// libc++'s own key may come after this one, so the first round of destructors is let pass.
+void DropKeptStates(void* first) {
+  auto* kept = static_cast<KeptState*>(first);
+  if (!std::exchange(kept->library_is_done, true))
+    return void(pthread_setspecific(kept_states, kept));
+  for (; kept != nullptr; std::free(std::exchange(kept, kept->next))) {
+    if (DropUnlessLast(kept->state->other_owners, 0L)) continue;
+    kept->state->methods->on_last_release(kept->state);
+  }
+}
+
 struct OnceRoutine {
   runtime::SyncRef flag;
   void (*routine)(void*);
@@ -62,9 +96,10 @@ void RunOnce(void* data) {
   once.routine(once.argument);
 }
 
-// The mutex inside would order what the construct does not, such as one reader after another.
+// A mutex inside the call would order what the construct does not, such as one reader after
+// another.
 template <typename Call>
-auto WithoutInnerMutex(const Call& call) {
+auto WithoutEdges(const Call& call) {
   runtime::BeginIgnoringSync();
   const AtScopeExit end(runtime::EndIgnoringSync);
   return call();
@@ -132,10 +167,30 @@ RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_weak_count4lockEv", void*, LockWe
   return locked;
 }
 
+RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__16localeD1Ev", void, DestroyLibcxxLocale, (Counted * *locale)) {
+  if (runtime::IsActive() && DropUnlessLast((*locale)->other_owners, 0L)) return;
+  real_DestroyLibcxxLocale(locale);
+}
+
+RACEGATE_INTERPOSE_LIBCXX(
+    "_ZNSt3__115__thread_struct27__make_ready_at_thread_exitEPNS_17__assoc_sub_stateE", void,
+    MakeReadyAtThreadExit, (void* thread, Counted* state)) {
+  real_MakeReadyAtThreadExit(thread, state);
+  auto* kept =
+      runtime::IsActive() ? static_cast<KeptState*>(std::malloc(sizeof(KeptState))) : nullptr;
+  if (kept == nullptr) return;
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  WithoutEdges(
+      [] { pthread_once(&once, [] { pthread_key_create(&kept_states, DropKeptStates); }); });
+  ++state->other_owners;
+  *kept = {state, static_cast<KeptState*>(pthread_getspecific(kept_states)), false};
+  pthread_setspecific(kept_states, kept);
+}
+
 RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__111__call_onceERVmPvPFvS2_E", void, CallOnce,
                           (void* flag, void* argument, void (*routine)(void*))) {
   OnceRoutine once{Atomic(flag), routine, argument};
-  WithoutInnerMutex([&] { real_CallOnce(flag, &once, RunOnce); });
+  WithoutEdges([&] { real_CallOnce(flag, &once, RunOnce); });
   runtime::Acquire(once.flag);
 }
 
@@ -158,22 +213,22 @@ RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_baseC1Ev", void, MakeShared
 #define RACEGATE_INTERPOSE_SHARED_MUTEX(name, lock, try_lock, unlock, mode)                  \
   RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" try_lock, bool, TryLock##name,  \
                             (void* mutex)) {                                                 \
-    const bool locked = WithoutInnerMutex([&] { return real_TryLock##name(mutex); });        \
+    const bool locked = WithoutEdges([&] { return real_TryLock##name(mutex); });             \
     if (locked) runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kMayGiveUp); \
     return locked;                                                                           \
   }                                                                                          \
   RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" lock, void, Lock##name,         \
                             (void* mutex)) {                                                 \
-    if (!WithoutInnerMutex([&] { return real_TryLock##name(mutex); })) {                     \
+    if (!WithoutEdges([&] { return real_TryLock##name(mutex); })) {                          \
       runtime::WaitBegan(RACEGATE_CALLER(), Modelled(mutex), mode);                          \
-      WithoutInnerMutex([&] { real_Lock##name(mutex); });                                    \
+      WithoutEdges([&] { real_Lock##name(mutex); });                                         \
     }                                                                                        \
     runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kBlocking);              \
   }                                                                                          \
   RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" unlock, void, Unlock##name,     \
                             (void* mutex)) {                                                 \
     runtime::Unlocking(RACEGATE_CALLER(), Modelled(mutex));                                  \
-    WithoutInnerMutex([&] { real_Unlock##name(mutex); });                                    \
+    WithoutEdges([&] { real_Unlock##name(mutex); });                                         \
   }
 
 RACEGATE_INTERPOSE_SHARED_MUTEX(ForWriter, "4lockEv", "8try_lockEv", "6unlockEv", Mode::kExclusive)

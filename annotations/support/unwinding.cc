@@ -9,10 +9,11 @@ namespace {
 
 using racegate::annotations::Original;
 
+// From whichever library comes first: libc++ unwinds with libunwind, even where libgcc_s is loaded.
 constinit Original<_Unwind_Reason_Code(int, _Unwind_Action, _Unwind_Exception_Class,
                                        _Unwind_Exception*, _Unwind_Context*)>
-    personality{"libstdc++", "__gxx_personality_v0"};
-constinit Original<void(_Unwind_Exception*)> resume{"libgcc_s", "_Unwind_Resume"};
+    personality{"", "__gxx_personality_v0"};
+constinit Original<void(_Unwind_Exception*)> resume{"", "_Unwind_Resume"};
 
 }  // namespace
 

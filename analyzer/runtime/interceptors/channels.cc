@@ -10,6 +10,7 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/edges.h"
 #include "analyzer/runtime/record_file.h"
 
@@ -68,6 +69,9 @@ void SendThrough(Thread& thread, const Pipe* pipe) {
   ReleaseSignal(thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal);
 }
 
+// The child of a vfork shares the table but not the descriptors, so it leaves the table alone.
+bool HasOwnDescriptors() { return IsActive() && OwnsRecordFile(); }
+
 bool IsKnownChannel(int descriptor) {
   const Scope thread;
   if (!thread) return false;
@@ -77,11 +81,10 @@ bool IsKnownChannel(int descriptor) {
 
 }  // namespace
 
-// The child of a vfork has descriptors of its own, so it leaves the table alone.
-
 void ConnectDescriptors(int first, int second) {
+  if (!HasOwnDescriptors()) return;
   const Scope thread;
-  if (!thread || !OwnsRecordFile()) return;
+  if (!thread) return;
   const struct stat status = StatusOf(first);
   const FileId second_file = IdOf(StatusOf(second));
   const auto there = base::MakeShared<Pipe>();
@@ -92,8 +95,9 @@ void ConnectDescriptors(int first, int second) {
 }
 
 void CopyDescriptor(int original, int copy) {
+  if (!HasOwnDescriptors()) return;
   const Scope thread;
-  if (!thread || !OwnsRecordFile()) return;
+  if (!thread) return;
   const std::lock_guard hold(endpoints_lock);
   if (const auto found = endpoints->find(original); found != endpoints->end()) {
     (*endpoints)[copy] = found->second;
@@ -101,8 +105,9 @@ void CopyDescriptor(int original, int copy) {
 }
 
 void ClosingDescriptors(unsigned first, unsigned last) {
+  if (!HasOwnDescriptors()) return;
   const Scope thread;
-  if (!thread || !OwnsRecordFile()) return;
+  if (!thread) return;
   base::Vector<std::pair<unsigned, Endpoint>> closed;
   {
     const std::lock_guard hold(endpoints_lock);

@@ -26,15 +26,22 @@ sighandler_t AfterSignal(int signal, sighandler_t previous) {
   return action.sa_handler;
 }
 
-// SIGKILL runs no handler.
 void BeforeSending(int signal, bool to_self) {
-  if (signal == SIGKILL && to_self) Finish(records::Ending::kSignal, signal);
+  if (!to_self || signal == 0) return;
+  // SIGKILL runs no handler.
+  signal == SIGKILL ? Finish(records::Ending::kSignal, signal) : Release(DeliveryOf(signal));
+}
+
+int AfterWaitingFor(int signal) {
+  if (signal > 0) Acquire(DeliveryOf(signal));
+  return signal;
 }
 
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, sigaction, int signal, const struct sigaction* action,
                      struct sigaction* previous) {
+  if (action != nullptr && IsActive() && OwnsRecordFile()) Release(DeliveryOf(signal));
   const int result = RACEGATE_REAL(sigaction)(signal, action, previous);
   if (result != 0 || !IsActive()) return result;
   if (previous != nullptr) UnwrapDisposition(signal, *previous);
@@ -44,6 +51,7 @@ RACEGATE_INTERCEPTOR(int, sigaction, int signal, const struct sigaction* action,
 
 #define RACEGATE_INTERCEPT_SIGNAL(name)                                                        \
   RACEGATE_INTERCEPTOR(sighandler_t, name, int number, sighandler_t handler) {                 \
+    if (IsActive() && OwnsRecordFile()) Release(DeliveryOf(number));                           \
     return AfterSignal(                                                                        \
         number, RACEGATE_REAL_AS(sighandler_t (*)(int, sighandler_t), name)(number, handler)); \
   }
@@ -75,13 +83,29 @@ RACEGATE_INTERCEPTOR(int, tgkill, pid_t process, pid_t thread, int signal) {
 }
 
 RACEGATE_INTERCEPTOR(int, raise, int signal) {
-  BeforeSending(signal, true);
+  // Any other signal stays on this thread, and needs no edge.
+  BeforeSending(signal, signal == SIGKILL);
   return RACEGATE_REAL(raise)(signal);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_kill, pthread_t thread, int signal) {
   BeforeSending(signal, true);
   return RACEGATE_REAL(pthread_kill)(thread, signal);
+}
+
+RACEGATE_INTERCEPTOR(int, sigwait, const sigset_t* wanted, int* signal) {
+  const int result = RACEGATE_REAL(sigwait)(wanted, signal);
+  if (result == 0) AfterWaitingFor(*signal);
+  return result;
+}
+
+RACEGATE_INTERCEPTOR(int, sigwaitinfo, const sigset_t* wanted, siginfo_t* info) {
+  return AfterWaitingFor(RACEGATE_REAL(sigwaitinfo)(wanted, info));
+}
+
+RACEGATE_INTERCEPTOR(int, sigtimedwait, const sigset_t* wanted, siginfo_t* info,
+                     const timespec* limit) {
+  return AfterWaitingFor(RACEGATE_REAL(sigtimedwait)(wanted, info, limit));
 }
 
 #define RACEGATE_INTERCEPT_LONGJMP(name)                          \

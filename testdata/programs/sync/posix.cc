@@ -301,6 +301,43 @@ SCENARIO(timer_thread, "race") {
 }
 
 // RACY-REPORT: Produce
+SCENARIO(signal_handler, "race") {
+  static Turn handled;
+  signal(SIGUSR1, [](int) { Consume(), handled.Pass(); });
+  const pthread_t main_thread = pthread_self();
+  RunThreads([&] {
+    if (!racy) Produce();
+    pthread_kill(main_thread, SIGUSR1);
+    if (racy) Produce();
+    handled.Await(1);
+  });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(signal_awaited, "race") {
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
+  HandOver([] { kill(getpid(), SIGUSR1); }, [&] { sigwaitinfo(&wanted, nullptr); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(exit_handler, "race") {
+  static Turn turn;
+  const auto run = [](void*) -> void* {
+    if (!racy) Produce();
+    atexit(Consume);
+    if (racy) Produce();
+    turn.Pass();
+    for (;;) pause();
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, run, nullptr);
+  turn.Await(1);
+}
+
+// RACY-REPORT: Produce
 SCENARIO(c11_thread, "race") {
   thrd_t thread;
   REQUIRE(thrd_create(&thread, [](void*) { return Produce(), -7; }, nullptr) == thrd_success);

@@ -128,10 +128,13 @@ SCENARIO(promise_of_nothing, "race") {
 SCENARIO(promise_kept_at_thread_exit, "race") {
   std::promise<std::unique_ptr<int>> promise;
   auto future = promise.get_future();
-  std::thread thread([promise = std::move(promise)]() mutable {
+  Turn turn;
+  std::thread thread([&turn, promise = std::move(promise)]() mutable {
     promise.set_value_at_thread_exit(std::make_unique<int>());
     Produce();
+    turn.Pass();
   });
+  turn.Await(1);
   if (racy) Consume();
   Use(*future.get());
   Consume();
@@ -160,20 +163,15 @@ SCENARIO(async_that_throws, "none") {
 SCENARIO(notify_at_thread_exit, "race") {
   std::mutex mutex;
   std::condition_variable condition;
-  bool done = false;
-  std::unique_lock lock(mutex);
+  Turn turn;
   std::thread thread([&] {
-    std::unique_lock held(mutex);
-    done = true;
-    std::notify_all_at_thread_exit(condition, std::move(held));
+    std::notify_all_at_thread_exit(condition, std::unique_lock(mutex));
     Produce();
+    turn.Pass();
   });
-  lock.unlock();
+  turn.Await(1);
   if (racy) Consume();
-  lock.lock();
-  condition.wait(lock, [&] { return done; });
-  Consume();
-  lock.unlock();
+  mutex.lock(), Consume(), mutex.unlock();
   thread.join();
 }
 
