@@ -1,6 +1,6 @@
 // Places the stages of analyzer/instrument/stages.h in clang's pipeline.
 
-#include "analyzer/instrument/source_lines.h"
+#include "analyzer/instrument/restraint.h"
 #include "analyzer/instrument/stages.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
@@ -57,7 +57,7 @@ struct LowerPass : RequiredPass<LowerPass> {
 
 // Newer versions of LLVM also pass the phase of link-time optimization to the callbacks.
 void RegisterPasses(PassBuilder& builder) {
-  KeepSourceLines(*builder.getPassInstrumentationCallbacks());
+  RestrainOptimizer(*builder.getPassInstrumentationCallbacks());
   builder.registerPipelineStartEPCallback(
       [](ModulePassManager& passes, OptimizationLevel) { passes.addPass(PreparePass()); });
   builder.registerOptimizerEarlyEPCallback(

@@ -38,6 +38,9 @@ bool IsSupported() { return __builtin_cpu_supports("avx512vbmi2"); }
   MASKED_LOAD(_mm512_mask_load_epi64(Data<V>(b), lanes, p));
   MASKED_LOAD(_mm_maskz_loadu_epi32(lanes, p));
   MASKED_LOAD(_mm_maskz_load_ss(lanes, p));
+  // LLVM can tell that it would be safe to load all the lanes of these.
+  MASKED_LOAD(_mm512_maskz_loadu_epi32(lanes, recorder::arena));
+  LOAD(_mm512_maskz_loadu_epi32(0x71, recorder::arena));
   MASKED_STORE(_mm512_mask_storeu_epi16(p, lanes, Data<V>(b)));
   MASKED_STORE(_mm_mask_storeu_epi64(p, lanes, Data<__m128i>(b)));
   MASKED_LOAD(_mm512_maskz_expandloadu_epi8(lanes, p));
@@ -92,6 +95,7 @@ bool IsSupported() { return __builtin_cpu_supports("avx2"); }
   MASKED_STORE(_mm_maskmove_si64(Data<__m64>(b), Signs<__m64, int8_t>(), p), _mm_empty());
   MASKED_LOAD(_mm256_maskload_ps(p, word_signs()));
   MASKED_LOAD(_mm_maskload_epi64(p, half_long_signs()));
+  LOAD(_mm_maskload_ps(reinterpret_cast<float*>(recorder::arena), _mm_setr_epi32(-1, -1, -1, 0)));
   MASKED_STORE(_mm256_maskstore_pd(p, long_signs(), Data<__m256d>(b)));
   MASKED_STORE(_mm_maskstore_epi32(p, half_word_signs(), Data<H>(b)));
 

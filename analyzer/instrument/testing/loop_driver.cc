@@ -77,7 +77,7 @@ int main() {
       try {
         kPrograms[program](memory.bytes + kLength / 2, memory.halves + kLength / 2,
                            memory.words + kLength / 2, memory.longs + kLength / 2, memory.table, n,
-                           m, u, s, flag, &fields);
+                           m, u, s, flag, fields);
       } catch (int) {
         Synchronize();
       }

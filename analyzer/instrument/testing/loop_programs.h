@@ -16,6 +16,7 @@ struct Fields {
   Fields* next;
   long offset;
   long step;
+  long totals[3];
   uint8_t before_count[512];
   uint8_t count;
   uint8_t after_count[512];
@@ -25,7 +26,7 @@ struct Fields {
 // zeros.
 using Program = uint64_t(uint8_t* bytes, uint16_t* halves, uint32_t* words, uint64_t* longs,
                          const int* table, int n, int m, unsigned u, long s, bool flag,
-                         Fields* fields);
+                         Fields& object);
 
 // Ends with null.
 extern Program* const kPrograms[];

@@ -8,7 +8,7 @@ _PROLOGUE = """#include "analyzer/instrument/testing/loop_programs.h"
 """
 _PARAMETERS = (
     "uint8_t* bytes, uint16_t* halves, uint32_t* words, uint64_t* longs, "
-    "const int* table, int n, int m, unsigned u, long s, bool flag, Fields* fields"
+    "const int* table, int n, int m, unsigned u, long s, bool flag, Fields& object"
 )
 _MAX_DEPTH = 3
 
@@ -94,6 +94,8 @@ class _Generator:
             f"__builtin_memcpy(&bytes[{index}], &longs[{self._index()}], {length});",
             f"{{ *cursor = sum; cursor += {self._pick('1', '2', 's')}; }}",
             f"Quiet(&words[{index}]);",
+            f"if ({self._condition()}) fields->totals[0] += sum;",
+            f"sum += {self._condition()} ? fields->totals[1] : fields->totals[2];",
             *[f"fields->bytes[{index}] = sum;", f"sum += fields->next->bytes[{index}];"] * 2,
             f"bytes[{self._variable()} * fields->step + fields->offset] = sum;",
             "*(fields->walker += fields->step) = sum;",
@@ -136,7 +138,7 @@ class _Generator:
         return lines
 
     def body(self) -> list[str]:
-        return ["uint64_t sum = 1;", "uint16_t* cursor = halves;", "uint8_t* wrapping = fields->wrapping;", *self._loop(), "return sum;"]
+        return ["uint64_t sum = 1;", "uint16_t* cursor = halves;", "Fields* fields = &object;", "uint8_t* wrapping = fields->wrapping;", *self._loop(), "return sum;"]
 
 
 def source(seeds: range) -> str:

@@ -63,6 +63,35 @@ NOINLINE int SumIf(bool wanted, const int& word, int count) {
   return sum;
 }
 
+NOINLINE void CountIf(int wanted, int& counter, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (i * i == wanted) counter += i;
+  }
+}
+
+NOINLINE bool Release() {
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  return sink == 0;
+}
+
+NOINLINE int SumUntilReleased() {
+  int sum = 0;
+  bool done = false;
+  do {
+    sum += *reinterpret_cast<int*>(recorder::arena);
+    if (sink == 0) done = Release();
+    sink = 1;
+  } while (!done);
+  return sum;
+}
+
+NOINLINE void ClearFields(long* fields) {
+  fields[0] = 0;
+  fields[1] = 0;
+  fields[2] = 0;
+  fields[3] = 0;
+}
+
 struct Base {
   NOINLINE virtual ~Base() { StackDepth(); }
   virtual int Value() { return 1; }
@@ -90,9 +119,13 @@ void CheckPlainAccesses() {
   TRACE("memset:4+9", auto* volatile fill = memset; fill(At<char>(4), 0, 9));
   TRACE("begin:0+4:store:release end:store:release", Unchecked(At<int>(0)));
   TRACE("begin:0+4:store:release end:store:release", Disabled(At<int>(0)));
-  // Neither may be given a load that the source does not make.
+  // None may be given a load that the source does not make.
   TRACE("read:36+4", sink = 0; sink = Choose(sink));
   TRACE("", sink = 0; sink = SumIf(sink, *At<int>(0), sink + 20));
+  TRACE("", CountIf(sink = 2, *At<int>(0), sink + 20));
+  TRACE("read:0+4 fence:release", sink = 0; sink = SumUntilReleased());
+  // Each line keeps its own bytes.
+  TRACE("write:0+8 write:8+8 write:16+8 write:24+8", ClearFields(At<long>(0)));
   // Only a store that changes the vtable pointer is a write.
   memset(recorder::arena, 0, 8);
   TRACE("write:0+8", Destroy(At<Base>(0)));
