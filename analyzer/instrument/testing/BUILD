@@ -32,6 +32,22 @@ filegroup(
         "//analyzer/instrument:racegate_pass_%s.so" % version,
     ],
 ) for version, arguments in [
-    ("19", ["0", "120", "-O2", "-Os"]),
-    ("22", ["1000", "120", "-O1", "-O3"]),
+    (
+        "19",
+        [
+            "0",
+            "120",
+            "-O2",
+            "-Os",
+        ],
+    ),
+    (
+        "22",
+        [
+            "1000",
+            "120",
+            "-O1",
+            "-O3",
+        ],
+    ),
 ]]

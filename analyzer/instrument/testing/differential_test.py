@@ -29,7 +29,9 @@ def announced(version, source, flags):
     lines = dict(zip(sites, innermost, strict=True))
     found = collections.defaultdict(lambda: collections.defaultdict(set))
     for *interval, site, kind, offset, size in reports:
-        found[tuple(interval)][lines[site], kind].update(range(int(offset), int(offset) + int(size)))
+        found[tuple(interval)][lines[site], kind].update(
+            range(int(offset), int(offset) + int(size))
+        )
     return found, len(reports)
 
 

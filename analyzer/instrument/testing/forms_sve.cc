@@ -1,3 +1,5 @@
+// lint-flags: -march=armv8.6-a+sve2+f64mm
+
 #include <arm_sve.h>
 
 #include "analyzer/instrument/testing/forms.h"

@@ -1,4 +1,5 @@
 // Built once for each instruction set. Prints "0 forms" on a processor without it.
+// lint-flags: -mavx2
 
 #include <immintrin.h>
 

@@ -12,7 +12,7 @@ _PARAMETERS = (
 )
 _MAX_DEPTH = 3
 
-# The variable is {i}, which is never below -1, and {b} is a small bound that may be zero or negative.
+# The variable is {i}, never below -1, and {b} is a small bound that may be zero or negative.
 _LOOPS = [
     *["for (int {i} = 0; {i} < {b}; ++{i})", "for (long {i} = 0; {i} < {b}; ++{i})"] * 3,
     "for (int {i} = {b}; {i} > 0; --{i})",
@@ -34,7 +34,8 @@ _LOOPS = [
     "for (long {i} = {b} * 5; {i} > 0; {i} -= m)",
     "for (long {i} = 0; {i} != ({b} + 2) * m; {i} += m)",
     *["for (int {i} = 0; {i} < fields->count; ++{i})"] * 3,
-    "for (long {i} = fields->offset = 0; fields->offset < 40; {i} = fields->offset += fields->step)",
+    "for (long {i} = fields->offset = 0; fields->offset < 40; "
+    "{i} = fields->offset += fields->step)",
 ]
 
 
@@ -109,7 +110,9 @@ class _Generator:
         condition = self._condition()
         jumps = ["break;", "break;", "continue;"] if self._variables else []
         action = self._pick(*jumps, "return sum;", "throw 1;", "Synchronize();")
-        return self._pick(*[f"if ({condition}) {action}"] * 4, "Synchronize();", f"ThrowIf({condition});")
+        return self._pick(
+            *[f"if ({condition}) {action}"] * 4, "Synchronize();", f"ThrowIf({condition});"
+        )
 
     def _loop(self) -> list[str]:
         name = "ijk"[len(self._variables)]
@@ -138,7 +141,14 @@ class _Generator:
         return lines
 
     def body(self) -> list[str]:
-        return ["uint64_t sum = 1;", "uint16_t* cursor = halves;", "Fields* fields = &object;", "uint8_t* wrapping = fields->wrapping;", *self._loop(), "return sum;"]
+        return [
+            "uint64_t sum = 1;",
+            "uint16_t* cursor = halves;",
+            "Fields* fields = &object;",
+            "uint8_t* wrapping = fields->wrapping;",
+            *self._loop(),
+            "return sum;",
+        ]
 
 
 def source(seeds: range) -> str:

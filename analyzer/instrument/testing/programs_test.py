@@ -40,7 +40,11 @@ class ProgramsTest(unittest.TestCase):
 
     def test_traces(self):
         host = ["-O0", "-O1", "-O3", "-Os", "-O2 -flto", "-O2 -flto=thin"]
-        for cpu, flags in [*((HOST, flags) for flags in host), ("aarch64", "-O0"), ("aarch64", "-O2")]:
+        for cpu, flags in [
+            *((HOST, flags) for flags in host),
+            ("aarch64", "-O0"),
+            ("aarch64", "-O2"),
+        ]:
             with self.subTest(cpu=cpu, flags=flags):
                 arguments = [*flags.split(), "-w", TESTING / "traces.cc", "-latomic"]
                 toolchain.run(cpu, toolchain.build(VERSION, cpu, arguments))

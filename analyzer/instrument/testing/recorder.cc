@@ -245,6 +245,20 @@ void* __racegate_call_memset(void* destination, int value, size_t size) {
   return memset(destination, value, size);
 }
 
+// GoogleTest's headers call these.
+void* __racegate_call_memchr(void* bytes, int value, size_t size) {
+  return memchr(bytes, value, size);
+}
+int __racegate_call_memcmp(const void* left, const void* right, size_t size) {
+  return memcmp(left, right, size);
+}
+int __racegate_call_bcmp(const void* left, const void* right, size_t size) {
+  return memcmp(left, right, size);
+}
+char* __racegate_call_strchr(char* text, int value) { return strchr(text, value); }
+int __racegate_call_strcmp(const char* left, const char* right) { return strcmp(left, right); }
+size_t __racegate_call_strlen(const char* text) { return strlen(text); }
+
 }  // extern "C"
 
 }  // namespace recorder

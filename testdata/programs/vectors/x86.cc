@@ -1,4 +1,5 @@
 // Only the active lanes of a mask count.
+// lint-flags: -mavx2 -mfxsr
 
 #include <immintrin.h>
 
