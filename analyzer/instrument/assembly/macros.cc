@@ -18,8 +18,9 @@ Macros MacrosOf(std::string_view text) {
       name = Trim(statement);
       name = name.substr(0, name.find_first_of(" \t,"));
       start = begin;
-    } else if (statement.starts_with(".endm") && depth > 0 && --depth == 0) {
-      macros[std::string(name)] = std::string(text.substr(start, end - start)) + "\n";
+    } else if (statement.starts_with(".endm") && depth > 0) {
+      if (--depth == 0)
+        macros[std::string(name)] = std::string(text.substr(start, end - start)) + "\n";
     }
   }
   return macros;

@@ -1,5 +1,7 @@
 // Serves what a trampoline cannot: turns a Request and the saved registers into runtime calls.
 
+// lint-flags: --target=aarch64-linux-gnu
+
 #include <sys/auxv.h>
 
 #include <bit>

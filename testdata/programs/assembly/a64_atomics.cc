@@ -1,5 +1,7 @@
 // Atomics and barriers in assembly order what they order in hardware, and no more.
 
+// lint-flags: --target=aarch64-linux-gnu
+
 #include "testdata/programs/assembly/boundary.h"
 
 // One statement, which has the flag's address as %0 and may use x8 to x13.

@@ -1,5 +1,7 @@
 // Functions from an assembly file.
 
+// lint-flags: --target=aarch64-linux-gnu
+
 #include "testdata/programs/assembly/boundary.h"
 
 extern "C" {

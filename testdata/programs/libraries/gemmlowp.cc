@@ -1,3 +1,5 @@
+// lint-flags: --target=aarch64-linux-gnu
+
 #include <gemmlowp/public/gemmlowp.h>
 
 #include "testdata/programs/libraries/halves.h"

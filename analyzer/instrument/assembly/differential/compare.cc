@@ -42,6 +42,9 @@ uint64_t Random() {
   return state ^ state >> 32;
 }
 
+// Of "x12" or "#-8".
+int64_t NumberIn(const char* operand) { return strtol(operand + 1, nullptr, 10); }
+
 bool StartsWith(const char* text, const char* prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -144,17 +147,17 @@ class Trial {
     const char* comma = strchr(base, ',');
     const char* second = comma != nullptr && comma < strchr(base, ']') ? comma + 2 : "";
     uint64_t middle = reinterpret_cast<uintptr_t>(page_) + kPageSize / 2;
-    if (second[0] == '#' && strstr(second, "mul vl") == nullptr) middle -= atoi(second + 1);
+    if (second[0] == '#' && strstr(second, "mul vl") == nullptr) middle -= NumberIn(second);
     if (MayBeMisaligned()) middle += Random() % 16;
 
     if (second[0] == 'z') FillVector(second, 0);
     if ((second[0] == 'x' || second[0] == 'w') && second[1] != 'z') {
-      start_.general[atoi(second + 1)] = Index(second[0] == 'w');
+      start_.general[NumberIn(second)] = Index(second[0] == 'w');
     }
     if (base[0] == 'z') {
       FillVector(base, middle);
     } else {
-      start_.general[atoi(base + 1)] = middle;
+      start_.general[NumberIn(base)] = middle;
     }
     // Half of the swaps find what they expect.
     if (StartsWith(text_, "cas") && (swaps_ = Random() % 2 == 0)) PlantExpectedValue();
@@ -177,7 +180,7 @@ class Trial {
   void FillVector(const char* name, uint64_t origin) {
     const bool words = strchr(name, '.')[1] == 's';
     const bool extended = strstr(text_, "xtw") != nullptr;
-    for (uint64_t& lane : start_.vectors[atoi(name + 1)]) {
+    for (uint64_t& lane : start_.vectors[NumberIn(name)]) {
       lane = origin + Index(extended);
       if (words) lane = (lane & 0xffffffff) | (origin + Index(false)) << 32;
     }
@@ -187,8 +190,8 @@ class Trial {
     const char* first = strchr(text_, '\t') + 1;
     const size_t size = first[0] == 'w' ? 4 : 8;
     uint8_t* place = memory() + kPageSize / 2;
-    memcpy(place, &start_.general[atoi(first + 1)], size);
-    if (text_[3] == 'p') memcpy(place + size, &start_.general[atoi(first + 1) + 1], size);
+    memcpy(place, &start_.general[NumberIn(first)], size);
+    if (text_[3] == 'p') memcpy(place + size, &start_.general[NumberIn(first) + 1], size);
   }
 
   uint8_t* const page_;

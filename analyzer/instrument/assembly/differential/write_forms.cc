@@ -34,7 +34,7 @@ bool IsObservable(const Sample& sample) {
 
 // An exclusive needs its partner. Returns nothing if the registers do not allow one.
 std::string CodeOf(const Sample& sample, Kind kind) {
-  const std::string code = ".inst " + std::to_string(sample.word);
+  std::string code = ".inst " + std::to_string(sample.word);
   if (kind == Kind::kLoadExclusive) return code + "; clrex";
   if (kind != Kind::kStoreExclusive) return code;
   const uint32_t status = sample.word >> 16 & 31;
