@@ -53,17 +53,35 @@ void Page::Spill(const SpanRecord& span) {
   }
 }
 
-void Page::SpillSpans(uint32_t extent) {
+template <typename Chosen>
+void Page::SpillIf(const Chosen& chosen) {
   spans.Filter([&](const SpanRecord& span) {
-    if (span.shape.High() - span.shape.Low() > extent) return true;
+    if (!chosen(span)) return true;
     Spill(span);
     return false;
   });
   if (spans.Size() == 0) spans.Clear();
 }
 
+void Page::SpillSpans(uint32_t extent) {
+  SpillIf(
+      [extent](const SpanRecord& span) { return span.shape.High() - span.shape.Low() <= extent; });
+}
+
+// Lines tell many small spans apart, and cut away what one thread's later spans have covered
+// between them. They are no help with the large spans of many threads, such as readers of one
+// table.
 void Page::AddSpan(const SpanRecord& span) {
-  if (spans.Size() >= kMostSpans) SpillSpans(kPageBytes);
+  const auto spill_if_many = [this](const auto& chosen) {
+    if (spans.Size() >= kManySpans && std::ranges::count_if(spans, chosen) >= kManySpans / 2)
+      SpillIf(chosen);
+  };
+  spill_if_many([](const SpanRecord& other) {
+    return other.shape.size * other.shape.count <= kPageBytes / 8;
+  });
+  spill_if_many([&](const SpanRecord& other) {
+    return SlotOf(other.stamp.epoch) == SlotOf(span.stamp.epoch);
+  });
   spans.Add(span);
 }
 

@@ -198,7 +198,7 @@ struct alignas(64) Page {
   void Erase(uint32_t begin, uint32_t end);
   // The same, and leaves a record of `stamp` on them.
   void Replace(uint32_t begin, uint32_t end, const Stamp& stamp);
-  // Adds a span that none of the others is to absorb.
+  // Adds a span as it is, and moves others to the lines if there are many.
   void AddSpan(const SpanRecord& span);
 
   Resident* Find(uint32_t offset, uint8_t kind) const {
@@ -256,8 +256,10 @@ struct alignas(64) Page {
  private:
   static constexpr uint32_t kSmallBytes = 2 * kLineBytes;
   static constexpr uint32_t kSmallSpans = 10;
-  static constexpr uint32_t kMostSpans = 42;
+  static constexpr uint32_t kManySpans = 42;
 
+  template <typename Chosen>
+  void SpillIf(const Chosen& chosen);
   void MakeLines();
   void MakeTags();
   void EraseSpans(const Shape& erased);

@@ -38,6 +38,18 @@ class PageTable {
   // Relaxed: whoever must see a page in use is ordered after that use by the program's own edges.
   bool IsUnused() const { return !used_.load(std::memory_order_relaxed); }
 
+  // Whether the pages on one side of this one, which is at `address`, are all lean for a good way.
+  static bool IsAmongLeanPages(const Page& page, uintptr_t address) {
+    constexpr uint32_t kReach = 4;
+    // Relaxed: it is only a guess at how the page will be used.
+    const auto lean = [](const Page& other) {
+      return __atomic_load_n(&other.lean, __ATOMIC_RELAXED);
+    };
+    const uint32_t index = PageIndex(address);
+    return (index >= kReach && std::all_of(&page - kReach, &page, lean)) ||
+           (index + kReach < kLeafPages && std::all_of(&page + 1, &page + 1 + kReach, lean));
+  }
+
   // The caller unlocks it.
   Page& Lock(uintptr_t address) {
     Leaf* leaf = FindLeaf(address);

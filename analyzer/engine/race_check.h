@@ -59,7 +59,7 @@ class PageCheck {
     if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
     const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
     if (unrecorded != 0) Record(line, unrecorded, vacant);
-    if (!page_.lean && ++page_.line_checks % kChecksToBeBusy == 0) [[unlikely]]
+    if (!page_.lean && page_.line_checks++ % kChecksToBeBusy == 0) [[unlikely]]
       ConsiderLean();
   }
 
@@ -93,7 +93,8 @@ class PageCheck {
   };
 
   __attribute__((noinline)) void ConsiderLean() {
-    page_.lean = !page_.raced && std::popcount(page_.used_lines) >= int{kLines / 2};
+    const bool dense = page_.line_checks > 1 && std::popcount(page_.used_lines) >= int{kLines / 2};
+    page_.lean = !page_.raced && (dense || PageTable::IsAmongLeanPages(page_, address_));
     if (page_.lean) page_.SpillSpans(kPageBytes);
   }
 
@@ -103,8 +104,9 @@ class PageCheck {
   }
 
   __attribute__((always_inline)) void Record(Line& line, uint64_t mask, uint32_t vacant) {
-    // A record with the same stamp is worth a search only if it would save a place that is needed.
-    const bool may_extend = line.LatestEpoch() == stamp_.epoch && !page_.lean;
+    // Only a line that this epoch has used can have a record to extend. A full one is searched too,
+    // or threads that take turns would each leave a record for every byte.
+    const bool may_extend = line.LatestEpoch() == stamp_.epoch;
     line.NoteRecorded(stamp_.epoch, mask, KindOf(stamp_.site));
     may_extend || vacant == line.Capacity() ? line.Add(stamp_, mask)
                                             : line.Put(vacant, stamp_, mask);

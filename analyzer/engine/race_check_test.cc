@@ -106,11 +106,13 @@ struct RandomAccess {
     const uint64_t room = kBase + kBytes - begin;
     if (below(4) == 0) {
       for (uint64_t count = 1 + below(40), i = 0; i < count; ++i) {
-        const uintptr_t line = (kBase + kPageBytes - reach / 2 + below(reach)) / kLineBytes * kLineBytes;
+        const uintptr_t line =
+            (kBase + kPageBytes - reach / 2 + below(reach)) / kLineBytes * kLineBytes;
         const uint32_t first = below(kLineBytes);
         const uint64_t run = BitRange(first, std::min<uint32_t>(first + 1 + below(8), kLineBytes));
         lines.push_back({line, below(3) == 0 ? run | run >> 16 : run, site});
-        ForEachBitRun(lines.back().mask, [&](uint32_t low, uint32_t high) { AddRun(line + low, high - low); });
+        ForEachBitRun(lines.back().mask,
+                      [&](uint32_t low, uint32_t high) { AddRun(line + low, high - low); });
         if (reach < kPageBytes) break;
       }
       return;
@@ -130,7 +132,8 @@ struct RandomAccess {
   void Check(PageTable& shadow, const Timeline& timeline, std::set<RacingPair>& found) const {
     CollectingJudge judge{timeline, found};
     const Stamp stamp{timeline.Now(), site, 0};
-    lines.empty() ? CheckRegion(shadow, region, stamp, judge) : CheckLines(shadow, lines, stamp, judge);
+    lines.empty() ? CheckRegion(shadow, region, stamp, judge)
+                  : CheckLines(shadow, lines, stamp, judge);
   }
 
   Site site;
@@ -327,6 +330,19 @@ TEST(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
     for (int thread = 1; thread < kThreads; ++thread) found[0].merge(found[thread]);
     ASSERT_EQ(BytesOf(found[0]), BytesOf(model.pairs)) << "seed " << seed;
   }
+}
+
+TEST(RaceCheck, ManyReadersOfOneTableCostOneRecordEach) {
+  PageTable& shadow = EmptyShadow();
+  std::set<RacingPair> found;
+  for (uint32_t thread = 0; thread < 128; ++thread) {
+    const Timeline timeline(MakeEpoch(Slot{thread}, 1));
+    CollectingJudge judge{timeline, found};
+    CheckRegion(shadow, {kBase, kBytes}, {timeline.Now(), MakeSite(1, AccessKind::kRead), 0},
+                judge);
+  }
+  EXPECT_EQ(shadow.Find(kBase)->spans.Size(), 128);
+  EXPECT_EQ(shadow.Find(kBase)->lines, nullptr);
 }
 
 TEST(RaceCheck, ALongRunStaysOneRecordForEachPage) {

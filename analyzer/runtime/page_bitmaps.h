@@ -55,8 +55,8 @@ class PageBitmaps {
   }
 
  private:
-  static constexpr uint32_t kCapacity = 4096;
-  static constexpr int kBucketBits = 14;
+  static constexpr uint32_t kCapacity = 2048;
+  static constexpr int kBucketBits = 13;
 
   struct Bucket {
     engine::Site site;
