@@ -126,10 +126,11 @@ bool HoldsAllLocksOf(uint32_t holder, uint32_t needed) {
   return true;
 }
 
-bool LocksExclude(uint32_t first, uint32_t second) {
+bool LocksExclude(uint32_t first, uint32_t second, std::span<const uintptr_t> ignored) {
   const InternTable::Words mine = LockWords(first);
   const InternTable::Words theirs = LockWords(second);
   for (size_t i = 0; i < mine.size(); i += 2) {
+    if (std::ranges::count(ignored, mine[i] << 2 >> 2) != 0) continue;
     if (HasLock(theirs, mine[i], /*may_be_shared=*/mine[i] >> kSharedBit == 0)) return true;
   }
   return false;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/lock_graph.h"
@@ -26,8 +27,8 @@ Situation DescribeSituation(uint32_t id);
 
 // Whether each lock of `needed` is held in `holder` too, and at least as exclusively.
 bool HoldsAllLocksOf(uint32_t holder, uint32_t needed);
-// Whether a lock keeps the two from happening at once.
-bool LocksExclude(uint32_t first, uint32_t second);
+// Whether a lock keeps the two from happening at once, other than those at `ignored` addresses.
+bool LocksExclude(uint32_t first, uint32_t second, std::span<const uintptr_t> ignored);
 
 TextId CurrentTest();
 void SetCurrentTest(TextId test);

@@ -32,6 +32,7 @@ struct HeldLock {
   bool may_outlive_holder;
   bool in_lock_graph;
   uint32_t depth;
+  bool around_window = false;  // A window has begun since it was taken.
 };
 
 // What a thread is blocked on.

@@ -54,8 +54,7 @@ class LogicalOrder {
     // What is unordered in this run is found in the first shadow.
     if (comparison.order != Order::kParallel ||
         !thread_.timeline.Knowledge().All().Knows(earlier.epoch) ||
-        IsOwnMemory(earlier, comparison, begin) ||
-        (!thread_.held.empty() && LocksExclude(earlier.situation, later.situation))) {
+        IsOwnMemory(earlier, comparison, begin) || ShareLock(earlier, later, comparison)) {
       return;
     }
     AddHit(thread_, earlier, later, records::Relation::kOrderedBySchedule, begin, size);
@@ -88,6 +87,17 @@ class LogicalOrder {
       answer = {earlier.epoch, shared.tree.Compare(earlier.epoch, window_.id)};
     }
     return answer.comparison;
+  }
+
+  bool ShareLock(const Stamp& earlier, const Stamp& later, const Comparison& parallel) const {
+    if (thread_.held.empty()) return false;
+    // A lock that a window takes does protect what it launches, as far as its siblings can tell.
+    std::span<const uintptr_t> ignored = window_.scheduler_locks;
+    for (const Launch* launch = window_.launch.get(); launch->id != parallel.launch;
+         launch = launch->outer.get()) {
+      if (launch->point.thread == thread_.Id()) ignored = launch->outer_scheduler_locks;
+    }
+    return LocksExclude(earlier.situation, later.situation, ignored);
   }
 
   // Whether two windows meet here only because one thread ran both.
@@ -125,9 +135,17 @@ void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& reg
 
 void CheckInWindow(Thread& thread, const Stamp& stamp,
                    std::span<const engine::LineAccess> accesses) {
-  for (size_t i = 0; i < accesses.size(); ++i) {
-    LogicalOrder judge(thread, stamp);
-    engine::CheckLines(window_shadow, accesses.subspan(i, 1), stamp, judge);
+  if (accesses.size() > 2) engine::PrefetchLines(window_shadow, accesses);
+  for (auto access = accesses.begin(); access != accesses.end();) {
+    const uintptr_t address = access->address - engine::OffsetOf(access->address);
+    engine::Page& page = window_shadow.Lock(address);
+    do {
+      const Stamp of_site{stamp.epoch, access->site, stamp.situation};
+      LogicalOrder judge(thread, of_site);
+      engine::PageCheck(page, address, of_site, judge)
+          .CheckMask(engine::OffsetOf(access->address) / engine::kLineBytes, access->mask);
+    } while (++access != accesses.end() && access->address - address < engine::kPageBytes);
+    page.lock.unlock();
   }
 }
 

@@ -96,7 +96,21 @@ const LaunchPoint* PointOnStack(const Thread& thread, const Launch* launch) {
   return nullptr;
 }
 
-void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, bool marked) {
+enum class Opener : uint8_t { kLibrary, kKernel, kMark };
+
+// The program may take a lock just before it marks a window. One that it holds from window to
+// window is the launcher's or the worker's.
+base::Vector<uintptr_t> SchedulerLocks(Thread& thread, Opener opener) {
+  base::Vector<uintptr_t> addresses;
+  for (HeldLock& held : thread.held) {
+    if (std::exchange(held.around_window, true) || opener != Opener::kMark) {
+      addresses.push_back(held.use.address);
+    }
+  }
+  return addresses;
+}
+
+void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, Opener opener) {
   if (launch == nullptr) return;
   FindThreadLocals();
   const Scope thread;
@@ -105,8 +119,10 @@ void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, bool 
   Window& window = *base::New<Window>();
   window.index = index;
   window.outer = thread->window;
-  window.stack = EnterWindowStack(*thread, stack_pointer, PointOnStack(*thread, launch), marked,
-                                  thread->last_tree == launch->tree->serial);
+  window.scheduler_locks = SchedulerLocks(*thread, opener);
+  window.stack =
+      EnterWindowStack(*thread, stack_pointer, PointOnStack(*thread, launch),
+                       opener != Opener::kLibrary, thread->last_tree == launch->tree->serial);
   InTreeOf(*launch, [&](engine::LaunchTree& tree) {
     window.launch = launch->self;
     window.id = tree.BeginWindow(launch->id);
@@ -169,6 +185,7 @@ Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
   if (parent != nullptr) {
     launch->outer = parent->launch;
     launch->outer_stack = parent->stack;
+    launch->outer_scheduler_locks = parent->scheduler_locks;
     launch->outermost_window = OutermostAround(*parent);
   }
   launch->tree = parent != nullptr ? parent->launch->tree : base::MakeShared<SharedTree>();
@@ -199,11 +216,15 @@ void EndLaunch(Launch* launch) {
 }
 
 void BeginWindow(Launch* launch, int64_t index) {
-  BeginWindowAt(launch, index, StackPointer(), /*marked=*/false);
+  BeginWindowAt(launch, index, StackPointer(), Opener::kLibrary);
 }
 
 void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
-  BeginWindowAt(launch, index, stack_pointer, /*marked=*/true);
+  BeginWindowAt(launch, index, stack_pointer, Opener::kMark);
+}
+
+void BeginKernelWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
+  BeginWindowAt(launch, index, stack_pointer, Opener::kKernel);
 }
 
 void EndWindow(Launch* launch) {

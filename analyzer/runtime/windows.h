@@ -45,7 +45,8 @@ struct Launch {
   Judging judging;
   KernelTotals* totals;
   LaunchPoint point;
-  WindowStack outer_stack;  // Of the window that began it.
+  WindowStack outer_stack;                        // Of the window that began it.
+  base::Vector<uintptr_t> outer_scheduler_locks;  // Likewise.
   engine::VectorClock at_start;
 
   std::shared_ptr<Launch> self;  // Until it ends.
@@ -66,6 +67,8 @@ struct Window {
   Window* outer;
   uint32_t outer_shared_work;
   WindowStack stack;
+  // Held around it only because of where it runs, so they exclude no other window.
+  base::Vector<uintptr_t> scheduler_locks;
   engine::Epoch release_fence{};  // The epoch that its latest one ended.
   uintptr_t unlocking = 0;        // An annotated lock, until the write that really unlocks it.
   base::HashSet<engine::Channel> seen_by_relaxed_loads;

@@ -200,7 +200,7 @@ RACEGATE_EXPORT void* __racegate_kernel_begin(const void* object, const void* wi
       open, is_window ? open->launch : nullptr, info.thread_id,
       is_window ? DescribeWindow(static_cast<const Dimension*>(window)) : kernel.name,
       std::exchange(running_kernel, kernel.object));
-  runtime::BeginMarkedWindow(running->launch, index, stack_pointer);
+  runtime::BeginKernelWindow(running->launch, index, stack_pointer);
   runtime::AddLabel(runtime::LabelKind::kOther, running->label);
   return running;
 }

@@ -33,6 +33,8 @@ void BeginWindow(Launch* launch, int64_t index);
 // For a window that instrumented code begins, whose own frames lie below `stack_pointer`. Frames
 // between it and the launch are the program's, and shared unless a library has called them.
 void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer);
+// The same where the program is called by a scheduler, whose locks protect nothing in the window.
+void BeginKernelWindow(Launch* launch, int64_t index, uintptr_t stack_pointer);
 void EndWindow(Launch* launch);
 bool IsInAnyWindow();
 

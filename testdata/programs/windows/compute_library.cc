@@ -161,6 +161,26 @@ SCENARIO(more_windows_than_threads, "race") {
   Schedule(kernel, 2, Dynamic(16));
 }
 
+SCENARIO(workers_own_mutex_excludes_nothing, "race") {
+  // RUN-FLAGS: --all-schedules
+  // RACY-REPORT: over y [20, 24)
+  // The library's worker holds a mutex while it runs windows, and here it gets nearly all of them.
+  class Lopsided : public Rows {
+   public:
+    Lopsided() : Rows(24), caller_(pthread_self()) {}
+    void run(const Window& window, const ThreadInfo& info) override {
+      if (pthread_self() == caller_) turn_.Await(15);
+      Rows::run(window, info);
+      turn_.Pass();
+    }
+
+   private:
+    pthread_t caller_;
+    Turn turn_;
+  } kernel;
+  Schedule(kernel, 2, Dynamic(16));
+}
+
 SCENARIO(launches_are_told_apart, "race") {
   // RUN-FLAGS: --all-schedules
   // RACY-REPORT: of kernel 'Rows'

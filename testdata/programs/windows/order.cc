@@ -150,6 +150,27 @@ SCENARIO(lock_does_not_order, "race") {
   });
 }
 
+SCENARIO(launchers_lock_does_not_exclude_its_windows, "race") {
+  static Mutex lock;
+  lock.Lock();
+  RunWindows(2, [](int index) { Opaque(row)[racy ? 0 : index] = 1; });  // RACE
+  lock.Unlock();
+}
+
+SCENARIO(lock_around_each_window_excludes, "race") {
+  static Mutex locks[2];
+  racegate::Launch launch("outer");
+  for (int index = 0; index < 2; ++index) {
+    Mutex& lock = locks[racy ? index : 0];
+    lock.Lock();
+    {
+      racegate::Window window(launch, index);
+      OnOneWorker(2, [](int inner) { Opaque(row)[inner] = 1; });  // RACE
+    }
+    lock.Unlock();
+  }
+}
+
 SCENARIO(locked_access_does_not_hide_an_unlocked_one, "race") {
   static Mutex lock;
   RunWindows(2, [](int index) {
