@@ -156,15 +156,15 @@ OpenLaunch* Find(uintptr_t kernel, const ThreadInfo& info, uint64_t moment) {
 }
 
 // Returns the window's launch, with one more user, and its index.
-std::pair<OpenLaunch*, int64_t> Join(const Kernel& kernel, const ThreadInfo& info,
-                                     uintptr_t stack_pointer) {
+std::pair<OpenLaunch*, int64_t> Join(const Kernel& kernel, const ThreadInfo& info) {
   const uint64_t moment = runtime::CurrentMoment();
   const std::lock_guard hold(lock);
   OpenLaunch* open = Find(kernel.object, info, moment);
   if (open == nullptr) {
     // One kernel that calls another's run() is still in its own window.
     if (running_kernel != 0) return {};
-    open = Begin(kernel, /*inferred=*/true, stack_pointer);
+    // The launcher's frame is not known, and need not be on this thread.
+    open = Begin(kernel, /*inferred=*/true, /*stack_pointer=*/0);
     open->threads = info.num_threads;
   }
   if (open->inferred) last_inferred = open->serial;
@@ -192,7 +192,7 @@ RACEGATE_EXPORT void* __racegate_kernel_begin(const void* object, const void* wi
   if (kernel.object == 0 || kernel.object == running_kernel) return nullptr;
   const auto& info = *static_cast<const ThreadInfo*>(thread_info);
   const uintptr_t stack_pointer = Address(__builtin_frame_address(0));
-  const auto [open, index] = Join(kernel, info, stack_pointer);
+  const auto [open, index] = Join(kernel, info);
   if (open == nullptr) return nullptr;
   // A window that is only named must not take the place of one that is judged.
   const bool is_window = runtime::AllSchedules() || !runtime::IsInAnyWindow();
