@@ -23,14 +23,19 @@ enum class Hook : uint32_t {
   kDowngrade,       // (scoped lock)
   kLocal,           // (thread-specific storage, whether it existed) -> this thread's element
   kLocalTable,      // (thread-specific storage, log2 of the slots) -> a table of its threads
+  kLoop,            // parallel_for begins.
+  kReduction,       // parallel_reduce begins.
+  kGroupRun,        // A task_group is given a task.
   kLoopChunk,       // (task, range)
-  kReductionChunk,  // (task, range)
+  kReductionChunk,  // (body, range, the body's size)
   kGroupFunction,   // (function)
 };
 
 // The standard library's barriers and latches. Their atomics order accesses, but do not show that
 // the code on one side can never wait for a lock of the other's.
 enum class Phase : uint32_t { kArrive, kDepart, kCountDown, kPassLatch };
+
+constexpr bool IsMutexHook(Hook hook) { return hook < Hook::kLocal; }
 
 // Stands for an argument that the function does not have.
 inline constexpr uintptr_t kAbsentArgument = ~uintptr_t{0};
@@ -48,6 +53,9 @@ void __racegate_hook_after(racegate::abi::Hook hook, uintptr_t first, uintptr_t 
                            uintptr_t third, uintptr_t result, uint64_t referent_size);
 
 void __racegate_phase(racegate::abi::Phase phase, uintptr_t object);
+
+// An OpenMP loop with a static schedule has finished a chunk, and looks for its next.
+void __racegate_next_static_chunk();
 
 }  // extern "C"
 #pragma GCC visibility pop

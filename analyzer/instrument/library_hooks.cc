@@ -8,6 +8,7 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -41,6 +42,9 @@ constexpr HookedFunction kHookedFunctions[] = {
     {Hook::kDowngrade, "rw_scoped_lock::downgrade_to_reader"},
     {Hook::kLocal, "enumerable_thread_specific::local", 2},
     {Hook::kLocalTable, "ets_base::allocate", 2},
+    {Hook::kLoop, "start_for::run"},
+    {Hook::kReduction, "start_(deterministic_)?reduce::run"},
+    {Hook::kGroupRun, "task_group::run(_and_wait)?"},
     {Hook::kLoopChunk, "start_for::run_body"},
     {Hook::kReductionChunk, "start_(deterministic_)?reduce::run_body"},
     {Hook::kGroupFunction, "(\\(anonymous namespace\\)::)?task_ptr_or_nullptr"},
@@ -48,7 +52,7 @@ constexpr HookedFunction kHookedFunctions[] = {
 
 // The library's own use of its mutexes, in containers and graphs, stays a matter of atomics: it is
 // correct by means that a lock graph cannot see.
-bool IsOnlyForUsers(Hook hook) { return hook < Hook::kLocal; }
+bool IsOnlyForUsers(Hook hook) { return abi::IsMutexHook(hook); }
 
 // Also true of lambdas in the library's functions.
 bool IsInTbb(const llvm::Function& function) {
@@ -94,6 +98,16 @@ class Matcher {
     return std::nullopt;
   }
 
+  // Whether the call runs a function object, which is then its first argument.
+  bool IsInvocation(const llvm::CallBase& call) {
+    const llvm::Function* callee = call.getCalledFunction();
+    if (callee == nullptr || call.arg_size() == 0) return false;
+    const std::string mangled = callee->getName().str();
+    if (demangler_.partialDemangle(mangled.c_str())) return false;
+    const std::string name = Take(demangler_.getFunctionBaseName(nullptr, nullptr));
+    return name == "operator()" || name == "invoke";
+  }
+
  private:
   llvm::ItaniumPartialDemangler demangler_;
   llvm::SmallVector<llvm::Regex> patterns_;
@@ -125,6 +139,8 @@ void Surround(llvm::CallBase& call, Hook hook) {
     arguments.push_back(index < call.arg_size() ? AsWord(builder, call.getArgOperand(index))
                                                 : builder.getInt64(abi::kAbsentArgument));
   }
+  if (hook == Hook::kReductionChunk)
+    arguments.back() = builder.getInt64(call.getParamDereferenceableBytes(0));
   EmitHook(builder, "__racegate_hook_before", arguments);
 
   if (auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(&call)) {
@@ -170,9 +186,33 @@ void AnnouncePhase(llvm::Function& function, abi::Phase phase) {
   }
 }
 
+// clang steps to a thread's next chunk by adding the stride to the lower bound that libomp gave.
+void MarkStaticChunks(llvm::Function& loop_start) {
+  constexpr unsigned kLowerBoundArgument = 4;
+  llvm::SmallVector<llvm::StoreInst*> steps;
+  for (llvm::User* user : loop_start.users()) {
+    auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+    if (call == nullptr || call->arg_size() <= kLowerBoundArgument) continue;
+    llvm::Value* lower = call->getArgOperand(kLowerBoundArgument);
+    for (llvm::User* access : lower->users()) {
+      auto* store = llvm::dyn_cast<llvm::StoreInst>(access);
+      if (store != nullptr && llvm::isa<llvm::BinaryOperator>(store->getValueOperand()))
+        steps.push_back(store);
+    }
+  }
+  for (llvm::StoreInst* step : steps) {
+    llvm::IRBuilder<> builder(step);
+    EmitHook(builder, "__racegate_next_static_chunk", {});
+  }
+}
+
 }  // namespace
 
 void InsertLibraryHooks(llvm::Module& module) {
+  for (const char* suffix : {"4", "4u", "8", "8u"}) {
+    if (auto* start = module.getFunction(std::string("__kmpc_for_static_init_") + suffix))
+      MarkStaticChunks(*start);
+  }
   std::optional<Matcher> matcher;
   llvm::SmallVector<std::pair<llvm::CallBase*, Hook>> calls;
   for (llvm::Function& function : module) {
@@ -184,6 +224,13 @@ void InsertLibraryHooks(llvm::Module& module) {
     if (!matcher) matcher.emplace();
     const std::optional<Hook> hook = matcher->Match(function);
     if (!hook) continue;
+    if (hook == Hook::kReductionChunk) {  // Only the call inside it shows where the body is.
+      for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        if (call != nullptr && matcher->IsInvocation(*call)) calls.emplace_back(call, *hook);
+      }
+      continue;
+    }
     for (const llvm::Use& use : function.uses()) {
       auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
       if (call == nullptr || !call->isCallee(&use) || call->isMustTailCall()) continue;

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <initializer_list>
+#include <string_view>
 
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/record_file.h"
@@ -21,7 +22,18 @@ bool IsOwnDefinition(const char* name) {
 void* FindReal(const char* name) {
   const Muted muted;
   const int saved_errno = errno;
-  void* function = dlsym(RTLD_NEXT, name);
+  // dlsym frees the loader's last error message. What free needs is therefore found at the first
+  // call, which comes before anything is allocated.
+  static constinit std::atomic<void*> next_free{nullptr};
+  static constinit std::atomic<void*> next_usable_size{nullptr};
+  if (next_free == nullptr) {
+    next_usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
+    next_free = dlsym(RTLD_NEXT, "free");
+  }
+  const std::string_view wanted = name;
+  void* function = wanted == "free"                 ? next_free.load()
+                   : wanted == "malloc_usable_size" ? next_usable_size.load()
+                                                    : dlsym(RTLD_NEXT, name);
   // The C++ library may be loaded for one plug-in alone, and libc may come before the runtime.
   for (const char* library : {"libc.so.6", "libstdc++.so.6", "libc++.so.1"}) {
     if (function != nullptr) break;

@@ -121,6 +121,7 @@ class Thread {
   Window* window = nullptr;
   uint32_t shared_work = 0;
   uint32_t last_tree = 0;  // The serial of its latest window's tree.
+  bool allocating_scratch = false;
   Totals totals;
   AtomicInFlight atomic;
   base::Vector<HeldLock> held;  // In the order taken.

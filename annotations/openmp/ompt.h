@@ -6,6 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "annotations/support/interpose.h"
+
+#define RACEGATE_LIBOMP(symbol, result, function, parameters) \
+  RACEGATE_INTERPOSE_VERSION("libomp", symbol, "VERSION", result, function, parameters)
+
 namespace racegate::annotations::openmp {
 
 // The tool's word for a region or a task.
@@ -23,6 +28,7 @@ enum class Event : int {
   kMutexReleased = 17,
   kDependences = 18,
   kWork = 20,
+  kMasked = 21,
   kSyncRegion = 23,
   kLockInit = 24,
   kLockDestroy = 25,
@@ -47,6 +53,18 @@ enum class MutexKind : int {
   kAtomic,
   kOrdered
 };
+
+enum class WorkKind : int { kLoop = 1, kSingleExecutor = 3, kStaticLoop = 10, kOtherLoop = 13 };
+
+enum class DispatchKind : int { kLoopChunk = 3 };
+
+// A region whose code the program calls by itself, and may have inlined.
+inline constexpr unsigned kInvokedByProgram = 1;
+
+inline constexpr unsigned kTaskwaitTask = 1 << 4;
+inline constexpr unsigned kUndeferredTask = 1 << 27;
+inline constexpr unsigned kUntiedTask = 1 << 28;
+inline constexpr unsigned kFinalTask = 1 << 29;
 
 enum class TaskStatus : int {
   kComplete = 1,

@@ -5,9 +5,11 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "annotations/openmp/dependences.h"
 #include "annotations/openmp/ompt.h"
+#include "annotations/support/logical_launch.h"
 #include "annotations/support/signal.h"
 
 namespace racegate::annotations::openmp {
@@ -43,7 +45,26 @@ struct Task {
   // From its creation or suspension to when it runs, and from its body's end to its completion.
   ForkJoinSignal ready;
   Signal fulfilled;
+  unsigned flags = 0;
+  bool alone = false;                    // Its team has one thread.
+  runtime::Window* suspended = nullptr;  // The windows that it is in, while it is not running.
+
+  // The rest is for `--all-schedules`. The children that a task creates from one wait to the next
+  // are the windows of a launch, which ends with the last of them.
+  std::shared_ptr<LogicalLaunch> launch;
+  std::shared_ptr<LogicalLaunch> childrens_launch;
+  runtime::Launch* window = nullptr;
+  base::Vector<std::pair<uintptr_t, size_t>> scratch;  // Until its window ends.
+
+  // An implicit task's private variables lie below `frame`; null if that is not known.
+  const void* frame = nullptr;
+  base::Owned<LogicalLaunch> loop;
+  bool in_doacross = false;
+  bool allocates_scratch = false;
 };
+
+// Null on a thread that is in no task.
+Task* CurrentTask();
 
 inline Task* TaskOf(const ToolData* data) {
   return data == nullptr ? nullptr : static_cast<Task*>(data->pointer);

@@ -9,6 +9,9 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/windows.h"
+#include "annotations/openmp/loops.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/openmp/task.h"
 #include "annotations/support/scopes.h"
@@ -21,14 +24,28 @@ namespace {
 struct Region {
   std::shared_ptr<Team> team = base::MakeShared<Team>();
   Task* encountering = nullptr;
+  bool invoked_by_program = false;
 };
 
 constinit Ompt::GetTaskMemory get_task_memory = nullptr;
 constinit thread_local Task* current = nullptr;
+// The task being created has an `if` clause that is false.
+constinit thread_local bool creating_undeferred = false;
 
-void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, int, const void*) {
+// Where a task's own frames will begin. The runtime's frames in between hold no checked data.
+#define RACEGATE_TASK_FRAME() (static_cast<const char*>(__builtin_frame_address(0)) + 64)
+
+void SetCurrent(Task* task) {
+  current = task;
+  if (runtime::AllSchedules())
+    runtime::SetAllocatingScratch(task != nullptr && task->allocates_scratch);
+}
+
+void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, unsigned flags,
+                     const void*) {
   auto* region = base::New<Region>();
   region->encountering = TaskOf(task);
+  region->invoked_by_program = (flags & kInvokedByProgram) != 0;
   region->team->forked.Release();
   parallel->pointer = region;
 }
@@ -36,7 +53,7 @@ void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, 
 void OnParallelEnd(ToolData* parallel, ToolData*, int, const void*) {
   const base::Owned<Region> region(static_cast<Region*>(std::exchange(parallel->pointer, nullptr)));
   for (const ForkJoinSignal& barrier : region->team->barriers) barrier.Acquire();
-  current = region->encountering;
+  SetCurrent(region->encountering);
 }
 
 Task* NewTask(ToolData* data) {
@@ -46,18 +63,25 @@ Task* NewTask(ToolData* data) {
   return task;
 }
 
-void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsigned, unsigned,
-                    int) {
+void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsigned threads,
+                    unsigned, int) {
   if (endpoint == Endpoint::kEnd) {
-    current = nullptr;
+    if (Task* task = TaskOf(data)) EndLoop(*task);
+    SetCurrent(nullptr);
     return base::Delete(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   }
   // A thread's initial task has no region.
   const auto* region = static_cast<const Region*>(parallel->pointer);
-  current = NewTask(data);
-  current->team = region != nullptr ? region->team : base::MakeShared<Team>();
-  current->started = true;
-  current->team->forked.Acquire();
+  Task* task = NewTask(data);
+  task->team = region != nullptr ? region->team : base::MakeShared<Team>();
+  task->started = true;
+  task->alone = threads == 1;
+  if (runtime::AllSchedules() && region != nullptr && !region->invoked_by_program) {
+    task->frame = RACEGATE_TASK_FRAME();
+    task->allocates_scratch = true;
+  }
+  SetCurrent(task);
+  task->team->forked.Acquire();
 }
 
 void BeginSync(SyncKind kind, Task& task) {
@@ -66,11 +90,13 @@ void BeginSync(SyncKind kind, Task& task) {
     group->outer = std::move(task.group);
     task.group = std::move(group);
   } else if (kind != SyncKind::kTaskwait) {
+    EndLoop(task);
     task.team->barriers[task.barrier].Release();
   }
 }
 
 void EndSync(SyncKind kind, Task& task) {
+  task.childrens_launch = nullptr;
   if (kind == SyncKind::kTaskgroup) {
     task.group->finished.Acquire();
     task.group = task.group->outer;
@@ -101,11 +127,28 @@ void OnSyncRegionWait(SyncKind kind, Endpoint endpoint, ToolData*, ToolData*, co
   if (!std::exchange(combining, true)) BeginIgnoringAccesses();
 }
 
+// A team of one thread announces every task as undeferred.
+bool MayBeDeferred(const Task& task, const Task& creator) {
+  if ((task.flags & kUndeferredTask) == 0) return true;
+  return creator.alone && !creating_undeferred && (creator.flags & kFinalTask) == 0;
+}
+
+void AddToLaunch(Task& task, Task& creator, const void* frame) {
+  if ((task.flags & kTaskwaitTask) != 0) {
+    creator.childrens_launch = nullptr;
+  } else if (MayBeDeferred(task, creator)) {
+    if (creator.childrens_launch == nullptr)
+      creator.childrens_launch = base::MakeShared<LogicalLaunch>("omp task", frame);
+    task.launch = creator.childrens_launch;
+  }
+}
+
 // The pieces of a large taskloop are created by helper tasks, on behalf of a parent that has moved
 // on.
-void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, int, int, const void*) {
-  const Task* parent = TaskOf(parent_data);
-  const Task* creator = current != nullptr ? current : parent;
+void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, unsigned flags, int,
+                  const void*) {
+  Task* parent = TaskOf(parent_data);
+  Task* creator = current != nullptr ? current : parent;
   if (creator == nullptr) return;
   Task* task = NewTask(data);
   task->team = creator->team;
@@ -113,6 +156,9 @@ void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, int, int, 
   task->group = creator->group;
   task->siblings =
       parent == creator || creator->siblings == nullptr ? creator->children : creator->siblings;
+  task->flags = flags;
+  task->alone = creator->alone;
+  if (runtime::AllSchedules()) AddToLaunch(*task, *creator, RACEGATE_TASK_FRAME());
   task->ready.Release();
 }
 
@@ -137,29 +183,50 @@ void ForgetTaskMemory() {
   if (size != 0) runtime::ForgetMemory(runtime::Address(address), size);
 }
 
-void Complete(ToolData* data) {
-  const base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
-  task->fulfilled.Acquire();
-  task->dependences.ReleaseAtEnd();
-  task->siblings->finished.Release();
-  if (task->group != nullptr) task->group->finished.Release();
-  task->team->barriers[task->barrier].Release();
+void ReleaseToWaiters(const Task& task) {
+  task.dependences.ReleaseAtEnd();
+  task.siblings->finished.Release();
+  if (task.group != nullptr) task.group->finished.Release();
+  task.team->barriers[task.barrier].Release();
 }
 
-void Run(Task& task) {
+void LeaveWindow(Task& task, const void* frame) {
+  for (const auto& [address, size] : std::exchange(task.scratch, {}))
+    runtime::EndScratch(address, size);
+  EndWindow(std::exchange(task.window, nullptr), frame);
+}
+
+void Complete(ToolData* data, const void* frame) {
+  const base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
+  task->fulfilled.Acquire();
+  ReleaseToWaiters(*task);
+  LeaveWindow(*task, frame);
+}
+
+// A child that runs to its end at once, and is no window, is part of its creator's windows.
+bool RunsInsideCreator(const Task& task) {
+  return !task.started && task.launch == nullptr &&
+         (task.flags & (kUndeferredTask | kUntiedTask)) == kUndeferredTask;
+}
+
+void Run(Task& task, const void* frame) {
+  runtime::ResumeWindows(std::exchange(task.suspended, nullptr));
+  if (!task.started && task.launch != nullptr) task.window = task.launch->BeginWindow(frame);
   if (task.siblings != nullptr) task.ready.Acquire();
   if (!std::exchange(task.started, true)) task.dependences.AcquireAtStart();
 }
 
 void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data) {
   Task* prior = TaskOf(prior_data);
+  Task* next = TaskOf(next_data);
   if (prior == nullptr) return;
+const void* frame = RACEGATE_TASK_FRAME();
   switch (status) {
     case TaskStatus::kEarlyFulfill:
       return prior->fulfilled.Release();
     case TaskStatus::kLateFulfill:
       prior->ready.Acquire();
-      return Complete(prior_data);
+      return Complete(prior_data, frame);
     case TaskStatus::kTaskwaitComplete:  // A taskwait with clauses, announced as a task.
       prior->dependences.AcquireAtStart();
       prior_data->pointer = nullptr;
@@ -168,23 +235,38 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
     case TaskStatus::kCancel:
       ForgetTaskMemory();
       // A cancelled task that never ran still passes on what its predecessors did.
-      if (!prior->started) Run(*prior);
-      Complete(prior_data);
+      if (!prior->started) Run(*prior, frame);
+      Complete(prior_data, frame);
       break;
     case TaskStatus::kDetach:
+      // Whoever fulfils its event completes it, so its window has to release now.
       ForgetTaskMemory();
-      [[fallthrough]];
+      prior->ready.Release();
+      ReleaseToWaiters(*prior);
+      LeaveWindow(*prior, frame);
+      break;
     case TaskStatus::kYield:
     case TaskStatus::kSwitch:
       // An implicit task never moves to another thread.
       if (prior->siblings != nullptr) prior->ready.Release();
+      if (next == nullptr || !RunsInsideCreator(*next))
+        prior->suspended = runtime::SuspendWindows();
       break;
   }
-  current = TaskOf(next_data);
-  if (current != nullptr) Run(*current);
+  SetCurrent(next);
+  if (next != nullptr) Run(*next, frame);
 }
 
 }  // namespace
+
+Task* CurrentTask() { return current; }
+
+RACEGATE_LIBOMP("__kmpc_omp_task_begin_if0", void, OmpBeginUndeferredTask,
+                (void* location, int thread, void* task)) {
+  creating_undeferred = true;
+  real_OmpBeginUndeferredTask(location, thread, task);
+  creating_undeferred = false;
+}
 
 void ListenToTasks(const Ompt& ompt) {
   get_task_memory = ompt.get_task_memory();

@@ -4,8 +4,8 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
+#include "annotations/openmp/loops.h"
 #include "annotations/openmp/ompt.h"
-#include "annotations/support/interpose.h"
 #include "annotations/support/scopes.h"
 
 namespace racegate::annotations::openmp {
@@ -28,6 +28,7 @@ int Initialize(Ompt::Lookup lookup, int, ToolData*) {
   const Ompt ompt(lookup);
   ListenToTasks(ompt);
   ListenToMutexes(ompt);
+  ListenToLoops(ompt);
   ompt.Listen(Event::kReduction, OnReduction);
   ompt.Listen(Event::kFlush, OnFlush);
   return 1;
@@ -38,14 +39,6 @@ int Initialize(Ompt::Lookup lookup, int, ToolData*) {
 RACEGATE_EXPORT Tool* ompt_start_tool(unsigned /*version*/, const char* /*runtime*/) {
   static constinit Tool tool{Initialize, [](ToolData*) {}, {}};
   return &tool;
-}
-
-// For reduction(task, ...), the first thread to arrive initializes every thread's copy.
-RACEGATE_INTERPOSE_VERSION("libomp", "__kmpc_taskred_modifier_init", "VERSION", void*,
-                           OmpBeginTaskReduction,
-                           (void* location, int thread, int worksharing, int count, void* items)) {
-  const IgnoredAccesses ignored;
-  return real_OmpBeginTaskReduction(location, thread, worksharing, count, items);
 }
 
 }  // namespace racegate::annotations::openmp

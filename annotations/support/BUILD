@@ -7,10 +7,14 @@ guest_library(
     srcs = [
         "environment.cc",
         "interpose.cc",
+        "logical_launch.cc",
         "unwinding.cc",
     ],
     hdrs = glob(["*.h"]),
-    linkopts = ["-Wl,--version-script=$(location versions.lds)"],
+    linkopts = [
+        "-Wl,--version-script=$(location versions.lds)",
+        "-Wl,--wrap=__gxx_personality_v0,--wrap=_Unwind_Resume",
+    ],
     deps = [
         "versions.lds",
         "//analyzer/abi",

@@ -48,8 +48,10 @@ void* FindInLoadedLibrary(const char* library, const char* symbol) {
 }  // namespace
 
 void* FindOriginal(const char* library, const char* symbol) {
-  if (void* found = FindInLoadedLibrary(library, symbol)) return found;
-  return dlsym(RTLD_NEXT, symbol);
+  void* found = dlsym(RTLD_NEXT, symbol);
+  if (found == nullptr) found = FindInLoadedLibrary(library, symbol);
+  dlerror();  // The program must not find our failures there.
+  return found;
 }
 
 void* RequireOriginal(const char* library, const char* symbol) {

@@ -1,13 +1,13 @@
-// What code built with exceptions needs from the C++ libraries, which the runtime does not link.
-// They are in the process by the time an exception unwinds, though perhaps loaded privately.
+// What code built with exceptions needs from the C++ libraries. It must get the program's own
+// copies, which are loaded by the time an exception unwinds, though perhaps privately. The linker's
+// --wrap sends its references here.
 
 #include <unwind.h>
 
 #include "annotations/support/interpose.h"
 
+namespace racegate::annotations {
 namespace {
-
-using racegate::annotations::Original;
 
 // From whichever library comes first: libc++ unwinds with libunwind, even where libgcc_s is loaded.
 constinit Original<_Unwind_Reason_Code(int, _Unwind_Action, _Unwind_Exception_Class,
@@ -17,21 +17,13 @@ constinit Original<void(_Unwind_Exception*)> resume{"", "_Unwind_Resume"};
 
 }  // namespace
 
-extern "C" {
-
-__attribute__((weak)) _Unwind_Reason_Code ForwardToPersonality(
-    int version, _Unwind_Action actions, _Unwind_Exception_Class kind, _Unwind_Exception* exception,
-    _Unwind_Context* context) __asm__("__gxx_personality_v0");
-__attribute__((weak)) void ForwardToResume(_Unwind_Exception* exception) __asm__("_Unwind_Resume");
-
-_Unwind_Reason_Code ForwardToPersonality(int version, _Unwind_Action actions,
-                                         _Unwind_Exception_Class kind, _Unwind_Exception* exception,
-                                         _Unwind_Context* context) {
+extern "C" _Unwind_Reason_Code __wrap___gxx_personality_v0(int version, _Unwind_Action actions,
+                                                           _Unwind_Exception_Class kind,
+                                                           _Unwind_Exception* exception,
+                                                           _Unwind_Context* context) {
   return personality(version, actions, kind, exception, context);
 }
 
-void ForwardToResume(_Unwind_Exception* exception) { resume(exception); }
+extern "C" void __wrap__Unwind_Resume(_Unwind_Exception* exception) { resume(exception); }
 
-}  // extern "C"
-
-__asm__(".hidden __gxx_personality_v0, _Unwind_Resume");
+}  // namespace racegate::annotations

@@ -1,5 +1,8 @@
 // oneTBB's allocators, which reuse memory behind malloc's back.
 
+#include <malloc.h>
+
+#include <atomic>
 #include <cstddef>
 
 #include "analyzer/runtime/api/caller.h"
@@ -35,6 +38,18 @@ void* Allocated(Caller caller, void* block, size_t size) {
 void Freeing(Caller caller, void* block) {
   if (block == nullptr || in_allocator) return;
   runtime::BlockFreed(caller, Address(block), /*as_write=*/runtime::IsInstrumented(caller));
+}
+
+// libtbb refers weakly to four of libtbbmalloc's functions, and so finds ours if that library is
+// missing. They then do as libtbb would have done.
+bool HasTbbmalloc() {
+  enum class Answer { kUnknown, kNo, kYes };
+  static constinit std::atomic<Answer> answer{Answer::kUnknown};
+  if (answer == Answer::kUnknown) {
+    answer =
+        FindOriginal("libtbbmalloc", "scalable_malloc") != nullptr ? Answer::kYes : Answer::kNo;
+  }
+  return answer == Answer::kYes;
 }
 
 // Small objects are the scheduler's own: tasks and the nodes that join them.
@@ -87,6 +102,7 @@ RACEGATE_TBB("24cache_aligned_deallocateEPv", void, TbbFreeAligned, (void* block
 }
 
 RACEGATE_TBBMALLOC("scalable_malloc", void*, ScalableMalloc, (size_t size)) {
+  if (!HasTbbmalloc()) return malloc(size);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableMalloc, size), size);
 }
 
@@ -102,6 +118,7 @@ RACEGATE_TBBMALLOC("scalable_realloc", void*, ScalableRealloc, (void* block, siz
 
 RACEGATE_TBBMALLOC("scalable_aligned_malloc", void*, ScalableAlignedMalloc,
                    (size_t size, size_t alignment)) {
+  if (!HasTbbmalloc()) return memalign(alignment, size);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableAlignedMalloc, size, alignment),
                    size);
 }
@@ -121,11 +138,13 @@ RACEGATE_TBBMALLOC("scalable_posix_memalign", int, ScalableMemalign,
 }
 
 RACEGATE_TBBMALLOC("scalable_free", void, ScalableFree, (void* block)) {
+  if (!HasTbbmalloc()) return free(block);
   Freeing(RACEGATE_CALLER(), block);
   CallAllocator(real_ScalableFree, block);
 }
 
 RACEGATE_TBBMALLOC("scalable_aligned_free", void, ScalableAlignedFree, (void* block)) {
+  if (!HasTbbmalloc()) return free(block);
   Freeing(RACEGATE_CALLER(), block);
   CallAllocator(real_ScalableAlignedFree, block);
 }

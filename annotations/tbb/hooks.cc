@@ -5,20 +5,22 @@
 #include "analyzer/abi/library_hooks.h"
 #include "analyzer/runtime/api/caller.h"
 #include "annotations/tbb/header_mutexes.h"
+#include "annotations/tbb/windows.h"
 
 namespace racegate::annotations::tbb {
 
-using abi::Hook;
-
-RACEGATE_EXPORT void __racegate_hook_before(Hook hook, uintptr_t first, uintptr_t second,
+RACEGATE_EXPORT void __racegate_hook_before(abi::Hook hook, uintptr_t first, uintptr_t second,
                                             uintptr_t third) {
-  if (hook < Hook::kLocal) BeforeMutexCall({hook, RACEGATE_CALLER(), first, second, third});
+  const HookedCall call{hook, RACEGATE_CALLER(), first, second, third};
+  abi::IsMutexHook(hook) ? BeforeMutexCall(call) : BeforeWindowCall(call);
 }
 
-RACEGATE_EXPORT void __racegate_hook_after(Hook hook, uintptr_t first, uintptr_t second,
-                                           uintptr_t third, uintptr_t result, uint64_t) {
-  if (hook < Hook::kLocal)
-    AfterMutexCall({hook, RACEGATE_CALLER(), first, second, third}, result != 0);
+RACEGATE_EXPORT void __racegate_hook_after(abi::Hook hook, uintptr_t first, uintptr_t second,
+                                           uintptr_t third, uintptr_t result,
+                                           uint64_t referent_size) {
+  const HookedCall call{hook, RACEGATE_CALLER(), first, second, third};
+  abi::IsMutexHook(hook) ? AfterMutexCall(call, result != 0)
+                         : AfterWindowCall(call, result, referent_size);
 }
 
 }  // namespace racegate::annotations::tbb

@@ -8,6 +8,8 @@
 
 #include <cstdint>
 
+#include "analyzer/abi/library_hooks.h"
+#include "analyzer/runtime/api/caller.h"
 #include "annotations/support/interpose.h"
 
 // `name` is what follows tbb::detail::r1:: in the mangled name.
@@ -48,6 +50,15 @@ struct Task {
 // Every scoped lock begins with its mutex, or null if it holds none.
 struct ScopedLock {
   void* mutex;
+};
+
+// A call of a function in the headers.
+struct HookedCall {
+  abi::Hook hook;
+  runtime::Caller caller;
+  uintptr_t first;
+  uintptr_t second;
+  uintptr_t third;
 };
 
 }  // namespace racegate::annotations::tbb

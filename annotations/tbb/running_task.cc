@@ -3,11 +3,13 @@
 #include <time.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
+#include "annotations/support/logical_launch.h"
 #include "annotations/support/signal.h"
 
 namespace racegate::annotations::tbb {
@@ -29,10 +31,10 @@ Shard& ShardOf(const void* group) {
   return shards[base::Mix(0, runtime::Address(group)) % kShards];
 }
 
-constinit thread_local RunningTask* current = nullptr;
+constinit thread_local Activity activity;
 
 // Not inlined: a suspended task may go on on another thread, and compilers keep a thread's address.
-[[gnu::noinline]] void SetCurrent(RunningTask* task) { current = task; }
+[[gnu::noinline]] Activity Exchange(const Activity& next) { return std::exchange(activity, next); }
 
 int64_t Milliseconds() {
   timespec now;
@@ -42,10 +44,16 @@ int64_t Milliseconds() {
 
 }  // namespace
 
-RunningTask::RunningTask(const void* group, const ExecutionData* slot)
-    : group_(group), context_(slot->context), slot_(slot) {
-  SetCurrent(this);
-  Shard& shard = ShardOf(group);
+RunningTask::RunningTask(const Task* task, const ExecutionData* slot)
+    : task_(task),
+      group_(task->group),
+      context_(slot->context),
+      slot_(slot),
+      outer_(Exchange({this})),
+      in_waiters_windows_(outer_.windows != nullptr &&
+                          (group_ == outer_.awaited[0] || group_ == outer_.awaited[1])) {
+  if (in_waiters_windows_) runtime::ResumeWindows(outer_.windows);
+  Shard& shard = ShardOf(group_);
   const std::lock_guard guard(shard.lock);
   serial_ = shard.started++;
   next_ = shard.first;
@@ -54,7 +62,9 @@ RunningTask::RunningTask(const void* group, const ExecutionData* slot)
 }
 
 RunningTask::~RunningTask() {
-  SetCurrent(nullptr);
+  EndWindow();  // If the task threw.
+  if (in_waiters_windows_) runtime::SuspendWindows();
+  Exchange(outer_);
   if (uses_slot_) runtime::Release(Modelled(slot_));
   runtime::Release(Modelled(group_), runtime::Edge::kForkJoin);
   Shard& shard = ShardOf(group_);
@@ -63,7 +73,7 @@ RunningTask::~RunningTask() {
   if (next_ != nullptr) next_->previous_ = previous_;
 }
 
-[[gnu::noinline]] RunningTask* RunningTask::Current() { return current; }
+[[gnu::noinline]] RunningTask* RunningTask::Current() { return activity.task; }
 
 bool RunningTask::AnyEnding(const void* group, uint64_t started_before) {
   Shard& shard = ShardOf(group);
@@ -93,14 +103,26 @@ void RunningTask::UseSlot() {
   runtime::Acquire(Modelled(slot_));
 }
 
-Waiting::Waiting() : task_(RunningTask::Current()) {
-  if (task_ != nullptr) task_->waiting_ = true;
-  SetCurrent(nullptr);
+void RunningTask::EndWindow() {
+  if (window.launch == nullptr) return;
+  if (window.scratch_size != 0) {
+runtime::SetAllocatingScratch(false);
+runtime::EndScratch(window.scratch, window.scratch_size);
+}
+  if (window.awaited) runtime::Release(Modelled(context_));
+  annotations::EndWindow(std::exchange(window, {}).launch, this);
+}
+
+Waiting::Waiting(const void* group, const void* other_group)
+    : windows_(runtime::SuspendWindows()),
+      outer_(Exchange({nullptr, {group, other_group}, windows_})) {
+  if (outer_.task != nullptr) outer_.task->waiting_ = true;
 }
 
 Waiting::~Waiting() {
-  if (task_ != nullptr) task_->waiting_ = false;
-  SetCurrent(task_);
+  if (outer_.task != nullptr) outer_.task->waiting_ = false;
+  Exchange(outer_);
+  runtime::ResumeWindows(windows_);
 }
 
 }  // namespace racegate::annotations::tbb

@@ -12,14 +12,31 @@
 #include <atomic>
 #include <cstdint>
 
+#include "analyzer/runtime/api/windows.h"
 #include "annotations/tbb/library.h"
 
 namespace racegate::annotations::tbb {
 
+class RunningTask;
+
+// What a thread is doing in the library. It goes with the stack, if that moves to another thread.
+struct Activity {
+  RunningTask* task = nullptr;
+  // In a wait: the groups waited for, and the windows that the waiter was in.
+  const void* awaited[2] = {};
+  runtime::Window* windows = nullptr;
+};
+
 class RunningTask {
  public:
-  // `group` is the wait context of the task's algorithm, or else its group context.
-  RunningTask(const void* group, const ExecutionData* slot);
+  struct OpenWindow {
+    runtime::Launch* launch = nullptr;
+    uintptr_t scratch = 0;
+    uint64_t scratch_size = 0;
+    bool awaited = false;  // Perhaps by a window that did not spawn it.
+  };
+
+  RunningTask(const Task* task, const ExecutionData* slot);
   ~RunningTask();
   RunningTask(const RunningTask&) = delete;
   RunningTask& operator=(const RunningTask&) = delete;
@@ -30,6 +47,8 @@ class RunningTask {
   // Orders the caller after the tasks of `group`, whose wait has just ended.
   static void Join(const void* group);
 
+  const Task* task() const { return task_; }
+  // The wait context of the task's algorithm, or else its group context.
   const void* group() const { return group_; }
   const GroupContext* context() const { return context_; }
 
@@ -37,14 +56,22 @@ class RunningTask {
   // has left the arena since, so data kept by index passes from one to the next.
   void UseSlot();
 
+  void EndWindow();
+
+  OpenWindow window;
+
  private:
   friend class Waiting;
 
   static bool AnyEnding(const void* group, uint64_t started_before);
 
+  const Task* const task_;
   const void* const group_;
   const GroupContext* const context_;
   const ExecutionData* const slot_;
+  const Activity outer_;
+  // A waiter's own tasks are part of its windows. Those that it steals are not.
+  const bool in_waiters_windows_;
   bool uses_slot_ = false;
   std::atomic<bool> waiting_{false};
   // Under the lock of the group's shard.
@@ -56,13 +83,14 @@ class RunningTask {
 // While this lives, the current task lets its thread run other tasks. It may go on on another.
 class Waiting {
  public:
-  Waiting();
+  explicit Waiting(const void* group = nullptr, const void* other_group = nullptr);
   ~Waiting();
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
 
  private:
-  RunningTask* const task_;
+  runtime::Window* const windows_;
+  const Activity outer_;
 };
 
 }  // namespace racegate::annotations::tbb

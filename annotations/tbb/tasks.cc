@@ -4,11 +4,13 @@
 
 #include <cstdint>
 
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/support/scopes.h"
 #include "annotations/support/signal.h"
 #include "annotations/tbb/library.h"
 #include "annotations/tbb/running_task.h"
+#include "annotations/tbb/windows.h"
 
 namespace racegate::annotations::tbb {
 namespace {
@@ -24,8 +26,9 @@ template <auto kMethod>
 Task* Start(Task* task, ExecutionData* slot) {
   task->vtable = task->real_vtable;
   runtime::Acquire(Modelled(task), Edge::kForkJoin);
-  runtime::Forget(Modelled(task));
-  const RunningTask running(task->group, slot);
+  // A window acquires it once more, from inside.
+  if (!runtime::AllSchedules()) runtime::Forget(Modelled(task));
+  const RunningTask running(task, slot);
   Task* next = (task->vtable->*kMethod)(task, slot);
   if (next != nullptr) Watch(next, running.group());
   return next;
@@ -44,17 +47,23 @@ void Watch(Task* task, const void* group) {
 
 void WatchSpawned(Task* task, const GroupContext* context) {
   const RunningTask* parent = RunningTask::Current();
-  Watch(task, parent != nullptr && parent->context() == context ? parent->group() : context);
+  const void* group = parent != nullptr && parent->context() == context ? parent->group() : context;
+  NoteSpawn(group, context);
+  Watch(task, group);
 }
 
 // Runs `wait`, which rethrows a task's exception.
 template <typename Wait>
 void WaitFor(WaitContext* tasks, const GroupContext* context, Wait wait) {
-  const Waiting waiting;
   const AtScopeExit join([&] {
     runtime::Acquire(Atomic(&tasks->pending));
-    RunningTask::Join(context);
+    for (const void* group : {static_cast<const void*>(tasks), static_cast<const void*>(context)}) {
+      RunningTask::Join(group);
+      NoteJoin(group);
+    }
+    runtime::Forget(Modelled(tasks));
   });
+  const Waiting waiting(tasks, context);
   wait();
 }
 
@@ -109,14 +118,9 @@ RACEGATE_TBB("7enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena
 RACEGATE_TBB("16execute_and_waitERNS0_2d14taskERNS2_18task_group_contextERNS2_12wait_contextES6_",
              void, TbbExecuteAndWait,
              (Task * task, GroupContext* task_context, WaitContext* tasks, GroupContext* context)) {
+  NoteSpawn(tasks, context);
   Watch(task, tasks);
-  WaitFor(tasks, context, [&] {
-    const AtScopeExit join([&] {
-      RunningTask::Join(tasks);
-      runtime::Forget(Modelled(tasks));
-    });
-    real_TbbExecuteAndWait(task, task_context, tasks, context);
-  });
+  WaitFor(tasks, context, [&] { real_TbbExecuteAndWait(task, task_context, tasks, context); });
 }
 
 RACEGATE_TBB("4waitERNS0_2d112wait_contextERNS2_18task_group_contextE", void, TbbWait,
@@ -131,6 +135,7 @@ RACEGATE_TBB("4waitERNS0_2d115task_arena_baseE", void, TbbWaitForArena, (Arena *
 
 RACEGATE_TBB("7destroyERNS0_2d118task_group_contextE", void, TbbDestroyContext,
              (GroupContext * context)) {
+  NoteJoin(context);
   runtime::Forget(Modelled(context));
   real_TbbDestroyContext(context);
 }
@@ -145,10 +150,10 @@ RACEGATE_TBB("14execution_slotEPKNS0_2d114execution_dataE", uint16_t, TbbSlotInd
 
 RACEGATE_TBB("7suspendEPFvPvPNS1_18suspend_point_typeEES2_", void, TbbSuspend,
              (SuspendCallback callback, void* argument)) {
-  const Waiting waiting;
   Suspension suspension{callback, argument, nullptr};
+  const AtScopeExit resumed([&] { runtime::Acquire(Modelled(suspension.point), Edge::kForkJoin); });
+  const Waiting waiting;
   real_TbbSuspend(RunSuspendCallback, &suspension);
-  runtime::Acquire(Modelled(suspension.point), Edge::kForkJoin);
 }
 
 RACEGATE_TBB("6resumeEPNS1_18suspend_point_typeE", void, TbbResume, (SuspendPoint * point)) {

@@ -61,6 +61,8 @@ void DeclareScratch(uintptr_t address, uint64_t size);
 // The same, where a pointer in the bytes need not be an owner's.
 void DeclareScratchBytes(uintptr_t address, uint64_t size);
 void EndScratch(uintptr_t address, uint64_t size);
+// While this is on, the blocks that this thread allocates are scratch.
+void SetAllocatingScratch(bool on);
 
 // Lasts until the bytes are freed or described again. Strides are in bytes.
 void DescribeBuffer(Caller caller, TextId name, uintptr_t address, uint64_t element_size,

@@ -20,3 +20,13 @@ scenario_test(
     own_itt = True,
     plain = True,
 )
+
+scenario_test(
+    name = "windows_test",
+    srcs = [
+        "team.h",
+        "windows.cc",
+    ],
+    copts = ["-fopenmp"],
+    run_flags = ["--all-schedules"],
+)

@@ -29,3 +29,14 @@ scenario_test(
     own_itt = True,
     plain = True,
 )
+
+scenario_test(
+    name = "windows_test",
+    srcs = [
+        "arena.h",
+        "windows.cc",
+    ],
+    copts = ["-O1"],
+    linkopts = ["-ltbb"],
+    run_flags = ["--all-schedules"],
+)

@@ -121,11 +121,12 @@ TBB_SCENARIO(arena_delegates, "race") {
   int value = 1;
   int other = 0;
   Turn turn;
-  arena.enqueue([&] {
+  tbb::task_group group;
+  arena.enqueue(group.defer([&] {
     turn.Pass();
     turn.Await(2);
     usleep(5000);
-  });
+  }));
   turn.Await(1);
   RunThreads(
       [&] {
@@ -143,6 +144,7 @@ TBB_SCENARIO(arena_delegates, "race") {
       [&] {
         if (racy) Use(other);  // RACE
       });
+  group.wait();
 }
 
 TBB_SCENARIO(arena_enqueue, "race") {

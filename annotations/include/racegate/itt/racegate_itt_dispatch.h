@@ -39,7 +39,8 @@
 // do, since linkers resolve it to null in some kinds of executable.
 static __attribute__((noinline, cold, unused)) uintptr_t racegate_itt_search(uintptr_t* cache,
                                                                              const char* symbol) {
-  const uintptr_t found = (uintptr_t)dlsym(NULL, symbol) + 1;
+  // The runtime wakes at start-up in a program that holds this name, as Intel's library does.
+  const uintptr_t found = (dlsym(NULL, "__itt_api_init") ? (uintptr_t)dlsym(NULL, symbol) : 0) + 1;
   if (found == 1) dlerror();
   __atomic_store_n(cache, found, __ATOMIC_RELAXED);
   return found;

@@ -1,0 +1,37 @@
+// A launch that a parallel library makes, under `--all-schedules`.
+
+#ifndef RACEGATE_ANNOTATIONS_SUPPORT_LOGICAL_LAUNCH_H_
+#define RACEGATE_ANNOTATIONS_SUPPORT_LOGICAL_LAUNCH_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "analyzer/runtime/api/windows.h"
+
+namespace racegate::annotations {
+
+class LogicalLaunch {
+ public:
+  // The windows share what this thread's stack holds from `frame` up.
+  LogicalLaunch(std::string_view name, const void* frame);
+  ~LogicalLaunch() { runtime::EndLaunch(launch_); }
+  LogicalLaunch(const LogicalLaunch&) = delete;
+  LogicalLaunch& operator=(const LogicalLaunch&) = delete;
+
+  // The window's own frames will lie below `frame`. Windows are numbered as they begin. Returns
+  // what runtime::EndWindow takes.
+  runtime::Launch* BeginWindow(const void* frame);
+
+ private:
+  
+  runtime::Launch* const launch_;
+  std::atomic<int64_t> windows_{0};
+};
+
+// `launch` may be null, and its LogicalLaunch gone.
+void EndWindow(runtime::Launch* launch, const void* frame);
+
+}  // namespace racegate::annotations
+
+#endif  // RACEGATE_ANNOTATIONS_SUPPORT_LOGICAL_LAUNCH_H_

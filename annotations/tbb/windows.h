@@ -1,0 +1,27 @@
+// Under `--all-schedules`, the chunks of a loop or a reduction and the functions of a task_group
+// are windows. The pass marks just the program's own code as such, not the scheduler's work around
+// it.
+
+#ifndef RACEGATE_ANNOTATIONS_TBB_WINDOWS_H_
+#define RACEGATE_ANNOTATIONS_TBB_WINDOWS_H_
+
+#include <cstdint>
+
+#include "analyzer/abi/library_hooks.h"
+#include "annotations/tbb/library.h"
+
+namespace racegate::annotations::tbb {
+
+void BeforeWindowCall(const HookedCall& call);
+void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent_size);
+
+// A task is being handed to the library. If it is the first of a marked algorithm or task_group,
+// that begins a launch.
+void NoteSpawn(const void* group, const GroupContext* context);
+
+// Ends the group's launch, if it has one.
+void NoteJoin(const void* group);
+
+}  // namespace racegate::annotations::tbb
+
+#endif  // RACEGATE_ANNOTATIONS_TBB_WINDOWS_H_

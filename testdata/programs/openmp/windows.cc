@@ -1,0 +1,151 @@
+// OpenMP under --all-schedules. With one thread, only that option can find these races.
+
+#include <vector>
+
+#include "testdata/programs/openmp/team.h"
+
+// The corrected twin must also hold with several threads.
+#define WINDOWS_SCENARIO(name, kind)      \
+  static void Body_##name();              \
+  SCENARIO(name, kind) {                  \
+    RunWithTeam(1, Body_##name);          \
+    if (!racy) RunWithTeams(Body_##name); \
+  }                                       \
+  static void Body_##name()
+
+namespace {
+
+constexpr int kCount = 61;
+
+// RACY-REPORT: omp for
+WINDOWS_SCENARIO(dynamic_chunks, "race") {
+  int cells[kCount + 1] = {};
+  int last = 0;
+#pragma omp parallel for schedule(dynamic, 4) lastprivate(last)
+  for (int i = 0; i < kCount; ++i) last = cells[i] = cells[i + racy] + i;  // RACE
+  REQUIRE(last == kCount - 1 && cells[7] == 7);
+}
+
+WINDOWS_SCENARIO(static_chunks, "race") {
+  int cells[kCount + 1] = {};
+  int last = 0;
+#pragma omp parallel for schedule(static, 4) lastprivate(last)
+  for (size_t i = 0; i < kCount; ++i)
+    last = cells[i] = cells[i + racy] + static_cast<int>(i);  // RACE
+  REQUIRE(last == kCount - 1 && cells[7] == 7);
+}
+
+WINDOWS_SCENARIO(private_scratch, "race") {
+  std::vector<int> common;
+  int sum = 0;
+#pragma omp parallel
+  {
+    int on_stack[4] = {};
+    std::vector<int> on_heap(4);
+#pragma omp single
+    common.resize(4);
+    int* scratch = racy ? common.data() : on_heap.data();
+#pragma omp for schedule(dynamic) reduction(+ : sum)
+    for (int i = 0; i < kCount; ++i) {
+      scratch[i % 4] = ++Opaque(on_stack)[0];  // RACE
+      ++sum;
+    }
+  }
+  REQUIRE(sum == kCount);
+}
+
+WINDOWS_SCENARIO(critical_excludes_but_does_not_order, "race") {
+  int count = 0;
+#pragma omp parallel for schedule(static, 1)
+  for (int i = 0; i < kCount; ++i) {
+#pragma omp critical
+    ++count;               // RACE
+    if (racy) Use(count);  // RACE
+  }
+}
+
+WINDOWS_SCENARIO(ordered_loops, "race") {
+  int sums[kCount + 1] = {};
+#pragma omp parallel
+  {
+#pragma omp for ordered schedule(dynamic)
+    for (int i = 0; i < kCount; ++i) {
+      if (racy) Use(sums[i]);  // RACE
+#pragma omp ordered
+      sums[i + 1] = sums[i] + i;  // RACE
+    }
+#pragma omp for ordered(1) schedule(static, 1)
+    for (int i = 0; i < kCount; ++i) {
+#pragma omp ordered depend(sink : i - 1)
+      sums[i + 1] = sums[i] + i;
+#pragma omp ordered depend(source)
+    }
+  }
+}
+
+// RACY-REPORT: omp task
+WINDOWS_SCENARIO(missing_taskwait, "race") {
+  int value = 0;
+#pragma omp parallel
+#pragma omp single
+  {
+#pragma omp task
+    ++value;  // RACE
+    if (!racy) {
+#pragma omp taskwait
+    }
+#pragma omp task if (racy)
+    ++value;  // RACE
+#pragma omp task if (false)
+    if (!racy) ++value;
+  }
+}
+
+WINDOWS_SCENARIO(wrong_dependence, "race") {
+  int values[3] = {};
+#pragma omp parallel
+#pragma omp single
+  {
+#pragma omp task depend(out : values[0])
+    values[0] = 1;  // RACE
+#pragma omp task depend(in : values[racy ? 2 : 0]) depend(out : values[1])
+    values[1] = 1;
+#pragma omp task depend(in : values[1])
+    Use(values[0]);  // RACE
+  }
+}
+
+int leaves;
+
+int Fibonacci(int n) {
+  if (n < 2) {
+    if (racy) ++leaves;  // RACE: recursive_tasks
+    return n;
+  }
+  int left;
+  int right;
+#pragma omp task shared(left) final(n < 4)
+  left = Fibonacci(n - 1);
+#pragma omp task shared(right) untied
+  right = Fibonacci(n - 2);
+#pragma omp taskwait
+  return left + right;
+}
+
+WINDOWS_SCENARIO(recursive_tasks, "race") {
+#pragma omp parallel
+#pragma omp single
+  REQUIRE(Fibonacci(10) == 55);
+}
+
+WINDOWS_SCENARIO(taskloop_with_reduction, "race") {
+  int cells[kCount + 1] = {};
+  int sum = 0;
+#pragma omp parallel
+#pragma omp single
+#pragma omp taskloop grainsize(1) reduction(+ : sum)
+  for (int i = 0; i < kCount; ++i) sum += cells[i] = cells[i + racy] + 1;  // RACE
+  REQUIRE(racy || sum == kCount);
+}
+
+}  // namespace
