@@ -1,6 +1,5 @@
 #include "annotations/openmp/loops.h"
 
-
 #include <cstdint>
 #include <utility>
 
@@ -25,7 +24,7 @@ bool IsLoop(WorkKind kind) {
 void NextChunk(Task& task) {
   if (task.loop == nullptr) return;
   EndWindow(task.window, __builtin_frame_address(0));
-task.window = task.loop->BeginWindow(__builtin_frame_address(0));
+  task.window = task.loop->BeginWindow(__builtin_frame_address(0));
 }
 
 // What a thread allocates for itself is its own. What one allocates for the team is not.
@@ -56,14 +55,15 @@ void OnDispatch(ToolData*, ToolData* data, DispatchKind kind, uint64_t) {
 
 // The current task, if it is the only one of its team and its chunks are to be windows.
 Task* LoneTask() {
-  Task* task = CurrentTask();
+  Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr;
   return task != nullptr && task->frame != nullptr && task->alone ? task : nullptr;
 }
 
 int32_t Unmerged(int32_t schedule) {
   const int32_t kind = schedule & kScheduleBits;
-const bool has_chunks = kind == kDynamic || kind == kOrdered + kDynamic || kind == kOrdered + kStaticChunked;
-return has_chunks && LoneTask() != nullptr ? schedule + kUnmerged : schedule;
+  const bool has_chunks =
+      kind == kDynamic || kind == kOrdered + kDynamic || kind == kOrdered + kStaticChunked;
+  return has_chunks && LoneTask() != nullptr ? schedule + kUnmerged : schedule;
 }
 
 // The program steps from one static chunk to the next by itself, and stops at the loop's end.
@@ -94,7 +94,7 @@ void EndLoop(Task& task) {
 }
 
 RACEGATE_EXPORT void __racegate_next_static_chunk() {
-  if (Task* task = CurrentTask()) NextChunk(*task);
+  if (Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr) NextChunk(*task);
 }
 
 // A team of one thread does not announce the dependences between iterations.

@@ -100,6 +100,9 @@ class Ompt {
   using Lookup = void* (*)(const char* name);
   using GetTaskMemory = int (*)(void** address, size_t* size, int block);
 
+  using GetTaskInfo = int (*)(int level, int* flags, ToolData** task, void** frame,
+                              ToolData** parallel, int* thread);
+
   explicit Ompt(Lookup lookup) : lookup_(lookup) {}
 
   template <typename... Parameters>
@@ -110,6 +113,10 @@ class Ompt {
 
   GetTaskMemory get_task_memory() const {
     return reinterpret_cast<GetTaskMemory>(lookup_("ompt_get_task_memory"));
+  }
+
+  GetTaskInfo get_task_info() const {
+    return reinterpret_cast<GetTaskInfo>(lookup_("ompt_get_task_info"));
   }
 
  private:

@@ -42,12 +42,15 @@ struct Task {
   std::shared_ptr<Children> children;
   TaskDependences dependences;
   bool started = false;
+  bool running = false;
   // From its creation or suspension to when it runs, and from its body's end to its completion.
   ForkJoinSignal ready;
   Signal fulfilled;
   unsigned flags = 0;
   bool alone = false;                    // Its team has one thread.
   runtime::Window* suspended = nullptr;  // The windows that it is in, while it is not running.
+
+  runtime::Window* displaced = nullptr;  // Those of the task on top of which it runs a part.
 
   // The rest is for `--all-schedules`. The children that a task creates from one wait to the next
   // are the windows of a launch, which ends with the last of them.

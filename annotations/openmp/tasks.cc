@@ -28,15 +28,14 @@ struct Region {
 };
 
 constinit Ompt::GetTaskMemory get_task_memory = nullptr;
-constinit thread_local Task* current = nullptr;
+constinit Ompt::GetTaskInfo get_task_info = nullptr;
 // The task being created has an `if` clause that is false.
 constinit thread_local bool creating_undeferred = false;
 
 // Where a task's own frames will begin. The runtime's frames in between hold no checked data.
 #define RACEGATE_TASK_FRAME() (static_cast<const char*>(__builtin_frame_address(0)) + 64)
 
-void SetCurrent(Task* task) {
-  current = task;
+void NoteRunning(const Task* task) {
   if (runtime::AllSchedules())
     runtime::SetAllocatingScratch(task != nullptr && task->allocates_scratch);
 }
@@ -53,7 +52,7 @@ void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, 
 void OnParallelEnd(ToolData* parallel, ToolData*, int, const void*) {
   const base::Owned<Region> region(static_cast<Region*>(std::exchange(parallel->pointer, nullptr)));
   for (const ForkJoinSignal& barrier : region->team->barriers) barrier.Acquire();
-  SetCurrent(region->encountering);
+  NoteRunning(region->encountering);
 }
 
 Task* NewTask(ToolData* data) {
@@ -67,7 +66,7 @@ void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsig
                     unsigned, int) {
   if (endpoint == Endpoint::kEnd) {
     if (Task* task = TaskOf(data)) EndLoop(*task);
-    SetCurrent(nullptr);
+    NoteRunning(nullptr);
     return base::Delete(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   }
   // A thread's initial task has no region.
@@ -80,7 +79,7 @@ void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsig
     task->frame = RACEGATE_TASK_FRAME();
     task->allocates_scratch = true;
   }
-  SetCurrent(task);
+  NoteRunning(task);
   task->team->forked.Acquire();
 }
 
@@ -147,8 +146,8 @@ void AddToLaunch(Task& task, Task& creator, const void* frame) {
 // on.
 void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, unsigned flags, int,
                   const void*) {
-  Task* parent = TaskOf(parent_data);
-  Task* creator = current != nullptr ? current : parent;
+  const Task* parent = TaskOf(parent_data);
+  Task* creator = CurrentTask();
   if (creator == nullptr) return;
   Task* task = NewTask(data);
   task->team = creator->team;
@@ -201,6 +200,7 @@ void Complete(ToolData* data, const void* frame) {
   task->fulfilled.Acquire();
   ReleaseToWaiters(*task);
   LeaveWindow(*task, frame);
+  runtime::ResumeWindows(task->displaced);
 }
 
 // A child that runs to its end at once, and is no window, is part of its creator's windows.
@@ -210,17 +210,32 @@ bool RunsInsideCreator(const Task& task) {
 }
 
 void Run(Task& task, const void* frame) {
+  task.running = true;
   runtime::ResumeWindows(std::exchange(task.suspended, nullptr));
   if (!task.started && task.launch != nullptr) task.window = task.launch->BeginWindow(frame);
   if (task.siblings != nullptr) task.ready.Acquire();
   if (!std::exchange(task.started, true)) task.dependences.AcquireAtStart();
 }
 
+// An untied task runs in parts. If one part runs at once on top of the one before, its start and
+// its end are both announced as a switch from the task to itself.
+void SwitchParts(Task& task, const void* frame) {
+  if (task.running) {
+    task.running = false;
+    task.ready.Release();
+    task.suspended = runtime::SuspendWindows();
+    runtime::ResumeWindows(std::exchange(task.displaced, nullptr));
+  } else {
+    task.displaced = runtime::SuspendWindows();
+    Run(task, frame);
+  }
+}
+
 void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data) {
   Task* prior = TaskOf(prior_data);
   Task* next = TaskOf(next_data);
   if (prior == nullptr) return;
-const void* frame = RACEGATE_TASK_FRAME();
+  const void* frame = RACEGATE_TASK_FRAME();
   switch (status) {
     case TaskStatus::kEarlyFulfill:
       return prior->fulfilled.Release();
@@ -247,19 +262,26 @@ const void* frame = RACEGATE_TASK_FRAME();
       break;
     case TaskStatus::kYield:
     case TaskStatus::kSwitch:
+      if (next == prior) return SwitchParts(*prior, frame);
+      prior->running = false;
       // An implicit task never moves to another thread.
       if (prior->siblings != nullptr) prior->ready.Release();
       if (next == nullptr || !RunsInsideCreator(*next))
         prior->suspended = runtime::SuspendWindows();
       break;
   }
-  SetCurrent(next);
+  next = TaskOf(next_data);  // Null if it is the one that has just completed.
+  NoteRunning(next);
   if (next != nullptr) Run(*next, frame);
 }
 
 }  // namespace
 
-Task* CurrentTask() { return current; }
+Task* CurrentTask() {
+  ToolData* data = nullptr;
+  if (get_task_info != nullptr) get_task_info(0, nullptr, &data, nullptr, nullptr, nullptr);
+  return TaskOf(data);
+}
 
 RACEGATE_LIBOMP("__kmpc_omp_task_begin_if0", void, OmpBeginUndeferredTask,
                 (void* location, int thread, void* task)) {
@@ -270,6 +292,7 @@ RACEGATE_LIBOMP("__kmpc_omp_task_begin_if0", void, OmpBeginUndeferredTask,
 
 void ListenToTasks(const Ompt& ompt) {
   get_task_memory = ompt.get_task_memory();
+  get_task_info = ompt.get_task_info();
   ompt.Listen(Event::kParallelBegin, OnParallelBegin);
   ompt.Listen(Event::kParallelEnd, OnParallelEnd);
   ompt.Listen(Event::kImplicitTask, OnImplicitTask);

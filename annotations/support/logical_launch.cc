@@ -11,13 +11,14 @@
 namespace racegate::annotations {
 namespace {
 
-// A scheduler runs windows from any branch of the launch tree on the same bytes of stack, also those
-// of a function that began a launch and has returned. So dead frames keep no history.
+// A scheduler runs windows from any branch of the launch tree on the same bytes of stack, also
+// those of a function that began a launch and has returned. So dead frames keep no history.
 void ForgetStackBelow(const void* frame) {
   constexpr size_t kDeepest = size_t{1} << 20;
   static constinit thread_local void* begin = nullptr;
   static constinit thread_local size_t size = 0;
-  if (pthread_attr_t attributes; begin == nullptr && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+  if (pthread_attr_t attributes;
+      begin == nullptr && pthread_getattr_np(pthread_self(), &attributes) == 0) {
     pthread_attr_getstack(&attributes, &begin, &size);
     pthread_attr_destroy(&attributes);
   }

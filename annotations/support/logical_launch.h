@@ -20,11 +20,10 @@ class LogicalLaunch {
   LogicalLaunch& operator=(const LogicalLaunch&) = delete;
 
   // The window's own frames will lie below `frame`. Windows are numbered as they begin. Returns
-  // what runtime::EndWindow takes.
+  // what EndWindow takes.
   runtime::Launch* BeginWindow(const void* frame);
 
  private:
-  
   runtime::Launch* const launch_;
   std::atomic<int64_t> windows_{0};
 };

@@ -106,9 +106,9 @@ void RunningTask::UseSlot() {
 void RunningTask::EndWindow() {
   if (window.launch == nullptr) return;
   if (window.scratch_size != 0) {
-runtime::SetAllocatingScratch(false);
-runtime::EndScratch(window.scratch, window.scratch_size);
-}
+    runtime::SetAllocatingScratch(false);
+    runtime::EndScratch(window.scratch, window.scratch_size);
+  }
   if (window.awaited) runtime::Release(Modelled(context_));
   annotations::EndWindow(std::exchange(window, {}).launch, this);
 }

@@ -37,8 +37,8 @@ void BeginWindow(Hook hook, uintptr_t scratch = 0, uint64_t scratch_size = 0) {
     task->window = {launch->second.BeginWindow(task), scratch, scratch_size};
   }
   if (scratch_size == 0) return;
-runtime::DeclareScratch(scratch, scratch_size);
-runtime::SetAllocatingScratch(true);
+  runtime::DeclareScratch(scratch, scratch_size);
+  runtime::SetAllocatingScratch(true);
 }
 
 // A function may be spawned by one window and awaited by another, so both edges lie inside its own.
@@ -72,7 +72,8 @@ void BeforeWindowCall(const HookedCall& call) {
       break;
     case Hook::kLoopChunk:
       return BeginWindow(call.hook);
-    case Hook::kReductionChunk:  // Chunks that run one after another share a body, and what it allocates.
+    case Hook::kReductionChunk:  // Chunks that run one after another share a body, and what it
+                                 // allocates.
       return BeginWindow(call.hook, call.first, call.third);
     case Hook::kGroupFunction:
       return BeginGroupFunction();

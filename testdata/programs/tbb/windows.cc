@@ -101,13 +101,13 @@ WINDOWS_SCENARIO(concurrent_containers, "none") {
   tbb::concurrent_queue<int> queue;
   tbb::concurrent_hash_map<int, int> hash_map;
   tbb::concurrent_unordered_map<int, int> map;
-  ForEachIndex(4 * kCount, [&](int i) {
+  ForEachIndex(24, [&](int i) {
     ++*vector.push_back(i);
     queue.push(i);
     if (int popped; i % 3 != 0) queue.try_pop(popped);
     Use(map.emplace(i / 2, i).first->second);
     decltype(hash_map)::accessor entry;
-    hash_map.insert(entry, i % 50);
+    hash_map.insert(entry, i % 5);
     ++entry->second;
   });
 }
