@@ -207,8 +207,10 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
     ForEachPage(address, 1, [&](Page& page, auto...) {
       AttachBlock(thread, page, address, size, site, origin);
     });
+    if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
     return;
   }
+  if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
   ForgetInWindows(address, address + usable);
   const engine::Stamp stamp = StampFor(thread, site);
   ForEachPage(address, usable,

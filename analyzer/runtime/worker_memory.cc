@@ -129,10 +129,7 @@ void AddScratch(uintptr_t address, uint64_t size, bool owns_pointees) {
   const Scope thread;
   if (!thread || address == 0 || size == 0 || !IsCheckable(address, size)) return;
   if (thread->carrier->OnStack(address)) SettleStack(*thread);
-  const std::lock_guard hold(scratch_lock);
-  if (size > largest_scratch) largest_scratch = size;
-  ScratchRange& range = (*scratch_ranges)[address];
-  range = {std::max(range.size, size), range.owns_pointees || owns_pointees};
+  NoteScratch(address, size, owns_pointees);
 }
 
 }  // namespace
@@ -211,6 +208,13 @@ bool NoteFreeInWindow(const Thread& thread, uintptr_t address) {
   return made_in_window;
 }
 
+void NoteScratch(uintptr_t address, uint64_t size, bool owns_pointees) {
+  const std::lock_guard hold(scratch_lock);
+  if (size > largest_scratch) largest_scratch = size;
+  ScratchRange& range = (*scratch_ranges)[address];
+  range = {std::max(range.size, size), range.owns_pointees || owns_pointees};
+}
+
 void ForgetScratch(uintptr_t begin, uintptr_t end) {
   // Relaxed: a declaration is ordered before the reuse of its bytes by the program's own edges.
   if (largest_scratch.load(std::memory_order_relaxed) == 0) return;
@@ -221,6 +225,10 @@ void ForgetScratch(uintptr_t begin, uintptr_t end) {
 
 void DeclareScratch(uintptr_t address, uint64_t size) { AddScratch(address, size, true); }
 void DeclareScratchBytes(uintptr_t address, uint64_t size) { AddScratch(address, size, false); }
+
+void SetAllocatingScratch(bool on) {
+  if (const Scope thread; thread) thread->allocating_scratch = on;
+}
 
 void EndScratch(uintptr_t address, uint64_t size) {
   const Scope thread;

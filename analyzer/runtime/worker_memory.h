@@ -26,6 +26,7 @@ engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes
 // whatever owns the block will have let go of it by then.
 bool NoteFreeInWindow(const Thread& thread, uintptr_t address);
 
+void NoteScratch(uintptr_t address, uint64_t size, bool owns_pointees);
 // Scratch that starts in these bytes ends.
 void ForgetScratch(uintptr_t begin, uintptr_t end);
 

@@ -105,10 +105,7 @@ void RunningTask::UseSlot() {
 
 void RunningTask::EndWindow() {
   if (window.launch == nullptr) return;
-  if (window.scratch_size != 0) {
-    runtime::SetAllocatingScratch(false);
-    runtime::EndScratch(window.scratch, window.scratch_size);
-  }
+  if (window.scratch_size != 0) runtime::EndScratch(window.scratch, window.scratch_size);
   if (window.awaited) runtime::Release(Modelled(context_));
   annotations::EndWindow(std::exchange(window, {}).launch, this);
 }

@@ -36,9 +36,7 @@ void BeginWindow(Hook hook, uintptr_t scratch = 0, uint64_t scratch_size = 0) {
     if (launch == launches->end()) return;
     task->window = {launch->second.BeginWindow(task), scratch, scratch_size};
   }
-  if (scratch_size == 0) return;
   runtime::DeclareScratch(scratch, scratch_size);
-  runtime::SetAllocatingScratch(true);
 }
 
 // A function may be spawned by one window and awaited by another, so both edges lie inside its own.
@@ -72,8 +70,7 @@ void BeforeWindowCall(const HookedCall& call) {
       break;
     case Hook::kLoopChunk:
       return BeginWindow(call.hook);
-    case Hook::kReductionChunk:  // Chunks that run one after another share a body, and what it
-                                 // allocates.
+    case Hook::kReductionChunk:  // Chunks that run one after another share a body.
       return BeginWindow(call.hook, call.first, call.third);
     case Hook::kGroupFunction:
       return BeginGroupFunction();
@@ -90,7 +87,7 @@ void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent
         runtime::DeclareScratch(result, referent_size);
       break;
     case Hook::kLocalTable:
-      return runtime::DeclareScratch(result, LocalTableSize(call.second));
+      return runtime::DeclareScratchBytes(result, LocalTableSize(call.second));
     case Hook::kLoop:
     case Hook::kReduction:
     case Hook::kGroupRun:
