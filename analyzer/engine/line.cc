@@ -26,7 +26,8 @@ void Line::Clear() {
 
 void Line::Grow() {
   const auto capacity = static_cast<uint32_t>(
-      base::RoundUpToBlock(std::max<size_t>(Capacity() + 2, Capacity() * 5 / 4) * kRecordBytes) / kRecordBytes);
+      base::RoundUpToBlock(std::max<size_t>(Capacity() + 2, Capacity() * 5 / 4) * kRecordBytes) /
+      kRecordBytes);
   auto* masks = static_cast<uint64_t*>(base::Allocate(capacity * kRecordBytes));
   std::fill(std::copy_n(Masks(), Capacity(), masks), masks + capacity, 0);
   std::copy_n(Stamps(), Capacity(), reinterpret_cast<Stamp*>(masks + capacity));

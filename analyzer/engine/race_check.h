@@ -309,7 +309,8 @@ inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, 
       stamp.site = access->site;
       PageCheck(page, address, stamp, judge)
           .CheckMask(OffsetOf(access->address) / kLineBytes, access->mask);
-    } while (++access != accesses.end() && access->address - address < kPageBytes);
+      ++access;
+    } while (access != accesses.end() && access->address - address < kPageBytes);
     page.lock.unlock();
   }
 }

@@ -48,7 +48,8 @@ void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses) {
   const engine::Stamp stamp = StampFor(thread, engine::Site{});
   thread.totals.accesses += accesses.size() - 1;
   engine::CheckLines(shadow, accesses, stamp, judge);
-  if (IsInWindow(thread)) [[unlikely]] CheckInWindow(thread, stamp, accesses);
+  if (IsInWindow(thread)) [[unlikely]]
+    CheckInWindow(thread, stamp, accesses);
 }
 
 void CheckPending(Thread& thread, Drain how) {

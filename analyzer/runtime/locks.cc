@@ -108,7 +108,10 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
 
 void DropLock(Thread& thread, Caller caller, SyncRef lock) {
   HeldLock* held = thread.FindHeld(lock);
-  if (held != nullptr && --held->depth > 0) return;
+  if (held != nullptr && held->depth > 1) {
+    --held->depth;
+    return;
+  }
   std::optional<Witness> holder;
   {
     const LockedObject locked(lock);
@@ -121,7 +124,8 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock) {
       if (object.holders == 0) holder->holder_stack = 0;
     }
     object.ever_released = true;
-    if (object.holders > 0 && --object.holders == 0) object.holder = thread.timeline.Now();
+    if (object.holders == 1) object.holder = thread.timeline.Now();
+    if (object.holders > 0) --object.holders;
     ReleaseLock(thread, object, held != nullptr && held->use.shared);
   }
   if (lock.space == Space::kAnnotation) thread.claims.just_released = lock.address;

@@ -136,7 +136,8 @@ void CreateFile() {
     std::strcpy(path, folder);
   }
   const size_t length = std::strlen(path);
-  std::snprintf(path + length, sizeof path - length, "/%s%s", name, records::kFileSuffix.data());
+  std::snprintf(path + length, sizeof path - length, "/%s%s", name,
+                base::String(records::kFileSuffix).c_str());
   Append(base::String(records::kMagic) + DescribeProcess().Encode() +
              std::exchange(written->backlog, {}),
          O_CREAT | O_EXCL);

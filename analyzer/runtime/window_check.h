@@ -15,7 +15,8 @@ extern constinit engine::PageTable window_shadow;
 
 // For a thread that is in a window. Races that only this run's schedule ordered become its hits.
 void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region);
-void CheckInWindow(Thread& thread, const engine::Stamp& stamp, std::span<const engine::LineAccess> accesses);
+void CheckInWindow(Thread& thread, const engine::Stamp& stamp,
+                   std::span<const engine::LineAccess> accesses);
 
 void ForgetInWindows(uintptr_t begin, uintptr_t end);
 

@@ -13,6 +13,7 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/windows.h"
 
 namespace racegate::runtime {
