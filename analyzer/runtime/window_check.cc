@@ -139,12 +139,12 @@ void CheckInWindow(Thread& thread, const Stamp& stamp,
   for (auto access = accesses.begin(); access != accesses.end();) {
     const uintptr_t address = access->address - engine::OffsetOf(access->address);
     engine::Page& page = window_shadow.Lock(address);
-    do {
+    for (; access != accesses.end() && access->address - address < engine::kPageBytes; ++access) {
       const Stamp of_site{stamp.epoch, access->site, stamp.situation};
       LogicalOrder judge(thread, of_site);
       engine::PageCheck(page, address, of_site, judge)
           .CheckMask(engine::OffsetOf(access->address) / engine::kLineBytes, access->mask);
-    } while (++access != accesses.end() && access->address - address < engine::kPageBytes);
+    }
     page.lock.unlock();
   }
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static short rows[4][8];
-static char scratch[32];
+static unsigned char scratch[32];
 
 int main(int argc, char** argv) {
   const int width = argc > 1 && strcmp(argv[1], "racy") == 0 ? 9 : 8;

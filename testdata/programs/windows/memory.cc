@@ -203,7 +203,7 @@ SCENARIO(copying_a_shared_pointer_does_not_order, "race") {
   const std::weak_ptr<std::vector<int>> weak = weights;
   RunWindows(4, [&](int index) {
     Use(Opaque(weak.lock().get())->size());
-    const auto copy = weights;
+    const auto copy = weights;  // NOLINT(performance-unnecessary-copy-initialization)
     Opaque(shared)[racy ? 0 : index] = static_cast<char>(copy->front());  // RACE
   });
 }

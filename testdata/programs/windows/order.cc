@@ -234,7 +234,7 @@ SCENARIO(condition_variable_orders_the_window_that_it_wakes, "race") {
         racegate::Window window(launch, 1);
         lock.Lock();
         turn.Pass();
-        while (!ready) pthread_cond_wait(&changed, lock.native());
+        while (!*Opaque(&ready)) pthread_cond_wait(&changed, lock.native());
         lock.Unlock();
         Use(*Opaque(&total));  // RACE
       });

@@ -123,7 +123,13 @@ def main():
     verdicts = Verdicts()
     check_normal_build(verdicts)
     with tempfile.TemporaryDirectory() as folder:
-        for check in (check_c_form, check_plugin, check_suite_lock_order, check_model, check_memory):
+        for check in (
+            check_c_form,
+            check_plugin,
+            check_suite_lock_order,
+            check_model,
+            check_memory,
+        ):
             check(verdicts, Path(folder))
     return verdicts.finish()
 
