@@ -25,7 +25,12 @@ struct Region {
   std::shared_ptr<Team> team = base::MakeShared<Team>();
   Task* encountering = nullptr;
   bool invoked_by_program = false;
+  Region* outer = nullptr;
 };
+
+// The innermost that this thread began. The tool data at a region's end cannot be trusted: by then
+// libomp may have given a nested region's team to another thread.
+constinit thread_local Region* innermost_region = nullptr;
 
 constinit Ompt::GetTaskMemory get_task_memory = nullptr;
 constinit Ompt::GetTaskInfo get_task_info = nullptr;
@@ -46,11 +51,14 @@ void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, 
   region->encountering = TaskOf(task);
   region->invoked_by_program = (flags & kInvokedByProgram) != 0;
   region->team->forked.Release();
+  region->outer = std::exchange(innermost_region, region);
   parallel->pointer = region;
 }
 
-void OnParallelEnd(ToolData* parallel, ToolData*, int, const void*) {
-  const base::Owned<Region> region(static_cast<Region*>(std::exchange(parallel->pointer, nullptr)));
+void OnParallelEnd(ToolData*, ToolData*, int, const void*) {
+  const base::Owned<Region> region(innermost_region);
+  if (region == nullptr) return;
+  innermost_region = region->outer;
   for (const ForkJoinSignal& barrier : region->team->barriers) barrier.Acquire();
   NoteRunning(region->encountering);
 }

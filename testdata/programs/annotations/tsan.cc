@@ -1,6 +1,7 @@
 // ThreadSanitizer's annotations.
 
 #include <sanitizer/tsan_interface.h>
+#include <sys/resource.h>
 
 #include "testdata/programs/itt/threads.h"
 
@@ -24,25 +25,24 @@ namespace {
 int value;
 int object;
 
-// As OneAfterTheOther, but racegate sees nothing of the hand-over.
+rlimit FileLimit() {
+  rlimit limit;
+  REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  return limit;
+}
+
+// As OneAfterTheOther, but the turn passes through the kernel, where racegate sees nothing.
 template <typename First, typename Second>
 void HandOverUnseen(First first, Second second) {
-  static int done;
-  struct Unseen {
-    [[gnu::noinline, clang::disable_sanitizer_instrumentation]] static void Pass() {
-      __atomic_store_n(&done, 1, __ATOMIC_RELEASE);
-    }
-    [[gnu::noinline, clang::disable_sanitizer_instrumentation]] static void Await() {
-      while (__atomic_load_n(&done, __ATOMIC_ACQUIRE) == 0) usleep(50);
-    }
-  };
+  const rlimit before = FileLimit();
+  const rlimit after = {before.rlim_cur - 1, before.rlim_max};
   RunThreads(
       [&] {
         first();
-        Unseen::Pass();
+        setrlimit(RLIMIT_NOFILE, &after);
       },
       [&] {
-        Unseen::Await();
+        while (FileLimit().rlim_cur != after.rlim_cur) usleep(50);
         second();
       });
 }

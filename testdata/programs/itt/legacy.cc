@@ -172,7 +172,7 @@ SCENARIO(states_and_modes_hide_nothing, "race") {
   OneAfterTheOther(Write, [] {
     __itt_thr_mode_set(__itt_thr_prop_quiet, __itt_thr_state_set);
     __itt_obj_mode_set(__itt_obj_prop_ignore, __itt_obj_state_set);
-    if (racy) __itt_memory_read(&value, sizeof value);  // RACE
+    if (racy) __itt_memory_read(&value, 1);  // RACE
   });
 }
 

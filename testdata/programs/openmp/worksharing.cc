@@ -22,7 +22,7 @@ OMP_SCENARIO(nested_regions, "race") {
   omp_set_max_active_levels(2);
   int cells[8][2] = {};
 #pragma omp parallel
-  {
+  for (int round = 0; round < 10; ++round) {  // Teams pass from one thread to another.
     const int row = omp_get_thread_num();
 #pragma omp parallel num_threads(2)
     cells[racy ? 0 : row][omp_get_thread_num()] = 1;  // RACE

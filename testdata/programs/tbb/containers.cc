@@ -23,10 +23,12 @@ void ForEachIndex(const std::function<void(int)>& body) { tbb::parallel_for(0, k
 
 TBB_SCENARIO(vector, "race") {
   tbb::concurrent_vector<int> numbers(1);
+  int& first = numbers[0];
   Meeting meeting;
   ForEachIndex([&](int i) {
     const auto added = i % 2 == 0 ? numbers.push_back(i) : numbers.grow_by(3, i);
-    ++(meeting.Errs() ? numbers[0] : *added);  // RACE
+    int& own = *added;
+    ++(meeting.Errs() ? first : own);  // RACE
   });
   REQUIRE(numbers.size() == 2 * kCount + 1);
 }
@@ -60,9 +62,10 @@ void InsertAndFind() {
     const auto other = map.find(i / 3);
     if (other != map.end()) Use(other->second);
     Use(value);
-    if (meeting.Errs()) ++map.emplace(-1, 0).first->second;  // RACE: unordered_map, ordered_map
+    int& common = map.emplace(-1, 0).first->second;
+    if (meeting.Errs()) ++common;  // RACE: unordered_map, ordered_map
   });
-  REQUIRE(map.size() == kCount / 2 + racy);
+  REQUIRE(map.size() == kCount / 2 + 1);
 }
 
 TBB_SCENARIO(unordered_map, "race") { InsertAndFind<tbb::concurrent_unordered_map<int, int>>(); }

@@ -96,7 +96,7 @@ WINDOWS_SCENARIO(thread_specific_storage, "race") {
   REQUIRE(total + counts.combine(std::plus<>()) == 2 * kCount);
 }
 
-WINDOWS_SCENARIO(concurrent_containers, "none") {
+void FillContainers() {
   tbb::concurrent_vector<int> vector;
   tbb::concurrent_queue<int> queue;
   tbb::concurrent_hash_map<int, int> hash_map;
@@ -111,6 +111,8 @@ WINDOWS_SCENARIO(concurrent_containers, "none") {
     ++entry->second;
   });
 }
+
+SCENARIO(concurrent_containers, "none") { RunInArena(1, FillContainers); }
 
 // RACY-REPORT: tbb::parallel_reduce
 WINDOWS_SCENARIO(reduction_by_lambda, "race") {

@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
   __itt_memory_update(&value, sizeof value);  // RACE
   if (!clean) pthread_join(thread, NULL);
 
-  __itt_domain_create("test")->flags = 1;
+  __itt_domain* domain = __itt_domain_create("test");
+  domain->flags = 1;
   racegate_scratch(&value, sizeof value);
   return iJIT_GetNewMethodID() == 0;
 }
