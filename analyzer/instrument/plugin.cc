@@ -23,7 +23,7 @@ cl::opt<bool> every_access("racegate-every-access",
 
 // Instrumentation is required: no optimization level or attribute skips it.
 template <typename Pass>
-struct RequiredPass : PassInfoMixin<Pass> {
+struct RequiredPass : PassInfoMixin<Pass> {  // NOLINT(bugprone-crtp-constructor-accessibility)
   static bool isRequired() { return true; }  // NOLINT(readability-identifier-naming)
 };
 
