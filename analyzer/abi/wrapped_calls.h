@@ -31,6 +31,11 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "pwrite", "pwrite64", "send", "sendto", "writev", "pwritev", "pwritev64", "sendmsg", "fread",
     "__fread_chk", "fwrite", "fread_unlocked", "__fread_unlocked_chk", "fwrite_unlocked", "fgets",
     "__fgets_chk", "getdelim", "__getdelim", "fputs", "puts",
+    // Condition variables.
+    "pthread_cond_signal", "pthread_cond_broadcast", "pthread_cond_destroy",
+    "_ZNSt18condition_variable10notify_oneEv", "_ZNSt18condition_variable10notify_allEv",
+    "_ZNSt18condition_variableD1Ev", "_ZNSt3__118condition_variable10notify_oneEv",
+    "_ZNSt3__118condition_variable10notify_allEv",
     // Formatting.
     "sprintf", "vsprintf", "__sprintf_chk", "__vsprintf_chk", "snprintf", "vsnprintf",
     "__snprintf_chk", "__vsnprintf_chk", "printf", "vprintf", "__printf_chk", "__vprintf_chk",

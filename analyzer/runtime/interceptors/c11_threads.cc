@@ -40,7 +40,8 @@ pthread_cond_t* AsPosix(cnd_t* condition) { return reinterpret_cast<pthread_cond
 // The routine's int comes back as the low half of a pointer.
 RACEGATE_INTERCEPTOR(int, thrd_create, thrd_t* handle, thrd_start_t routine, void* argument) {
   RACEGATE_AS_POSIX(
-      pthread_create(handle, nullptr, std::bit_cast<void* (*)(void*)>(routine), argument));
+      pthread_create(handle, nullptr,
+                     std::bit_cast<void* (*)(void*)>(std::bit_cast<uintptr_t>(routine)), argument));
 }
 
 RACEGATE_INTERCEPTOR(int, thrd_join, thrd_t handle, int* result) {

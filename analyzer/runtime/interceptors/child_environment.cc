@@ -61,7 +61,7 @@ __attribute__((constructor)) void RememberRunVariables() {
     base::String& ours = *base::New<base::String>();
     if (variable.our_entries.empty()) ours = std::exchange(rest, {});
     while (!rest.empty()) {
-      const std::string_view entry(rest.data(), std::min(rest.find(':'), rest.size()));
+      const std::string_view entry = rest.substr(0, rest.find(':'));
       rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
       if (entry.find(variable.our_entries) == std::string_view::npos) continue;
       ours.append(ours.empty() ? "" : ":").append(entry);

@@ -102,7 +102,7 @@ template <size_t... kIndex>
 void MakeFiber(ucontext_t* context, void (*routine)(),
                const std::array<uintptr_t, kMostFiberArguments>& arguments,
                std::index_sequence<kIndex...>) {
-  RACEGATE_REAL(makecontext)(context, std::bit_cast<void (*)()>(&RunFiber<kIndex...>),
+  RACEGATE_REAL(makecontext)(context, reinterpret_cast<void (*)()>(&RunFiber<kIndex...>),
                              2 + sizeof...(kIndex), routine, context->uc_link,
                              arguments[kIndex]...);
 }

@@ -65,14 +65,14 @@ SCENARIO(forked_twice, "race") {
 // RACY-REPORT: contested
 SCENARIO(vfork_with_no_environment, "race") {
   Self self;
-  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
+  // NOLINTNEXTLINE(bugprone-unsafe-functions)
   if (vfork() == 0) _exit(execve(self.path, self.arguments, kNoVariables));
   Reap();
 }
 
 // RACY-REPORT: contested
 SCENARIO(after_a_vfork, "race") {
-  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
+  // NOLINTNEXTLINE(bugprone-unsafe-functions)
   if (vfork() == 0) _exit(execl("/", "root", nullptr));
   Reap();
   LeaveRacePending();

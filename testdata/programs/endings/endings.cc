@@ -13,7 +13,7 @@ void Crash() { *Opaque<volatile int>(nullptr) = 1; }
 
 void Say(const char* text) { Use(write(STDOUT_FILENO, text, strlen(text))); }
 
-int Overflow(int depth) {  // NOLINT(misc-no-recursion)
+int Overflow(int depth) {
   char frame[1024];
   *Opaque(frame) = 1;
   return depth < 0 ? 0 : Overflow(depth + 1) + *Opaque(frame);

@@ -11,8 +11,8 @@ scenario_test(
         "cycles.cc",
         "deadlocks.cc",
         "misuse.cc",
-        "phases.cc",
         "mutex.h",
+        "phases.cc",
         "//testdata/programs/sync:handover.h",
     ],
 )

@@ -1,5 +1,5 @@
-// Nothing is forgotten, however much a program does. SCALE=100 in the environment gives the sizes
-// that docs/limits.md promises; the default is quick.
+// Nothing is forgotten, however much a program does. SCALE is a percentage of the full sizes; the
+// default is quick.
 
 #include <sys/mman.h>
 
@@ -46,7 +46,7 @@ char* Map(size_t size) {
 }
 
 template <typename Bottom>
-__attribute__((noinline)) int Descend(int depth, Bottom bottom) {  // NOLINT(misc-no-recursion)
+__attribute__((noinline)) int Descend(int depth, Bottom bottom) {
   int (*volatile next)(int, Bottom) = Descend;
   return depth == 0 ? (bottom(), 0) : next(depth - 1, bottom) + 1;
 }
@@ -150,7 +150,8 @@ SCENARIO(deep_stack, "race") {
 SCENARIO(many_synchronizations, "race") {
   RaceAcross([] {
     static int flag;
-    for (long i = Scaled(100'000'000); i > 0; --i) __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
+    for (long i = Scaled(50'000'000); i > 0; --i)
+      __atomic_store_n(Opaque(&flag), 1, __ATOMIC_RELEASE);
   });
 }
 

@@ -68,7 +68,9 @@ class SurroundingsTest(unittest.TestCase):
 
     def test_unloaded_library(self):
         named = marked_line("library.c")
-        self.assert_gated("env", f"LIBRARY={self.library}", scenario="unloaded_library", named=named)
+        self.assert_gated(
+            "env", f"LIBRARY={self.library}", scenario="unloaded_library", named=named
+        )
 
     def test_stripped_and_split_debug_information(self):
         stripped = shutil.copy(self.program, self.folder / "stripped")

@@ -2,7 +2,6 @@
 // that it touches; the faulty twin races on that byte, and the correct one uses the next.
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <strings.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -64,7 +63,7 @@ FILE* SinkStream() { return fdopen(Sink(), "w"); }
 #define READS(last, call) ReadsUpTo(last, [&] { Use(call); })
 #define WRITES(last, call) WritesUpTo(last, [&] { Use(call); })
 
-// NOLINTBEGIN(clang-analyzer-security.insecureAPI.*,bugprone-not-null-terminated-result)
+// NOLINTBEGIN(bugprone-unsafe-functions,bugprone-not-null-terminated-result)
 
 SCENARIO(counted_bytes, "race") {
   READS(4, memcpy(other, text, N(5)));                            // RACE
@@ -147,4 +146,4 @@ SCENARIO(fortified, "race") {
   WRITES(4, __read_chk(Source(), text, 20, 32));                             // RACE
 }
 
-// NOLINTEND(clang-analyzer-security.insecureAPI.*,bugprone-not-null-terminated-result)
+// NOLINTEND(bugprone-unsafe-functions,bugprone-not-null-terminated-result)

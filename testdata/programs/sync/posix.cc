@@ -37,7 +37,7 @@ void HandOverByCondition(Wait wait) {
       [&] {
         Lock();
         turn.Pass();
-        while (!ready) wait(&condition);
+        while (!*Opaque(&ready)) wait(&condition);
         Unlock();
         Consume();
       });
@@ -173,6 +173,13 @@ SCENARIO(condition_clock, "race") {
   HandOverByCondition([](pthread_cond_t* on) {
     pthread_cond_clockwait(on, &mutex, CLOCK_MONOTONIC, &kSteadyLater);
   });
+}
+
+SCENARIO(signalled_while_it_is_destroyed, "race") {
+  static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+  const auto notify = [] { pthread_cond_signal(&condition); };  // RACE
+  InTurn([&] { racy ? (Lock(), Unlock(), notify()) : (Lock(), notify(), Unlock()); },
+         [] { Lock(), Unlock(), pthread_cond_destroy(&condition); });  // RACE
 }
 
 // RACY-REPORT: Produce

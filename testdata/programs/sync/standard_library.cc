@@ -143,7 +143,9 @@ SCENARIO(promise_kept_at_thread_exit, "race") {
 
 // RACY-REPORT: Produce
 SCENARIO(async, "race") {
-  auto future = std::async(std::launch::async, Produce);
+  Turn turn;
+  auto future = std::async(std::launch::async, [&] { turn.Await(1), Produce(); });
+  turn.Pass();
   if (racy) Consume();
   future.get();
   Consume();
@@ -173,6 +175,22 @@ SCENARIO(notify_at_thread_exit, "race") {
   if (racy) Consume();
   mutex.lock(), Consume(), mutex.unlock();
   thread.join();
+}
+
+SCENARIO(notified_while_it_is_destroyed, "race") {
+  std::mutex mutex;
+  auto* condition = new std::condition_variable;
+  InTurn(
+      [&] {
+        mutex.lock();
+        if (!racy) condition->notify_one();
+        mutex.unlock();
+        if (racy) condition->notify_all();  // RACE
+      },
+      [&] {
+        mutex.lock(), mutex.unlock();
+        delete condition;  // RACE
+      });
 }
 
 // RACY-REPORT: Produce
@@ -263,7 +281,7 @@ SCENARIO(facet, "race") {
 
 SCENARIO(standard_streams_and_facets, "none") {
   const auto print = [] {
-    std::cout << "text " << 1 << std::endl;
+    std::cout << "text " << 1 << '\n' << std::flush;
     Use(std::use_facet<std::ctype<char>>(std::locale()).narrow('a', ' '));
   };
   InTurn(print, print);

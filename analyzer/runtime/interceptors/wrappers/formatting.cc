@@ -35,7 +35,6 @@ void ReadFormat(LibraryCall call, const char* format, va_list arguments) {
     const auto is_one_of = [&](std::string_view letters) {
       return letters.find(*at) != std::string_view::npos;
     };
-    // NOLINTBEGIN(bugprone-branch-clone): the types differ.
     if (*at == 's' && length.empty()) {
       if (const char* text = va_arg(rest, char*)) {
         call.Reads(text, StringBytes(text, precision < 0 ? SIZE_MAX : precision));
@@ -49,7 +48,6 @@ void ReadFormat(LibraryCall call, const char* format, va_list arguments) {
     } else if (!is_one_of("%m")) {
       break;
     }
-    // NOLINTEND(bugprone-branch-clone)
   }
   va_end(rest);
 }

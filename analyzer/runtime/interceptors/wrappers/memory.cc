@@ -45,7 +45,7 @@ RACEGATE_FORTIFIED_WRAPPER(void*, __mempcpy_chk, void* to, const void* from, siz
 
 RACEGATE_WRAPPER(void, bcopy, const void* from, void* to, size_t size) {
   RACEGATE_CALL().Copies(to, from, size);
-  bcopy(from, to, size);
+  bcopy(from, to, size);  // NOLINT(bugprone-unsafe-functions)
 }
 
 RACEGATE_WRAPPER(void*, memccpy, void* to, const void* from, int last, size_t size) {
@@ -66,7 +66,7 @@ RACEGATE_FORTIFIED_WRAPPER(void*, __memset_chk, void* to, int value, size_t size
 
 RACEGATE_WRAPPER(void, bzero, void* to, size_t size) {
   RACEGATE_CALL().Writes(to, size);
-  bzero(to, size);
+  bzero(to, size);  // NOLINT(bugprone-unsafe-functions)
 }
 
 RACEGATE_WRAPPER(void, explicit_bzero, void* to, size_t size) {
@@ -87,7 +87,7 @@ RACEGATE_WRAPPER(int, memcmp, const void* left, const void* right, size_t size) 
 
 RACEGATE_WRAPPER(int, bcmp, const void* left, const void* right, size_t size) {
   RACEGATE_CALL().Reads(left, size).Reads(right, size);
-  return bcmp(left, right, size);
+  return bcmp(left, right, size);  // NOLINT(bugprone-unsafe-functions)
 }
 
 RACEGATE_WRAPPER(const void*, memchr, const void* bytes, int wanted, size_t size) {
