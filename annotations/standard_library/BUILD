@@ -6,8 +6,6 @@ guest_library(
         "*.cc",
         "*.h",
     ]),
-    # The user's exceptions unwind through these interposers.
-    copts = ["-fexceptions"],
     one_unit = True,
     visibility = ["//annotations:__subpackages__"],
     deps = [

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unwind.h>
 
 #include <atomic>
 #include <bit>
@@ -33,15 +34,37 @@ std::atomic<long>& OwnersOfException(void* thrown) {
   return FieldAt<std::atomic<long>>(thrown, -120);
 }
 
-// Each private copy of a C++ library has handlers of its own, so the caller decides which is meant.
-void* FindForCaller(runtime::Caller caller, const char* symbol) {
-  Dl_info module;
-  void* found = nullptr;
-  if (dladdr(std::bit_cast<void*>(caller), &module) == 0) return nullptr;
-  if (void* handle = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) {
-    found = dlsym(handle, symbol);
-    dlclose(handle);
+// What ends a handler, in one copy of a C++ library.
+struct Handlers {
+  static Handlers In(void* handle) {
+    return {dlsym(handle, "__cxa_end_catch"), dlsym(handle, "__cxa_current_primary_exception")};
   }
+
+  void* end_catch;
+  void* share_current;  // Null in libstdc++.
+};
+
+bool IsHandling(void* handle) {
+  void* current_type = dlsym(handle, "__cxa_current_exception_type");
+  return current_type != nullptr && reinterpret_cast<void* (*)()>(current_type)() != nullptr;
+}
+
+void Close(void* handle) {
+  if (handle != nullptr) dlclose(handle);
+}
+
+// Plug-ins may each bring a copy. After a tail call the caller says nothing of which is meant.
+Handlers FindPrivateHandlers(runtime::Caller caller) {
+  Dl_info module;
+  void* handle = dladdr(std::bit_cast<void*>(caller), &module) != 0
+                     ? dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                     : nullptr;
+  if (handle == nullptr || !IsHandling(handle)) {
+    if (void* handling = OpenLoadedLibrary(IsHandling))
+      std::swap(handle, handling), Close(handling);
+  }
+  const Handlers found = handle != nullptr ? Handlers::In(handle) : Handlers{};
+  Close(handle);
   return found;
 }
 
@@ -81,19 +104,35 @@ struct OnceRoutine {
   runtime::SyncRef flag;
   void (*routine)(void*);
   void* argument;
+  OnceRoutine* outer;
 };
 
-void RunOnce(void* data) {
-  const auto& once = *static_cast<OnceRoutine*>(data);
+constinit thread_local OnceRoutine* running_once = nullptr;
+
+void EndOnceRoutine() {
+  runtime::Release(running_once->flag);
+  runtime::EndSharedWork();
+  running_once = running_once->outer;
+}
+
+// Stands in for a destructor, which would need to know whose unwinder is at work.
+extern "C" __attribute__((used)) _Unwind_Reason_Code
+RacegateLibcxxOncePersonality(int, _Unwind_Action actions, uint64_t, void*, void*) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) EndOnceRoutine();
+  return _URC_CONTINUE_UNWIND;
+}
+
+// Called inside WithoutEdges, which an exception leaves as well.
+__attribute__((noinline)) void RunOnce(void* data) {
+  asm(".cfi_personality 0x1b, RacegateLibcxxOncePersonality");
+  auto& once = *static_cast<OnceRoutine*>(data);
+  once.outer = std::exchange(running_once, &once);
   runtime::EndIgnoringSync();
   runtime::BeginSharedWork();
   runtime::Acquire(once.flag);
-  const AtScopeExit end([&] {
-    runtime::Release(once.flag);
-    runtime::EndSharedWork();
-    runtime::BeginIgnoringSync();
-  });
   once.routine(once.argument);
+  EndOnceRoutine();
+  runtime::BeginIgnoringSync();
 }
 
 // A mutex inside the call would order what the construct does not, such as one reader after
@@ -126,30 +165,26 @@ RACEGATE_INTERPOSE_LIBCXX("__cxa_decrement_exception_refcount", void, DropExcept
 }
 
 RACEGATE_INTERPOSE_LIBCXX("__cxa_end_catch", void, EndCatch, ()) {
-  // Neither is ever unloaded once it is found in the global scope.
   static constinit std::atomic<void*> global_end{nullptr};
-  static constinit std::atomic<void*> global_current{nullptr};
-  void* end = global_end;
-  void* current = global_current;
-  if (end == nullptr) {
-    global_current = current = dlsym(RTLD_DEFAULT, "__cxa_current_primary_exception");
-    global_end = end = dlsym(RTLD_DEFAULT, "__cxa_end_catch");
+  static constinit std::atomic<void*> global_share{nullptr};
+  Handlers handlers{global_end, global_share};
+  if (handlers.end_catch == nullptr) {
+    handlers = Handlers::In(RTLD_DEFAULT);
+    global_share = handlers.share_current;
+    global_end = handlers.end_catch;
   }
-  if (end == nullptr) {
-    current = FindForCaller(RACEGATE_CALLER(), "__cxa_current_primary_exception");
-    end = FindForCaller(RACEGATE_CALLER(), "__cxa_end_catch");
-  }
-  if (end == nullptr) return real_EndCatch();
+  if (handlers.end_catch == nullptr) handlers = FindPrivateHandlers(RACEGATE_CALLER());
+  if (handlers.end_catch == nullptr) return real_EndCatch();
 
   // This takes a reference. If others share the exception, it outlasts the handler's.
-  void* thrown = current != nullptr && runtime::IsActive()
-                     ? reinterpret_cast<void* (*)()>(current)()
+  void* thrown = handlers.share_current != nullptr && runtime::IsActive()
+                     ? reinterpret_cast<void* (*)()>(handlers.share_current)()
                      : nullptr;
   if (thrown != nullptr && OwnersOfException(thrown) == 2) {
     runtime::Acquire(Atomic(&OwnersOfException(thrown)));
     --OwnersOfException(std::exchange(thrown, nullptr));
   }
-  reinterpret_cast<void (*)()>(end)();
+  reinterpret_cast<void (*)()>(handlers.end_catch)();
   if (thrown != nullptr) __racegate_DropException(thrown);
 }
 
@@ -189,7 +224,7 @@ RACEGATE_INTERPOSE_LIBCXX(
 
 RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__111__call_onceERVmPvPFvS2_E", void, CallOnce,
                           (void* flag, void* argument, void (*routine)(void*))) {
-  OnceRoutine once{Atomic(flag), routine, argument};
+  OnceRoutine once{Atomic(flag), routine, argument, nullptr};
   WithoutEdges([&] { real_CallOnce(flag, &once, RunOnce); });
   runtime::Acquire(once.flag);
 }

@@ -32,20 +32,28 @@ int CollectMatch(dl_phdr_info* module, size_t, void* argument) {
   return 0;
 }
 
-void* FindInLoadedLibrary(const char* library, const char* symbol) {
+template <typename Accepts>
+void* OpenFirst(const char* library, const Accepts& accepts) {
   Search search{library, {}};
   dl_iterate_phdr(CollectMatch, &search);
   for (const char* path : search.paths) {
     void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) continue;
-    // The handle stays open, since the caller keeps the address.
-    if (void* found = dlsym(handle, symbol)) return found;
+    if (accepts(handle)) return handle;
     dlclose(handle);
   }
   return nullptr;
 }
 
+void* FindInLoadedLibrary(const char* library, const char* symbol) {
+  // The handle stays open, since the caller keeps the address.
+  void* handle = OpenFirst(library, [&](void* each) { return dlsym(each, symbol) != nullptr; });
+  return handle != nullptr ? dlsym(handle, symbol) : nullptr;
+}
+
 }  // namespace
+
+void* OpenLoadedLibrary(bool (*accepts)(void* handle)) { return OpenFirst("", accepts); }
 
 void* FindOriginal(const char* library, const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);

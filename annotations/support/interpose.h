@@ -33,6 +33,9 @@ void* FindOriginal(const char* library, const char* symbol);
 // The same, but ends the process as the loader would if there is none.
 void* RequireOriginal(const char* library, const char* symbol);
 
+// A handle, to be closed, of the first loaded library that `accepts`; or null.
+void* OpenLoadedLibrary(bool (*accepts)(void* handle));
+
 // Whether the file name of the module that holds `address` starts with `library`.
 bool IsInLibrary(const void* address, const char* library);
 

@@ -81,6 +81,21 @@ class SurroundingsTest(unittest.TestCase):
         subprocess.run(["objcopy", f"--add-gnu-debuglink={debug}", stripped], check=True)
         self.assert_gated(program=stripped)
 
+    def test_plugins_with_cpp_libraries_of_their_own(self):
+        plugins = []
+        for flag in ("-static-libstdc++", "-stdlib=libstdc++", "-stdlib=libc++"):
+            plugins.append(str(self.folder / f"plugin{len(plugins)}.so"))
+            build = ["clang++-19", flag, "-O2", "-shared", "-fPIC", SOURCES / "plugin.cc"]
+            subprocess.run([*build, "-o", plugins[-1]], check=True)
+        host = (
+            "import ctypes, sys\n"
+            "for each in map(ctypes.CDLL, sys.argv[1:]):\n"
+            "    each.Swallow()\n"
+            "    print('handling', each.IsHandling())"
+        )
+        outcome = run_gate(PREFIX, [], ["/usr/bin/python3", "-c", host, *plugins])
+        self.assertEqual(outcome.output.count("handling 0"), len(plugins), outcome.output)
+
     def test_two_runs_at_once(self):
         def status(twin):
             return run_gate(PREFIX, [], [self.program, "heap", twin]).status
