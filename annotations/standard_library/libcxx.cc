@@ -37,7 +37,10 @@ std::atomic<long>& OwnersOfException(void* thrown) {
 // What ends a handler, in one copy of a C++ library.
 struct Handlers {
   static Handlers In(void* handle) {
-    return {dlsym(handle, "__cxa_end_catch"), dlsym(handle, "__cxa_current_primary_exception")};
+    const Handlers found{dlsym(handle, "__cxa_end_catch"),
+                         dlsym(handle, "__cxa_current_primary_exception")};
+    dlerror();  // The program must not find our failures there.
+    return found;
   }
 
   void* end_catch;
