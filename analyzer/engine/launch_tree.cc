@@ -285,7 +285,8 @@ LaunchTree::Position LaunchTree::PositionOf(Epoch epoch) const {
   return {FindSegment(epoch)->begun, TimeOf(epoch)};
 }
 
-LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current) const {
+LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current,
+                                           bool follow_chains) const {
   const Segment* segment = FindSegment(earlier);
   if (segment == nullptr) return {Order::kForeign};
   WindowId theirs = segment->window;
@@ -302,7 +303,7 @@ LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current) cons
       side.released_below ||
       EventsOf(theirs).furthest_release >= (theirs == segment->window ? position : Position{1, 0});
   const Sequence horizon = std::max(EventsOf(current).horizon, LaunchOf(current).horizon);
-  if (released && horizon > segment->begun &&
+  if (follow_chains && released && horizon > segment->begun &&
       EventsOf(Outermost(mine)).oldest_source <= Outermost(theirs) &&
       ChainSearch(*this, current, horizon).Reaches(segment->window, position)) {
     return {Order::kOrdered};

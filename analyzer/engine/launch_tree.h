@@ -57,7 +57,8 @@ class LaunchTree {
     LaunchId launch{};                   // The one in which the two part.
   };
   // How an access at `earlier` stands to what `current` does now.
-  Comparison Compare(Epoch earlier, WindowId current) const;
+  // Without `follow_chains` it is quick, and may call parallel what a chain orders.
+  Comparison Compare(Epoch earlier, WindowId current, bool follow_chains = true) const;
   // Whether one of the windows ran at that epoch.
   bool Holds(Epoch epoch) const { return FindSegment(epoch) != nullptr; }
 

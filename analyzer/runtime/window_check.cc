@@ -37,7 +37,7 @@ class LogicalOrder {
 
   // A window that has ended, and released nothing, is parallel to all the rest of its launch.
   bool Represents(const Stamp& earlier, const Stamp& later) {
-    const Comparison& comparison = Compare(earlier);
+    const Comparison comparison = Compare(earlier);
     if (comparison.order == Order::kForeign) return false;
     if (comparison.order == Order::kParallel) {
       if (!comparison.earlier_side_ended) return false;
@@ -50,7 +50,7 @@ class LogicalOrder {
   }
 
   void Race(const Stamp& earlier, const Stamp& later, uintptr_t begin, uint64_t size) {
-    const Comparison& comparison = Compare(earlier);
+    const Comparison comparison = Compare(earlier);
     // What is unordered in this run is found in the first shadow.
     if (comparison.order != Order::kParallel ||
         !thread_.timeline.Knowledge().All().Knows(earlier.epoch) ||
@@ -78,15 +78,20 @@ class LogicalOrder {
     return false;
   }
 
-  const Comparison& Compare(const Stamp& earlier) {
+  Comparison Compare(const Stamp& earlier) {
+    if (earlier.epoch >= window_.running_since && earlier.epoch <= stamp_.epoch) {
+      return {Order::kOrdered};
+    }
     const auto hash = base::Mix(0, static_cast<uint64_t>(earlier.epoch));
     Window::Answer& answer = window_.answers[hash % std::size(window_.answers)];
-    if (answer.earlier != earlier.epoch) {
-      SharedTree& shared = *window_.launch->tree;
-      const std::lock_guard hold(shared.lock);
-      answer = {earlier.epoch, shared.tree.Compare(earlier.epoch, window_.id)};
-    }
-    return answer.comparison;
+    if (answer.earlier == earlier.epoch) return answer.comparison;
+    // Accesses that cannot race are not worth a search: at worst, both keep their records.
+    const bool conflict = engine::Conflict(earlier.site, stamp_.site);
+    SharedTree& shared = *window_.launch->tree;
+    const std::lock_guard hold(shared.lock);
+    const Comparison comparison = shared.tree.Compare(earlier.epoch, window_.id, conflict);
+    if (conflict || !comparison.earlier_side_released) answer = {earlier.epoch, comparison};
+    return comparison;
   }
 
   bool ShareLock(const Stamp& earlier, const Stamp& later, const Comparison& parallel) const {

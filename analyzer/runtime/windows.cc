@@ -59,6 +59,7 @@ void SwitchWindow(Thread& thread, Window* next) {
   }
   if (next != nullptr) {
     InTreeOf(*next->launch, [&](auto& tree) { tree.Run(next->id, now); });
+    next->running_since = now;
     SharedTree& shared = *next->launch->tree;
     if (std::exchange(thread.last_tree, shared.serial) != shared.serial) {
       const std::lock_guard hold(arrivals_lock);

@@ -69,6 +69,7 @@ struct Window {
   WindowStack stack;
   // Held around it only because of where it runs, so they exclude no other window.
   base::Vector<uintptr_t> scheduler_locks;
+  engine::Epoch running_since{};  // On its present thread, with no other window between.
   engine::Epoch release_fence{};  // The epoch that its latest one ended.
   uintptr_t unlocking = 0;        // An annotated lock, until the write that really unlocks it.
   base::HashSet<engine::Channel> seen_by_relaxed_loads;
