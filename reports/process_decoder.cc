@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "llvm/ADT/STLExtras.h"
+#include "reports/copies.h"
 #include "reports/escape.h"
 #include "reports/evidence.h"
 #include "reports/fingerprint.h"
@@ -78,7 +80,14 @@ void ProcessDecoder::Feed(std::string_view bytes, News& news) {
     rest.remove_prefix(records::kMagic.size());
     began_ = true;
   }
+  const size_t known = report_.findings.size();
   DecodeRecords(rest, news);
+  std::vector<Finding> fresh;
+  for (const Finding& finding : llvm::drop_begin(report_.findings, known)) {
+    if (finding.status == Status::kFailing) fresh.push_back(finding);
+  }
+  JoinCopies(fresh);
+  std::ranges::move(fresh, std::back_inserter(news.findings));
   pending_.erase(0, pending_.size() - rest.size());
 }
 
@@ -161,12 +170,12 @@ void ProcessDecoder::Decode(Type type, const Fields& record, News& news) {
     case Type::kLoss:
     case Type::kNote:
     case Type::kThreadState:
-      return DecodeFinding(type, record, news);
+      return DecodeFinding(type, record);
   }
   damaged_ = true;  // An unknown record may be a finding.
 }
 
-void ProcessDecoder::DecodeFinding(Type type, const Fields& record, News& news) {
+void ProcessDecoder::DecodeFinding(Type type, const Fields& record) {
   const bool damaged_before = std::exchange(damaged_, false);
   Occurrence occurrence = ReadOccurrence(type, record, process_, addresses_);
   const bool whole = !damaged_;
@@ -194,7 +203,6 @@ void ProcessDecoder::DecodeFinding(Type type, const Fields& record, News& news) 
   Finding finding = MakeFinding(kind, std::move(occurrence), record.Text(Tag::kText));
   finding.count = std::max<uint64_t>(record.Number(Tag::kCount), 1);
   if (type == Type::kRace) race_indexes_[record.Number(Tag::kId)] = report_.findings.size();
-  if (finding.status == Status::kFailing) news.findings.push_back(finding);
   report_.findings.push_back(std::move(finding));
 }
 
@@ -258,6 +266,7 @@ std::string ProcessDecoder::Name() const {
 
 Report ProcessDecoder::Finish() {
   DropCoveredNotes();
+  JoinCopies(report_.findings);
   if (!stopped_threads_.threads.empty()) {
     report_.findings.push_back(MakeFinding(Kind::kRemark, std::move(stopped_threads_),
                                            Name() + " was stopped with its threads here."));

@@ -41,7 +41,7 @@ class ProcessDecoder {
  private:
   void DecodeRecords(std::string_view& bytes, News& news);
   void Decode(records::Type type, const Fields& record, News& news);
-  void DecodeFinding(records::Type type, const Fields& record, News& news);
+  void DecodeFinding(records::Type type, const Fields& record);
   void DecodeModule(const Fields& record);
   void DecodeEnd(const Fields& record);
   void DropCoveredNotes();

@@ -29,7 +29,6 @@ void FillRows(const Window& window, int faulty_end) {
   memset(Opaque(row), window.y().start(), sizeof row);
   const int end = window.y().end() + (racy && window.y().end() == faulty_end);
   for (int y = window.y().start(); y < end; ++y) {
-#pragma nounroll
     for (int x = 0; x < kWidth; x += 16) vst1q_u8(Opaque(image[y]) + x, vld1q_u8(row + x));
   }
 }
