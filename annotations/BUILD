@@ -27,7 +27,6 @@ cc_library(
         "//annotations/compute_library",
         "//annotations/itt",
         "//annotations/openmp",
-        "//annotations/standard",
         "//annotations/standard_library",
         "//annotations/tbb",
         "//annotations/tsan",
