@@ -25,6 +25,9 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "__strncat_chk", "strdup", "strndup", "strcmp", "strncmp", "strcasecmp", "strncasecmp",
     "strchr", "strchrnul", "strrchr", "strstr", "strcasestr", "strpbrk", "strspn", "strcspn",
     "strtol", "strtoll", "strtoul", "strtoull", "strtof", "strtod",
+    "__isoc99_sscanf", "__isoc99_vsscanf", "strtok", "strtok_r", "strsep",
+    // Structures that are filled in.
+    "stat", "stat64", "lstat", "lstat64", "fstat", "fstat64", "clock_gettime", "gettimeofday",
     // Descriptors and streams.
     "read", "__read_chk", "pread", "__pread_chk", "pread64", "__pread64_chk", "recv", "__recv_chk",
     "recvfrom", "__recvfrom_chk", "readv", "preadv", "preadv64", "recvmsg", "getrandom", "write",

@@ -135,6 +135,21 @@ SCENARIO(streams, "race") {
   READS(9, fprintf(SinkStream(), "<%s>", text));  // RACE
 }
 
+// NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion)
+SCENARIO(parsing_and_results, "race") {
+  short number = 0;
+  char* rest = nullptr;
+  WRITES(3, sscanf(S("7 x abc"), "%hd %*c %[a-c]", &number, text));  // RACE
+  WRITES(1, sscanf(S("7 x"), "%hd%d", Opaque(reinterpret_cast<short*>(text)),
+                   reinterpret_cast<int*>(text)));                                // RACE
+  READS(9, sscanf(text, "%hd", &number));                                         // RACE
+  WRITES(2, strtok_r(text, S(" "), &rest));                                       // RACE
+  WRITES(2, strtok(text, S(" ")));                                                // RACE
+  WRITES(2, strsep(&(rest = text), S(" ")));                                      // RACE
+  WRITES(15, clock_gettime(CLOCK_MONOTONIC, reinterpret_cast<timespec*>(text)));  // RACE
+}
+// NOLINTEND(bugprone-unchecked-string-to-number-conversion)
+
 extern "C" ssize_t __read_chk(int file, void* data, size_t size, size_t room);
 
 SCENARIO(fortified, "race") {
