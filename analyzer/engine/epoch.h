@@ -13,7 +13,8 @@ using Time = uint64_t;
 
 inline constexpr int kTimeBits = 44;
 inline constexpr uint32_t kMaxSlots = uint32_t{1} << (64 - kTimeBits);
-inline constexpr Time kMaxTime = (Time{1} << kTimeBits) - 1;
+// The times above this one stand for leases.
+inline constexpr Time kMaxTime = (Time{1} << (kTimeBits - 1)) - 1;
 
 // The stretch of one thread between two of its releases.
 enum class Epoch : uint64_t {};
@@ -24,7 +25,7 @@ constexpr Epoch MakeEpoch(Slot slot, Time time) {
 constexpr Slot SlotOf(Epoch epoch) {
   return Slot{static_cast<uint32_t>(static_cast<uint64_t>(epoch) >> kTimeBits)};
 }
-constexpr Time TimeOf(Epoch epoch) { return static_cast<uint64_t>(epoch) & kMaxTime; }
+constexpr Time TimeOf(Epoch epoch) { return static_cast<uint64_t>(epoch) % (Time{1} << kTimeBits); }
 
 enum class AccessKind : uint32_t { kRead, kWrite, kAtomicRead, kAtomicWrite };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/base/allocator.h"
+#include "analyzer/engine/lease.h"
 
 namespace racegate::engine {
 
@@ -17,6 +18,13 @@ void Line::Add(const Stamp& stamp, uint64_t mask) {
     }
   }
   Put(vacant, stamp, mask);
+}
+
+void Line::SettleLeases(uint64_t bytes) {
+  for (uint32_t i = 0; i < capacity_; ++i) {
+    if ((Masks()[i] & bytes) == 0) continue;
+    if (Lease* lease = Lease::Of(Stamps()[i])) lease->Settle(Stamps()[i]);
+  }
 }
 
 void Line::Clear() {

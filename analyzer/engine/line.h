@@ -63,6 +63,8 @@ class Line {
   }
 
   void Clear();
+  // Of the records that meet these bytes. See lease.h.
+  void SettleLeases(uint64_t bytes);
 
   // Which of up to 64 records from `first` on meet the bytes, and which places are vacant. No
   // branch depends on the records.

@@ -107,8 +107,15 @@ void Page::EraseSpans(const Shape& erased) {
   if (cut_off) spans.Add(*cut_off);
 }
 
+void Page::SettleLeases(const Shape& shape) {
+  for (uint64_t rest = used_lines & shape.Lines(); rest != 0; rest &= rest - 1) {
+    lines[std::countr_zero(rest)].SettleLeases(shape.Mask(std::countr_zero(rest)));
+  }
+}
+
 void Page::Erase(uint32_t begin, uint32_t end) {
   const Shape erased = Shape::Run(begin, end);
+  if (has_leases) SettleLeases(erased);
   if (erased.size < kPageBytes) {
     if (spans.Size() != 0) EraseSpans(erased);
     for (uint64_t rest = used_lines & erased.Lines(); rest != 0; rest &= rest - 1) {
@@ -120,7 +127,7 @@ void Page::Erase(uint32_t begin, uint32_t end) {
   for (; used_lines != 0; used_lines &= used_lines - 1) lines[std::countr_zero(used_lines)].Clear();
   if (lines != nullptr) base::Deallocate(lines, kLines * sizeof *lines);
   __atomic_store_n(&lines, nullptr, __ATOMIC_RELAXED);
-  raced = lean = false;
+  raced = has_leases = lean = false;
   line_checks = 0;
 }
 
@@ -130,6 +137,7 @@ void Page::Replace(uint32_t begin, uint32_t end, const Stamp& stamp) {
     Erase(begin, end);
     return AddSpan({stamp, shape});
   }
+  if (has_leases) SettleLeases(shape);
   if (spans.Size() != 0) EraseSpans(shape);
   for (uint32_t index = begin / kLineBytes; index * kLineBytes < end; ++index) {
     Line& line = UseLine(index);

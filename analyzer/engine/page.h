@@ -157,7 +157,8 @@ struct alignas(64) Page {
   base::SpinLock lock;
   bool listed;  // In its table's bitmap of the pages in use.
   bool raced;
-  bool lean;  // See race_check.h.
+  bool has_leases;  // Or had, since it was last erased whole.
+  bool lean;        // See race_check.h.
   uint16_t line_checks;
   SpanList spans;
   Line* lines;  // Null, or all of them.
@@ -262,6 +263,7 @@ struct alignas(64) Page {
   void SpillIf(const Chosen& chosen);
   void MakeLines();
   void MakeTags();
+  void SettleLeases(const Shape& shape);
   void EraseSpans(const Shape& erased);
 };
 

@@ -143,6 +143,8 @@ class PageCheck {
 
   __attribute__((always_inline)) LineOutcome CheckAgainstLine(Line& line, uint32_t index,
                                                               uint64_t mask, uint32_t least_crowd) {
+    if (page_.has_leases && (static_cast<uint32_t>(stamp_.site) & kWriteBit) != 0)
+      line.SettleLeases(mask);
     const uint32_t capacity = line.Capacity();
     uint64_t* masks = line.Masks();
     const Stamp* stamps = line.Stamps();

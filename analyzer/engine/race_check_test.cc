@@ -14,6 +14,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analyzer/engine/read_leases.h"
 #include "analyzer/engine/slot_pool.h"
 #include "analyzer/engine/timeline.h"
 
@@ -292,6 +293,68 @@ TEST(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
     ASSERT_EQ(BytesOf(trace.found), BytesOf(trace.model.pairs)) << "seed " << seed;
     ASSERT_TRUE(std::ranges::includes(trace.model.pairs, trace.found)) << "seed " << seed;
   }
+}
+
+class LeasedRead : public testing::Test {
+ protected:
+  LeasedRead() {
+    // Enough epochs to earn the lease, and to renew it.
+    for (int i = 0; i < 20; ++i) {
+      reader_.Release(released_);
+      Read();
+    }
+    EXPECT_TRUE(shadow_.Find(kBase)->has_leases);
+  }
+  ~LeasedRead() override { EmptyShadow(); }
+
+  void Read() {
+    LineAccess access{kBase, 0xf0f, MakeSite(1, AccessKind::kRead)};
+    CollectingJudge judge{reader_, found_};
+    leases_.Check(shadow_, {&access, 1}, {reader_.Now(), Site{}, 0}, judge);
+  }
+
+  void Write(const Region& region) {
+    CollectingJudge judge{writer_, found_};
+    CheckRegion(shadow_, region, {writer_.Now(), MakeSite(2, AccessKind::kWrite), 0}, judge);
+  }
+
+  PageTable& shadow_ = EmptyShadow();
+  ReadLeases leases_{};
+  Timeline reader_{MakeEpoch(Slot{0}, 1)};
+  Timeline writer_{MakeEpoch(Slot{1}, 1)};
+  Clock released_;
+  std::set<RacingPair> found_;
+};
+
+TEST_F(LeasedRead, RacesWithAWriteThatKnowsAllButItsLastEpoch) {
+  writer_.Acquire(released_);
+  Write({kBase + 3, 2});
+  EXPECT_EQ(BytesOf(found_), std::set{kBase + 3});
+}
+
+TEST_F(LeasedRead, PrecedesAWriteThatKnowsItsLastEpochAndIsCheckedAfterIt) {
+  reader_.Release(released_);
+  writer_.Acquire(released_);
+  Write({kBase, kBytes});
+  EXPECT_TRUE(found_.empty());
+  Read();
+  EXPECT_EQ(BytesOf(found_).size(), 8);
+}
+
+TEST_F(LeasedRead, IsRecordedAgainOnceItsBytesAreReused) {
+  shadow_.Sweep(kBase, kBase + 16,
+                [](Page& page, uintptr_t, uint32_t low, uint32_t high) { page.Erase(low, high); });
+  Read();
+  Write({kBase, 1});
+  EXPECT_EQ(BytesOf(found_), std::set{kBase});
+}
+
+TEST_F(LeasedRead, StaysItsThreadsWhenTheTablePassesToAnother) {
+  reader_ = Timeline(MakeEpoch(Slot{2}, 1));
+  for (int i = 0; i < 40; ++i, reader_.Release(released_)) Read();
+  writer_.Acquire(released_);
+  Write({kBase, 1});
+  EXPECT_EQ(BytesOf(found_), std::set{kBase});
 }
 
 TEST(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {

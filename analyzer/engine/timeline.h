@@ -63,7 +63,7 @@ class Timeline {
 
   void Tick() {
     if (TimeOf(now_) == kMaxTime) [[unlikely]]
-      base::Fatal("a thread has synchronized 2^44 times");
+      base::Fatal("a thread has synchronized 2^43 times");
     now_ = MakeEpoch(SlotOf(now_), TimeOf(now_) + 1);
     clock_.Set(SlotOf(now_), TimeOf(now_));
   }

@@ -63,7 +63,7 @@ inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
 
 // Races become the thread's hits.
 void CheckNow(Thread& thread, engine::Site site, const engine::Region& region);
-void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
+void CheckNow(Thread& thread, std::span<engine::LineAccess> accesses);
 
 // Checks what is pending, and reports the hits. No page may be locked.
 void CheckPending(Thread& thread, Drain how);

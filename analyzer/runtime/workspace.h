@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "analyzer/engine/epoch.h"
+#include "analyzer/engine/read_leases.h"
 #include "analyzer/runtime/intern_table.h"
 
 namespace racegate::runtime {
@@ -46,6 +47,7 @@ struct Workspace {
   Workspace* next_spare;
   HandlerStrands handlers;
   Quarantine quarantine;
+  engine::ReadLeases leases;
   IdCache<4096> places;
   IdCache<2048> stacks;
   IdCache<4096> situations;
