@@ -17,6 +17,8 @@ class Barrier {
   // `participants` is 0 if unknown.
   explicit Barrier(uint32_t participants) : participants_(participants) {}
 
+  bool IsEmpty() const { return waiting_.empty(); }
+
   void Arrive(Timeline& thread);
   void Depart(Timeline& thread, bool claimed);
 

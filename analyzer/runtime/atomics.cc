@@ -1,6 +1,7 @@
 #include "analyzer/runtime/atomics.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "analyzer/runtime/api/memory.h"
@@ -100,6 +101,12 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
     page.lock.lock();
   }
   thread.atomic.locked_page = &page;
+  if (Publishes(thread, op, order) &&
+      LockedObject::FindIn(page, {Space::kAtomic, address}) == nullptr) {
+    // A relaxed load that sees the new value must also see that the line has an object.
+    LockedObject::MakeIn(page, {Space::kAtomic, address});
+    std::atomic_thread_fence(std::memory_order_release);
+  }
 }
 
 void EndAtomic(AtomicOp op, Order order) {
@@ -110,6 +117,7 @@ void EndAtomic(AtomicOp op, Order order) {
   const bool writes = op != AtomicOp::kLoad;
   if (op != AtomicOp::kStore) thread.claims.last_atomic_read = address;
   // The first release may have come while the instruction ran, and a later fence needs it.
+  if (page == nullptr) std::atomic_thread_fence(std::memory_order_acquire);
   if (page == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0 &&
       MayHaveObject(address)) {
     page = &shadow.Lock(address);
@@ -125,7 +133,6 @@ void EndAtomic(AtomicOp op, Order order) {
     if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order));
     SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
     if (Publishes(thread, op, order)) {
-      if (object == nullptr) object = &LockedObject::MakeIn(*page, ref);
       // Whoever acquires may free the variable at once, so this access cannot wait.
       if (site != engine::Site{}) {
         engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));

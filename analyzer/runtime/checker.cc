@@ -60,6 +60,11 @@ void CheckPending(Thread& thread, Drain how) {
   thread.has_pending = how != Drain::kEmpty;
 }
 
+void CheckEveryonesPending() {
+  CheckAllPending(StopWorld());
+  ResumeWorld();
+}
+
 void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how) {
   for (const Carrier* carrier : carriers) CheckPending(*carrier->thread, how);
 }

@@ -73,6 +73,8 @@ inline void Flush(Thread& thread) {
   if (thread.has_pending) CheckPending(thread, Drain::kEmpty);
 }
 
+// Stops the world for it.
+void CheckEveryonesPending();
 // For each carrier of a stopped world.
 void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how = Drain::kKeepSlots);
 

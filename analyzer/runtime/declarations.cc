@@ -150,8 +150,7 @@ void UnmarkBenign(uintptr_t address, uint64_t size, bool exception) {
   size = std::min(size, std::numeric_limits<uintptr_t>::max() - address);
   if (const Scope thread; thread) {
     // What any thread did while the mark stood is judged by it.
-    CheckAllPending(StopWorld());
-    ResumeWorld();
+    CheckEveryonesPending();
   }
   Declare([&](Declarations& all) {
     const auto found = std::ranges::find(all.benign, BenignMark{{address, size}, exception});

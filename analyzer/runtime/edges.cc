@@ -84,6 +84,16 @@ void Arrive(SyncRef barrier) {
   if (const SyncScope thread; thread) ArriveAt(*thread, LockedObject(barrier).Get());
 }
 
+void AwaitDepartures(SyncRef barrier) {
+  // Some seconds. A thread that is still in the real barrier never departs.
+  constexpr int kMostPauses = 20'000;
+  base::Backoff backoff;
+  for (int i = 0; i < kMostPauses; ++i, backoff.Pause()) {
+    const Scope thread;
+    if (!thread || BarrierOf(LockedObject(barrier).Get()).IsEmpty()) return;
+  }
+}
+
 void Depart(SyncRef barrier) {
   if (const SyncScope thread; thread)
     DepartFrom(*thread, LockedObject(barrier).Get(), /*claimed=*/false);

@@ -226,8 +226,7 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
   Flush(thread);
   if (size == 0 || !IsCheckable(address, size)) return;
   if (size > kLargestDense) {
-    CheckAllPending(StopWorld());
-    ResumeWorld();
+    CheckEveryonesPending();
   }
   CheckRelease(thread, address, size, SiteOfRelease(thread, caller, as_write));
   if (size > kLargestDense) ForgetBytes(thread, address, address + size);

@@ -145,6 +145,12 @@ void NoteNesting(Thread& thread, const LockUse& wanted, bool can_block) {
   if (thread.disproved_locks_seen != disproved_count) [[unlikely]]
     DropDisprovedLocks(thread);
   if (thread.held.empty()) return;
+  // Each nesting keeps all the locks then held, so the cost grows with the square of their number.
+  if (thread.held.size() >= kMostHeldLocks) [[unlikely]] {
+    return Remark(
+        records::Type::kLoss, 0,
+        "a thread holds more than 4,096 locks at once; the order of the rest is not checked");
+  }
   uint64_t key = base::Mix(static_cast<uint64_t>(thread.Id()),
                            generation << 32 | static_cast<uint32_t>(CurrentTest()));
   key = engine::MixLockUse(

@@ -14,6 +14,7 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/ending.h"
+#include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/process.h"
@@ -75,6 +76,11 @@ void AfterForkInChild() {
   AfterForkInParent();
 }
 
+void RegisterForkHandlers() {
+  static constinit std::atomic<bool> registered{false};
+  if (!registered.exchange(true)) pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+}
+
 void Activate() {
   if (IsActive()) return;
   const int saved_errno = errno;
@@ -91,7 +97,7 @@ void Activate() {
     InitCarriers();
     InitThreads();
     InitDeadlocks();
-    pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+    RegisterForkHandlers();
     active = true;
   }
   InitSignals();
@@ -108,9 +114,13 @@ bool IsActive() { return active.load(std::memory_order_acquire); }
 
 void RegisterModule(uintptr_t address, records::Coverage coverage) {
   Activate();
-  const Scope if_possible;
+  const Scope thread;
   Module* module = FindModule(address);
-  if (module != nullptr && SetCoverage(*module, coverage)) WriteModule(*module);
+  if (module == nullptr) return;
+  const bool is_new = module->coverage == records::Coverage::kNone;
+  if (SetCoverage(*module, coverage)) WriteModule(*module);
+  // The loader's mappings are not intercepted, and this one may lie where other memory was.
+  if (is_new && thread) ForgetBytes(*thread, module->begin, module->end);
 }
 
 void CountNotification() {

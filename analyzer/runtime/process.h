@@ -10,6 +10,10 @@ void BeforeFork();
 void AfterForkInParent();
 void AfterForkInChild();
 
+// Call before any other handler is registered: those may wait for threads, so they must run while
+// the world still does.
+void RegisterForkHandlers();
+
 }  // namespace racegate::runtime
 
 #endif  // RACEGATE_ANALYZER_RUNTIME_PROCESS_H_

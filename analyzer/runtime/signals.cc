@@ -17,6 +17,8 @@
 
 namespace racegate::runtime {
 
+constinit std::atomic<bool> program_sent_abort{false};
+
 namespace {
 
 using base::SystemCall;
@@ -37,6 +39,10 @@ bool IsFatalByDefault(int signal) {
 bool IsFault(int signal, const siginfo_t& info) {
   constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
   return info.si_code > 0 && std::ranges::count(kFaults, signal) != 0;
+}
+
+bool IsFromOwnThread(const siginfo_t& info) {
+  return info.si_code == SI_TKILL && info.si_pid == getpid();
 }
 
 void SetDefault(int signal) {
@@ -109,7 +115,7 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
   if (IsFault(signal, *info)) AbandonAtomic();
   const State state = this_carrier.GetState();
   if ((state == State::kInside || state == State::kParked) && !IsFault(signal, *info) &&
-      !(signal == SIGABRT && info->si_code == SI_TKILL && info->si_pid == getpid())) {
+      !(signal == SIGABRT && IsFromOwnThread(*info))) {
     sigaddset(&interrupted.uc_sigmask, signal);
     this_carrier.deferred_signals |= uint64_t{1} << (signal - 1);
     return Requeue(signal, info);
@@ -124,7 +130,9 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
   if ((disposition & kHandlerBits) != 0) {
     RunHandler(disposition, signal, info, context);
     // If this is abort, it now kills the process behind the interceptors' back.
-    if (signal == SIGABRT) Finish(records::Ending::kSignal, signal);
+    if (signal == SIGABRT && IsFromOwnThread(*info) && !program_sent_abort.exchange(false)) {
+      Finish(records::Ending::kSignal, signal);
+    }
   } else if (IsFatalByDefault(signal)) {
     Finish(records::Ending::kSignal, signal);
     SetDefault(signal);

@@ -7,6 +7,7 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_
 #define RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_
 
+#include <atomic>
 #include <csignal>
 
 #include "analyzer/runtime/api/sync.h"
@@ -14,6 +15,9 @@
 namespace racegate::runtime {
 
 void InitSignals();
+
+// Set when the program sends a thread SIGABRT. Unlike after abort, it goes on if a handler returns.
+extern constinit std::atomic<bool> program_sent_abort;
 
 // Call after the program has changed a signal's disposition.
 void WrapDisposition(int signal);

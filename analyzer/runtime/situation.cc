@@ -55,7 +55,8 @@ void Encode(const Thread& thread, bool with_process_labels, const Emit& emit) {
     }
   }
   emit(0);
-  for (const HeldLock& held : thread.held) {
+  for (const HeldLock& held :
+       std::span(thread.held).first(std::min(thread.held.size(), kMostHeldLocks))) {
     const engine::LockUse& use = held.use;
     emit(use.address | uint64_t{use.shared} << kSharedBit |
          uint64_t{use.annotated} << kAnnotatedBit);

@@ -6,6 +6,7 @@
 #define RACEGATE_ANALYZER_RUNTIME_THREAD_H_
 
 #include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -25,6 +26,8 @@ namespace racegate::runtime {
 
 struct Life;
 struct Window;
+
+inline constexpr size_t kMostHeldLocks = 4096;
 
 struct HeldLock {
   engine::LockUse use;
@@ -136,7 +139,8 @@ class Thread {
   uint64_t thread_locals_seen = ~uint64_t{0};  // ModuleRegistrations(), when they were found.
   std::shared_ptr<Life> life;
   std::pair<void* (*)(void*), void*> start{};  // Its routine and argument.
-  Strand* parked_strand = nullptr;             // While a fiber is not running.
+  sigset_t first_signal_mask{};
+  Strand* parked_strand = nullptr;  // While a fiber is not running.
 };
 
 }  // namespace racegate::runtime

@@ -178,11 +178,14 @@ void AdoptOwnThread() { Board(nullptr, Sort::kOwn); }
 
 void StartThisThread(Thread& thread) {
   if (this_carrier.GetState() == Carrier::State::kUnknown) return Board(&thread, Sort::kOther);
-  // A signal handler ran first, and had the thread adopted.
+  // Its attributes let a signal through, and the handler had the thread adopted.
   if (const Scope adopted; adopted) {
     Flush(*adopted);
     adopted->timeline.AcquireForkJoin({thread.timeline.Knowledge(), *thread.timeline.ForkJoin()});
     adopted->life = thread.life;
+    const pthread_t handle = pthread_self();
+    thread.life->has_handle = false;
+    SetHandle(thread.life, &handle);
     ForgetBytes(*adopted, this_carrier.stack_begin, this_carrier.stack_end);
     RetireThread(thread);
   }

@@ -62,6 +62,8 @@ uint32_t HoldCount(SyncRef lock);
 void CreateBarrier(SyncRef barrier, uint32_t participants);
 void Arrive(SyncRef barrier);
 void Depart(SyncRef barrier);
+// Waits for those that the real barrier has let go to depart, so that it can be destroyed.
+void AwaitDepartures(SyncRef barrier);
 
 // ITT's four calls, on an object of Space::kAnnotation whose role was declared or is inferred from
 // its use: a barrier, a mutex, or a signal.

@@ -22,8 +22,10 @@ void* Reallocate(Caller caller, void* block, size_t size) {
   if (block != nullptr && IsActive()) {
     const size_t usable = UsableSize(block);
     if (const Scope thread; thread) {
-      NoteRelease(*thread, caller, Address(block), usable,
-                  TakeFreeingMark(*thread->carrier, caller, Address(block)));
+      const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
+      NoteRelease(*thread, caller, Address(block), usable, as_write);
+      // The new block replaces that write, so it must be one too.
+      if (as_write) StrandOf(*thread->carrier).freeing = abi::kAllocating;
     }
   }
   void* moved = Allocate(caller, size, [&] { return RACEGATE_REAL(realloc)(block, size); });
@@ -48,6 +50,8 @@ void* Mapped(Caller caller, void* address, size_t size) {
 
 void Unmapping(Caller caller, void* address, size_t size) {
   if (const Scope thread; thread && Address(address) % getpagesize() == 0) {
+    // A new mapping here leaves no record for another thread's pending access to race with.
+    if (IsInstrumented(caller)) CheckEveryonesPending();
     NoteRelease(*thread, caller, Address(address), WholePages(size), IsInstrumented(caller));
   }
 }

@@ -58,6 +58,11 @@ RACEGATE_INTERCEPTOR(int, pthread_barrier_init, pthread_barrier_t* barrier,
   return RACEGATE_REAL(pthread_barrier_init)(barrier, attributes, count);
 }
 
+RACEGATE_INTERCEPTOR(int, pthread_barrier_destroy, pthread_barrier_t* barrier) {
+  AwaitDepartures(Posix(barrier));
+  return RACEGATE_REAL(pthread_barrier_destroy)(barrier);
+}
+
 RACEGATE_INTERCEPTOR(int, pthread_barrier_wait, pthread_barrier_t* barrier) {
   Arrive(Posix(barrier));
   const int result = RACEGATE_REAL(pthread_barrier_wait)(barrier);

@@ -85,11 +85,13 @@ RACEGATE_INTERCEPTOR(int, tgkill, pid_t process, pid_t thread, int signal) {
 RACEGATE_INTERCEPTOR(int, raise, int signal) {
   // Any other signal stays on this thread, and needs no edge.
   BeforeSending(signal, signal == SIGKILL);
+  if (signal == SIGABRT) program_sent_abort = true;
   return RACEGATE_REAL(raise)(signal);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_kill, pthread_t thread, int signal) {
   BeforeSending(signal, true);
+  if (signal == SIGABRT) program_sent_abort = true;
   return RACEGATE_REAL(pthread_kill)(thread, signal);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdarg>
 #include <cstring>
 #include <memory>
@@ -11,6 +12,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/places.h"
+#include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/thread_life.h"
 
@@ -21,7 +23,9 @@ namespace {
 void* RunThread(void* announced) {
   Thread& thread = *static_cast<Thread*>(announced);
   const auto [routine, argument] = thread.start;
+  const sigset_t mask = thread.first_signal_mask;
   StartThisThread(thread);
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   return routine(argument);
 }
 
@@ -69,8 +73,18 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
     return RACEGATE_REAL(pthread_create)(handle, attributes, routine, argument);
   int result = 0;
   {
+    // No handler may run on the new thread before the runtime knows it.
     const Muted muted;
+    sigset_t all;
+    sigset_t mine;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mine);
+    if (attributes == nullptr ||
+        pthread_attr_getsigmask_np(attributes, &thread->first_signal_mask) != 0) {
+      thread->first_signal_mask = mine;
+    }
     result = RACEGATE_REAL(pthread_create)(handle, attributes, RunThread, thread);
+    pthread_sigmask(SIG_SETMASK, &mine, nullptr);
   }
   if (const Scope creator; creator) {
     if (result != 0) {
@@ -80,6 +94,13 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
     }
   }
   return result;
+}
+
+RACEGATE_INTERCEPTOR(int, __register_atfork, void (*prepare)(), void (*parent)(), void (*child)(),
+                     void* module) {
+  RegisterForkHandlers();
+  return RACEGATE_REAL_AS(decltype(&Intercept___register_atfork), __register_atfork)(
+      prepare, parent, child, module);
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {

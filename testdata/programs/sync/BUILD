@@ -11,6 +11,7 @@ scenario_test(
         "atomics.cc",
         "channels.cc",
         "handover.h",
+        "lifetimes.cc",
         "posix.cc",
     ],
     copts = ["-Wno-atomic-alignment"],

@@ -139,9 +139,8 @@ SCENARIO(streams, "race") {
 SCENARIO(parsing_and_results, "race") {
   short number = 0;
   char* rest = nullptr;
-  WRITES(3, sscanf(S("7 x abc"), "%hd %*c %[a-c]", &number, text));  // RACE
-  WRITES(1, sscanf(S("7 x"), "%hd%d", Opaque(reinterpret_cast<short*>(text)),
-                   reinterpret_cast<int*>(text)));                                // RACE
+  WRITES(3, sscanf(S("7 x abc"), "%hd %*c %[a-c]", &number, text));               // RACE
+  WRITES(1, sscanf(S("7 x"), "%hd%s", reinterpret_cast<short*>(text), other));    // RACE
   READS(9, sscanf(text, "%hd", &number));                                         // RACE
   WRITES(2, strtok_r(text, S(" "), &rest));                                       // RACE
   WRITES(2, strtok(text, S(" ")));                                                // RACE
