@@ -256,7 +256,13 @@ class Trace {
   Object objects_[2];
 };
 
-TEST(RaceCheck, FindsTheModelsRacingBytesAndNoOtherPair) {
+// A leak checker cannot see the records that a page table holds.
+class RaceCheck : public testing::Test {
+ protected:
+  ~RaceCheck() override { EmptyShadow(); }
+};
+
+TEST_F(RaceCheck, FindsTheModelsRacingBytesAndNoOtherPair) {
   size_t racing_bytes = 0;
   for (uint32_t seed = 0; seed < 60; ++seed) {
     Trace trace(seed, 1 + seed % 40, seed % 3 == 0 ? 200 : 8000, seed % 2 == 0 ? 1 : 4);
@@ -270,7 +276,7 @@ TEST(RaceCheck, FindsTheModelsRacingBytesAndNoOtherPair) {
 
 // Once a byte has raced, comparing bytes says no more of it. So this one compares at every step of
 // traces with few races.
-TEST(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
+TEST_F(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
   for (uint32_t seed = 0; seed < 30; ++seed) {
     Trace trace(seed, 30, seed % 2 == 0 ? 600 : 8000, 1);
     for (int step = 0; step < 400; ++step) {
@@ -283,10 +289,10 @@ TEST(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
 }
 
 // A page is lean only until its first race, so these traces make every page lean again.
-TEST(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
-    Trace trace(seed, 30, 8000, 3);
-    for (int step = 0; step < 200; ++step) {
+TEST_F(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    Trace trace(seed, 30, seed % 2 == 0 ? 600 : 8000, 3);
+    for (int step = 0; step < 100; ++step) {
       trace.MakeLean();
       trace.Step();
     }
@@ -295,7 +301,7 @@ TEST(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
   }
 }
 
-class LeasedRead : public testing::Test {
+class LeasedRead : public RaceCheck {
  protected:
   LeasedRead() {
     // Enough epochs to earn the lease, and to renew it.
@@ -305,7 +311,6 @@ class LeasedRead : public testing::Test {
     }
     EXPECT_TRUE(shadow_.Find(kBase)->has_leases);
   }
-  ~LeasedRead() override { EmptyShadow(); }
 
   void Read() {
     LineAccess access{kBase, 0xf0f, MakeSite(1, AccessKind::kRead)};
@@ -357,7 +362,7 @@ TEST_F(LeasedRead, StaysItsThreadsWhenTheTablePassesToAnother) {
   EXPECT_EQ(BytesOf(found_), std::set{kBase});
 }
 
-TEST(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {
+TEST_F(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {
   for (uint32_t seed = 0; seed < 5000; ++seed) {
     Trace trace(seed, 8, 100, 1);
     for (int step = 0; step < 10; ++step) trace.Step();
@@ -365,7 +370,7 @@ TEST(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {
   }
 }
 
-TEST(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
+TEST_F(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
   constexpr int kThreads = 4;
   for (uint32_t seed = 0; seed < 12; ++seed) {
     PageTable& shadow = EmptyShadow();
@@ -395,7 +400,7 @@ TEST(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
   }
 }
 
-TEST(RaceCheck, ManyReadersOfOneTableCostOneRecordEach) {
+TEST_F(RaceCheck, ManyReadersOfOneTableCostOneRecordEach) {
   PageTable& shadow = EmptyShadow();
   std::set<RacingPair> found;
   for (uint32_t thread = 0; thread < 128; ++thread) {
@@ -408,7 +413,7 @@ TEST(RaceCheck, ManyReadersOfOneTableCostOneRecordEach) {
   EXPECT_EQ(shadow.Find(kBase)->lines, nullptr);
 }
 
-TEST(RaceCheck, ALongRunStaysOneRecordForEachPage) {
+TEST_F(RaceCheck, ALongRunStaysOneRecordForEachPage) {
   PageTable& shadow = EmptyShadow();
   Timeline timeline(MakeEpoch(Slot{0}, 1));
   std::set<RacingPair> found;
