@@ -77,8 +77,17 @@ __attribute__((noinline)) void DrainBitmaps(Thread& thread, Strand& strand) {
   });
 }
 
-// Whether so much has been scattered since the last flush that the same bytes are likely to recur.
-bool IsOverflowing(const Strand& strand) { return strand.scattered > Strand::kMostScattered; }
+// Whether slots have kept being evicted before they were of use, since the last flush.
+bool IsOverflowing(const Strand& strand) { return strand.waste > Strand::kMostWaste; }
+
+void NoteEviction(Strand& strand, uint64_t marks) {
+  if (IsOverflowing(strand)) return;
+  strand.waste =
+      std::popcount(marks) <= 3 ? strand.waste + 1 : strand.waste - std::min(strand.waste, 2U);
+  if (IsOverflowing(strand) && strand.bitmaps == nullptr) [[unlikely]] {
+    strand.bitmaps = static_cast<PageBitmaps*>(base::MapPages(sizeof(PageBitmaps)));
+  }
+}
 
 __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand,
                                                    engine::Site site, uintptr_t begin,
@@ -92,10 +101,6 @@ __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& stran
       strand.bitmaps->Add(site, line, mask);
     } else {
       EnqueueLine(thread, strand, site, line, mask);
-      strand.scattered += strand.draining ? 0 : 1;
-      if (IsOverflowing(strand) && strand.bitmaps == nullptr) [[unlikely]] {
-        strand.bitmaps = static_cast<PageBitmaps*>(base::MapPages(sizeof(PageBitmaps)));
-      }
     }
     begin = line += engine::kLineBytes;
   } while (begin < end);
@@ -252,7 +257,9 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
   if (strand.keys[slot] == 0) {
     strand.used_slots[strand.used_slot_count++] = slot;
   } else {
-    CheckMarks(*thread, strand, strand.blocks[slot], ReadMarks(marks));
+    const uint64_t evicted = ReadMarks(marks);
+    NoteEviction(strand, evicted);
+    CheckMarks(*thread, strand, strand.blocks[slot], evicted);
   }
   strand.keys[slot] = position >> abi::kMarkBits;
   strand.blocks[slot] = {base, site, size, shift};
@@ -282,7 +289,6 @@ void AddPending(Thread& thread, engine::Site site, const Region& region) {
 }
 
 void DrainPending(Thread& thread, Strand& strand, Drain how) {
-  strand.draining = true;
   for (const uint16_t slot : std::span(strand.used_slots, strand.used_slot_count)) {
     uint8_t* marks = &strand.marks[size_t{slot} * abi::kMarksPerSlot];
     const uint64_t elements = ReadMarks(marks);
@@ -305,8 +311,7 @@ void DrainPending(Thread& thread, Strand& strand, Drain how) {
   strand.used_range_count = 0;
   if (IsOverflowing(strand)) DrainBitmaps(thread, strand);
   if (strand.queued != 0) CheckQueue(thread, strand);
-  strand.draining = false;
-  strand.early_accesses = strand.scattered = 0;
+  strand.early_accesses = strand.waste = 0;
   strand.previous_line = nullptr;
   ++strand.flushes;
 }

@@ -37,7 +37,7 @@ struct Strand : abi::Strand {
   };
 
   static constexpr uint32_t kEarlyAccesses = 24;
-  static constexpr uint32_t kMostScattered = 2048;
+  static constexpr uint32_t kMostWaste = 1024;
   static constexpr uint32_t kCandidates = 64;
   static constexpr uint32_t kQueueLength = 32;
   static constexpr uint32_t kOpenRanges = 256;
@@ -49,8 +49,7 @@ struct Strand : abi::Strand {
   uint32_t used_range_count;
   uint32_t queued;
   uint32_t early_accesses;
-  uint32_t scattered;  // Lines queued since the last flush.
-  bool draining;
+  uint32_t waste;        // Slots evicted with few marks, less those evicted with many.
   PageBitmaps* bitmaps;  // Null until first needed.
   uint64_t flushes;
   const engine::Line* previous_line;

@@ -227,6 +227,8 @@ void __racegate_test(const char* suite, const char* name) {
 void __racegate_window_begin(void* /*launch*/, int64_t /*index*/) { AddWord("%s", "window"); }
 
 // Scalars are left out, since only unoptimized code keeps them in memory.
+void __racegate_shared_work(uint32_t /*begins*/) {}
+
 void __racegate_fresh_local(uintptr_t /*address*/, uint64_t size) {
   if (size > sizeof(long)) AddWord("fresh:%lu", size);
 }
