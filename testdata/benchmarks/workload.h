@@ -21,6 +21,10 @@
 #include <thread>
 #include <vector>
 
+#ifdef WORKLOAD_MARKS
+#include <racegate/annotations.h>
+#endif
+
 namespace benchmarks {
 
 class Pool {
@@ -48,6 +52,10 @@ class Pool {
   void Launch(long count, const Body& body) {
     count_ = count;
     body_ = &body;
+#ifdef WORKLOAD_MARKS
+    racegate::Launch launch("workload");
+    launch_ = &launch;
+#endif
     Meet();
     RunWindow(0);
   }
@@ -56,15 +64,25 @@ class Pool {
   void Meet() { pthread_barrier_wait(&barrier_); }
 
   void RunWindow(int worker) {
+    RunBody(worker);
+    Meet();
+  }
+
+  void RunBody(int worker) {
+#ifdef WORKLOAD_MARKS
+    const racegate::Window window(*launch_, worker);
+#endif
     const long end = count_ * (worker + 1) / threads_ + (overlap_ ? 1 : 0);
     (*body_)(count_* worker / threads_, std::min(end, count_));
-    Meet();
   }
 
   const int threads_;
   const bool overlap_;
   pthread_barrier_t barrier_;
   long count_ = 0;
+#ifdef WORKLOAD_MARKS
+  racegate::Launch* launch_ = nullptr;
+#endif
   const Body* body_ = nullptr;  // Null tells the workers to end.
   std::vector<std::thread> workers_;
 };
