@@ -112,7 +112,7 @@ void FillContainers() {
   });
 }
 
-SCENARIO(concurrent_containers, "none") { RunInArena(1, FillContainers); }
+SCENARIO(concurrent_containers, "none") { RunInArena(8, FillContainers); }
 
 // RACY-REPORT: tbb::parallel_reduce
 WINDOWS_SCENARIO(reduction_by_lambda, "race") {
