@@ -43,6 +43,10 @@ bool StillHolds(const HeldLock& held) {
   return object != nullptr && object->id == held.use.id && object->holders > 0;
 }
 
+bool LooksByItself(const Blocked& blocked) {
+  return blocked.on == On::kJoin || (blocked.on == On::kLock && blocked.space == Space::kLibrary);
+}
+
 // The threads that have waited long enough, and for each, those among them that it waits for.
 struct WaitGraph {
   base::Vector<Thread*> threads;
@@ -56,10 +60,7 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
     if (blocked.on == On::kNothing) continue;
     if (blocked.first_seen_ms == 0) blocked.first_seen_ms = now;
     const bool may_cancel = blocked.on == On::kLock && blocked.space == Space::kAnnotation;
-    if (blocked.on == On::kLock && blocked.space != Space::kLibrary &&
-        !carrier->thread->held.empty()) {
-      watcher_wanted = true;
-    }
+    if (!LooksByItself(blocked) && !carrier->thread->held.empty()) watcher_wanted = true;
     if (now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
       graph.threads.push_back(carrier->thread);
     }
@@ -67,7 +68,7 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
   base::HashMap<uint64_t, base::Vector<uint32_t>> waiters;  // By lock address, or by thread id.
   for (uint32_t i = 0; i < graph.threads.size(); ++i) {
     const Blocked& blocked = graph.threads[i]->blocked;
-    waiters[blocked.on == On::kLock ? blocked.lock.address : static_cast<uint64_t>(blocked.joined)]
+    waiters[blocked.on == On::kJoin ? static_cast<uint64_t>(blocked.joined) : blocked.lock.address]
         .push_back(i);
   }
   graph.waits_for.resize(graph.threads.size());
@@ -79,7 +80,7 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
     for (const HeldLock& held : thread.held) {
       for (const uint32_t waiter : waiters[held.use.address]) {
         const Blocked& blocked = graph.threads[waiter]->blocked;
-        if (blocked.on == On::kLock && blocked.space == held.space &&
+        if (blocked.on != On::kJoin && blocked.space == held.space &&
             !(blocked.lock.shared && held.use.shared) && StillHolds(held)) {
           graph.waits_for[waiter].push_back(i);
         }
@@ -122,7 +123,11 @@ bool Look() {
     deadlocked = !cycle.empty() && AnythingChecked();
     if (deadlocked) {
       Record record(records::Type::kDeadlock);
-      for (const Thread* stuck : cycle) record.Nested(records::Tag::kState, DescribeState(*stuck));
+      for (Thread* stuck : cycle) {
+        // It is the mutex that keeps this thread, whatever becomes of the condition.
+        if (stuck->blocked.on == On::kCondition) stuck->blocked.on = On::kLock;
+        record.Nested(records::Tag::kState, DescribeState(*stuck));
+      }
       record.Write();
       last_look_ms = ~uint64_t{0} / 2;
     }
@@ -145,15 +150,16 @@ void* Watch(void*) {
   return nullptr;
 }
 
-// Returns whether the wait could be part of a cycle.
-bool BeginLockWait(Caller caller, SyncRef lock, Mode mode) {
+// Returns whether the wait could be part of a cycle with no join.
+bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode) {
   const Scope thread;
   if (!thread || thread->ignoring_sync != 0) return false;
+  // A recursive mutex that was taken twice stays held during the wait.
+  if (on == On::kCondition && thread->FindHeld(lock) != nullptr) return false;
   Flush(*thread);
   const uint32_t stack = StackAt(*thread->carrier, caller);
-  thread->blocked = {.on = On::kLock,
-                     .space = lock.space,
-                     .lock = UseOf(LockedObject(lock).Get(), lock, stack, mode)};
+  thread->blocked = {
+      .on = on, .space = lock.space, .lock = UseOf(LockedObject(lock).Get(), lock, stack, mode)};
   return !thread->held.empty();
 }
 
@@ -166,11 +172,15 @@ void InitDeadlocks() {
 }
 
 void WaitBegan(Caller caller, SyncRef lock, Mode mode) {
-  if (BeginLockWait(caller, lock, mode)) WatchForDeadlocks();
+  if (BeginLockWait(On::kLock, caller, lock, mode)) WatchForDeadlocks();
 }
 
 void InterceptedWaitBegan(Caller caller, SyncRef lock, Mode mode) {
-  BeginLockWait(caller, lock, mode);
+  BeginLockWait(On::kLock, caller, lock, mode);
+}
+
+void ConditionWaitBegan(Caller caller, SyncRef mutex) {
+  if (BeginLockWait(On::kCondition, caller, mutex, Mode::kExclusive)) WatchForDeadlocks();
 }
 
 void JoinBegan(Caller caller, engine::Epoch thread) {

@@ -40,7 +40,8 @@ struct HeldLock {
 
 // What a thread is blocked on.
 struct Blocked {
-  enum class On : uint8_t { kNothing, kLock, kJoin };
+  // For kCondition, `lock` is the mutex that it must take again.
+  enum class On : uint8_t { kNothing, kLock, kCondition, kJoin };
 
   On on = On::kNothing;
   Space space{};

@@ -83,11 +83,12 @@ int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* m
                     const RealWait& real_wait) {
   ConditionWait wait{caller, mutex};
   Unlocking(caller, Posix(mutex));
+  ConditionWaitBegan(caller, Posix(mutex));
   int result = 0;
   pthread_cleanup_push(Relocked, &wait);
   result = real_wait();
   pthread_cleanup_pop(result != EPERM && result != ENOTRECOVERABLE);
-  if (result == 0) WokenInWindow(Posix(condition));
+  result == 0 ? WokenInWindow(Posix(condition)) : WaitEnded();
   return result;
 }
 

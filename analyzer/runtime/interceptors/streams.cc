@@ -21,7 +21,10 @@ SyncRef LockOf(const FILE* stream) { return {Space::kModel, Address(stream)}; }
 }  // namespace
 
 RACEGATE_INTERCEPTOR(void, flockfile, FILE* stream) {
-  RACEGATE_REAL(flockfile)(stream);
+  if (RACEGATE_REAL(ftrylockfile)(stream) != 0) {
+    WaitBegan(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive);
+    RACEGATE_REAL(flockfile)(stream);
+  }
   Locked(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive, Wait::kBlocking);
 }
 

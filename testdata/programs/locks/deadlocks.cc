@@ -123,3 +123,61 @@ SCENARIO(annotated_locks, "deadlock") {
         locks[1].Unlock();
       });
 }
+
+SCENARIO(joining_a_woken_thread, "deadlock") {
+  static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
+  static bool stop;
+  const auto work = [](void*) -> void* {
+    left.Lock(), holding.Pass();
+    while (!stop) pthread_cond_wait(&wake, &left.native);  // RACE
+    return left.Unlock(), nullptr;
+  };
+  pthread_t worker;
+  pthread_create(&worker, nullptr, work, nullptr);
+  holding.Await(1), left.Lock();  // RACE
+  stop = true, pthread_cond_signal(&wake);
+  if (!racy) usleep(kLongTime), left.Unlock();
+  pthread_join(worker, nullptr);  // RACE
+}
+
+SCENARIO(waiting_with_another_lock_held, "deadlock") {
+  static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
+  RunThreads(
+      [] {
+        right.Lock(), left.Lock(), holding.Pass();
+        pthread_cond_wait(&wake, &left.native);  // RACE
+        left.Unlock(), right.Unlock();
+      },
+      [] {
+        holding.Await(1), left.Lock(), pthread_cond_signal(&wake);
+        racy ? right.Lock() : Use(usleep(kLongTime));  // RACE
+        left.Unlock();
+      });
+}
+
+SCENARIO(waiting_with_a_mutex_taken_twice, "none") {
+  static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+  left.native = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  RunThreads([] {
+    timespec until{};
+    clock_gettime(CLOCK_REALTIME, &until);
+    ++until.tv_sec;
+    left.Lock(), left.Lock();
+    REQUIRE(pthread_cond_timedwait(&never, &left.native, &until) == ETIMEDOUT);
+    left.Unlock(), left.Unlock();
+  });
+}
+
+SCENARIO(stream_lock_and_mutex, "deadlock") {
+  RunThreads(
+      [] {
+        left.Lock(), Meet();
+        flockfile(stdin);  // RACE
+        funlockfile(stdin), left.Unlock();
+      },
+      [] {
+        flockfile(stdin), Meet();
+        if (racy) left.Lock();  // RACE
+        funlockfile(stdin);
+      });
+}
