@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -33,17 +34,20 @@ struct Step {
 
 bool Excludes(const LockUse& a, const LockUse& b) { return !a.shared || !b.shared; }
 
-bool ShareGate(const Dependency& a, const Dependency& b) {
-  return std::ranges::any_of(a.held, [&](const LockUse& mine) {
-    return std::ranges::any_of(b.held, [&](const LockUse& theirs) {
-      return mine.id == theirs.id && Excludes(mine, theirs);
-    });
+bool ShareGate(std::span<const LockUse> a, std::span<const LockUse> b) {
+  return std::ranges::any_of(a, [&](const LockUse& mine) {
+    return std::ranges::any_of(
+        b, [&](const LockUse& theirs) { return mine.id == theirs.id && Excludes(mine, theirs); });
   });
 }
 
 bool Concurrent(const Occurrence& a, const Occurrence& b) {
   if (SlotOf(a.epoch) == SlotOf(b.epoch)) return a.place.IsParallelTo(b.place);
   return !a.fork_join->Knows(b.epoch) && !b.fork_join->Knows(a.epoch);
+}
+
+bool CanCoincide(const Occurrence& a, const Occurrence& b) {
+  return Concurrent(a, b) && !ShareGate(a.ended_gates, b.ended_gates);
 }
 
 uint64_t SiteKey(const Link& link) {
@@ -146,7 +150,7 @@ class CycleSearch {
              std::ranges::any_of(
                  link.dependency->occurrences,
                  [&](const Occurrence& other) { return Concurrent(*start.occurrence, other); }) &&
-             !ShareGate(*start.link->dependency, *link.dependency);
+             !ShareGate(start.link->dependency->held, link.dependency->held);
     });
     // Short cycles first: they are the ones to read.
     for (uint32_t limit = distance_[start.link->to]; limit != kUnreachable;) {
@@ -180,7 +184,7 @@ class CycleSearch {
       }
       const Step step{&link, &link.dependency->occurrences[choice.occurrence++]};
       if (!std::ranges::all_of(path_, [&](const Step& other) {
-            return Concurrent(*step.occurrence, *other.occurrence);
+            return CanCoincide(*step.occurrence, *other.occurrence);
           })) {
         continue;
       }
@@ -203,7 +207,7 @@ class CycleSearch {
     return link.dependency->can_block && distance_[link.to] != kUnreachable && !on_path_[link.to] &&
            Excludes(path_.back().link->dependency->wanted, *link.held) &&
            std::ranges::none_of(path_, [&](const Step& step) {
-             return ShareGate(*step.link->dependency, *link.dependency);
+             return ShareGate(step.link->dependency->held, link.dependency->held);
            });
   }
 
@@ -228,6 +232,11 @@ class CycleSearch {
 
   void Found() {
     if (!AllLocksLivedTogether()) return;
+    if (std::ranges::any_of(path_, [](const Step& step) { return step.occurrence->is_summary; })) {
+      const Link& start = *path_.front().link;
+      memory_.doubted_sites.try_emplace(SiteKey(start), start.dependency->wanted);
+      return;
+    }
     courtesy_ = true;
     for (const Step& step : path_) memory_.deadlocking_sites.insert(SiteKey(*step.link));
     Emit(Excuse::kNone);
@@ -257,7 +266,8 @@ class CycleSearch {
         return Excuse::kCannotBlock;
       }
       for (size_t j = 0; j < i; ++j) {
-        if (ShareGate(dependency, *path_[j].link->dependency)) {
+        if (ShareGate(dependency.held, path_[j].link->dependency->held) ||
+            ShareGate(path_[i].occurrence->ended_gates, path_[j].occurrence->ended_gates)) {
           excuse = Excuse::kGateLock;
         } else if (excuse == Excuse::kOrdered &&
                    SlotOf(path_[i].occurrence->epoch) == SlotOf(path_[j].occurrence->epoch)) {
@@ -279,7 +289,9 @@ class CycleSearch {
     LockCycle& cycle = cycles_.emplace_back();
     cycle.excuse = excuse;
     for (const auto& [link, occurrence] : path_) {
-      cycle.edges.push_back({link->dependency->held, *link->held, link->dependency->wanted,
+      base::Vector<LockUse> all_held = occurrence->ended_gates;
+      std::ranges::copy(link->dependency->held, std::back_inserter(all_held));
+      cycle.edges.push_back({std::move(all_held), *link->held, link->dependency->wanted,
                              occurrence->epoch, occurrence->test});
     }
   }

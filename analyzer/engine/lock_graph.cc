@@ -1,6 +1,7 @@
 #include "analyzer/engine/lock_graph.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "analyzer/engine/cycle_search.h"
@@ -13,17 +14,28 @@ namespace {
 // and the only one that a cycle of two can need.
 constexpr uint32_t kOccurrencesPerSlot = 8;
 
-void TrimOccurrences(base::Vector<Occurrence>& occurrences) {
-  if (occurrences.size() <= kOccurrencesPerSlot) return;
+void AbsorbEarlier(Occurrence& later, const Occurrence& earlier) {
+  later.is_summary = true;
+  later.fork_join = earlier.fork_join;
+  std::erase_if(later.ended_gates, [&](const LockUse& gate) {
+    return std::ranges::none_of(earlier.ended_gates, [&](const LockUse& other) {
+      return other.id == gate.id && other.shared == gate.shared;
+    });
+  });
+}
+
+void Summarize(base::Vector<Occurrence>& occurrences) {
+  if (occurrences.size() <= kOccurrencesPerSlot + 1) return;
   std::ranges::sort(occurrences, {}, &Occurrence::epoch);
   size_t kept = 0;
   for (size_t i = 0; i < occurrences.size(); ++i) {
-    const size_t later = i + kOccurrencesPerSlot;
+    const size_t later = i + 1 + kOccurrencesPerSlot;
     if (later < occurrences.size() &&
         SlotOf(occurrences[later].epoch) == SlotOf(occurrences[i].epoch)) {
-      continue;
+      AbsorbEarlier(occurrences[i + 1], occurrences[i]);
+    } else {
+      std::swap(occurrences[kept++], occurrences[i]);
     }
-    std::swap(occurrences[kept++], occurrences[i]);
   }
   occurrences.resize(kept);
 }
@@ -48,7 +60,7 @@ void LockGraph::Add(std::span<const LockUse> held, const LockUse& wanted, bool c
     weight_ += held.size();
     changes_ += held.size();
   } else if (dependency.cyclic || dependency.occurrences.size() >= kOccurrencesPerSlot) {
-    // Only a batch trims occurrences, so that none goes unsearched.
+    // Only a batch sums up occurrences, so that none goes unsearched.
     ++changes_;
   }
   dependency.occurrences.push_back(occurrence);
@@ -71,17 +83,28 @@ base::Vector<LockCycle> LockGraph::Search() {
   return cycles;
 }
 
-void LockGraph::Prune() {
+base::Vector<LockUse> LockGraph::Doubts() const {
+  base::Vector<LockUse> waits;
+  for (const auto& [site, wanted] : memory_.doubted_sites) {
+    if (!memory_.deadlocking_sites.contains(site)) waits.push_back(wanted);
+  }
+  return waits;
+}
+
+void LockGraph::DropEndedLocks() {
   const auto ended = [&](const LockUse& use) { return memory_.ended_locks.contains(use.id); };
   base::Vector<Dependency> shortened;
   for (auto entry = dependencies_.begin(); entry != dependencies_.end();) {
     Dependency& dependency = entry->second;
-    for (Occurrence& occurrence : dependency.occurrences) occurrence.searched = true;
-    if (!ended(dependency.wanted) && std::erase_if(dependency.held, ended) == 0) {
+    if (!ended(dependency.wanted) && std::ranges::none_of(dependency.held, ended)) {
       ++entry;
       continue;
     }
-    if (!ended(dependency.wanted) && !dependency.held.empty()) {
+    if (!ended(dependency.wanted) && !std::ranges::all_of(dependency.held, ended)) {
+      for (Occurrence& occurrence : dependency.occurrences) {
+        std::ranges::copy_if(dependency.held, std::back_inserter(occurrence.ended_gates), ended);
+      }
+      std::erase_if(dependency.held, ended);
       shortened.push_back(std::move(dependency));
     }
     entry = dependencies_.erase(entry);
@@ -95,11 +118,20 @@ void LockGraph::Prune() {
     }
   }
   memory_.ended_locks = {};
+}
+
+void LockGraph::Prune() {
+  DropEndedLocks();
+  summarizes_ |= budget_ - memory_.steps_left > kMostExactSteps;
   weight_ = 0;
+  uint64_t repeats = 0;
   for (auto& [key, dependency] : dependencies_) {
-    TrimOccurrences(dependency.occurrences);
+    if (summarizes_) Summarize(dependency.occurrences);
+    for (Occurrence& occurrence : dependency.occurrences) occurrence.searched = true;
     weight_ += dependency.held.size() + dependency.occurrences.size();
+    repeats += dependency.occurrences.size() - 1;
   }
+  summarizes_ |= repeats > kMostExactRepeats;
 }
 
 }  // namespace racegate::engine

@@ -8,6 +8,9 @@
 // Cycles are sought in batches, whenever the graph has changed by a fixed share of its size. That
 // is at once in a small graph, and costs constant time for each dependency in a large acyclic one.
 // The caller provides the locking.
+//
+// A long run keeps a thread's latest occurrences of a dependency, and one that sums up the rest. A
+// cycle that closes only through such a summary is in doubt.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
 #define RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
@@ -56,6 +59,11 @@ struct Occurrence {
   uint32_t test = 0;  // The caller's.
   WindowPlace place = {};
   bool searched = false;
+  // It has the latest epoch of those that it stands for, the earliest clock, and the gates common
+  // to all. So it can coincide with whatever one of them could.
+  bool is_summary = false;
+  // Locks that were held too, and have ended. They are in no later cycle, but kept threads apart.
+  base::Vector<LockUse> ended_gates = {};
 };
 
 struct Dependency {
@@ -88,7 +96,8 @@ struct SearchMemory {
   base::HashSet<uint64_t> reported_cycles;    // By their edges' stacks.
   base::HashSet<uint64_t> deadlocking_sites;  // Dependencies, by their stacks.
   base::HashSet<uint64_t> excused_sites;
-  base::HashMap<LockId, uint64_t> ended_locks;  // To the graph's age at their end.
+  base::HashMap<uint64_t, LockUse> doubted_sites;  // To the lock that is wanted there.
+  base::HashMap<LockId, uint64_t> ended_locks;     // To the graph's age at their end.
 };
 
 // Folds in what tells one dependency from another: the lock, its mode and the stack.
@@ -101,7 +110,9 @@ class LockGraph {
  public:
   static constexpr uint64_t kDefaultBudget = 1'000'000'000;
 
-  explicit LockGraph(uint64_t budget = kDefaultBudget) { memory_.steps_left = budget; }
+  explicit LockGraph(uint64_t budget = kDefaultBudget) : budget_(budget) {
+    memory_.steps_left = budget;
+  }
 
   void Add(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
            const Occurrence& occurrence);
@@ -113,17 +124,25 @@ class LockGraph {
   base::Vector<LockCycle> Search();
   // Whether a cycle may have been missed.
   bool OverBudget() const { return memory_.steps_left == 0; }
+  // The waits that close a cycle which is in doubt, and that are in no cycle which can deadlock.
+  base::Vector<LockUse> Doubts() const;
 
   size_t Size() const { return dependencies_.size(); }
 
  private:
   static constexpr uint64_t kShare = 8;
+  // Every occurrence is kept until the graph passes either of these.
+  static constexpr uint64_t kMostExactRepeats = 4096;
+  static constexpr uint64_t kMostExactSteps = 10'000'000;
 
+  void DropEndedLocks();
   void Prune();
 
   base::HashMap<uint64_t, Dependency> dependencies_;
   SearchMemory memory_;
+  uint64_t budget_;
   uint64_t age_ = 0;
+  bool summarizes_ = false;
   // Both in held locks, the measure of a batch's cost.
   uint64_t weight_ = 0;
   uint64_t changes_ = 0;

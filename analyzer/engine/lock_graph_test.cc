@@ -199,6 +199,57 @@ TEST_F(Graph, AnEndedLockClosesNoLaterCycleAndLeavesNothingBehind) {
   EXPECT_EQ(graph_.Size(), 2);
 }
 
+TEST_F(Graph, AGateStillExcusesAfterItsEnd) {
+  for (const int repeats : {1, 5000}) {
+    for (const uint64_t second_gate : {8, 9}) {
+      Reset(3);
+      for (int i = 0; i < repeats; ++i) {
+        Add(0, {Use(9, 1), Use(1, 2)}, Use(2, 3));
+        Add(1, {Use(second_gate, 4), Use(2, 5)}, Use(3, 6));
+        threads_[0].Tick(), threads_[1].Tick();
+      }
+      graph_.End(LockId{8}), graph_.End(LockId{9});
+      Search();
+      Add(2, {Use(3, 7)}, Use(1, 8));
+      Search();
+      EXPECT_EQ(cycles_.size(), second_gate == 9 ? 0 : 1);
+      EXPECT_EQ(excuses_, second_gate == 9 ? std::set{Excuse::kGateLock} : std::set<Excuse>{});
+      EXPECT_TRUE(graph_.Doubts().empty());
+    }
+  }
+}
+
+TEST_F(Graph, AnOldOccurrenceClosesACycleOrPutsItInDoubt) {
+  for (const int phases : {500, 20'000}) {
+    for (const bool last_is_ordered : {false, true}) {
+      Reset(3);
+      Add(1, {Use(2, 3)}, Use(3, 4));
+      for (int i = 0; i < phases; ++i) {
+        Add(0, {Use(1, 1)}, Use(2, 2));
+        threads_[0].Tick(), Order(1, 0);
+      }
+      if (last_is_ordered) Order(0, 2);
+      Add(2, {Use(3, 5)}, Use(1, 6));
+      Search();
+      EXPECT_EQ(cycles_.size(), !last_is_ordered && phases == 500 ? 1 : 0);
+      EXPECT_EQ(graph_.Doubts().size(), !last_is_ordered && phases != 500 ? 1 : 0);
+    }
+  }
+}
+
+TEST_F(Graph, ACycleThatPhasesKeepApartIsNeverInDoubt) {
+  Reset(3);
+  for (uint32_t phase = 0; phase < 30'000; ++phase) {
+    const uint32_t thread = phase % 3;
+    Add(thread, {Use(1 + thread, thread)}, Use(1 + (thread + 1) % 3, 3 + thread));
+    Order(thread, (thread + 1) % 3);
+  }
+  Search();
+  EXPECT_TRUE(cycles_.empty());
+  EXPECT_TRUE(graph_.Doubts().empty());
+  EXPECT_FALSE(graph_.OverBudget());
+}
+
 TEST_F(Graph, ALargeOrderedGraphNeedsNoBudget) {
   Reset(4, /*budget=*/1);
   std::mt19937 random(1);

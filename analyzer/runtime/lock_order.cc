@@ -195,6 +195,12 @@ void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
       WriteCycle(cycle);
     }
   }
+  for (const LockUse& wanted : lock_order->graph.Doubts()) {
+    if (lock_order->disproved.contains(wanted.id)) continue;
+    Remark(records::Type::kLoss, wanted.stack,
+           "this lock closes a cycle whose other nestings recurred too often for racegate to tell "
+           "whether they ever stood at once");
+  }
   if (lock_order->graph.OverBudget()) {
     Remark(records::Type::kLoss, 0,
            "the search for lock cycles used up its budget of 1,000,000,000 steps, so a cycle may "

@@ -32,6 +32,48 @@ SCENARIO(under_a_common_lock, "lock-order") {
          [&] { gate.Lock(), Nest(second, first), gate.Unlock(); });  // RACE
 }
 
+SCENARIO(under_a_lock_that_has_ended, "lock-order") {
+  static Mutex gates[2];
+  Mutex& gate = gates[racy ? 1 : 0];
+  InTurn([] { gates[0].Lock(), Nest(first, second), gates[0].Unlock(); },  // RACE
+         [&] { gate.Lock(), Nest(second, third), gate.Unlock(); },         // RACE
+         [] {
+           for (Mutex& each : gates) pthread_mutex_destroy(&each.native);
+           Mutex local[8];
+           for (Mutex& each : local) Nest(each, third);
+           Nest(third, first);  // RACE
+         });
+}
+
+namespace {
+
+// Only the first of one thread's nestings, if any, can stand at once with the other thread's.
+void CloseACycleAfter(int phases) {
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, nullptr, 2);
+  Turn turn;
+  RunThreads(
+      [&] {
+        for (int i = 0; i < phases; ++i) {
+          if (*Opaque(&i) > 0 || racy) Nest(first, second);  // RACE: long_ago
+          pthread_barrier_wait(&barrier);
+        }
+        turn.Pass();
+      },
+      [&] {
+        Nest(second, third);  // RACE: long_ago
+        for (int i = 0; i < phases; ++i) pthread_barrier_wait(&barrier);
+      },
+      [&] { turn.Await(1), Nest(third, first); });  // RACE: long_ago
+}
+
+}  // namespace
+
+SCENARIO(long_ago, "lock-order") { CloseACycleAfter(100); }
+
+// RACY-REPORT: recurred too often
+SCENARIO(too_long_ago, "unchecked") { CloseACycleAfter(7000); }
+
 SCENARIO(on_one_thread, "lock-order") {
   const auto forward = [] { Nest(first, second); };   // RACE
   const auto backward = [] { Nest(second, first); };  // RACE
