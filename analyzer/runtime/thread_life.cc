@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
-#include <climits>
 #include <csignal>
 #include <utility>
 
@@ -13,6 +11,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/last_destructor.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/strand.h"
@@ -46,13 +45,28 @@ struct Registry {
 
 constinit base::SpinLock registry_lock;
 constinit base::Lazy<Registry> registry;
-constinit pthread_key_t end_key;
 
 bool IsMainThread() { return base::SystemCall(SYS_gettid) == base::SystemCall(SYS_getpid); }
 
 Identity& FindIdentity(Epoch epoch) {
   auto& tenants = registry->identities[static_cast<uint32_t>(engine::SlotOf(epoch))];
   return *--std::ranges::upper_bound(tenants, engine::TimeOf(epoch), {}, &Identity::first_time);
+}
+
+// Any of a slot's threads may have left a record, so none can be forgotten. The oldest are folded
+// into one entry, which keeps their creation's stack if they all have the same.
+void FoldOldTenants(base::Vector<Identity>& tenants) {
+  constexpr ptrdiff_t kLeastKept = 4096;
+  if (tenants.size() < 2 * kLeastKept) return;
+  Identity& folded = tenants.front();
+  const auto kept = tenants.end() - kLeastKept;
+  if (std::ranges::any_of(tenants.begin(), kept, [&](const Identity& tenant) {
+        return tenant.creation_stack != folded.creation_stack;
+      })) {
+    folded.creation_stack = 0;
+  }
+  folded.name = InternText("or a later thread, long ended");
+  tenants.erase(tenants.begin() + 1, kept);
 }
 
 enum class Sort : uint8_t { kMain, kOther, kOwn };
@@ -63,6 +77,7 @@ Thread& NewThread(const engine::Timeline* creator, uint32_t stack, Sort sort) {
   if (!lease) GiveUp("more than 1,048,576 threads are alive or were never joined");
   const auto slot = static_cast<uint32_t>(engine::SlotOf(lease->epoch));
   if (slot == registry->identities.size()) registry->identities.emplace_back();
+  FoldOldTenants(registry->identities[slot]);
   registry->identities[slot].push_back({engine::TimeOf(lease->epoch),
                                         sort == Sort::kOther ? registry->next_number++ : 0,
                                         TextId{}, stack});
@@ -134,17 +149,12 @@ void Board(Thread* announced, Sort sort) {
   const uintptr_t fresh_end = announced != nullptr ? carrier.stack_end : StackPointer();
   if (!is_main && carrier.OnStack(fresh_end - 1))
     ForgetBytes(thread, carrier.stack_begin, fresh_end);
-  pthread_setspecific(end_key, std::bit_cast<void*>(uintptr_t{PTHREAD_DESTRUCTOR_ITERATIONS}));
+  CallAfterKeyDestructors();
   errno = saved_errno;
   Leave();
 }
 
-// Asks to be called again until the last round, so that it follows the program's own destructors.
-void EndThisThread(void* rounds_left) {
-  if (Address(rounds_left) > 1) {
-    pthread_setspecific(end_key, std::bit_cast<void*>(Address(rounds_left) - 1));
-    return;
-  }
+void EndThisThread() {
   EmptyQuarantine();
   if (!Enter()) return;
   Carrier& carrier = this_carrier;
@@ -170,7 +180,7 @@ void EndThisThread(void* rounds_left) {
 
 }  // namespace
 
-void InitThreads() { pthread_key_create(&end_key, EndThisThread); }
+void InitThreads() { InitLastDestructor(EndThisThread); }
 
 void AdoptThisThread() { Board(nullptr, IsMainThread() ? Sort::kMain : Sort::kOther); }
 

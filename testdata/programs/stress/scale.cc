@@ -87,6 +87,17 @@ SCENARIO(short_threads, "race") {
   });
 }
 
+// RACY-REPORT: or a later thread, long ended
+SCENARIO(thread_of_long_ago, "race") {
+  Turn turn;
+  const auto create_many = [&] {
+    for (int i = 0; i < 8300; ++i) RunThreads([&] { i == 5 ? Produce() : void(); });
+    turn.Pass();
+  };
+  RunThreads(create_many, [&] { turn.Await(1), racy ? Consume() : void(); });
+  Consume();
+}
+
 // RACY-REPORT: Produce
 SCENARIO(many_mutexes, "race") {
   RaceAcross([] {

@@ -1,6 +1,7 @@
 // POSIX and C11 threads.
 
 #include <errno.h>
+#include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -243,6 +244,22 @@ SCENARIO(key_destructor, "race") {
   if (racy) Consume();
   pthread_join(thread, nullptr);
   Consume();
+}
+
+// RACY-REPORT: Produce
+SCENARIO(last_round_of_key_destructors, "race") {
+  static pthread_key_t keys[40];
+  static int rounds;
+  pthread_key_create(&keys[0], [](void*) {
+    pthread_setspecific(keys[++rounds < PTHREAD_DESTRUCTOR_ITERATIONS ? 0 : 39], keys);
+  });
+  for (int i = 1; i < 40; ++i) pthread_key_create(&keys[i], [](void*) { Produce(); });
+  pthread_t thread;
+  const auto run = [](void*) -> void* { return pthread_setspecific(keys[0], keys), nullptr; };
+  pthread_create(&thread, nullptr, run, nullptr);
+  if (racy) Consume();
+  pthread_join(thread, nullptr);
+  REQUIRE(payload == 1);
 }
 
 // RACY-REPORT: Produce
