@@ -77,6 +77,14 @@ RACEGATE_INTERCEPTOR(int, mtx_unlock, mtx_t* mutex) {
   RACEGATE_AS_POSIX(pthread_mutex_unlock(AsPosix(mutex)));
 }
 
+RACEGATE_INTERCEPTOR(int, cnd_signal, cnd_t* condition) {
+  RACEGATE_AS_POSIX(pthread_cond_signal(AsPosix(condition)));
+}
+
+RACEGATE_INTERCEPTOR(int, cnd_broadcast, cnd_t* condition) {
+  RACEGATE_AS_POSIX(pthread_cond_broadcast(AsPosix(condition)));
+}
+
 RACEGATE_INTERCEPTOR(int, cnd_wait, cnd_t* condition, mtx_t* mutex) {
   RACEGATE_AS_POSIX(pthread_cond_wait(AsPosix(condition), AsPosix(mutex)));
 }

@@ -37,6 +37,15 @@ constinit base::Lazy<base::OrderedMap<unsigned, Endpoint>> endpoints;
 // Named pipes, and those that the process was given. Any may be opened again, so they stay.
 constinit base::Lazy<base::OrderedMap<FileId, std::shared_ptr<Pipe>>> found_pipes;
 
+// The end of a connection that was made first. The other may be in another process and never come,
+// so they are kept by the client's port, which bounds their number.
+struct FirstEnd {
+  Side side;
+  uint16_t server_port;
+  Endpoint endpoint;
+};
+constinit base::Lazy<base::HashMap<uint16_t, FirstEnd>> first_ends;
+
 struct stat StatusOf(int descriptor) {
   struct stat status{};
   base::SystemCall(SYS_fstat, descriptor, &status);
@@ -46,14 +55,15 @@ struct stat StatusOf(int descriptor) {
 FileId IdOf(const struct stat& status) { return {status.st_dev, status.st_ino}; }
 
 // Null if the descriptor is no channel.
-std::shared_ptr<Pipe> PipeOf(int descriptor, std::shared_ptr<Pipe> Endpoint::* direction) {
+std::shared_ptr<Pipe> PipeOf(int descriptor, std::shared_ptr<Pipe> Endpoint::* direction,
+                             bool is_queue = false) {
   const struct stat status = StatusOf(descriptor);
   const std::lock_guard hold(endpoints_lock);
   if (const auto found = endpoints->find(descriptor); found != endpoints->end()) {
     if (found->second.file == IdOf(status)) return found->second.*direction;
     endpoints->erase(found);
   }
-  if (!S_ISFIFO(status.st_mode)) return nullptr;
+  if (!S_ISFIFO(status.st_mode) && !(is_queue && S_ISREG(status.st_mode))) return nullptr;
   const auto same_file = std::ranges::find(*endpoints, IdOf(status),
                                            [](const auto& entry) { return entry.second.file; });
   std::shared_ptr<Pipe>& pipe =
@@ -92,6 +102,28 @@ void ConnectDescriptors(int first, int second) {
   const std::lock_guard hold(endpoints_lock);
   (*endpoints)[first] = {IdOf(status), back, there};
   (*endpoints)[second] = {second_file, there, back};
+}
+
+void JoinConnection(int descriptor, Side side, uint16_t client_port, uint16_t server_port) {
+  if (!HasOwnDescriptors()) return;
+  const Scope thread;
+  if (!thread) return;
+  const FileId file = IdOf(StatusOf(descriptor));
+  const std::lock_guard hold(endpoints_lock);
+  Endpoint& own = (*endpoints)[descriptor];
+  // A connection that does not block may be asked for twice.
+  if (own.file == file) return;
+  const auto first = first_ends->extract(client_port);
+  if (first && first.mapped().side != side && first.mapped().server_port == server_port) {
+    own = {file, first.mapped().endpoint.out, first.mapped().endpoint.in};
+  } else {
+    own = {file, base::MakeShared<Pipe>(), base::MakeShared<Pipe>()};
+    first_ends->try_emplace(client_port, FirstEnd{side, server_port, own});
+  }
+}
+
+void UsingMessageQueue(int descriptor) {
+  if (const Scope thread; thread) PipeOf(descriptor, &Endpoint::in, /*is_queue=*/true);
 }
 
 void CopyDescriptor(int original, int copy) {

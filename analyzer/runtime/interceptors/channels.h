@@ -4,12 +4,18 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_CHANNELS_H_
 #define RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_CHANNELS_H_
 
+#include <cstdint>
 #include <cstdio>
 
 namespace racegate::runtime {
 
 // Each sends to the other. They are the same descriptor for an eventfd.
 void ConnectDescriptors(int first, int second);
+// One end of a TCP connection, whose other end may be made in this process too, before or after.
+enum class Side : uint8_t { kClient, kServer };
+void JoinConnection(int descriptor, Side side, uint16_t client_port, uint16_t server_port);
+// Like a named pipe, it is one channel however often it is opened.
+void UsingMessageQueue(int descriptor);
 void CopyDescriptor(int original, int copy);
 // Closing sends too, since the other end reads the end of the file.
 void ClosingDescriptors(unsigned first, unsigned last);

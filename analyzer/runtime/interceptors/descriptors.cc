@@ -1,6 +1,7 @@
 // The calls that make, copy, close and use channels.
 
 #include <fcntl.h>
+#include <mqueue.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -140,6 +141,12 @@ RACEGATE_INTERCEPT_SEND(ssize_t, write, (int descriptor, const void* data, size_
                         (descriptor, data, size))
 RACEGATE_INTERCEPT_SEND(ssize_t, writev, (int descriptor, const iovec* parts, int count),
                         (descriptor, parts, count))
+RACEGATE_INTERCEPT_SEND(ssize_t, pwritev2,
+                        (int descriptor, const iovec* parts, int count, off_t at, int flags),
+                        (descriptor, parts, count, at, flags))
+RACEGATE_INTERCEPT_SEND(ssize_t, pwritev64v2,
+                        (int descriptor, const iovec* parts, int count, off_t at, int flags),
+                        (descriptor, parts, count, at, flags))
 RACEGATE_INTERCEPT_SEND(ssize_t, send, (int descriptor, const void* data, size_t size, int flags),
                         (descriptor, data, size, flags))
 RACEGATE_INTERCEPT_SEND(ssize_t, sendto,
@@ -161,6 +168,12 @@ RACEGATE_INTERCEPT_RECEIVE(ssize_t, __read_chk,
                            (descriptor, data, size, room))
 RACEGATE_INTERCEPT_RECEIVE(ssize_t, readv, (int descriptor, const iovec* parts, int size),
                            (descriptor, parts, size))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, preadv2,
+                           (int descriptor, const iovec* parts, int size, off_t at, int flags),
+                           (descriptor, parts, size, at, flags))
+RACEGATE_INTERCEPT_RECEIVE(ssize_t, preadv64v2,
+                           (int descriptor, const iovec* parts, int size, off_t at, int flags),
+                           (descriptor, parts, size, at, flags))
 RACEGATE_INTERCEPT_RECEIVE(ssize_t, recv, (int descriptor, void* data, size_t size, int flags),
                            (descriptor, data, size, flags))
 RACEGATE_INTERCEPT_RECEIVE(ssize_t, __recv_chk,
@@ -183,6 +196,30 @@ RACEGATE_INTERCEPT_RECEIVE(int, recvmmsg,
 RACEGATE_INTERCEPT_RECEIVE(int, eventfd_read, (int descriptor, eventfd_t* value),
                            (descriptor, value))
 
+RACEGATE_INTERCEPTOR(int, mq_timedsend, mqd_t queue, const char* data, size_t size,
+                     unsigned priority, const timespec* until) {
+  UsingMessageQueue(queue);
+  Sending(queue);
+  return RACEGATE_REAL(mq_timedsend)(queue, data, size, priority, until);
+}
+
+RACEGATE_INTERCEPTOR(ssize_t, mq_timedreceive, mqd_t queue, char* data, size_t size,
+                     unsigned* priority, const timespec* until) {
+  UsingMessageQueue(queue);
+  const ssize_t count = RACEGATE_REAL(mq_timedreceive)(queue, data, size, priority, until);
+  if (count >= 0) Received(queue);
+  return count;
+}
+
+RACEGATE_INTERCEPTOR(int, mq_send, mqd_t queue, const char* data, size_t size, unsigned priority) {
+  return Intercept_mq_timedsend(queue, data, size, priority, nullptr);
+}
+
+RACEGATE_INTERCEPTOR(ssize_t, mq_receive, mqd_t queue, char* data, size_t size,
+                     unsigned* priority) {
+  return Intercept_mq_timedreceive(queue, data, size, priority, nullptr);
+}
+
 // Registering an event hands its data to whoever waits.
 RACEGATE_INTERCEPTOR(int, epoll_ctl, int descriptor, int change, int watched, epoll_event* event) {
   if (change != EPOLL_CTL_DEL) Sending(descriptor);
@@ -196,6 +233,10 @@ RACEGATE_INTERCEPT_RECEIVE(int, epoll_pwait,
                            (int descriptor, epoll_event* events, int size, int limit,
                             const sigset_t* mask),
                            (descriptor, events, size, limit, mask))
+RACEGATE_INTERCEPT_RECEIVE(int, epoll_pwait2,
+                           (int descriptor, epoll_event* events, int size, const timespec* limit,
+                            const sigset_t* mask),
+                           (descriptor, events, size, limit, mask))
 
 RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {
   return AfterPoll(watched, count, RACEGATE_REAL(poll)(watched, count, limit));
@@ -204,6 +245,17 @@ RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {
 RACEGATE_INTERCEPTOR(int, ppoll, pollfd* watched, nfds_t count, const timespec* limit,
                      const sigset_t* mask) {
   return AfterPoll(watched, count, RACEGATE_REAL(ppoll)(watched, count, limit, mask));
+}
+
+RACEGATE_INTERCEPTOR(int, __poll_chk, pollfd* watched, nfds_t count, int limit, size_t room) {
+  const auto real = RACEGATE_REAL_AS(decltype(&Intercept___poll_chk), __poll_chk);
+  return AfterPoll(watched, count, real(watched, count, limit, room));
+}
+
+RACEGATE_INTERCEPTOR(int, __ppoll_chk, pollfd* watched, nfds_t count, const timespec* limit,
+                     const sigset_t* mask, size_t room) {
+  const auto real = RACEGATE_REAL_AS(decltype(&Intercept___ppoll_chk), __ppoll_chk);
+  return AfterPoll(watched, count, real(watched, count, limit, mask, room));
 }
 
 RACEGATE_INTERCEPTOR(int, select, int count, fd_set* readable, fd_set* writable, fd_set* failed,

@@ -95,6 +95,11 @@ RACEGATE_INTERCEPTOR(int, pthread_kill, pthread_t thread, int signal) {
   return RACEGATE_REAL(pthread_kill)(thread, signal);
 }
 
+RACEGATE_INTERCEPTOR(int, pthread_sigqueue, pthread_t thread, int signal, sigval value) {
+  BeforeSending(signal, true);
+  return RACEGATE_REAL(pthread_sigqueue)(thread, signal, value);
+}
+
 RACEGATE_INTERCEPTOR(int, sigwait, const sigset_t* wanted, int* signal) {
   const int result = RACEGATE_REAL(sigwait)(wanted, signal);
   if (result == 0) AfterWaitingFor(*signal);

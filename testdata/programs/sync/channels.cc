@@ -1,6 +1,9 @@
 // Handing work over through descriptors.
 
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <mqueue.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -20,6 +23,29 @@ struct Pipe {
 struct SocketPair {
   SocketPair() { REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0); }
   int ends[2];
+};
+
+// On a port of its own, of the loopback address.
+class Listener {
+ public:
+  Listener() {
+    socklen_t size = sizeof address_;
+    REQUIRE(bind(file_, Address(), size) == 0 && listen(file_, 4) == 0);
+    REQUIRE(getsockname(file_, Address(), &size) == 0);
+  }
+
+  int Connect() {
+    const int client = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(connect(client, Address(), sizeof address_) == 0);
+    return client;
+  }
+  int Accept() const { return accept(file_, nullptr, nullptr); }
+
+ private:
+  sockaddr* Address() { return reinterpret_cast<sockaddr*>(&address_); }
+
+  int file_ = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address_{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
 };
 
 void Put(int file) {
@@ -72,6 +98,69 @@ SCENARIO(socket_pair, "race") {
   const SocketPair pair;
   char byte = 0;
   HandOver([&] { send(pair.ends[1], "x", 1, 0); }, [&] { recv(pair.ends[0], &byte, 1, 0); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(connecting, "race") {
+  Listener listener;
+  HandOver([&] { listener.Connect(); }, [&] { listener.Accept(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(client_that_closed_before_it_was_accepted, "race") {
+  Listener listener;
+  const int client = listener.Connect();
+  HandOver([&] { Put(client), close(client); }, [&] { Take(listener.Accept()); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(another_connection, "race") {
+  Listener listener;
+  const int clients[] = {listener.Connect(), listener.Connect()};
+  const int served[] = {listener.Accept(), listener.Accept()};
+  Put(served[1]);
+  InTurn([&] { Produce(), Put(served[0]); }, [&] { Take(clients[racy ? 1 : 0]), Consume(); });
+}
+
+// RACY-REPORT: Produce
+SCENARIO(message_queue, "race") {
+  char name[32];
+  snprintf(name, sizeof name, "/racegate-%d", getpid());
+  mq_attr sizes{};
+  sizes.mq_maxmsg = sizes.mq_msgsize = 1;
+  const mqd_t out = mq_open(name, O_WRONLY | O_CREAT | O_EXCL, 0600, &sizes);
+  const mqd_t in = mq_open(name, O_RDONLY);
+  REQUIRE(mq_unlink(name) == 0);
+  char byte = 0;
+  HandOver([&] { mq_send(out, "x", 1, 0); },
+           [&] { REQUIRE(mq_receive(in, &byte, 1, nullptr) == 1); });
+}
+
+// A wait may end for no reason, so it is the word that orders, and not the call.
+// RACY-REPORT: Produce
+SCENARIO(futex, "race") {
+  static int word;
+  RunThreads(
+      [] {
+        while (__atomic_load_n(&word, __ATOMIC_ACQUIRE) == 0)
+          syscall(SYS_futex, &word, FUTEX_WAIT, 0, nullptr);
+        Consume();
+      },
+      [] {
+        Produce();
+        racy ? __atomic_store_n(&word, 1, __ATOMIC_RELAXED)
+             : __atomic_store_n(&word, 1, __ATOMIC_RELEASE);
+        syscall(SYS_futex, &word, FUTEX_WAKE, 1);
+      });
+}
+
+extern "C" int __poll_chk(pollfd* watched, nfds_t count, int limit, size_t room);
+
+// RACY-REPORT: Produce
+SCENARIO(fortified_poll, "race") {
+  pollfd event{eventfd(0, 0), POLLIN, 0};
+  const int out = event.fd;
+  HandOver([&] { Put(out); }, [&] { REQUIRE(__poll_chk(&event, 1, -1, sizeof event) == 1); });
 }
 
 // RACY-REPORT: Produce
