@@ -10,4 +10,7 @@ cc_library(
     ],
 )
 
-exports_files(["abi.h"])
+exports_files([
+    "abi.h",
+    "wrapped_calls.h",
+])

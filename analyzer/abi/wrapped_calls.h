@@ -2,6 +2,9 @@
 //
 // The pass turns each use of NAME into __racegate_call_NAME, which has the same signature. For
 // objects built by GCC the linker's --wrap=NAME does the same, through the alias __wrap_NAME.
+//
+// Names that C programs like to use for functions of their own, such as accept and poll, are left
+// out: a wrapper would take their arguments for libc's.
 
 #ifndef RACEGATE_ANALYZER_ABI_WRAPPED_CALLS_H_
 #define RACEGATE_ANALYZER_ABI_WRAPPED_CALLS_H_
@@ -15,34 +18,66 @@ inline constexpr std::string_view kWrapperPrefix = "__racegate_call_";
 // clang-format off
 inline constexpr std::string_view kWrappedCalls[] = {
     // Counted bytes.
-    "memcpy", "__memcpy_chk", "memmove", "__memmove_chk", "mempcpy", "__mempcpy_chk", "bcopy",
-    "memccpy", "memset", "__memset_chk", "bzero", "explicit_bzero", "__explicit_bzero_chk",
-    "memcmp", "bcmp", "memchr", "memrchr", "memmem", "wmemcpy", "__wmemcpy_chk", "wmemmove",
-    "__wmemmove_chk", "wmemset", "__wmemset_chk", "wmemcmp", "qsort", "qsort_r",
+    "memcpy", "__memcpy_chk", "memmove", "__memmove_chk", "mempcpy", "__mempcpy_chk", "wmemcpy",
+    "__wmemcpy_chk", "wmemmove", "__wmemmove_chk", "wmempcpy", "__wmempcpy_chk", "bcopy", "swab",
+    "memccpy", "memset", "__memset_chk", "wmemset", "__wmemset_chk", "explicit_bzero",
+    "__explicit_bzero_chk", "bzero", "memcmp", "bcmp", "wmemcmp", "memchr", "rawmemchr", "wmemchr",
+    "memrchr", "memmem", "qsort", "qsort_r",
     // Text.
-    "strlen", "strnlen", "wcslen", "strcpy", "__strcpy_chk", "stpcpy", "__stpcpy_chk", "strncpy",
-    "__strncpy_chk", "stpncpy", "__stpncpy_chk", "strcat", "__strcat_chk", "strncat",
-    "__strncat_chk", "strdup", "strndup", "strcmp", "strncmp", "strcasecmp", "strncasecmp",
-    "strchr", "strchrnul", "strrchr", "strstr", "strcasestr", "strpbrk", "strspn", "strcspn",
-    "strtol", "strtoll", "strtoul", "strtoull", "strtof", "strtod",
-    "__isoc99_sscanf", "__isoc99_vsscanf", "strtok", "strtok_r", "strsep",
-    // Structures that are filled in.
-    "stat", "stat64", "lstat", "lstat64", "fstat", "fstat64", "clock_gettime", "gettimeofday",
+    "strlen", "wcslen", "strnlen", "wcsnlen", "strcpy", "__strcpy_chk", "wcscpy", "__wcscpy_chk",
+    "stpcpy", "__stpcpy_chk", "strncpy", "__strncpy_chk", "wcsncpy", "__wcsncpy_chk", "stpncpy",
+    "__stpncpy_chk", "strcat", "__strcat_chk", "wcscat", "__wcscat_chk", "strncat", "__strncat_chk",
+    "wcsncat", "__wcsncat_chk", "strdup", "wcsdup", "strndup", "strcmp", "wcscmp", "strcasecmp",
+    "wcscasecmp", "strncmp", "wcsncmp", "strncasecmp", "wcsncasecmp", "strcoll", "wcscoll",
+    "strxfrm", "wcsxfrm", "strverscmp", "fnmatch", "regcomp", "regfree", "regexec", "strchr",
+    "wcschr", "strchrnul", "strrchr", "wcsrchr", "strpbrk", "wcspbrk", "strstr", "wcsstr",
+    "strcasestr", "strspn", "wcsspn", "strcspn", "wcscspn",
+    // Numbers, tokens and encodings.
+    "strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax", "strtof", "strtod",
+    "strtold", "wcstol", "wcstoll", "wcstoul", "wcstoull", "wcstoimax", "wcstoumax", "wcstof",
+    "wcstod", "wcstold", "atoi", "atol", "atoll", "atof", "strtok_r", "wcstok", "strsep", "strtok",
+    "mbstowcs", "__mbstowcs_chk", "wcstombs", "__wcstombs_chk", "mbsrtowcs", "__mbsrtowcs_chk",
+    "wcsrtombs", "__wcsrtombs_chk", "mbrtowc", "wcrtomb", "__wcrtomb_chk", "iconv", "inet_pton",
+    "inet_ntop",
+    // scanf's family.
+    "__isoc99_vsscanf", "__isoc99_sscanf", "__isoc99_vfscanf", "__isoc99_fscanf", "__isoc99_vscanf",
+    "__isoc99_scanf", "__isoc99_vswscanf", "__isoc99_swscanf", "__isoc99_vfwscanf",
+    "__isoc99_fwscanf",
+    // printf's family.
+    "vsprintf", "sprintf", "__vsprintf_chk", "__sprintf_chk", "vsnprintf", "snprintf",
+    "__vsnprintf_chk", "__snprintf_chk", "vswprintf", "swprintf", "__vswprintf_chk",
+    "__swprintf_chk", "vfprintf", "fprintf", "__vfprintf_chk", "__fprintf_chk", "vfwprintf",
+    "fwprintf", "__vfwprintf_chk", "__fwprintf_chk", "vdprintf", "dprintf", "__vdprintf_chk",
+    "__dprintf_chk", "vprintf", "printf", "__vprintf_chk", "__printf_chk", "vwprintf", "wprintf",
+    "__vwprintf_chk", "__wprintf_chk", "vasprintf", "asprintf", "__vasprintf_chk", "__asprintf_chk",
+    "vsyslog", "syslog", "__vsyslog_chk", "__syslog_chk",
     // Descriptors and streams.
     "read", "__read_chk", "pread", "__pread_chk", "pread64", "__pread64_chk", "recv", "__recv_chk",
-    "recvfrom", "__recvfrom_chk", "readv", "preadv", "preadv64", "recvmsg", "getrandom", "write",
-    "pwrite", "pwrite64", "send", "sendto", "writev", "pwritev", "pwritev64", "sendmsg", "fread",
-    "__fread_chk", "fwrite", "fread_unlocked", "__fread_unlocked_chk", "fwrite_unlocked", "fgets",
-    "__fgets_chk", "getdelim", "__getdelim", "fputs", "puts",
+    "mq_receive", "mq_timedreceive", "eventfd_read", "getrandom", "getentropy", "arc4random_buf",
+    "readv", "preadv", "preadv64", "preadv2", "preadv64v2", "recvmsg", "recvmmsg", "write",
+    "pwrite", "pwrite64", "send", "sendto", "mq_send", "mq_timedsend", "writev", "pwritev",
+    "pwritev64", "pwritev2", "pwritev64v2", "sendmsg", "sendmmsg", "aio_read", "aio_read64",
+    "aio_write", "aio_write64", "lio_listio", "lio_listio64", "recvfrom", "__recvfrom_chk",
+    "getsockname", "getpeername", "getsockopt", "epoll_wait", "epoll_pwait", "fread",
+    "fread_unlocked", "__fread_chk", "__fread_unlocked_chk", "fgets", "fgets_unlocked", "fgetws",
+    "__fgets_chk", "__fgets_unlocked_chk", "__fgetws_chk", "getline", "getdelim", "__getdelim",
+    "fwrite", "fwrite_unlocked", "fputs", "fputs_unlocked", "fputws", "puts", "perror",
+    // Files, the time and the process.
+    "stat", "stat64", "lstat", "lstat64", "fstatat", "fstatat64", "statx", "statvfs", "statvfs64",
+    "fstat", "fstat64", "fopen", "fopen64", "opendir", "rename", "remove", "unlink", "mkdir",
+    "mkstemp", "mkstemp64", "mkdtemp", "getcwd", "__getcwd_chk", "realpath", "__realpath_chk",
+    "readlink", "__readlink_chk", "readlinkat", "__readlinkat_chk", "clock_gettime", "clock_getres",
+    "gettimeofday", "time", "mktime", "timegm", "localtime", "localtime_r", "gmtime", "gmtime_r",
+    "ctime", "ctime_r", "asctime", "asctime_r", "strftime", "wcsftime", "strptime", "getrusage",
+    "getrlimit", "getrlimit64", "uname", "pipe", "pipe2", "socketpair", "waitpid",
+    "sched_getaffinity", "pthread_getaffinity_np", "pthread_getname_np", "gethostname",
+    "__gethostname_chk", "strerror_r", "__xpg_strerror_r", "rand_r", "erand48", "nrand48",
+    "jrand48", "random_r", "drand48_r",
     // Condition variables.
-    "pthread_cond_signal", "pthread_cond_broadcast", "pthread_cond_destroy",
-    "_ZNSt18condition_variable10notify_oneEv", "_ZNSt18condition_variable10notify_allEv",
-    "_ZNSt18condition_variableD1Ev", "_ZNSt3__118condition_variable10notify_oneEv",
-    "_ZNSt3__118condition_variable10notify_allEv",
-    // Formatting.
-    "sprintf", "vsprintf", "__sprintf_chk", "__vsprintf_chk", "snprintf", "vsnprintf",
-    "__snprintf_chk", "__vsnprintf_chk", "printf", "vprintf", "__printf_chk", "__vprintf_chk",
-    "fprintf", "vfprintf", "__fprintf_chk", "__vfprintf_chk",
+    "pthread_cond_signal", "pthread_cond_broadcast", "_ZNSt18condition_variable10notify_oneEv",
+    "_ZNSt18condition_variable10notify_allEv", "_ZNSt3__118condition_variable10notify_oneEv",
+    "_ZNSt3__118condition_variable10notify_allEv", "pthread_cond_destroy",
+    "_ZNSt18condition_variableD1Ev",
 };
 // clang-format on
 

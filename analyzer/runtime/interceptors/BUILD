@@ -19,11 +19,14 @@ guest_library(
     copts = [
         "-U_FORTIFY_SOURCE",
         "-fno-builtin",
+        # A program may pass null where libc's declaration forbids it, and get an error back.
+        "-fno-delete-null-pointer-checks",
     ],
     one_unit = True,
     visibility = ["//analyzer/runtime:__pkg__"],
     deps = [
         ":interposed",
+        "//analyzer/abi",
         "//analyzer/runtime/api",
     ],
     alwayslink = True,

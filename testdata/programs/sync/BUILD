@@ -25,6 +25,7 @@ scenario_test(
         "buffers.cc",
         "fibers.cc",
         "handover.h",
+        "//analyzer/abi:wrapped_calls.h",
     ],
     archs = [
         "host",

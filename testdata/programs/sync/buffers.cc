@@ -1,18 +1,27 @@
 // The bytes that libc touches for its caller. Each line makes one call, and names the last byte
 // that it touches; the faulty twin races on that byte, and the correct one uses the next.
 
+#include <aio.h>
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
+#include <regex.h>
 #include <strings.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <wchar.h>
 
+#include "analyzer/abi/wrapped_calls.h"
 #include "testdata/programs/sync/handover.h"
 
 namespace {
 
 alignas(16) char text[32];
 char other[32];
+wchar_t* const wide = reinterpret_cast<wchar_t*>(text);
 
 void Reset() {
   memset(text, 0, sizeof text);
@@ -28,6 +37,13 @@ void ReadsUpTo(int last, Call call) {
   InTurn(call, [&] { Use(text[last]), Rewrite(racy ? last : last + 1); });
 }
 
+// The text is L"12a".
+template <typename Call>
+void ReadsWideUpTo(int last, Call call) {
+  wcscpy(wide, L"12a");
+  InTurn(call, [&] { Rewrite(racy ? last : last + 1); });
+}
+
 template <typename Call>
 void WritesUpTo(int last, Call call) {
   Reset();
@@ -36,7 +52,10 @@ void WritesUpTo(int last, Call call) {
 
 // A size that the optimizer cannot see, so that the call stays one.
 size_t N(size_t size) { return *Opaque(&size); }
-const char* S(const char* string) { return Opaque(string); }
+template <typename Char>
+const Char* S(const Char* string) {
+  return Opaque(string);
+}
 
 int CompareBytes(const void* left, const void* right) {
   return left < right ? -1 : static_cast<int>(left > right);
@@ -61,6 +80,7 @@ FILE* SinkStream() { return fdopen(Sink(), "w"); }
 }  // namespace
 
 #define READS(last, call) ReadsUpTo(last, [&] { Use(call); })
+#define READS_WIDE(last, call) ReadsWideUpTo(last, [&] { Use(call); })
 #define WRITES(last, call) WritesUpTo(last, [&] { Use(call); })
 
 // NOLINTBEGIN(bugprone-unsafe-functions,bugprone-not-null-terminated-result)
@@ -95,6 +115,10 @@ SCENARIO(reading_strings, "race") {
   READS(9, strdup(text));                    // RACE
   READS(1, strndup(text, N(2)));             // RACE
   READS(2, strtol(text, nullptr, 10));       // RACE
+  READS(2, strtold(text, nullptr));          // RACE
+  READS(9, strcoll(text, other));            // RACE
+  READS(4, rawmemchr(text, 'b'));            // RACE
+  READS(9, fopen(text, "r"));                // RACE
 }
 
 SCENARIO(writing_strings, "race") {
@@ -107,6 +131,73 @@ SCENARIO(writing_strings, "race") {
   WRITES(3, snprintf(text, N(4), "%zu", N(123456)));                        // RACE
   READS(9, snprintf(other, 30, "%g %Lg %*d%% %s", 1.0, 2.0L, 3, 4, text));  // RACE
   READS(3, snprintf(other, 30, "%.*s", 4, text));                           // RACE
+}
+
+SCENARIO(wide_strings, "race") {
+  wchar_t spare[8];
+  READS_WIDE(15, wcslen(wide));                        // RACE
+  READS_WIDE(7, wcscmp(wide, S(L"13")));               // RACE
+  READS_WIDE(11, wcschr(wide, L'a'));                  // RACE
+  READS_WIDE(11, wcstol(wide, nullptr, 10));           // RACE
+  READS_WIDE(7, snprintf(other, 30, "%.2ls", wide));   // RACE
+  READS_WIDE(15, wcstombs(other, wide, 30));           // RACE
+  READS(9, swprintf(spare, 8, L"%lc%s", L'x', text));  // RACE
+  WRITES(11, wcscpy(wide, S(L"ab")));                  // RACE
+  WRITES(15, swprintf(wide, 8, L"%d", 123));           // RACE
+  WRITES(11, swscanf(L"ab c", L"%ls", wide));          // RACE
+  WRITES(11, mbstowcs(wide, "ab", 8));                 // RACE
+}
+
+SCENARIO(conversions, "race") {
+  const tm date{};
+  regex_t pattern;
+  REQUIRE(regcomp(&pattern, "b+", REG_EXTENDED) == 0);
+  const iconv_t converter = iconv_open("UTF-8", "ASCII");
+  char* in = other;
+  char* out = text;
+  size_t sizes[] = {3, 20};
+  WRITES(4, strftime(text, 20, "%Y", &date));                                      // RACE
+  WRITES(2, strxfrm(text, S("ab"), 20));                                           // RACE
+  WRITES(3, inet_pton(AF_INET, "1.2.3.4", text));                                  // RACE
+  WRITES(2, iconv(converter, &in, &sizes[0], &out, &sizes[1]));                    // RACE
+  WRITES(7, regexec(&pattern, "abc", 1, reinterpret_cast<regmatch_t*>(text), 0));  // RACE
+  WRITES(9, realpath("/dev/../dev/zero", text));                                   // RACE
+  WRITES(3, rand_r(reinterpret_cast<unsigned*>(text)));                            // RACE
+  WRITES(7, asprintf(reinterpret_cast<char**>(text), "%zu", N(1)));                // RACE
+  WRITES(1, snprintf(other, 30, "a%hn", reinterpret_cast<short*>(text)));          // RACE
+}
+
+SCENARIO(static_result, "race") {
+  const auto today = [] {
+    const time_t now = time(nullptr);
+    tm own{};
+    Use(racy ? gmtime(&now) : gmtime_r(&now, &own));  // RACE
+  };
+  InTurn(today, today);
+}
+
+// RACY-NOTE: a format numbers its arguments
+// RACY-NOTE: asynchronous I/O uses its buffer
+SCENARIO(buffers_that_are_not_followed, "note") {
+  Reset();
+  REQUIRE(snprintf(other, 30, racy ? "%1$s" : "%s", text) == 9);
+  aiocb request{};
+  request.aio_reqprio = -1;
+  if (racy) REQUIRE(aio_read(&request) == -1);
+}
+
+SCENARIO(refused_pointers, "none") {
+  struct stat status{};
+  REQUIRE(stat(S(reinterpret_cast<char*>(8)), &status) == -1 && errno == EFAULT);
+  REQUIRE(stat(S<char>(nullptr), &status) == -1 && errno == EFAULT);
+}
+
+SCENARIO(every_listed_call_has_a_wrapper, "none") {
+  for (const std::string_view name : racegate::abi::kWrappedCalls) {
+    char symbol[128];
+    snprintf(symbol, sizeof symbol, "%s%s", racegate::abi::kWrapperPrefix.data(), name.data());
+    REQUIRE(dlsym(RTLD_DEFAULT, symbol) != nullptr);
+  }
 }
 
 SCENARIO(descriptors, "race") {
@@ -133,6 +224,11 @@ SCENARIO(streams, "race") {
   READS(5, fwrite(text, 2, 3, SinkStream()));     // RACE
   READS(9, fputs(text, SinkStream()));            // RACE
   READS(9, fprintf(SinkStream(), "<%s>", text));  // RACE
+  READS(9, dprintf(Sink(), "<%s>", text));        // RACE
+  char* line = text;
+  size_t room = sizeof text;
+  WRITES(4, Opaque(getline)(&line, &room, SourceStream()));  // RACE
+  WRITES(3, fscanf(SourceStream(), "%9s", text));            // RACE
 }
 
 // NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion)
@@ -142,6 +238,8 @@ SCENARIO(parsing_and_results, "race") {
   WRITES(3, sscanf(S("7 x abc"), "%hd %*c %[a-c]", &number, text));               // RACE
   WRITES(1, sscanf(S("7 x"), "%hd%s", reinterpret_cast<short*>(text), other));    // RACE
   READS(9, sscanf(text, "%hd", &number));                                         // RACE
+  WRITES(3, sscanf(S("7 x"), "%hd %n", &number, reinterpret_cast<int*>(text)));   // RACE
+  READS(2, Opaque(atoi)(text));                                                   // RACE
   WRITES(2, strtok_r(text, S(" "), &rest));                                       // RACE
   WRITES(2, strtok(text, S(" ")));                                                // RACE
   WRITES(2, strsep(&(rest = text), S(" ")));                                      // RACE

@@ -25,7 +25,7 @@ RACEGATE_WRAP_NOTIFY(_ZNSt3__118condition_variable10notify_allEv, pthread_cond_b
 // libc++'s destructor is trivial.
 #define RACEGATE_WRAP_DESTROY(name)                        \
   RACEGATE_WRAPPER(int, name, pthread_cond_t* condition) { \
-    RACEGATE_CALL().Writes(condition, 1);                  \
+    RACEGATE_CALL().Writes(condition->__size);             \
     return pthread_cond_destroy(condition);                \
   }
 

@@ -1,66 +1,68 @@
 // printf and its family.
 
-#include <climits>
+#include <syslog.h>
+
 #include <cstdarg>
 #include <cstdint>
 #include <cstdio>
-#include <string_view>
+#include <cwchar>
 
 #include "analyzer/runtime/interceptors/channels.h"
+#include "analyzer/runtime/interceptors/wrappers/format_cursor.h"
 #include "analyzer/runtime/interceptors/wrappers/wrapper.h"
 
 namespace racegate::runtime {
 
 namespace {
 
-// Reads the format, and the strings that its arguments name. It stops at what it does not know,
-// such as a numbered argument.
-void ReadFormat(LibraryCall call, const char* format, va_list arguments) {
+// Reads the format and the strings that its arguments name, and writes the counts.
+template <typename Char>
+void ReadFormat(LibraryCall call, const Char* format, va_list arguments) {
+  if (format == nullptr) return;
   call.ReadsString(format);
   va_list rest;
   va_copy(rest, arguments);
-  const auto take_number = [&](const char*& at) -> long {
-    if (*at == '*') return ++at, va_arg(rest, int);
-    long number = 0;
-    for (; *at >= '0' && *at <= '9'; ++at)
-      number = std::min<long>(number * 10 + *at - '0', INT_MAX);
-    return number;
-  };
-  for (const char* at = format; (at = std::strchr(at, '%')) != nullptr; ++at) {
-    at += 1 + std::strspn(at + 1, "-+ #0'I");
-    take_number(at);
-    const long precision = *at == '.' ? take_number(++at) : -1;
-    const std::string_view length(at, std::strspn(at, "hlLqjzZt"));
-    at += length.size();
-    const auto is_one_of = [&](std::string_view letters) {
-      return letters.find(*at) != std::string_view::npos;
+  for (FormatCursor at(format); at.PassNext('%');) {
+    const auto take_number = [&] {
+      return at.Take("*") ? va_arg(rest, int) : static_cast<int>(at.TakeNumber());
     };
-    if (*at == 's' && length.empty()) {
-      if (const char* text = va_arg(rest, char*)) {
-        call.Reads(text, StringBytes(text, precision < 0 ? SIZE_MAX : precision));
-      }
-    } else if (is_one_of("diouxXbBcCsSpn")) {
+    while (at.Take("-+ #0'I")) {
+    }
+    take_number();
+    const int precision = at.Take(".") ? take_number() : -1;
+    const size_t limit = precision < 0 ? SIZE_MAX : precision;
+    const Modifier modifier = at.TakeModifier();
+    if (!modifier.is_long && at.Take("s")) {
+      call.ReadsString(va_arg(rest, char*), limit);
+    } else if (at.Take("sS")) {
+      call.ReadsString(va_arg(rest, wchar_t*), limit);
+    } else if (at.Take("n")) {
+      call.Writes(va_arg(rest, void*), modifier.integer_bytes);
+    } else if (at.Take("diouxXbBcCp")) {
       va_arg(rest, void*);  // Every integer takes a whole word.
-    } else if (is_one_of("fFeEgGaA") && (length.empty() || length == "l")) {
-      va_arg(rest, double);
-    } else if (is_one_of("fFeEgGaA")) {
-      va_arg(rest, long double);
-    } else if (!is_one_of("%m")) {
+    } else if (at.Take("fFeEgGaA")) {
+      modifier.real_bytes > sizeof(double) ? va_arg(rest, long double) : va_arg(rest, double);
+    } else if (!at.Take("%m")) {
+      call.Unchecked(kNumberedArguments);
       break;
     }
   }
   va_end(rest);
 }
 
-int Formatted(LibraryCall call, char* to, size_t size, int length) {
-  if (length >= 0) call.Writes(to, std::min(static_cast<size_t>(length) + 1, size));
+template <typename Char>
+int Formatted(LibraryCall call, Char* to, size_t size, int length) {
+  call.If(length >= 0).Fills(to, size, length + 1L);
   return length;
 }
 
-FILE* Printing(FILE* stream) {
-  SendingThroughStream(stream);
-  return stream;
+int Allocated(LibraryCall call, char** to, int length) {
+  if (length >= 0) call.Writes(to).Writes(*to, length + 1L);
+  return length;
 }
+
+FILE* Printing(FILE* stream) { return SendingThroughStream(stream), stream; }
+int Printing(int file) { return Sending(file), file; }
 
 }  // namespace
 
@@ -68,27 +70,20 @@ extern "C" {
 int __vsprintf_chk(char* to, int level, size_t room, const char* format, va_list arguments);
 int __vsnprintf_chk(char* to, size_t size, int level, size_t room, const char* format,
                     va_list arguments);
+int __vswprintf_chk(wchar_t* to, size_t size, int level, size_t room, const wchar_t* format,
+                    va_list arguments);
+int __vasprintf_chk(char** to, int level, const char* format, va_list arguments);
 int __vprintf_chk(int level, const char* format, va_list arguments);
+int __vwprintf_chk(int level, const wchar_t* format, va_list arguments);
 int __vfprintf_chk(FILE* stream, int level, const char* format, va_list arguments);
+int __vfwprintf_chk(FILE* stream, int level, const wchar_t* format, va_list arguments);
+int __vdprintf_chk(int file, int level, const char* format, va_list arguments);
+void __vsyslog_chk(int priority, int level, const char* format, va_list arguments);
 }
 
-// Wraps a function and its twin that takes a va_list. `print` calls the twin, and may use `call`
-// and `arguments`. The parameters end with `format`.
-#define RACEGATE_WRAP_PRINTF(name, twin, print, ...)            \
-  RACEGATE_WRAPPER(int, twin, __VA_ARGS__, va_list arguments) { \
-    const LibraryCall call = RACEGATE_CALL();                   \
-    ReadFormat(call, format, arguments);                        \
-    return print;                                               \
-  }                                                             \
-  RACEGATE_WRAPPER(int, name, __VA_ARGS__, ...) {               \
-    const LibraryCall call = RACEGATE_CALL();                   \
-    va_list arguments;                                          \
-    va_start(arguments, format);                                \
-    ReadFormat(call, format, arguments);                        \
-    const int length = print;                                   \
-    va_end(arguments);                                          \
-    return length;                                              \
-  }
+// `print` calls the twin that takes a va_list.
+#define RACEGATE_WRAP_PRINTF(name, twin, print, ...) \
+  RACEGATE_WRAP_VARIADIC(name, twin, (ReadFormat(call, format, arguments), print), __VA_ARGS__)
 
 RACEGATE_WRAP_PRINTF(sprintf, vsprintf,
                      Formatted(call, to, SIZE_MAX, vsprintf(to, format, arguments)), char* to,
@@ -97,20 +92,46 @@ RACEGATE_WRAP_PRINTF(__sprintf_chk, __vsprintf_chk,
                      Formatted(call, to, SIZE_MAX,
                                __vsprintf_chk(to, level, room, format, arguments)),
                      char* to, int level, size_t room, const char* format)
-RACEGATE_WRAP_PRINTF(snprintf, vsnprintf,
-                     Formatted(call, to, size, vsnprintf(to, size, format, arguments)), char* to,
-                     size_t size, const char* format)
-RACEGATE_WRAP_PRINTF(__snprintf_chk, __vsnprintf_chk,
-                     Formatted(call, to, size,
-                               __vsnprintf_chk(to, size, level, room, format, arguments)),
-                     char* to, size_t size, int level, size_t room, const char* format)
+
+#define RACEGATE_WRAP_BOUNDED_PRINTF(name, Char)                                                  \
+  RACEGATE_WRAP_PRINTF(name, v##name,                                                             \
+                       Formatted(call, to, size, v##name(to, size, format, arguments)), Char* to, \
+                       size_t size, const Char* format)                                           \
+  RACEGATE_WRAP_PRINTF(                                                                           \
+      __##name##_chk, __v##name##_chk,                                                            \
+      Formatted(call, to, size, __v##name##_chk(to, size, level, room, format, arguments)),       \
+      Char* to, size_t size, int level, size_t room, const Char* format)
+
+RACEGATE_WRAP_BOUNDED_PRINTF(snprintf, char)
+RACEGATE_WRAP_BOUNDED_PRINTF(swprintf, wchar_t)
+
+#define RACEGATE_WRAP_PRINTF_TO(name, Sink, Char)                                            \
+  RACEGATE_WRAP_PRINTF(name, v##name, v##name(Printing(sink), format, arguments), Sink sink, \
+                       const Char* format)                                                   \
+  RACEGATE_WRAP_PRINTF(__##name##_chk, __v##name##_chk,                                      \
+                       __v##name##_chk(Printing(sink), level, format, arguments), Sink sink, \
+                       int level, const Char* format)
+
+RACEGATE_WRAP_PRINTF_TO(fprintf, FILE*, char)
+RACEGATE_WRAP_PRINTF_TO(fwprintf, FILE*, wchar_t)
+RACEGATE_WRAP_PRINTF_TO(dprintf, int, char)
+
 RACEGATE_WRAP_PRINTF(printf, vprintf, vprintf(format, arguments), const char* format)
 RACEGATE_WRAP_PRINTF(__printf_chk, __vprintf_chk, __vprintf_chk(level, format, arguments),
                      int level, const char* format)
-RACEGATE_WRAP_PRINTF(fprintf, vfprintf, vfprintf(Printing(stream), format, arguments), FILE* stream,
+RACEGATE_WRAP_PRINTF(wprintf, vwprintf, vwprintf(format, arguments), const wchar_t* format)
+RACEGATE_WRAP_PRINTF(__wprintf_chk, __vwprintf_chk, __vwprintf_chk(level, format, arguments),
+                     int level, const wchar_t* format)
+RACEGATE_WRAP_PRINTF(asprintf, vasprintf, Allocated(call, to, vasprintf(to, format, arguments)),
+                     char** to, const char* format)
+RACEGATE_WRAP_PRINTF(__asprintf_chk, __vasprintf_chk,
+                     Allocated(call, to, __vasprintf_chk(to, level, format, arguments)), char** to,
+                     int level, const char* format)
+// Their callers expect no result, and so ignore this one.
+RACEGATE_WRAP_PRINTF(syslog, vsyslog, (vsyslog(priority, format, arguments), 0), int priority,
                      const char* format)
-RACEGATE_WRAP_PRINTF(__fprintf_chk, __vfprintf_chk,
-                     __vfprintf_chk(Printing(stream), level, format, arguments), FILE* stream,
+RACEGATE_WRAP_PRINTF(__syslog_chk, __vsyslog_chk,
+                     (__vsyslog_chk(priority, level, format, arguments), 0), int priority,
                      int level, const char* format)
 
 }  // namespace racegate::runtime

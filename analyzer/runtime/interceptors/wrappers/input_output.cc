@@ -1,5 +1,9 @@
 // Functions that move bytes between a buffer and a descriptor or a stream.
 
+#include <aio.h>
+#include <mqueue.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -7,6 +11,8 @@
 
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
+#include <cwchar>
 #include <span>
 
 #include "analyzer/runtime/interceptors/channels.h"
@@ -14,255 +20,167 @@
 
 namespace racegate::runtime {
 
-namespace {
-
-void Filled(LibraryCall call, void* data, size_t size, ssize_t count) {
-  // With MSG_TRUNC the count may be more than the buffer took.
-  if (count > 0) call.Writes(data, std::min<size_t>(count, size));
+// These do not take the buffer's size last.
+extern "C" {
+ssize_t __recv_chk(int file, void* data, size_t size, size_t room, int flags);
+ssize_t __recvfrom_chk(int file, void* data, size_t size, size_t room, int flags, sockaddr* from,
+                       socklen_t* from_size);
+size_t __fread_chk(void* data, size_t room, size_t size, size_t count, FILE* stream);
+size_t __fread_unlocked_chk(void* data, size_t room, size_t size, size_t count, FILE* stream);
+char* __fgets_chk(char* line, size_t room, int size, FILE* stream);
+char* __fgets_unlocked_chk(char* line, size_t room, int size, FILE* stream);
+wchar_t* __fgetws_chk(wchar_t* line, size_t room, int size, FILE* stream);
 }
 
+namespace {
+
+constexpr std::string_view kAsynchronous =
+    "asynchronous I/O uses its buffer after the call, so races on that buffer are not checked";
+
 // After the call, when the list is known to be valid.
-void FilledParts(LibraryCall call, const iovec* parts, size_t part_count, ssize_t count) {
+void FillParts(LibraryCall call, const iovec* parts, size_t part_count, ssize_t count) {
   if (count < 0) return;
-  call.Reads(parts, part_count * sizeof *parts);
+  call.Reads(parts, part_count);
   for (const iovec& part : std::span(parts, part_count)) {
-    Filled(call, part.iov_base, part.iov_len, count);
+    call.Fills(part.iov_base, part.iov_len, count);
     count -= static_cast<ssize_t>(std::min<size_t>(count, part.iov_len));
   }
 }
 
 void OfferParts(LibraryCall call, const iovec* parts, size_t part_count) {
   if (parts == nullptr || part_count > IOV_MAX) return;
-  call.Reads(parts, part_count * sizeof *parts);
+  call.Reads(parts, part_count);
   for (const iovec& part : std::span(parts, part_count)) call.Reads(part.iov_base, part.iov_len);
 }
 
-void FilledLine(LibraryCall call, const FILE* stream, const char* line) {
-  ReceivedFromStream(stream);
-  if (line != nullptr) call.Writes(line, std::strlen(line) + 1);
+void FillMessage(LibraryCall call, const msghdr* message, ssize_t count) {
+  if (count < 0) return;
+  call.Writes(&message->msg_flags).Writes(message->msg_control, message->msg_controllen);
+  FillParts(call, message->msg_iov, message->msg_iovlen, count);
+}
+
+void OfferMessage(LibraryCall call, const msghdr* message) {
+  if (message == nullptr) return;
+  call.Reads(message->msg_name, message->msg_namelen)
+      .Reads(message->msg_control, message->msg_controllen);
+  OfferParts(call, message->msg_iov, message->msg_iovlen);
+}
+
+void FillMessages(LibraryCall call, const mmsghdr* messages, int count) {
+  for (int i = 0; i < count; ++i) {
+    FillMessage(call.Writes(&messages[i].msg_len), &messages[i].msg_hdr, messages[i].msg_len);
+  }
+}
+
+void OfferMessages(LibraryCall call, const mmsghdr* messages, unsigned count) {
+  if (messages == nullptr) return;
+  for (const mmsghdr& each : std::span(messages, count)) OfferMessage(call, &each.msg_hdr);
+}
+
+socklen_t RoomIn(const socklen_t* size) { return size != nullptr ? *size : 0; }
+
+// The size comes back as that of the whole value, which may be more than there was room for.
+void FillSized(LibraryCall call, const void* value, socklen_t room, const socklen_t* size) {
+  call.If(value != nullptr).Writes(size).Fills(value, room, RoomIn(size));
+}
+
+LibraryCall From(const FILE* stream, LibraryCall call) { return ReceivedFromStream(stream), call; }
+void To(const FILE* stream, LibraryCall) { SendingThroughStream(stream); }
+
+void FillLine(LibraryCall call, char** line, const size_t* room, ssize_t length) {
+  if (length >= 0) call.Reads(line).Reads(room).Writes(*line, length + 1);
 }
 
 }  // namespace
 
-RACEGATE_WRAPPER(ssize_t, read, int file, void* data, size_t size) {
-  const ssize_t result = read(file, data, size);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_AFTER_CHK(read, (file, data, size), call.Fills(data, size, result))
+RACEGATE_AFTER_CHK(pread, (file, data, size, at), call.Fills(data, size, result))
+RACEGATE_AFTER_CHK(pread64, (file, data, size, at), call.Fills(data, size, result))
+RACEGATE_AFTER(recv, (file, data, size, flags), call.Fills(data, size, result))
+RACEGATE_AFTER(__recv_chk, (file, data, size, room, flags), call.Fills(data, size, result))
+RACEGATE_AFTER(mq_receive, (queue, data, size, priority),
+               call.Fills(data, size, result).Writes(priority))
+RACEGATE_AFTER(mq_timedreceive, (queue, data, size, priority, until),
+               call.Fills(data, size, result).Writes(priority))
+RACEGATE_AFTER(eventfd_read, (file, value), call.If(result == 0).Writes(value))
+RACEGATE_AFTER(getrandom, (data, size, flags), call.Fills(data, size, result))
+RACEGATE_AFTER(getentropy, (data, size), call.If(result == 0).Writes(data, size))
+RACEGATE_BEFORE(arc4random_buf, (data, size), call.Writes(data, size))
+RACEGATE_AFTER(readv, (file, parts, count), FillParts(call, parts, count, result))
+RACEGATE_AFTER(preadv, (file, parts, count, at), FillParts(call, parts, count, result))
+RACEGATE_AFTER(preadv64, (file, parts, count, at), FillParts(call, parts, count, result))
+RACEGATE_AFTER(preadv2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
+RACEGATE_AFTER(preadv64v2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
+RACEGATE_AFTER(recvmsg, (file, message, flags), FillMessage(call, message, result))
+RACEGATE_AFTER(recvmmsg, (file, messages, count, flags, limit),
+               FillMessages(call, messages, result))
 
-RACEGATE_FORTIFIED_WRAPPER(ssize_t, __read_chk, int file, void* data, size_t size, size_t room) {
-  const ssize_t result = __read_chk(file, data, size, room);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_BEFORE(write, (file, data, size), call.Reads(data, size))
+RACEGATE_BEFORE(pwrite, (file, data, size, at), call.Reads(data, size))
+RACEGATE_BEFORE(pwrite64, (file, data, size, at), call.Reads(data, size))
+RACEGATE_BEFORE(send, (file, data, size, flags), call.Reads(data, size))
+RACEGATE_BEFORE(sendto, (file, data, size, flags, to, to_size),
+                call.Reads(data, size).Reads<void>(to, to_size))
+RACEGATE_BEFORE(mq_send, (queue, data, size, priority), call.Reads(data, size))
+RACEGATE_BEFORE(mq_timedsend, (queue, data, size, priority, until), call.Reads(data, size))
+RACEGATE_BEFORE(writev, (file, parts, count), OfferParts(call, parts, count))
+RACEGATE_BEFORE(pwritev, (file, parts, count, at), OfferParts(call, parts, count))
+RACEGATE_BEFORE(pwritev64, (file, parts, count, at), OfferParts(call, parts, count))
+RACEGATE_BEFORE(pwritev2, (file, parts, count, at, flags), OfferParts(call, parts, count))
+RACEGATE_BEFORE(pwritev64v2, (file, parts, count, at, flags), OfferParts(call, parts, count))
+RACEGATE_BEFORE(sendmsg, (file, message, flags), OfferMessage(call, message))
+RACEGATE_BEFORE(sendmmsg, (file, messages, count, flags), OfferMessages(call, messages, count))
 
-RACEGATE_WRAPPER(ssize_t, pread, int file, void* data, size_t size, off_t at) {
-  const ssize_t result = pread(file, data, size, at);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_BEFORE(aio_read, (request), call.Unchecked(kAsynchronous))
+RACEGATE_BEFORE(aio_read64, (request), call.Unchecked(kAsynchronous))
+RACEGATE_BEFORE(aio_write, (request), call.Unchecked(kAsynchronous))
+RACEGATE_BEFORE(aio_write64, (request), call.Unchecked(kAsynchronous))
+RACEGATE_BEFORE(lio_listio, (mode, requests, count, event), call.Unchecked(kAsynchronous))
+RACEGATE_BEFORE(lio_listio64, (mode, requests, count, event), call.Unchecked(kAsynchronous))
 
-RACEGATE_FORTIFIED_WRAPPER(ssize_t, __pread_chk, int file, void* data, size_t size, off_t at,
-                           size_t room) {
-  const ssize_t result = __pread_chk(file, data, size, at, room);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+// `names` has `value` and `value_size`.
+#define RACEGATE_WRAP_SIZED(name, names, effect)                           \
+  RACEGATE_AROUND(name, names, const socklen_t given = RoomIn(value_size), \
+                  FillSized((effect).If(result >= 0), value, given, value_size))
 
-RACEGATE_WRAPPER(ssize_t, pread64, int file, void* data, size_t size, off_t at) {
-  const ssize_t result = pread64(file, data, size, at);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_WRAP_SIZED(recvfrom, (file, data, size, flags, value, value_size),
+                    call.Fills(data, size, result))
+RACEGATE_WRAP_SIZED(__recvfrom_chk, (file, data, size, room, flags, value, value_size),
+                    call.Fills(data, size, result))
+RACEGATE_WRAP_SIZED(getsockname, (file, value, value_size), call)
+RACEGATE_WRAP_SIZED(getpeername, (file, value, value_size), call)
+RACEGATE_WRAP_SIZED(getsockopt, (file, level, option, value, value_size), call)
 
-RACEGATE_FORTIFIED_WRAPPER(ssize_t, __pread64_chk, int file, void* data, size_t size, off_t at,
-                           size_t room) {
-  const ssize_t result = __pread64_chk(file, data, size, at, room);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_AFTER(epoll_wait, (file, events, count, limit), call.Fills(events, count, result))
+RACEGATE_AFTER(epoll_pwait, (file, events, count, limit, mask), call.Fills(events, count, result))
 
-RACEGATE_WRAPPER(ssize_t, recv, int file, void* data, size_t size, int flags) {
-  const ssize_t result = recv(file, data, size, flags);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
+RACEGATE_AFTER(fread, (data, size, count, stream), From(stream, call).Writes(data, result* size))
+RACEGATE_AFTER(fread_unlocked, (data, size, count, stream),
+               From(stream, call).Writes(data, result* size))
+RACEGATE_AFTER(__fread_chk, (data, room, size, count, stream),
+               From(stream, call).Writes(data, result* size))
+RACEGATE_AFTER(__fread_unlocked_chk, (data, room, size, count, stream),
+               From(stream, call).Writes(data, result* size))
+RACEGATE_AFTER(fgets, (line, size, stream), From(stream, call).WritesString(result))
+RACEGATE_AFTER(fgets_unlocked, (line, size, stream), From(stream, call).WritesString(result))
+RACEGATE_AFTER(fgetws, (line, size, stream), From(stream, call).WritesString(result))
+RACEGATE_AFTER(__fgets_chk, (line, room, size, stream), From(stream, call).WritesString(result))
+RACEGATE_AFTER(__fgets_unlocked_chk, (line, room, size, stream),
+               From(stream, call).WritesString(result))
+RACEGATE_AFTER(__fgetws_chk, (line, room, size, stream), From(stream, call).WritesString(result))
+RACEGATE_AFTER(getline, (line, room, stream), FillLine(From(stream, call), line, room, result))
+RACEGATE_AFTER(getdelim, (line, room, last, stream),
+               FillLine(From(stream, call), line, room, result))
+RACEGATE_AFTER(__getdelim, (line, room, last, stream),
+               FillLine(From(stream, call), line, room, result))
 
-RACEGATE_FORTIFIED_WRAPPER(ssize_t, __recv_chk, int file, void* data, size_t size, size_t room,
-                           int flags) {
-  const ssize_t result = __recv_chk(file, data, size, room, flags);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, recvfrom, int file, void* data, size_t size, int flags, sockaddr* from,
-                 socklen_t* from_size) {
-  const ssize_t result = recvfrom(file, data, size, flags, from, from_size);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
-
-RACEGATE_FORTIFIED_WRAPPER(ssize_t, __recvfrom_chk, int file, void* data, size_t size, size_t room,
-                           int flags, sockaddr* from, socklen_t* from_size) {
-  const ssize_t result = __recvfrom_chk(file, data, size, room, flags, from, from_size);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, readv, int file, const iovec* parts, int count) {
-  const ssize_t result = readv(file, parts, count);
-  FilledParts(RACEGATE_CALL(), parts, count, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, preadv, int file, const iovec* parts, int count, off_t at) {
-  const ssize_t result = preadv(file, parts, count, at);
-  FilledParts(RACEGATE_CALL(), parts, count, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, preadv64, int file, const iovec* parts, int count, off_t at) {
-  const ssize_t result = preadv64(file, parts, count, at);
-  FilledParts(RACEGATE_CALL(), parts, count, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, recvmsg, int file, msghdr* message, int flags) {
-  const ssize_t result = recvmsg(file, message, flags);
-  if (result >= 0) FilledParts(RACEGATE_CALL(), message->msg_iov, message->msg_iovlen, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, getrandom, void* data, size_t size, unsigned flags) {
-  const ssize_t result = getrandom(data, size, flags);
-  Filled(RACEGATE_CALL(), data, size, result);
-  return result;
-}
-
-// What is offered counts as read before the call, which may hand the buffer to another thread.
-
-RACEGATE_WRAPPER(ssize_t, write, int file, const void* data, size_t size) {
-  RACEGATE_CALL().Reads(data, size);
-  return write(file, data, size);
-}
-
-RACEGATE_WRAPPER(ssize_t, pwrite, int file, const void* data, size_t size, off_t at) {
-  RACEGATE_CALL().Reads(data, size);
-  return pwrite(file, data, size, at);
-}
-
-RACEGATE_WRAPPER(ssize_t, pwrite64, int file, const void* data, size_t size, off_t at) {
-  RACEGATE_CALL().Reads(data, size);
-  return pwrite64(file, data, size, at);
-}
-
-RACEGATE_WRAPPER(ssize_t, send, int file, const void* data, size_t size, int flags) {
-  RACEGATE_CALL().Reads(data, size);
-  return send(file, data, size, flags);
-}
-
-RACEGATE_WRAPPER(ssize_t, sendto, int file, const void* data, size_t size, int flags,
-                 const sockaddr* to, socklen_t to_size) {
-  RACEGATE_CALL().Reads(data, size);
-  return sendto(file, data, size, flags, to, to_size);
-}
-
-RACEGATE_WRAPPER(ssize_t, writev, int file, const iovec* parts, int count) {
-  OfferParts(RACEGATE_CALL(), parts, count);
-  return writev(file, parts, count);
-}
-
-RACEGATE_WRAPPER(ssize_t, pwritev, int file, const iovec* parts, int count, off_t at) {
-  OfferParts(RACEGATE_CALL(), parts, count);
-  return pwritev(file, parts, count, at);
-}
-
-RACEGATE_WRAPPER(ssize_t, pwritev64, int file, const iovec* parts, int count, off_t at) {
-  OfferParts(RACEGATE_CALL(), parts, count);
-  return pwritev64(file, parts, count, at);
-}
-
-RACEGATE_WRAPPER(ssize_t, sendmsg, int file, const msghdr* message, int flags) {
-  if (message != nullptr) OfferParts(RACEGATE_CALL(), message->msg_iov, message->msg_iovlen);
-  return sendmsg(file, message, flags);
-}
-
-RACEGATE_WRAPPER(size_t, fread, void* data, size_t size, size_t count, FILE* stream) {
-  const size_t result = fread(data, size, count, stream);
-  ReceivedFromStream(stream);
-  RACEGATE_CALL().Writes(data, result * size);
-  return result;
-}
-
-RACEGATE_FORTIFIED_WRAPPER(size_t, __fread_chk, void* data, size_t room, size_t size, size_t count,
-                           FILE* stream) {
-  const size_t result = __fread_chk(data, room, size, count, stream);
-  ReceivedFromStream(stream);
-  RACEGATE_CALL().Writes(data, result * size);
-  return result;
-}
-
-RACEGATE_WRAPPER(size_t, fwrite, const void* data, size_t size, size_t count, FILE* stream) {
-  RACEGATE_CALL().Reads(data, count * size);
-  SendingThroughStream(stream);
-  return fwrite(data, size, count, stream);
-}
-
-RACEGATE_WRAPPER(size_t, fread_unlocked, void* data, size_t size, size_t count, FILE* stream) {
-  const size_t result = fread_unlocked(data, size, count, stream);
-  ReceivedFromStream(stream);
-  RACEGATE_CALL().Writes(data, result * size);
-  return result;
-}
-
-RACEGATE_FORTIFIED_WRAPPER(size_t, __fread_unlocked_chk, void* data, size_t room, size_t size,
-                           size_t count, FILE* stream) {
-  const size_t result = __fread_unlocked_chk(data, room, size, count, stream);
-  ReceivedFromStream(stream);
-  RACEGATE_CALL().Writes(data, result * size);
-  return result;
-}
-
-RACEGATE_WRAPPER(size_t, fwrite_unlocked, const void* data, size_t size, size_t count,
-                 FILE* stream) {
-  RACEGATE_CALL().Reads(data, count * size);
-  SendingThroughStream(stream);
-  return fwrite_unlocked(data, size, count, stream);
-}
-
-RACEGATE_WRAPPER(char*, fgets, char* line, int size, FILE* stream) {
-  char* result = fgets(line, size, stream);
-  FilledLine(RACEGATE_CALL(), stream, result);
-  return result;
-}
-
-RACEGATE_FORTIFIED_WRAPPER(char*, __fgets_chk, char* line, size_t room, int size, FILE* stream) {
-  char* result = __fgets_chk(line, room, size, stream);
-  FilledLine(RACEGATE_CALL(), stream, result);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, getdelim, char** line, size_t* room, int last, FILE* stream) {
-  const ssize_t result = getdelim(line, room, last, stream);
-  FilledLine(RACEGATE_CALL(), stream, result >= 0 ? *line : nullptr);
-  return result;
-}
-
-RACEGATE_WRAPPER(ssize_t, __getdelim, char** line, size_t* room, int last, FILE* stream) {
-  const ssize_t result = __getdelim(line, room, last, stream);
-  FilledLine(RACEGATE_CALL(), stream, result >= 0 ? *line : nullptr);
-  return result;
-}
-
-RACEGATE_WRAPPER(int, fputs, const char* text, FILE* stream) {
-  RACEGATE_CALL().ReadsString(text);
-  SendingThroughStream(stream);
-  return fputs(text, stream);
-}
-
-RACEGATE_WRAPPER(int, puts, const char* text) {
-  RACEGATE_CALL().ReadsString(text);
-  return puts(text);
-}
+RACEGATE_BEFORE(fwrite, (data, size, count, stream), To(stream, call.Reads(data, count* size)))
+RACEGATE_BEFORE(fwrite_unlocked, (data, size, count, stream),
+                To(stream, call.Reads(data, count* size)))
+RACEGATE_BEFORE(fputs, (text, stream), To(stream, call.ReadsString(text)))
+RACEGATE_BEFORE(fputs_unlocked, (text, stream), To(stream, call.ReadsString(text)))
+RACEGATE_BEFORE(fputws, (text, stream), To(stream, call.ReadsString(text)))
+RACEGATE_BEFORE(puts, (text), call.ReadsString(text))
+RACEGATE_BEFORE(perror, (text), call.ReadsString(text))
 
 }  // namespace racegate::runtime

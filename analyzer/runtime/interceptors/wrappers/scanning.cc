@@ -1,0 +1,88 @@
+// scanf and its family.
+
+#include <cstdarg>
+#include <cstdio>
+#include <cwchar>
+#include <string_view>
+
+#include "analyzer/runtime/interceptors/channels.h"
+#include "analyzer/runtime/interceptors/wrappers/format_cursor.h"
+#include "analyzer/runtime/interceptors/wrappers/wrapper.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+template <typename Char>
+void WriteScannedText(LibraryCall call, const void* target, bool is_counted, size_t width) {
+  const auto* text = static_cast<const Char*>(target);
+  is_counted ? call.Writes(text, std::max<size_t>(width, 1)) : call.WritesString(text);
+}
+
+// Writes what the first `assigned` conversions stored, and a count that directly follows them.
+template <typename Char>
+void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list arguments) {
+  for (FormatCursor at(format); assigned > 0 || (assigned == 0 && at.IsAt("%n"));) {
+    if (!at.PassNext('%')) return;
+    const bool skipped = at.Take("*");
+    const size_t width = at.TakeNumber();
+    const bool allocates = at.Take("m");
+    const Modifier modifier = at.TakeModifier();
+    if (at.Take("$")) return call.Unchecked(kNumberedArguments);
+    if (at.Take("%")) continue;
+    const bool is_wide = modifier.is_long || at.IsOneOf("CS");
+    const bool is_text = at.IsOneOf("cCsS[");
+    const bool is_counted = at.IsOneOf("cC");
+    const size_t bytes = allocates || at.IsOneOf("p") ? sizeof(void*)
+                         : at.IsOneOf("aAeEfFgG")     ? modifier.real_bytes
+                                                      : modifier.integer_bytes;
+    if (!skipped && !at.IsOneOf("n")) --assigned;
+    if (at.Take("[")) {
+      at.Take("^"), at.Take("]"), at.PassNext(']');
+    } else {
+      at.Pass();
+    }
+    while (at.Take(" \t\n")) {
+    }
+    if (skipped) continue;
+    const void* target = va_arg(arguments, void*);
+    if (!is_text || allocates) {
+      call.Writes(target, bytes);
+    } else {
+      (is_wide ? WriteScannedText<wchar_t> : WriteScannedText<char>)(call, target, is_counted,
+                                                                     width);
+    }
+  }
+}
+
+template <typename Source, typename Char>
+int Scan(LibraryCall call, int (*scan)(Source*, const Char*, va_list), Source* source,
+         const Char* format, va_list arguments) {
+  va_list targets;
+  va_copy(targets, arguments);
+  call.ReadsString(format);
+  const int assigned = scan(source, format, arguments);
+  if constexpr (std::is_same_v<Source, FILE>) {
+    ReceivedFromStream(source);
+  } else {
+    call.ReadsString(source);
+  }
+  WriteScanned(call, format, assigned, targets);
+  va_end(targets);
+  return assigned;
+}
+
+}  // namespace
+
+// libc's headers give each of these functions this prefix.
+#define RACEGATE_WRAP_SCANF(name, scan, source, ...)        \
+  RACEGATE_WRAP_VARIADIC(__isoc99_##name, __isoc99_v##name, \
+                         Scan(call, scan, source, format, arguments), __VA_ARGS__)
+
+RACEGATE_WRAP_SCANF(sscanf, vsscanf, text, const char* text, const char* format)
+RACEGATE_WRAP_SCANF(fscanf, vfscanf, stream, FILE* stream, const char* format)
+RACEGATE_WRAP_SCANF(scanf, vfscanf, stdin, const char* format)
+RACEGATE_WRAP_SCANF(swscanf, vswscanf, text, const wchar_t* text, const wchar_t* format)
+RACEGATE_WRAP_SCANF(fwscanf, vfwscanf, stream, FILE* stream, const wchar_t* format)
+
+}  // namespace racegate::runtime
