@@ -17,6 +17,15 @@ uint64_t StatementOf(const Stack& stack) {
   return place != nullptr ? place->statement : 0;
 }
 
+// Every kernel may store through one wrapper, so its callers tell one race from another.
+uint64_t AccessAt(const Stack& stack) {
+  uint64_t hash = 0;
+  for (const Frame* frame : stack.ThroughWrappers()) {
+    hash = hash == 0 ? frame->statement : Mix(hash, frame->statement);
+  }
+  return hash;
+}
+
 std::vector<uint64_t> UserStatements(const Stack& stack) {
   std::vector<uint64_t> statements;
   for (const SharedFrame& frame : stack.frames()) {
@@ -47,8 +56,7 @@ uint64_t MisusedAt(const Occurrence& occurrence, const Stack& stack) {
 std::vector<uint64_t> Parts(const Occurrence& occurrence) {
   std::vector<uint64_t> parts;
   if (occurrence.race) {
-    parts = {StatementOf(occurrence.race->earlier.stack),
-             StatementOf(occurrence.race->later.stack)};
+    parts = {AccessAt(occurrence.race->earlier.stack), AccessAt(occurrence.race->later.stack)};
   }
   for (const Edge& edge : occurrence.cycle) {
     parts.push_back(occurrence.across_tests ? StableHash(edge.held.key + " " + edge.wanted.key)

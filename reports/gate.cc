@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "llvm/ADT/STLExtras.h"
 #include "reports/escape.h"
 #include "reports/fingerprint.h"
 #include "reports/lock_graph.h"
@@ -47,6 +48,18 @@ void AddOnce(Report& report, Kind kind, const std::string& text) {
   }
 }
 
+// No run saw a cycle that takes several of them, so it is judged as one whole run would have been.
+void JoinLockGraphs(Report& report) {
+  const size_t known = report.findings.size();
+  AddCyclesAcrossTests(report);
+  const bool strict = std::ranges::any_of(report.runs, &Run::strict_lock_order);
+  for (Finding& finding : llvm::drop_begin(report.findings, known)) {
+    if (finding.kind != Kind::kLockOrder) continue;
+    finding.occurrences[0].strict = strict;
+    finding.occurrences[0].baselined = report.gone_from_baseline.contains(finding.fingerprint);
+  }
+}
+
 }  // namespace
 
 bool Judge(const Policy& policy, Finding& finding) {
@@ -55,10 +68,7 @@ bool Judge(const Policy& policy, Finding& finding) {
     occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
     if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
     if (policy.suppressions) {
-      const auto match = std::find_if(
-          policy.suppressions->begin(), policy.suppressions->end(),
-          [&](const Suppression& entry) { return entry.Matches(finding.kind, occurrence); });
-      occurrence.suppressed_by = match != policy.suppressions->end() ? match->Text() : "";
+      occurrence.suppressed_by = policy.suppressions->FirstMatch(finding.kind, occurrence);
     }
   }
   Settle(finding);
@@ -68,15 +78,16 @@ bool Judge(const Policy& policy, Finding& finding) {
 void ApplyPolicy(const Policy& policy, Report& report) {
   for (Run& run : report.runs) {
     for (std::string& word : run.command) word = ValidText(WithoutSandbox(word));
+    run.strict_lock_order |= policy.strict_lock_order;
   }
-  AddCyclesAcrossTests(report);
+  JoinLockGraphs(report);
   for (const std::string& library : policy.required_instrumented) {
     RequireInstrumented(library, report);
   }
   for (Finding& finding : report.findings) Judge(policy, finding);
   if (policy.suppressions) {
     report.unused_suppressions.clear();
-    for (const Suppression& entry : *policy.suppressions) {
+    for (const Suppression& entry : policy.suppressions->entries()) {
       report.unused_suppressions.insert(entry.Text());
     }
   }

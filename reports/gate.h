@@ -18,7 +18,7 @@ inline constexpr int kExitNoVerdict = 67;
 
 // Where a part is absent, a merged report keeps what its runs decided.
 struct Policy {
-  std::optional<Suppressions> suppressions;
+  std::optional<Suppressor> suppressions;
   std::optional<Baseline> baseline;
   bool strict_lock_order = false;
   std::vector<std::string> required_instrumented;  // "libfoo.so.1", "libfoo", "foo" or a path.

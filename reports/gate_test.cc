@@ -11,7 +11,7 @@ using namespace std::string_literals;
 
 Policy Suppressing(const std::string& text) {
   Policy policy;
-  policy.suppressions = llvm::cantFail(ParseSuppressions(text, "file"));
+  policy.suppressions.emplace(llvm::cantFail(ParseSuppressions(text, "file")));
   return policy;
 }
 
@@ -55,18 +55,21 @@ TEST(Suppressions, MatchAsThreadSanitizersDo) {
 
 TEST(Suppressions, MayNameTheCallThatThreadSanitizerIntercepts) {
   Occurrence occurrence = OneRace().Decode().findings.at(0).occurrences.at(0);
-  const Suppression entry{"race", "operator delete"};
-  EXPECT_FALSE(entry.Matches(Kind::kRace, occurrence));
+  const auto matches = [&](const char* type, const char* pattern) {
+    return !Suppressor({{type, pattern}}).FirstMatch(Kind::kRace, occurrence).empty();
+  };
+  EXPECT_FALSE(matches("race", "operator delete"));
   occurrence.race->later.kind = AccessKind::kFree;
-  EXPECT_TRUE(entry.Matches(Kind::kRace, occurrence));
-  EXPECT_FALSE((Suppression{"race", "malloc"}.Matches(Kind::kRace, occurrence)));
+  EXPECT_TRUE(matches("race", "operator delete"));
+  EXPECT_FALSE(matches("race", "malloc"));
+  EXPECT_FALSE(matches("called_from_lib", "free"));
 }
 
 TEST(Suppressions, ReadTheSameHoweverSaved) {
   for (const std::string& text :
        {"\xef\xbb\xbf# Why.\r\n\r\n  race:Put \t\r\n"s, "# Why.\rRACE : Put"s, "race:Put  # Why."s,
         "\xff\xfer\0a\0c\0e\0:\0P\0u\0t\0\r\0\n\0"s}) {
-    const Suppressions entries = Suppressing(text).suppressions.value();
+    const Suppressions entries = llvm::cantFail(ParseSuppressions(text, "file"));
     ASSERT_EQ(entries.size(), 1U);
     EXPECT_EQ(entries[0].Text(), "race:Put");
   }
@@ -165,6 +168,8 @@ TEST(Gate, RequiresInstrumentedLibraries) {
   load("/opt/libgood.so.1.2", Coverage::kNone);
   load("/opt/libgood.so.1.2", Coverage::kInstrumented);
   load("/opt/libbare.so", Coverage::kNone);
+  load("/opt/a/libtwin.so", Coverage::kNone);
+  load("/opt/b/libtwin.so", Coverage::kInstrumented);
   process.End();
   const auto status = [&](const char* name) {
     return ExitStatus(Judged(process.Decode(), {{}, {}, false, {name}}));
@@ -172,9 +177,9 @@ TEST(Gate, RequiresInstrumentedLibraries) {
   for (const char* name : {"good", "libgood", "libgood.so", "x/libgood.so.1", "suite"}) {
     EXPECT_EQ(status(name), 0) << name;
   }
-  for (const char* name : {"bare", "goo", "absent"})
+  for (const char* name : {"bare", "goo", "absent", "twin"})
     EXPECT_EQ(status(name), kExitNoVerdict) << name;
-  EXPECT_TRUE(Has(TextOf(process.Decode()), "were seen: libbare.so\n"));
+  EXPECT_TRUE(Has(TextOf(process.Decode()), "were seen: libbare.so and libtwin.so\n"));
 }
 
 const uint64_t kA = FakeProcess::Global(1);
@@ -196,13 +201,16 @@ TEST(LockOrder, AnExcusedCycleIsANoteUnlessItsLocksAreInAFinding) {
   EXPECT_EQ(ExitStatus(process.Decode()), kExitFindings);
 }
 
-Report SuiteOf(const std::vector<std::tuple<uint64_t, uint64_t, std::string>>& edges) {
+Report SuiteOf(const std::vector<std::tuple<uint64_t, uint64_t, std::string>>& edges,
+               const Policy& policy = {}) {
   Merger merger;
   for (const auto& [held, wanted, test] : edges) {
     FakeProcess process;
     process.Add(Type::kLockEdge, process.EdgeField(1, held, wanted, test));
     process.End();
-    merger.Add(Judged(process.Decode(), {}));
+    Report shard = process.Decode();
+    shard.runs.push_back({{test}});
+    merger.Add(Judged(shard, policy));
   }
   return merger.Finish();
 }
@@ -220,6 +228,17 @@ TEST(LockOrder, IsJoinedAcrossTests) {
   EXPECT_EQ(cycles(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.One"}})), 0U);
   EXPECT_EQ(cycles(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.One"}, {kB, kA, "T.Two"}})), 1U);
   EXPECT_EQ(cycles(SuiteOf({{kA, 0x5000000, "T.One"}, {0x5000000, kA, "T.Two"}})), 0U);
+}
+
+TEST(LockOrder, ACycleAcrossShardsIsJudgedAsTheirRunsWere) {
+  const auto merged = [](const Policy& policy) {
+    return Judged(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.Two"}}, policy), {});
+  };
+  EXPECT_EQ(ExitStatus(merged({})), 0);
+  EXPECT_EQ(ExitStatus(merged(kStrict)), kExitFindings);
+  Policy known = kStrict;
+  known.baseline = llvm::cantFail(ParseBaseline(BaselineText(merged(kStrict)), "file"));
+  EXPECT_EQ(ExitStatus(merged(known)), 0);
 }
 
 }  // namespace

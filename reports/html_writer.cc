@@ -93,7 +93,7 @@ void WriteSections(const std::vector<Section>& sections, const char* style,
       out << (frame->origin == Origin::kUser ? "<li>#" : "<li class=\"library\">#") << number << " "
           << XmlText(ShortFunction(*frame)) << " <span class=\"dim\">" << XmlText(Location(*frame))
           << (frame->inlined ? " (inlined)" : "") << "</span>";
-      if (!frame->source.empty() && source_lines++ < kMostSourceLines) {
+      if (!frame->source.empty() && (frame->wrapper || source_lines++ < kMostSourceLines)) {
         out << "<pre>" << XmlText(frame->source) << "</pre>";
       }
       out << "</li>";

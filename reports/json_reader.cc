@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Base64.h"
+#include "llvm/Support/Compression.h"
 #include "llvm/Support/JSON.h"
 #include "reports/fingerprint.h"
 #include "reports/json_schema.h"
@@ -62,18 +64,28 @@ class Reader {
     if (!text.empty() && StringRef(text).getAsInteger(0, address)) Reject(name);
   }
 
-  void Digest(const Finding& finding) {
+  void Evidence(Finding& finding) {
+    (*this)("count", finding.count);
+    (*this)("occurrences", finding.occurrences);
+    if (finding.occurrences.empty()) Reject("occurrences");
     if (object_->get("kind") == nullptr) Reject("kind");
     if (finding.fingerprint.size() != kFingerprintDigits ||
         !llvm::all_of(finding.fingerprint, llvm::isHexDigit)) {
       Reject("fingerprint");
     }
-    const llvm::json::Array* occurrences = object_->getArray("occurrences");
-    if (occurrences == nullptr || occurrences->empty()) Reject("occurrences");
   }
 
-  // The first field that was missing or wrong.
-  const std::string& rejected() const { return rejected_; }
+  // Appends what a report and a page both hold.
+  void Lists(Report& report) {
+    for (std::string_view list : kFindingLists) Require(list, report.findings);
+    (*this)("lock_edges", report.lock_edges);
+  }
+
+  // Names the first field that was missing or wrong.
+  llvm::Error Finish() const {
+    if (rejected_.empty()) return llvm::Error::success();
+    return Failure("its field '" + rejected_ + "' is missing or wrong");
+  }
 
  private:
   void Reject(StringRef name) {
@@ -147,16 +159,51 @@ class Reader {
   std::string rejected_;
 };
 
+llvm::Expected<llvm::json::Object> ParseObject(StringRef json) {
+  if (IsTooDeep(json)) return Failure("it is nested deeper than 32 levels");
+  json.consume_front("\xef\xbb\xbf");
+  llvm::Expected<Value> value = llvm::json::parse(json);
+  if (!value) return Failure("it is cut off or damaged: " + llvm::toString(value.takeError()));
+  llvm::json::Object* object = value->getAsObject();
+  return object != nullptr ? std::move(*object) : llvm::json::Object();
+}
+
+llvm::Error Unpack(const PackedPage& page, Report& report) {
+  std::vector<char> bytes;
+  llvm::SmallVector<uint8_t> text;
+  llvm::Error error = llvm::decodeBase64(page.zlib, bytes);
+  if (!error) {
+    error = llvm::compression::zlib::decompress(
+        llvm::arrayRefFromStringRef({bytes.data(), bytes.size()}), text, page.size);
+  }
+  if (error) return Failure("a packed page is damaged: " + llvm::toString(std::move(error)));
+  llvm::Expected<llvm::json::Object> object = ParseObject(llvm::toStringRef(text));
+  if (!object) return object.takeError();
+  Reader reader(*object);
+  reader.Lists(report);
+  return reader.Finish();
+}
+
+llvm::Error UnpackAll(const std::vector<PackedPage>& pages, Report& report) {
+  uint64_t total = 0;
+  for (const PackedPage& page : pages) {
+    total += page.size;
+    if (page.size > kMaxReportBytes || total > kMaxUnpackedBytes) {
+      return Failure("it unpacks to more than the limit of 8 GiB, or 1 GiB in a page");
+    }
+  }
+  for (const PackedPage& page : pages) {
+    if (llvm::Error error = Unpack(page, report)) return error;
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
 
 llvm::Expected<Report> ParseReport(std::string_view json) {
-  if (IsTooDeep(json)) return Failure("it is nested deeper than 32 levels");
-  llvm::Expected<Value> value = llvm::json::parse(json);
-  if (!value) return Failure("it is cut off or damaged: " + llvm::toString(value.takeError()));
-  const llvm::json::Object* root = value->getAsObject();
-  if (root == nullptr || root->getString("tool") != "racegate") {
-    return Failure("racegate did not write it");
-  }
+  llvm::Expected<llvm::json::Object> root = ParseObject(json);
+  if (!root) return root.takeError();
+  if (root->getString("tool") != "racegate") return Failure("racegate did not write it");
   const int64_t version = root->getInteger("version").value_or(0);
   if (version > static_cast<int64_t>(kReportVersion)) {
     return llvm::createStringError(
@@ -166,15 +213,15 @@ llvm::Expected<Report> ParseReport(std::string_view json) {
   if (version < 1) return Failure("it has no version");
   Report report;
   Reader reader(*root);
-  for (std::string_view list : kFindingLists) reader.Require(list, report.findings);
+  reader.Lists(report);
   reader.Require("checked", report.checked);
   reader.Require("runs", report.runs);
   reader("unused_suppressions", report.unused_suppressions);
   reader("gone_from_baseline", report.gone_from_baseline);
-  reader("lock_edges", report.lock_edges);
-  if (!reader.rejected().empty()) {
-    return Failure("its field '" + reader.rejected() + "' is missing or wrong");
-  }
+  std::vector<PackedPage> pages;
+  reader("packed", pages);
+  if (llvm::Error error = reader.Finish()) return error;
+  if (llvm::Error error = UnpackAll(pages, report)) return error;
   return report;
 }
 

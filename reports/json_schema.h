@@ -9,6 +9,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -61,6 +62,7 @@ void Visit(auto& io, Is<Frame> auto& frame) {
   io.Address("offset", frame.offset);
   io("inlined", frame.inlined);
   io("origin", frame.origin);
+  io("wrapper", frame.wrapper);
 }
 
 void Visit(auto& io, Is<Thread> auto& thread) {
@@ -170,10 +172,8 @@ void Visit(auto& io, Is<Finding> auto& finding) {
   io("kind", finding.kind);
   io("status", finding.status);
   io("fingerprint", finding.fingerprint);
-  io("count", finding.count);
   io("text", finding.text);
-  io.Digest(finding);
-  io("occurrences", finding.occurrences);
+  io.Evidence(finding);
 }
 
 void Visit(auto& io, Is<Kernel> auto& kernel) {
@@ -198,6 +198,18 @@ void Visit(auto& io, Is<Checked> auto& checked) {
 void Visit(auto& io, Is<Run> auto& run) {
   io("command", run.command);
   io("status", run.status);
+  io("strict_lock_order", run.strict_lock_order);
+}
+
+// More findings and lock edges, as an object with lists and tables of its own.
+struct PackedPage {
+  uint64_t size = 0;  // Of that object's text.
+  std::string zlib;   // The text, compressed, in Base64.
+};
+
+void Visit(auto& io, Is<PackedPage> auto& page) {
+  io("size", page.size);
+  io("zlib", page.zlib);
 }
 
 // The three lists that findings go in.

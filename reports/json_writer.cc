@@ -1,6 +1,12 @@
+#include <algorithm>
+#include <map>
+#include <span>
 #include <string>
 #include <unordered_map>
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Base64.h"
+#include "llvm/Support/Compression.h"
 #include "llvm/Support/JSON.h"
 #include "reports/escape.h"
 #include "reports/gate.h"
@@ -36,6 +42,12 @@ struct Tables {
   std::unordered_map<const void*, uint64_t> known;
 };
 
+// A finding, with some of its occurrences.
+struct Part {
+  const Finding* finding;
+  std::span<const Occurrence> occurrences;
+};
+
 class Writer {
  public:
   Writer(llvm::json::OStream& json, Tables& tables) : json_(json), tables_(tables) {}
@@ -63,6 +75,15 @@ class Writer {
 
   void Address(StringRef name, uint64_t address) { json_.attribute(name, Hex(address)); }
 
+  // A merge adds up the counts of a finding's parts, so only the first part has one.
+  void Evidence(const Finding& finding) {
+    const bool first = occurrences_.data() == finding.occurrences.data();
+    (*this)("count", first ? finding.count : 0);
+    if (first) Digest(finding);
+    (*this)("occurrences", occurrences_);
+  }
+
+ private:
   // What a script most often wants, so that it need not follow stacks. Never read back.
   void Digest(const Finding& finding) {
     (*this)("title", Title(finding));
@@ -79,8 +100,12 @@ class Writer {
     (*this)("suppression", SuggestSuppression(finding));
   }
 
- private:
   void Write(const std::string& text) { json_.value(ValidText(text)); }
+
+  void Write(const Part& part) {
+    occurrences_ = part.occurrences;
+    Write(*part.finding);
+  }
 
   void Write(const SharedFrame& frame) {
     const auto [entry, added] = tables_.known.try_emplace(frame.get());
@@ -124,43 +149,108 @@ class Writer {
 
   llvm::json::OStream& json_;
   Tables& tables_;
+  std::span<const Occurrence> occurrences_;  // Of the part that is being written.
 };
+
+// Each item of a list takes one line: small, and still fit for grep and diff.
+void WriteList(llvm::json::OStream& json, StringRef name, auto&& items, Tables& tables) {
+  json.attributeArray(name, [&] {
+    for (const auto& item : items) json.rawValue(Writer::Compact(item, tables));
+  });
+}
+
+// What a report and a page both hold.
+void WriteLists(llvm::json::OStream& json, std::span<const Part> parts,
+                std::span<const Edge> lock_edges) {
+  Tables tables;
+  for (std::string_view list : kFindingLists) {
+    const auto belongs = [&](const Part& part) { return ListOf(part.finding->status) == list; };
+    WriteList(json, list, llvm::make_filter_range(parts, belongs), tables);
+  }
+  WriteList(json, "lock_edges", lock_edges, tables);
+  for (const auto& [name, table] :
+       {std::pair("stacks", &tables.stacks), std::pair("frames", &tables.frames)}) {
+    json.attributeArray(name, [&rows = table->rows(), &json] {
+      for (StringRef row : rows) json.rawValue(row);
+    });
+  }
+}
+
+PackedPage Pack(std::span<const Part> parts, std::span<const Edge> lock_edges) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  llvm::json::OStream json(out);
+  json.object([&] { WriteLists(json, parts, lock_edges); });
+  llvm::SmallVector<uint8_t> bytes;
+  llvm::compression::zlib::compress(llvm::arrayRefFromStringRef(text), bytes);
+  return {text.size(), llvm::encodeBase64(bytes)};
+}
+
+// Removes up to `most` items from the front, and returns them.
+template <typename T>
+std::span<T> Take(std::span<T>& items, size_t most) {
+  const std::span<T> taken = items.first(std::min(most, items.size()));
+  items = items.subspan(taken.size());
+  return taken;
+}
+
+std::vector<PackedPage> PackAll(std::vector<Part> parts, std::span<const Edge> lock_edges,
+                                size_t size) {
+  std::vector<PackedPage> pages;
+  std::vector<Part> page;
+  size_t room = size;
+  for (Part& part : parts) {
+    while (!part.occurrences.empty()) {
+      page.push_back({part.finding, Take(part.occurrences, room)});
+      room -= page.back().occurrences.size();
+      if (room > 0) continue;
+      pages.push_back(Pack(std::exchange(page, {}), {}));
+      room = size;
+    }
+  }
+  if (!page.empty()) pages.push_back(Pack(page, {}));
+  while (!lock_edges.empty()) pages.push_back(Pack({}, Take(lock_edges, size)));
+  return pages;
+}
 
 }  // namespace
 
-// Each item of a list takes one line: small, and still fit for grep and diff.
 void WriteJson(const Report& report, llvm::raw_ostream& out) {
-  Tables tables;
+  WritePackedJson(report, out, SIZE_MAX);
+}
+
+void WritePackedJson(const Report& report, llvm::raw_ostream& out, size_t page) {
+  std::map<std::string, uint64_t> totals;
+  for (std::string_view list : kFindingLists) totals.emplace(list, 0);
+  std::vector<Part> plain;
+  std::vector<Part> packed;
+  size_t spare = page;
+  for (const Finding& finding : report.findings) {
+    std::span<const Occurrence> rest = finding.occurrences;
+    if (totals[std::string(ListOf(finding.status))]++ < page) {
+      const size_t further = std::min(rest.size() - 1, spare);
+      spare -= further;
+      plain.push_back({&finding, Take(rest, 1 + further)});
+    }
+    if (!rest.empty()) packed.push_back({&finding, rest});
+  }
+  std::span<const Edge> packed_edges = report.lock_edges;
+  const std::span<const Edge> plain_edges = Take(packed_edges, page);
+
+  Tables no_stacks;
   llvm::json::OStream json(out, /*IndentSize=*/1);
-  const auto write_list = [&](StringRef name, const auto& items) {
-    json.attributeArray(name, [&] {
-      for (const auto& item : items) json.rawValue(Writer::Compact(item, tables));
-    });
-  };
-  const auto write_table = [&](StringRef name, const Table& table) {
-    json.attributeArray(name, [&] {
-      for (StringRef row : table.rows()) json.rawValue(row);
-    });
-  };
+  Writer writer(json, no_stacks);
   json.object([&] {
     json.attribute("tool", "racegate");
     json.attribute("version", kReportVersion);
     json.attribute("exit_status", ExitStatus(report));
-    for (std::string_view list : kFindingLists) {
-      json.attributeArray(list, [&] {
-        for (const Finding& finding : report.findings) {
-          if (ListOf(finding.status) == list) json.rawValue(Writer::Compact(finding, tables));
-        }
-      });
-    }
-    Writer writer(json, tables);
+    writer("totals", totals);
     writer("checked", report.checked);
-    write_list("runs", report.runs);
+    WriteList(json, "runs", report.runs, no_stacks);
     writer("unused_suppressions", report.unused_suppressions);
     writer("gone_from_baseline", report.gone_from_baseline);
-    write_list("lock_edges", report.lock_edges);
-    write_table("stacks", tables.stacks);
-    write_table("frames", tables.frames);
+    WriteLists(json, plain, plain_edges);
+    writer("packed", PackAll(std::move(packed), packed_edges, page));
   });
   out << "\n";
 }

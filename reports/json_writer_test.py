@@ -1,8 +1,10 @@
 #!/usr/bin/python3 -B
 """report.json agrees with its published schema."""
 
+import base64
 import json
 import unittest
+import zlib
 from pathlib import Path
 
 import jsonschema
@@ -21,7 +23,7 @@ class JsonTest(unittest.TestCase):
             return {**node, "additionalProperties": False} if "properties" in node else node
 
         schema = json.loads(Path("reports/report.schema.json").read_text(), object_hook=closed)
-        for name in ("sample", "awkward", "clean"):
+        for name in ("sample", "sample.packed", "awkward", "clean"):
             jsonschema.validate(load(name), schema)
 
     def test_only_what_fails_is_a_finding(self):
@@ -31,6 +33,14 @@ class JsonTest(unittest.TestCase):
         self.assertEqual(kinds["gaps"], ["unseen"])
         self.assertEqual((report["version"], report["exit_status"]), (1, 66))
         self.assertEqual((load("clean")["findings"], load("clean")["exit_status"]), ([], 0))
+
+    def test_a_script_can_unpack_the_pages(self):
+        report = load("sample.packed")
+        pages = [zlib.decompress(base64.b64decode(page["zlib"])) for page in report["packed"]]
+        parts = [report, *map(json.loads, pages)]
+        found = [finding["fingerprint"] for part in parts for finding in part["findings"]]
+        self.assertEqual(found, [finding["fingerprint"] for finding in load("sample")["findings"]])
+        self.assertEqual((len(report["findings"]), report["totals"]["findings"]), (1, 4))
 
     def test_a_stack_leads_to_its_frames(self):
         report = load("awkward")

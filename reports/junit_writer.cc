@@ -13,8 +13,10 @@
 namespace racegate::reports {
 namespace {
 
-// GitLab refuses a file past 30 MB, so later cases have only their titles.
+// GitLab refuses a file past 30 MB, so later cases have only their titles, and the last are only
+// counted, by the gate's case.
 constexpr size_t kMostDetailedCases = 2000;
+constexpr size_t kMostCases = 25'000;
 
 void WriteCase(const Finding& finding, bool detailed, llvm::raw_ostream& out) {
   const std::vector<const Frame*> places = PlacesOf(finding);
@@ -42,27 +44,26 @@ void WriteCase(const Finding& finding, bool detailed, llvm::raw_ostream& out) {
 
 // One case for each finding, and one for the gate, which passes exactly when the status is 0.
 void WriteJunit(const Report& report, llvm::raw_ostream& out) {
+  const auto cases = llvm::ArrayRef(report.findings).take_front(kMostCases);
   const auto count = [&](Status status) {
-    return static_cast<size_t>(
-        std::count_if(report.findings.begin(), report.findings.end(),
-                      [&](const Finding& finding) { return finding.status == status; }));
+    return static_cast<size_t>(std::ranges::count(cases, status, &Finding::status));
   };
   const bool failed = ExitStatus(report) != 0;
   const size_t failures = count(Status::kFailing);
   const size_t errors = count(Status::kNoVerdict);
-  const std::string totals =
-      "name=\"racegate\" tests=\"" + std::to_string(report.findings.size() + 1) + "\" failures=\"" +
-      std::to_string(failures + (failed ? 1 : 0)) + "\" errors=\"" + std::to_string(errors) +
-      "\" skipped=\"" + std::to_string(report.findings.size() - failures - errors) +
-      "\" time=\"0\"";
+  const std::string totals = "name=\"racegate\" tests=\"" + std::to_string(cases.size() + 1) +
+                             "\" failures=\"" + std::to_string(failures + (failed ? 1 : 0)) +
+                             "\" errors=\"" + std::to_string(errors) + "\" skipped=\"" +
+                             std::to_string(cases.size() - failures - errors) + "\" time=\"0\"";
   out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites " << totals << ">\n  <testsuite "
       << totals << ">\n";
-  for (size_t i = 0; i < report.findings.size(); ++i) {
-    WriteCase(report.findings[i], i < kMostDetailedCases, out);
-  }
+  for (size_t i = 0; i < cases.size(); ++i) WriteCase(cases[i], i < kMostDetailedCases, out);
   out << "    <testcase classname=\"racegate.gate\" name=\"gate\" time=\"0\">\n";
   if (failed) out << "      <failure message=\"" << XmlText(Verdict(report)) << "\"/>\n";
   out << "      <system-out>";
+  if (cases.size() < report.findings.size()) {
+    out << report.findings.size() - cases.size() << " more cases are left out\n";
+  }
   for (const SummaryItem& item : Summarize(report, kMostDetailedCases)) {
     out << XmlText(item.text) << "\n";
     for (const std::string& detail : item.details) out << "  " << XmlText(detail) << "\n";

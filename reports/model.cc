@@ -13,6 +13,21 @@ const Frame* Stack::Place() const {
   return nullptr;
 }
 
+std::vector<const Frame*> Stack::ThroughWrappers() const {
+  const Frame* place = Place();
+  std::vector<const Frame*> chain;
+  for (const SharedFrame& frame : frames()) {
+    if (!chain.empty() && (!chain.back()->wrapper || frame->origin != Origin::kUser)) break;
+    if (!chain.empty() || frame.get() == place) chain.push_back(frame.get());
+  }
+  return chain;
+}
+
+const Frame* Stack::PlaceOfAccess() const {
+  const std::vector<const Frame*> chain = ThroughWrappers();
+  return chain.empty() ? nullptr : chain.back();
+}
+
 const Frame* Stack::PlaceApartFrom(const Stack& other) const {
   const auto is_user = [](const SharedFrame& frame) { return frame->origin == Origin::kUser; };
   const auto others = other.frames();
@@ -29,7 +44,7 @@ const Frame* Stack::PlaceApartFrom(const Stack& other) const {
 
 std::vector<const Frame*> Occurrence::Places() const {
   std::vector<const Frame*> places;
-  if (race) places = {race->later.stack.Place(), race->earlier.stack.Place()};
+  if (race) places = {race->later.stack.PlaceOfAccess(), race->earlier.stack.PlaceOfAccess()};
   for (const Edge& edge : cycle)
     places.push_back(edge.wanted.taken.PlaceApartFrom(edge.held.taken));
   for (const ThreadState& state : threads) {

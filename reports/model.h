@@ -40,7 +40,8 @@ struct Frame {
   uint64_t offset = 0;   // Of the instruction, in the module.
   bool inlined = false;  // Into the next frame.
   Origin origin = Origin::kUser;
-  std::string source;  // The text of the line, if it is the user's and could be read.
+  bool wrapper = false;  // Touches memory for its caller; see source_file.h.
+  std::string source;    // The text of the line, if it is the user's and could be read.
 
   // These are known only to the process that symbolized the frame, and are not stored.
   std::string full_file;
@@ -65,6 +66,11 @@ class Stack {
 
   // The innermost frame of the user's, or else of a library; null if there is neither.
   const Frame* Place() const;
+
+  // For an access: the frames from Place() out to the first that is no wrapper, as far as the
+  // user's code calls them. The last one is to blame.
+  std::vector<const Frame*> ThroughWrappers() const;
+  const Frame* PlaceOfAccess() const;
 
   // For a lock taken while another is held: the user's innermost frame that `other` does not share.
   // That sees past a home-made lock class to the code that uses it.
@@ -253,6 +259,7 @@ struct Checked {
 struct Run {
   std::vector<std::string> command;
   int64_t status = 0;  // The command's own; 128 + n for a signal.
+  bool strict_lock_order = false;
 };
 
 struct Report {

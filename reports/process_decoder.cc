@@ -214,12 +214,13 @@ void ProcessDecoder::DecodeModule(const Fields& record) {
                         record.Number(Tag::kAddress), record.Number(Tag::kEnd)});
   // A module is recorded again as more is learnt about it.
   const Coverage coverage = record.Choice(Tag::kCoverage, Coverage::kNotified);
-  Coverage& known = report_.checked.modules[FileName(path)];
+  Coverage& known = coverages_[path];
   if (Least(known, coverage) == known) known = coverage;
 }
 
 void ProcessDecoder::DecodeEnd(const Fields& record) {
   ended_ = true;
+  ending_ = record.Choice(Tag::kEnding, records::Ending::kStopped);
   Checked& checked = report_.checked;
   checked.threads = checked.most_threads = record.Number(Tag::kThreads);
   checked.accesses = record.Number(Tag::kAccesses);
@@ -284,6 +285,13 @@ Report ProcessDecoder::Finish() {
     lose("The records of " + Name() +
          " are cut off, so its last work was not checked: it was killed, it is still running, or "
          "the disk is full.");
+  } else if (ending_ == records::Ending::kDeadlock) {
+    // A suppression or a baseline may hide the deadlock, but not this.
+    lose(Name() + " was ended by a deadlock, so the rest of its work never ran.");
+  }
+  for (const auto& [path, coverage] : coverages_) {
+    Coverage& known = report_.checked.modules.try_emplace(FileName(path), coverage).first->second;
+    known = Least(known, coverage);
   }
   if (report_.checked.coverage.empty()) {
     report_.checked = {};

@@ -53,9 +53,11 @@ class ProcessDecoder {
   std::string pending_;  // The start of a record.
   bool began_ = false;
   bool ended_ = false;
+  records::Ending ending_ = records::Ending::kExit;
   bool damaged_ = false;  // Some record was malformed, and was skipped.
   std::string abandoned_;
   Report report_;
+  std::map<std::string, Coverage> coverages_;  // By path: two modules may share a name.
   std::unordered_map<uint64_t, size_t> race_indexes_;
   std::vector<uint64_t> notified_stacks_;
   std::map<std::pair<std::string, std::string>, size_t> edge_counts_;

@@ -31,6 +31,17 @@ struct Shard {
   std::string error;
 };
 
+// Bazel zips a test's outputs, among which our runner puts a result folder.
+constexpr char kBazelArchive[] = "outputs.zip";
+constexpr char kReportInArchive[] = "racegate/report.json";
+
+bool IsStillZipped(const std::string& folder) {
+  if (fs::exists(folder + "/" + kReportInArchive)) return false;
+  const auto archive = llvm::MemoryBuffer::getFile(folder + "/" + kBazelArchive, /*IsText=*/false,
+                                                   /*RequiresNullTerminator=*/false);
+  return !archive || (*archive)->getBuffer().contains(kReportInArchive);
+}
+
 class ShardFinder {
  public:
   // Returns whether there are any results in or below the folder.
@@ -44,12 +55,14 @@ class ShardFinder {
     }
     bool has_report = false;
     bool has_records = false;
+    bool has_archive = false;
     std::set<std::string> subfolders;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
       const llvm::StringRef name = llvm::sys::path::filename(entry->path());
       has_report |= name == kReportFileName;
       has_records |= name.ends_with(records::kFileSuffix);
+      has_archive |= name == kBazelArchive;
       if (fs::is_directory(entry->path())) subfolders.insert(entry->path());
     }
     bool found = true;
@@ -61,10 +74,12 @@ class ShardFinder {
     } else {
       found = false;
     }
-    // A report stands for the records below it, but not for the reports of other runs.
-    for (const std::string& subfolder : subfolders) {
-      if (!has_report || fs::exists(subfolder + "/" + kReportFileName)) found |= Search(subfolder);
+    if (has_archive && IsStillZipped(folder)) {
+      found = true;
+      AddLoss(losses_, "The results in " + WithoutSandbox(folder) + "/" + kBazelArchive +
+                           " were not read: unzip it where it lies.");
     }
+    for (const std::string& subfolder : subfolders) found |= Search(subfolder);
     return searched_[id] = found;
   }
 
@@ -112,7 +127,7 @@ llvm::Error SaveResults(const Report& report, const std::string& folder) {
                                                fs::owner_read | fs::owner_write);
   if (!error) {
     llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/true);
-    WriteJson(report, out);
+    WritePackedJson(report, out);
     out.close();
     error = out.has_error() ? out.error() : fs::rename(temporary, path);
     out.clear_error();

@@ -20,8 +20,8 @@ llvm::Error SaveResults(const Report& report, const std::string& folder);
 bool IsReportFile(const std::string& path);
 
 // Merges folders, in an order that does not depend on theirs. A folder holds a report, or else
-// record files, or else such folders at any depth. One that is empty or cut off adds a loss; one
-// that is missing, or from a later release, is an error.
+// record files, and such folders at any depth. One that is empty or cut off adds a loss; one that
+// is missing, or from a later release, is an error.
 llvm::Expected<Report> LoadResults(const std::vector<std::string>& folders);
 
 }  // namespace racegate::reports

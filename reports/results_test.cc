@@ -2,6 +2,7 @@
 
 #include "reports/gate.h"
 #include "reports/json_reader.h"
+#include "reports/merge.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
 #include "reports/writers.h"
@@ -13,6 +14,13 @@ std::string JsonOf(const Report& report) {
   std::string json;
   llvm::raw_string_ostream out(json);
   WriteJson(report, out);
+  return json;
+}
+
+std::string PackedJsonOf(const Report& report, size_t page) {
+  std::string json;
+  llvm::raw_string_ostream out(json);
+  WritePackedJson(report, out, page);
   return json;
 }
 
@@ -58,9 +66,51 @@ TEST(Results, MergeInAnyOrderAndFromAParentFolder) {
   EXPECT_EQ(JsonOf(Load({parent})), JsonOf(report));
 }
 
+TEST(Results, AReportHidesNoneBelowIt) {
+  const std::string top = Saved("top", Clean());
+  EXPECT_EQ(ExitStatus(Load({top})), 0);
+  Saved("top/arm/shard", SampleProcess().Decode());
+  EXPECT_EQ(ExitStatus(Load({top})), kExitFindings);
+}
+
+TEST(Results, ThoseThatBazelLeftZippedAreAGap) {
+  const std::string logs = Saved("logs", Clean());
+  AppendTo(NewFolder("logs/other") + "/outputs.zip", "PK\3\4 picture.png");
+  EXPECT_EQ(ExitStatus(Load({logs})), 0);
+  AppendTo(NewFolder("logs/test") + "/outputs.zip", "PK\3\4 racegate/report.json");
+  EXPECT_EQ(ExitStatus(Load({logs})), kExitNoVerdict);
+  Saved("logs/test/racegate", Clean());
+  EXPECT_EQ(ExitStatus(Load({logs})), 0);
+}
+
+TEST(Results, PackingLosesNothing) {
+  Merger merger;
+  for (const char* name : {"", "", "", "x", "y"}) merger.Add(SampleProcess(name).Decode());
+  const Report report = merger.Finish();
+  for (const size_t page : {1, 2, 3, 7}) {
+    const std::string json = PackedJsonOf(report, page);
+    EXPECT_TRUE(Has(json, "\"zlib\""));
+    const std::string folder = NewFolder("packed");
+    AppendTo(folder + "/report.json", "\xef\xbb\xbf" + json);
+    EXPECT_EQ(JsonOf(Load({folder})), JsonOf(report)) << page;
+  }
+}
+
+TEST(Results, ADamagedOrOversizedPageIsRefused) {
+  const auto error = [](const std::string& after, const std::string& inserted) {
+    std::string json = PackedJsonOf(SampleProcess().Decode(), 1);
+    json.insert(json.find(after, json.find("\"packed\"")) + after.size(), inserted);
+    return ErrorOf(ParseReport(json));
+  };
+  EXPECT_EQ(error("\"zlib\": \"", ""), "");
+  EXPECT_TRUE(Has(error("\"zlib\": \"", "!"), "page is damaged"));
+  EXPECT_TRUE(Has(error("\"zlib\": \"", "AAAA"), "page is damaged"));
+  EXPECT_TRUE(Has(error("\"size\": ", "99999999"), "limit"));
+}
+
 TEST(Results, ShardsKeepTheirVerdicts) {
   Report suppressed = SampleProcess().Decode();
-  ApplyPolicy({Suppressions{{"race", "*"}, {"deadlock", "*"}, {"mutex", "*"}}, {}, false, {}},
+  ApplyPolicy({Suppressor({{"race", "*"}, {"deadlock", "*"}, {"mutex", "*"}}), {}, false, {}},
               suppressed);
   const std::string passed = Saved("passed", suppressed);
   Report merged = Load({passed, Saved("clean", Clean())});
@@ -99,7 +149,7 @@ TEST(Results, RawRecordsLoadEvenIfTheBinaryIsGone) {
   EXPECT_TRUE(Has(TextOf(report), "suite+0x10"));
 }
 
-TEST(Results, VersionOneStillOpens) {
+TEST(Results, AVersionMayGainFields) {
   const Report report = llvm::cantFail(ParseReport(R"({"tool": "racegate", "version": 1,
     "findings": [{"kind": "race", "status": "failing", "fingerprint": "0123456789abcdef", "new": 1,
                   "occurrences": [{"race": {"later": {"kind": "write", "stack": 0}}}]}],

@@ -1,6 +1,7 @@
 #include "reports/source_file.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -49,24 +50,39 @@ size_t DirectiveLength(llvm::StringRef rest) {
   return std::min(end, rest.size());
 }
 
+// Such as "DEFINE_KERNEL(".
+bool StartsWithMacroCall(llvm::StringRef text) {
+  constexpr size_t kMaxNameBytes = 256;
+  const llvm::StringRef name = text.take_front(kMaxNameBytes).take_while([](char c) {
+    return IsWordCharacter(c) && !llvm::isLower(c);
+  });
+  return name.size() > 1 && text.substr(name.size()).starts_with("(");
+}
+
 }  // namespace
 
 class SourceFile::Scanner {
  public:
-  explicit Scanner(SourceFile& file) : file_(file) { file_.scopes_.emplace_back(); }
+  Scanner(SourceFile& file, bool header) : file_(file), header_(header) {
+    file_.scopes_.emplace_back();
+  }
 
   void ScanCode() {
     const llvm::StringRef text = file_.text_;
     for (size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size();) {
       const llvm::StringRef rest = text.substr(at);
       if (const size_t skipped = rest[0] == '#' ? DirectiveLength(rest) : BlankLength(rest)) {
+        // The two sides of an #if may each open a parenthesis that is closed only once.
+        if (rest[0] == '#') blocks_.back().open_parentheses = 0;
         at += skipped;
         continue;
       }
       const llvm::StringRef token = rest.take_front(TokenLength(rest));
+      if (IsWordCharacter(token[0])) EndMacroCall();
       at += token.size();
       Take(token, at);
     }
+    EndMacroCall();
     EndStatement(text.size());
   }
 
@@ -87,10 +103,20 @@ class SourceFile::Scanner {
   // The heads of scopes are cut to this, which only makes their statements' names less stable.
   static constexpr size_t kMaxScopeBytes = 2048;
 
+  static constexpr size_t kMostWrapperStatements = 6;
+
   struct Block {
     size_t scope = 0;
     bool in_function = false;
     int open_parentheses = 0;
+  };
+
+  // Of the latest definition, from its head on.
+  struct Traits {
+    size_t first_span = 0;
+    bool is_inline = false;
+    bool indirect = false;
+    bool does_own_work = false;
   };
 
   void Take(llvm::StringRef token, size_t end) {
@@ -100,27 +126,75 @@ class SourceFile::Scanner {
       pending_.clear();
       return;
     }
+    Observe(token);
     pending_ += token;
+    last_end_ = end;
     if (token == "(") ++block.open_parentheses;
     if (token == ")" && block.open_parentheses > 0) --block.open_parentheses;
     if (token == "{") {
-      Block inner{.scope = block.scope, .in_function = true};
-      if (!block.in_function) {
-        inner.scope = AddScope(file_.scopes_[block.scope] + pending_);
-        inner.in_function = heads_function_;
-      }
-      EndStatement(end);
-      blocks_.push_back(inner);
+      Open();
     } else if (token == "}") {
-      EndStatement(end);
-      if (blocks_.size() > 1) blocks_.pop_back();
+      Close();
     } else if (token == ";" && block.open_parentheses == 0) {
-      EndStatement(end);
+      EndMember(/*is_macro_call=*/StartsWithMacroCall(pending_));
     } else if (token == "class" || token == "struct" || token == "namespace") {
       heads_function_ = false;
     } else if (token == ")" || token == "]") {
       heads_function_ = true;
     }
+  }
+
+  void Observe(llvm::StringRef token) {
+    traits_.is_inline |= token == "inline";
+    traits_.indirect |= token == "*" || token == "&" || token == "[";
+    traits_.does_own_work |= token == "for" || token == "while" || token == "virtual" ||
+                             token == "override" || token == "final";
+  }
+
+  void Open() {
+    const Block outer = blocks_.back();
+    Block inner{.scope = outer.scope, .in_function = true};
+    if (outer.in_function) {
+      const llvm::StringRef head = pending_;
+      traits_.does_own_work |= head.contains("](") || head.ends_with("]{");
+    } else {
+      inner.scope = AddScope(file_.scopes_[outer.scope] + pending_);
+      inner.in_function = heads_function_;
+      if (!inner.in_function) traits_ = {};
+      traits_.first_span = file_.spans_.size() + 1;
+    }
+    EndStatement(last_end_);
+    blocks_.push_back(inner);
+  }
+
+  void Close() {
+    EndStatement(last_end_);
+    const bool in_function = blocks_.back().in_function;
+    if (blocks_.size() > 1) blocks_.pop_back();
+    if (blocks_.back().in_function) return;
+    const Traits traits = std::exchange(traits_, {});
+    if (!in_function) return;
+    // The last span is the closing brace.
+    const std::span<Span> body = std::span(file_.spans_).subspan(traits.first_span);
+    if ((header_ || traits.is_inline) && traits.indirect && !traits.does_own_work &&
+        body.size() <= kMostWrapperStatements + 1) {
+      for (Span& span : body) span.in_wrapper = true;
+    }
+  }
+
+  // A macro that defines a function needs no semicolon. Called if a word or the end follows.
+  void EndMacroCall() {
+    if (pending_.ends_with(')') && blocks_.back().open_parentheses == 0 &&
+        StartsWithMacroCall(pending_)) {
+      EndMember(/*is_macro_call=*/true);
+    }
+  }
+
+  void EndMember(bool is_macro_call) {
+    EndStatement(last_end_);
+    if (blocks_.back().in_function) return;
+    file_.spans_.back().in_wrapper = header_ && is_macro_call;
+    traits_ = {};
   }
 
   size_t AddScope(const std::string& head) {
@@ -138,20 +212,23 @@ class SourceFile::Scanner {
   }
 
   SourceFile& file_;
+  bool header_;
   std::string pending_;
+  size_t last_end_ = 0;  // Of the last token in `pending_`.
+  Traits traits_;
   bool heads_function_ = false;  // A bracket closed, and no keyword such as `class` followed.
   std::vector<Block> blocks_{1};
   std::vector<uint64_t> scope_hashes_{0};
   std::unordered_map<uint64_t, uint64_t> seen_;
 };
 
-SourceFile::SourceFile(std::string text, bool assembly) : text_(std::move(text)) {
+SourceFile::SourceFile(std::string text, Sort sort) : text_(std::move(text)) {
   line_starts_.push_back(0);
   for (size_t at = 0; at < text_.size(); ++at) {
     if (text_[at] == '\n') line_starts_.push_back(at + 1);
   }
-  Scanner scanner(*this);
-  if (assembly) {
+  Scanner scanner(*this, sort == Sort::kHeader);
+  if (sort == Sort::kAssembly) {
     scanner.ScanAssembly();
   } else {
     scanner.ScanCode();
@@ -172,7 +249,7 @@ SourceFile::Statement SourceFile::StatementAt(uint64_t line, uint64_t column) co
       line_starts_[line - 1] + (column == 0 || column > text.size() ? first : column - 1);
   const auto span = std::partition_point(spans_.begin(), spans_.end(),
                                          [&](const Span& other) { return other.end <= at; });
-  return {span->name, scopes_[span->scope]};
+  return {span->name, scopes_[span->scope], span->in_wrapper};
 }
 
 uint64_t StableHash(std::string_view text, uint64_t seed) {

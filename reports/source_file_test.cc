@@ -4,19 +4,29 @@
 #include <cstdlib>
 #include <set>
 
+#include "llvm/ADT/StringRef.h"
 #include "reports/source_tree.h"
 #include "reports/testing/checks.h"
 
 namespace racegate::reports {
 namespace {
 
-// The name of the statement at the text's `@`.
-uint64_t Marked(std::string text, bool assembly = false) {
+using Sort = SourceFile::Sort;
+
+// The statement at the text's `@`, without its scope.
+SourceFile::Statement Find(std::string text, Sort sort) {
   const size_t at = text.find('@');
   text.erase(at, 1);
   const uint64_t line = 1 + std::count(text.begin(), text.begin() + at, '\n');
   const uint64_t column = at - text.substr(0, at).rfind('\n');
-  return SourceFile(text, assembly).StatementAt(line, column).name;
+  const SourceFile file(text, sort);
+  SourceFile::Statement statement = file.StatementAt(line, column);
+  statement.scope = {};
+  return statement;
+}
+
+uint64_t Marked(const std::string& text, Sort sort = Sort::kSource) {
+  return Find(text, sort).name;
 }
 
 TEST(SourceFile, NameSurvivesEditsElsewhere) {
@@ -53,20 +63,49 @@ TEST(SourceFile, DistinctStatementsHaveDistinctNames) {
   for (const std::string& text : texts) EXPECT_TRUE(names.insert(Marked(text)).second) << text;
 }
 
+TEST(SourceFile, StatementsStayApartAmongMacros) {
+  EXPECT_NE(Marked("@KERNEL(Add)\nKERNEL(Sub)\n"), Marked("KERNEL(Add)\n@KERNEL(Sub)\n"));
+  EXPECT_EQ(Marked("@KERNEL(Add)"), Marked("KERNEL(Mul)\n@KERNEL(Add) // Why.\nvoid f() {}"));
+  const std::string head = "void f() {\n#if A\n g(1,\n#else\n g(2,\n#endif\n 3);\n";
+  EXPECT_NE(Marked(head + "@++x; ++y; }"), Marked(head + "++x; @++y; }"));
+}
+
+TEST(SourceFile, KnowsAWrapper) {
+  for (const char* text : {
+           "namespace n { inline void Store(float* p, V v) { @vst1q_f32(p, v); } }",
+           "class T final { virtual ~T(); void Set(int i) { if (i) { @d[i] = 1; } } };",
+           "void Loop() { for (;;) {} }\nvoid Put(int& cell) { @cell = 1; }",
+           "STORE(u8)\n@STORE(u16)\nSTORE(f32)",
+       }) {
+    EXPECT_TRUE(Find(text, Sort::kHeader).in_wrapper) << text;
+    EXPECT_EQ(Find(text, Sort::kSource).in_wrapper, llvm::StringRef(text).contains("inline"));
+  }
+  for (const char* text : {
+           "struct C { int* p; void Add(int n) { @count += n; } };",
+           "void Fill(int* p) { for (int i = 0; i < 9; ++i) @p[i] = 0; }",
+           "void Fill(int* p) { Parallel([&](int i) { @p[i] = 0; }); }",
+           "struct K : Base { void Run(Window& w) override { @out[w.i] = 0; } };",
+           "void Long(int* p) { a(); b(); c(); d(); e(); f(); @*p = 0; }",
+       }) {
+    EXPECT_FALSE(Find(text, Sort::kHeader).in_wrapper) << text;
+  }
+}
+
 TEST(SourceFile, OneStatementHasOneName) {
   EXPECT_EQ(Marked("void f() { for (@i = 0; i < n; ++i)\n a[i] = b[i]; }"),
             Marked("void f() { for (i = 0; i < n; ++i)\n a[i] = @b[i]; }"));
 }
 
 TEST(SourceFile, AssemblyIsNamedByLabelAndLine) {
-  const uint64_t name = Marked("copy:\n  @str x0, [x1]\n  str x0, [x1]\n", true);
-  EXPECT_EQ(name, Marked("fill:\n str x0, [x1]\ncopy:\n1:\n @str x0,[x1] // Why.", true));
-  EXPECT_NE(name, Marked("copy:\n  str x0, [x1]\n  @str x0, [x1]\n", true));
+  const uint64_t name = Marked("copy:\n  @str x0, [x1]\n  str x0, [x1]\n", Sort::kAssembly);
+  EXPECT_EQ(name,
+            Marked("fill:\n str x0, [x1]\ncopy:\n1:\n @str x0,[x1] // Why.", Sort::kAssembly));
+  EXPECT_NE(name, Marked("copy:\n  str x0, [x1]\n  @str x0, [x1]\n", Sort::kAssembly));
 }
 
 TEST(SourceFile, CopesWithUnfinishedTextAndWrongLines) {
   for (const char* text : {"x /*", "x \"\\", "x R\"(", "}}} x", "x #\\"}) {
-    const SourceFile file(text, false);
+    const SourceFile file(text, Sort::kHeader);
     EXPECT_NE(file.StatementAt(1, 99).name, 0U) << text;
     EXPECT_EQ(file.StatementAt(2, 1).name, 0U);
     EXPECT_EQ(file.StatementAt(0, 0).name, 0U);
@@ -91,6 +130,7 @@ TEST(SourceTree, PathsCountFromTheRoots) {
   }
   AppendTo(repository + "/project/lib/a.cc", "int x;\n");
   SourceTree tree;
+  EXPECT_EQ(tree.Find(repository + "/loose/a.cc", "", std::nullopt).identity, "loose/a.cc");
   const Source& source = tree.Find(repository + "/project/build/../lib/a.cc", "", std::nullopt);
   std::filesystem::remove_all(repository);
   EXPECT_EQ(source.shown, "project/lib/a.cc");

@@ -30,6 +30,12 @@ bool IsLibrary(StringRef file) {
                       within);
 }
 
+SourceFile::Sort SortOf(StringRef file) {
+  const std::string extension = path::extension(file).lower();
+  if (extension == ".s" || extension == ".sx") return SourceFile::Sort::kAssembly;
+  return extension.starts_with(".c") ? SourceFile::Sort::kSource : SourceFile::Sort::kHeader;
+}
+
 bool HoldsAny(StringRef folder, std::initializer_list<StringRef> names) {
   return llvm::any_of(names, [&](StringRef name) { return fs::exists(folder + "/" + name); });
 }
@@ -108,11 +114,13 @@ const Source& SourceTree::Find(const std::string& path, const std::string& binar
   if (source.library) {
     source.identity = path::filename(file);
   } else if (path::is_absolute(file)) {
-    const auto from = [&](StringRef root) { return file.substr(root.size() + 1); };
     const Roots roots = FindRoots(file);
-    const StringRef root = roots.repository.empty() ? roots.build : roots.repository;
-    if (!root.empty()) source.shown = from(root);
-    source.identity = roots.build.empty() ? path::filename(file) : from(roots.build);
+    const auto from = [&](StringRef root, StringRef other, StringRef with_neither) {
+      if (root.empty()) root = other;
+      return root.empty() ? with_neither : file.substr(root.size() + 1);
+    };
+    source.shown = from(roots.repository, roots.build, file);
+    source.identity = from(roots.build, roots.repository, path::filename(file));
   } else {
     const bool still_there =
         path.starts_with('/') && !path.starts_with("/proc/") && fs::exists(path);
@@ -121,12 +129,11 @@ const Source& SourceTree::Find(const std::string& path, const std::string& binar
   source.shown = ValidText(source.shown);
   if (source.library) return source;
 
-  const bool assembly = file.ends_with_insensitive(".s");
   if (embedded && !embedded->empty()) {
-    source.text.emplace(std::string(*embedded), assembly);
+    source.text.emplace(std::string(*embedded), SortOf(file));
   } else if (fs::is_regular_file(source.full)) {
     if (auto text = llvm::expectedToOptional(ReadFile(source.full, kMaxTextFileBytes))) {
-      source.text.emplace(std::move(*text), assembly);
+      source.text.emplace(std::move(*text), SortOf(file));
     }
   }
   return source;

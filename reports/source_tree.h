@@ -18,7 +18,7 @@ std::string WithoutSandbox(std::string_view word);
 struct Source {
   std::string shown;  // From the root of its repository or build, where there is one.
   std::string full;
-  // The same in any checkout: from the root of its build, or else the file's name alone.
+  // The same in any checkout: from the root of its build or repository, or else its name alone.
   std::string identity;
   bool library = false;            // The system's, GoogleTest's or racegate's.
   std::optional<SourceFile> text;  // Never a library's.

@@ -62,7 +62,7 @@ bool StackMatches(const Suppression& entry, const Stack& stack) {
     const size_t caller = frames[0]->origin == Origin::kRuntime ? 1 : 0;
     return caller < frames.size() && ModuleMatches(entry.pattern, *frames[caller]);
   }
-  const Frame* last = entry.type == "race_top" ? stack.Place() : nullptr;
+  const Frame* last = entry.type == "race_top" ? stack.PlaceOfAccess() : nullptr;
   for (const SharedFrame& frame : frames) {
     if (FrameMatches(entry.pattern, *frame)) return true;
     if (frame.get() == last) break;
@@ -81,6 +81,16 @@ bool InterceptedCallMatches(StringRef pattern, Kind kind, const Occurrence& occu
   };
   return (involves(AccessKind::kFree) && any_matches({"free", "operator delete"})) ||
          (involves(AccessKind::kAllocate) && any_matches({"malloc", "operator new"}));
+}
+
+// What an entry can match besides a frame.
+bool NameMatches(const Suppression& entry, Kind kind, const Occurrence& occurrence) {
+  const auto& [type, pattern] = entry;
+  if (type == "called_from_lib") return false;
+  return InterceptedCallMatches(pattern, kind, occurrence) ||
+         (type == "race" && occurrence.race &&
+          PatternMatches(pattern, occurrence.race->object.name)) ||
+         (type == "mutex" && occurrence.lock && PatternMatches(pattern, occurrence.lock->name));
 }
 
 // Leaves out what changes from build to build or cannot stand in a file: template arguments,
@@ -113,17 +123,32 @@ std::string PatternFor(StringRef name) {
 
 }  // namespace
 
-bool Suppression::Matches(Kind kind, const Occurrence& occurrence) const {
-  if (!Applies(type, kind, occurrence)) return false;
-  if (InterceptedCallMatches(pattern, kind, occurrence)) return true;
-  if (type == "race" && occurrence.race && PatternMatches(pattern, occurrence.race->object.name)) {
-    return true;
+const std::vector<size_t>& Suppressor::EntriesOf(const SharedFrame& frame) const {
+  const auto [known, added] = entries_by_frame_.try_emplace(frame);
+  for (size_t i = 0; added && i < entries_.size(); ++i) {
+    if (FrameMatches(entries_[i].pattern, *frame)) known->second.push_back(i);
   }
-  if (type == "mutex" && occurrence.lock && PatternMatches(pattern, occurrence.lock->name)) {
-    return true;
+  return known->second;
+}
+
+std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) const {
+  const std::vector<Stack> stacks = occurrence.Stacks();
+  std::vector<bool> matches_a_frame(entries_.size());
+  for (const Stack& stack : stacks) {
+    for (const SharedFrame& frame : stack.frames()) {
+      for (const size_t i : EntriesOf(frame)) matches_a_frame[i] = true;
+    }
   }
-  return llvm::any_of(occurrence.Stacks(),
-                      [&](const Stack& stack) { return StackMatches(*this, stack); });
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Suppression& entry = entries_[i];
+    const auto matches = [&](const Stack& stack) { return StackMatches(entry, stack); };
+    if (Applies(entry.type, kind, occurrence) &&
+        (NameMatches(entry, kind, occurrence) ||
+         (matches_a_frame[i] && llvm::any_of(stacks, matches)))) {
+      return entry.Text();
+    }
+  }
+  return "";
 }
 
 llvm::Expected<Suppressions> ParseSuppressions(std::string_view bytes, const std::string& file) {

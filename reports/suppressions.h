@@ -5,6 +5,8 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "llvm/Support/Error.h"
@@ -17,10 +19,26 @@ struct Suppression {
   std::string pattern;
 
   std::string Text() const { return type + ":" + pattern; }
-  bool Matches(Kind kind, const Occurrence& occurrence) const;
 };
 
 using Suppressions = std::vector<Suppression>;
+
+// Tries the entries on each frame once, however many stacks share it. For one thread at a time.
+class Suppressor {
+ public:
+  explicit Suppressor(Suppressions entries) : entries_(std::move(entries)) {}
+
+  const Suppressions& entries() const { return entries_; }
+
+  // The text of the first entry that matches; empty if none does.
+  std::string FirstMatch(Kind kind, const Occurrence& occurrence) const;
+
+ private:
+  const std::vector<size_t>& EntriesOf(const SharedFrame& frame) const;
+
+  Suppressions entries_;
+  mutable std::unordered_map<SharedFrame, std::vector<size_t>> entries_by_frame_;
+};
 
 // An error reads "FILE:LINE: cause".
 llvm::Expected<Suppressions> ParseSuppressions(std::string_view bytes, const std::string& file);

@@ -39,9 +39,9 @@ std::string Demangled(const std::string& symbol) {
 
 Origin OriginOfModule(StringRef path) {
   if (llvm::sys::path::filename(path).starts_with("libracegate_rt")) return Origin::kRuntime;
-  const bool system = path.starts_with("/lib") || path.starts_with("/usr/lib") ||
-                      path.contains("/usr/lib/") || path.starts_with("/usr/aarch64-linux-gnu/") ||
-                      path.starts_with("linux-vdso");
+  const bool system = path.starts_with("/lib/") || path.starts_with("/lib64/") ||
+                      path.starts_with("/usr/lib64/") || path.contains("/usr/lib/") ||
+                      path.starts_with("/usr/aarch64-linux-gnu/") || path.starts_with("linux-vdso");
   return system ? Origin::kLibrary : Origin::kUser;
 }
 
@@ -160,6 +160,7 @@ class ElfSymbolizer final : public Symbolizer {
       frame.source = ValidText(text.trim().take_front(kMaxSourceLineBytes));
       statement = source.text->StatementAt(line.Line, line.Column);
       frame.scope = statement.scope;
+      frame.wrapper = statement.in_wrapper;
     }
     if (statement.name == 0) {
       statement.name = StableHash(frame.function + ":" + std::to_string(line.Column),

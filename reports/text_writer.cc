@@ -62,7 +62,7 @@ void WriteStack(Page& page, const Section& section, size_t most_frames, size_t s
       std::string source = frame->source;
       std::replace(source.begin(), source.end(), '\t', ' ');
       page.Line(7, std::to_string(frame->line) + " | " + source, kCyan);
-      --source_lines;
+      if (!frame->wrapper) --source_lines;
     }
   }
 }

@@ -33,7 +33,8 @@ std::string Written(const Report& report, Writer writer) {
 
 void WriteEveryFormat(Report report, const Policy& policy) {
   ApplyPolicy(policy, report);
-  const std::string json = Written(report, WriteJson);
+  const std::string json =
+      Written(report, [](const Report& all, auto& out) { WritePackedJson(all, out, /*page=*/2); });
   const std::optional<Report> again = llvm::expectedToOptional(ParseReport(json));
   Check(again && ExitStatus(*again) == ExitStatus(report), "a report reads back with its verdict");
   Check(llvm::expectedToOptional(ParseBaseline(Written(report, WriteBaseline), "")).has_value(),
@@ -59,7 +60,8 @@ void Exercise(std::string_view format, std::string_view input) {
     }
   } else {
     if (format == "supp") {
-      policy.suppressions = llvm::expectedToOptional(ParseSuppressions(input, "file"));
+      policy.suppressions.emplace(
+          llvm::expectedToOptional(ParseSuppressions(input, "file")).value_or(Suppressions()));
     } else {
       Check(format == "baseline", "the format is known");
       policy.baseline = llvm::expectedToOptional(ParseBaseline(input, "file"));

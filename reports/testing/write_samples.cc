@@ -17,7 +17,7 @@ namespace {
 void WriteAll(const FakeProcess& process, const std::string& stem) {
   Report report = process.Decode();
   report.runs.push_back({{"/opt/suite"}, 0});
-  ApplyPolicy({Suppressions{{"race", "NeverCalled"}},
+  ApplyPolicy({Suppressor({{"race", "NeverCalled"}}),
                Baseline{{"0123456789abcdef", "race gone"}},
                false,
                {}},
@@ -28,6 +28,7 @@ void WriteAll(const FakeProcess& process, const std::string& stem) {
     writer(report, out);
   };
   write(".json", WriteJson);
+  write(".packed.json", [](const Report& all, auto& out) { WritePackedJson(all, out, 1); });
   write(".sarif", WriteSarif);
   write(".xml", WriteJunit);
   write(".html", WriteHtml);

@@ -21,6 +21,9 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
+// Whatever clears a temporary folder takes this file too.
+constexpr char kCanary[] = "/in-use";
+
 int OpenFolder(const std::string& path) {
   return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
@@ -28,6 +31,18 @@ int OpenFolder(const std::string& path) {
 llvm::Error CreateResultFolder(const std::string& path) {
   if (const auto error = fs::create_directories(path, /*IgnoreExisting=*/true, fs::owner_all)) {
     return SystemFailure("cannot create the result folder " + path, error.value());
+  }
+  return llvm::Error::success();
+}
+
+std::string ReportIn(const std::string& folder) { return folder + "/" + reports::kReportFileName; }
+
+llvm::Error CheckReplaceable(const std::string& folder) {
+  const std::string report = ReportIn(folder);
+  struct stat status{};
+  if (lstat(report.c_str(), &status) == 0 &&
+      (!S_ISREG(status.st_mode) || !reports::IsReportFile(report))) {
+    return Failure(report + " was not written by racegate: move it, or use another --out");
   }
   return llvm::Error::success();
 }
@@ -42,13 +57,10 @@ llvm::Expected<std::unique_ptr<ResultFolder>> ResultFolder::Claim(const std::str
   if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return Failure("another racegate run is writing to " + path + ": give each its own --out");
   }
-  const std::string report = path + "/" + reports::kReportFileName;
-  if (struct stat status{}; lstat(report.c_str(), &status) == 0) {
-    if (!S_ISREG(status.st_mode) || !reports::IsReportFile(report)) {
-      return Failure(report + " was not written by racegate: move it, or use another --out");
-    }
-    // Even if the disk is too full for the new report, the old one must not stand for this run.
-    if (unlink(report.c_str()) != 0) return SystemFailure("cannot replace " + llvm::Twine(report));
+  if (llvm::Error error = CheckReplaceable(path)) return error;
+  // Even if the disk is too full for the new report, the old one must not stand for this run.
+  if (const auto error = fs::remove(ReportIn(path))) {
+    return SystemFailure("cannot replace " + ReportIn(path), error.value());
   }
   reports::Report unfinished;
   reports::AddLoss(unfinished, "racegate run did not finish");
@@ -59,8 +71,9 @@ llvm::Expected<std::unique_ptr<ResultFolder>> ResultFolder::Claim(const std::str
 ResultFolder::~ResultFolder() { close(lock_); }
 
 llvm::Error ResultFolder::Save(const reports::Report& report) const {
-  // The command may have removed it, as `make clean check` would.
+  // The command may have removed it, as `make clean check` would, or put a report of its own there.
   if (llvm::Error error = CreateResultFolder(path_)) return error;
+  if (llvm::Error error = CheckReplaceable(path_)) return error;
   return reports::SaveResults(report, path_);
 }
 
@@ -85,6 +98,9 @@ llvm::Expected<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Create(
                          chmod(path, S_ISVTX | (ACCESSPERMS & ~(S_IRGRP | S_IROTH))) != 0)) {
     return SystemFailure(cannot);
   }
+  const int canary = creat((folder->path_ + kCanary).c_str(), S_IRUSR | S_IWUSR);
+  if (canary < 0) return SystemFailure(cannot);
+  close(canary);
   folder->descriptor_ = OpenFolder(folder->path_);
   if (folder->descriptor_ < 0) return SystemFailure(cannot);
   return folder;
@@ -95,6 +111,6 @@ TemporaryFolder::~TemporaryFolder() {
   std::ignore = fs::remove_directories(parent_);
 }
 
-bool TemporaryFolder::WasRemoved() const { return !fs::is_directory(path_); }
+bool TemporaryFolder::WasCleared() const { return !fs::exists(path_ + kCanary); }
 
 }  // namespace racegate::command

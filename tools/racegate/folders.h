@@ -41,7 +41,7 @@ class TemporaryFolder {
   ~TemporaryFolder();
 
   const std::string& path() const { return path_; }
-  bool WasRemoved() const;
+  bool WasCleared() const;
 
  private:
   std::string parent_;

@@ -28,10 +28,14 @@ namespace {
 
 using Writer = void (*)(const reports::Report&, llvm::raw_ostream&);
 
+// In CI, standard output is a log, which is cut off past a few megabytes.
+constexpr size_t kMostFindingsInALog = 1000;
+
 void WriteText(const reports::Report& report, llvm::raw_ostream& out) {
   reports::TextOptions options;
-  options.color = &out == &llvm::outs() && WantsColor(STDOUT_FILENO);
-  if (!out.is_displayed()) options.most_findings = SIZE_MAX;
+  const bool to_file = &out != &llvm::outs();
+  options.color = !to_file && WantsColor(STDOUT_FILENO);
+  if (!out.is_displayed()) options.most_findings = to_file ? SIZE_MAX : kMostFindingsInALog;
   reports::TextWriter(out, options).WriteReport(report);
 }
 
@@ -166,6 +170,9 @@ llvm::Expected<int> RecordBaseline(const Installation& /*installation*/, const W
     llvm::errs() << "racegate: these results have gaps, so the baseline may lack findings; see "
                     "racegate report\n";
     return reports::kExitNoVerdict;
+  }
+  if (llvm::any_of(report->runs, [](const reports::Run& run) { return run.status != 0; })) {
+    llvm::errs() << "racegate: a command failed; if it ended early, the baseline lacks findings\n";
   }
   return 0;
 }

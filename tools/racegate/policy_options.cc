@@ -25,12 +25,13 @@ llvm::Expected<reports::Policy> PolicyOptions::Load() const {
   reports::Policy policy;
   policy.strict_lock_order = strict_lock_order_;
   policy.required_instrumented = required_instrumented_;
+  reports::Suppressions all;
   for (const std::string& file : suppression_files_) {
     llvm::Expected<reports::Suppressions> entries = reports::LoadSuppressions(file);
     if (!entries) return entries.takeError();
-    if (!policy.suppressions) policy.suppressions.emplace();
-    llvm::append_range(*policy.suppressions, *entries);
+    llvm::append_range(all, *entries);
   }
+  if (!suppression_files_.empty()) policy.suppressions.emplace(std::move(all));
   if (!baseline_file_.empty()) {
     llvm::Expected<reports::Baseline> baseline = reports::LoadBaseline(baseline_file_);
     if (!baseline) return baseline.takeError();

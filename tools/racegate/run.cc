@@ -116,8 +116,8 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
   reports::TextWriter text(llvm::errs(), {.color = WantsColor(STDERR_FILENO)});
   auto report = Watch(options.watch, *policy, text, folder).Run(command, *variables);
   if (!report) return report.takeError();
-  if ((*records)->WasRemoved()) {
-    reports::AddLoss(*report, "the command removed racegate's temporary folder");
+  if ((*records)->WasCleared()) {
+    reports::AddLoss(*report, "racegate's temporary folder was cleared, and records may be lost");
   }
   reports::ApplyPolicy(*policy, *report);
 

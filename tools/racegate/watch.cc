@@ -17,6 +17,7 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr milliseconds kTick(100);
+constexpr std::chrono::microseconds kRestPerProcess(50);
 constexpr seconds kQuietStart(1);      // A short run gets no status line.
 constexpr seconds kTimeToStop(10);     // For a process to check what is pending, under QEMU too.
 constexpr seconds kTimeToDie(5);       // SIGKILL fails on another user's process, or stuck I/O.
@@ -96,7 +97,9 @@ bool Watch::AwaitCommand(Clock::time_point start) {
 bool Watch::AwaitOrphans() {
   const Clock::time_point start = Clock::now();
   Processes orphans;
-  while (!(orphans = supervisor_.Living()).empty() && halt_reason_.empty()) {
+  // Those that an earlier repetition left running have had their time.
+  while (!std::ranges::includes(left_running_, orphans = supervisor_.Living()) &&
+         halt_reason_.empty()) {
     if (Since(start) >= (supervisor_.interrupted() ? kLingerOnSignal : options_.linger)) break;
     Tick();
   }
@@ -112,11 +115,15 @@ bool Watch::AwaitOrphans() {
   }
   // A server that the build started, say. It is not ours to end.
   if (!orphans.empty()) notes_.insert("left running, with no checked code: " + Names(orphans));
+  left_running_ = std::move(orphans);
   return true;
 }
 
 void Watch::Tick() {
   supervisor_.Wait(kTick);
+  // The end of each repetition wakes us, and a poll visits the file of every process so far.
+  const auto rest = kRestPerProcess * static_cast<int64_t>(collector_.progress().processes);
+  if (Since(polled_) < std::min(kTick, std::chrono::floor<milliseconds>(rest))) return;
   for (reports::Finding& finding : collector_.Poll()) {
     if (!reports::Judge(policy_, finding)) continue;
     failing_.insert(finding.fingerprint);
@@ -124,6 +131,7 @@ void Watch::Tick() {
     if (options_.halt_on_finding) halt_reason_ = "the run was ended by --halt-on-finding";
     if (finding.kind == reports::Kind::kDeadlock) halt_reason_ = "the run was ended by a deadlock";
   }
+  polled_ = Clock::now();
   if (Since(start_) >= kQuietStart) ShowProgress();
   llvm::errs().flush();
 }

@@ -55,9 +55,11 @@ class Watch {
   StatusLine status_line_;
   Supervisor supervisor_;
   const Clock::time_point start_ = Clock::now();
+  Clock::time_point polled_ = start_;
   uint32_t repetition_ = 0;
   std::set<std::string> failing_;  // Fingerprints.
   std::string halt_reason_;        // Empty unless a finding is to end the run.
+  Processes left_running_;
   std::set<std::string> losses_;
   std::set<std::string> notes_;
 };

@@ -140,6 +140,11 @@ class Options(CommandTest):
         self.assertNotIn("--timeout", json.dumps(self.report()))
         self.assertIn("deadlock", self.kinds())
 
+    def test_hidden_deadlock_still_loses_the_rest(self):
+        Path("known").write_text("deadlock:Nest\n")
+        ignored = script('"$0" deadlock race; true')
+        self.gate("--suppressions=known", *ignored, status=NO_VERDICT, says="never ran")
+
     def test_settings_reach_the_runtime(self):
         done = self.gate("--all-schedules", "--annotated-deadlock=2.5", "env", status=NO_VERDICT)
         self.assertIn("RACEGATE_ALL_SCHEDULES=1\n", done.stdout)
@@ -165,6 +170,12 @@ class Children(CommandTest):
         self.assertTrue(is_alive(pid))
         os.kill(pid, signal.SIGKILL)
 
+    def test_server_is_awaited_once_however_many_repetitions(self):
+        serve = script('"$0" clean; [ -e up ] || { >up; sleep 1000 >/dev/null 2>&1 & echo $!; }')
+        # Awaiting it each time would take longer than any test may.
+        pid = int(self.gate("--linger=2", "--repeat=120", *serve, says="left running").stdout)
+        os.kill(pid, signal.SIGKILL)
+
     def test_earlier_jobs_of_the_shell_are_not_ours(self):
         text = "sleep 1000 >/dev/null 2>&1 & echo $!; exec racegate run --timeout=0.1 sleep 1000"
         pid = int(self.call("sh", "-c", text, status=NO_VERDICT).stdout)
@@ -185,6 +196,11 @@ class Children(CommandTest):
     def test_records_removed(self):
         remove = script('"$0" clean; rm -r "$RACEGATE_RECORDS"; "$0" race; true')
         self.gate(*remove, status=NO_VERDICT)
+
+    def test_temporary_files_cleared(self):
+        os.mkdir("temporary")
+        clear = script('"$0" clean; find temporary -type f -delete; "$0" clean')
+        self.gate(*clear, status=NO_VERDICT, says="was cleared", env={"TMPDIR": "temporary"})
 
     def test_emulator_behind_a_script(self):
         guest = subject("--target=aarch64-linux-gnu")
@@ -286,6 +302,11 @@ class Results(CommandTest):
         self.refused("run", "--out=.", "true", says="not written by racegate")
         self.assertEqual(Path("report.json").read_text(), '{"version": 1}')
 
+    def test_report_that_the_command_wrote_is_kept(self):
+        own = script('"$0" race; echo mine >out/report.json')
+        self.gate(*own, status=OWN_ERROR, says="WriteFirst")
+        self.assertEqual(Path("out/report.json").read_text(), "mine\n")
+
     def test_unusable_folder(self):
         Path("file").touch()
         self.refused("run", "--out=file", "touch", "ran", says="file")
@@ -337,6 +358,10 @@ class Results(CommandTest):
         self.gate("true", status=NO_VERDICT)
         self.call("racegate", "baseline", "out", "-o", "known", status=NO_VERDICT)
         self.gate("--baseline=known", subject(), "race")
+
+    def test_baseline_of_a_crashed_run_comes_with_a_warning(self):
+        self.gate(subject(), "race", "abort", status=FINDINGS)
+        self.call("racegate", "baseline", "out", "-o", "known", says="a command failed")
 
 
 class Places(CommandTest):

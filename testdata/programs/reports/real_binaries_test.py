@@ -64,6 +64,35 @@ static void Second() {
 """
 ONE_RACE = "int value;\nstatic void First() { value = 1; }\nstatic void Second() { value = 2; }\n"
 
+# Two kernels that store through one wrapper. The second overruns if OVERRUN is 1.
+WRAPPED = """\
+int pooled[8], clamped[8];
+inline void Store(int* cell) { *cell = 1; }
+static void Pool(int begin, int end) { while (begin < end) Store(pooled + begin++); }
+static void Clamp(int begin, int end) { while (begin < end) Store(clamped + begin++); }
+static void First() { Pool(0, 5), Clamp(0, 4 + OVERRUN); }
+static void Second() { Pool(4, 8), Clamp(4, 8); }
+"""
+
+# 4,096 pairs of stacks that lead to one statement. The last also passes through Rare.
+FLOOD = """\
+char cells[4096];
+template <int kBits>
+__attribute__((noinline)) void Branch(int index) {
+  if constexpr (kBits == 0) {
+    cells[index] = 1;
+  } else if (index >> (kBits - 1) & 1) {
+    Branch<kBits - 1>(index);
+  } else {
+    Branch<kBits - 1>(index);
+  }
+}
+static void Common() { for (int i = 0; i < 4095; ++i) Branch<12>(i); }
+static void Rare() { Branch<12>(4095); }
+static void First() { Common(), Rare(); }
+static void Second() { Common(), Rare(); }
+"""
+
 
 class RealBinariesTest(unittest.TestCase):
     def setUp(self):
@@ -120,6 +149,45 @@ class RealBinariesTest(unittest.TestCase):
         by_lines = without_source(RACES, "-O0")
         self.assertEqual(len(by_lines), 5)
         self.assertEqual(without_source("\n\n" + RACES, "-O3"), by_lines)
+
+    def test_a_baseline_does_not_hide_another_caller_of_a_wrapper(self):
+        self.gate(self.build(HARNESS + WRAPPED + MAIN, "-O0", "-DOVERRUN=0"))
+        self.call(RACEGATE, "baseline", "-o", "known", "out")
+        (self.folder / "suggested").write_text(self.findings()[0]["suppression"])
+        for overrun, status in [(0, 0), (1, 66)]:
+            program = self.build(HARNESS + WRAPPED + MAIN, "-O2", f"-DOVERRUN={overrun}")
+            for option in ["--baseline=known", "--suppressions=suggested"]:
+                text = self.call(RACEGATE, "run", option, program, "swap", status=status)
+                self.assertEqual("'clamped', at src/program.cc:20" in text, bool(overrun))
+
+    def test_a_flood_of_stacks_is_stored_small_and_whole(self):
+        self.gate(self.build(HARNESS + FLOOD + MAIN, "-O0"))
+        self.assertLess((self.folder / "out/report.json").stat().st_size, 1_000_000)
+        self.call(RACEGATE, "report", "--format=json", "-o", "all.json", "out", status=66)
+        (finding,) = json.loads((self.folder / "all.json").read_text())["findings"]
+        self.assertEqual((finding["count"], len(finding["occurrences"])), (4096, 4096))
+        for entries, status in [("race:Common", 66), ("race:Common\nrace:Rare", 0)]:
+            (self.folder / "known").write_text(entries)
+            text = self.call(RACEGATE, "report", "--suppressions=known", "out", status=status)
+            self.assertEqual("Rare()" in text, status == 66)
+
+    def test_a_flood_of_findings_reaches_the_baseline_but_not_the_log(self):
+        stores = "".join(f"  cells[{i}] = 1;\n" for i in range(1500))
+        text = f"volatile char cells[1500];\nstatic void First() {{\n{stores}}}\n"
+        program = self.build(HARNESS + text + "static void Second() { First(); }\n" + MAIN, "-O0")
+        self.assertEqual(self.gate(program).count("fingerprint:"), 50)
+        self.assertEqual(len(self.findings()), 1000)
+        self.assertEqual(
+            self.call(RACEGATE, "report", "out", status=66).count("fingerprint:"), 1000
+        )
+        lines = self.call(RACEGATE, "baseline", "out").splitlines(keepends=True)
+        (self.folder / "known").write_text("".join(lines))
+        self.assertIn(
+            "1500 in the baseline", self.call(RACEGATE, "run", "--baseline=known", program)
+        )
+        (self.folder / "known").write_text("".join(line for line in lines if "[1499]" not in line))
+        text = self.call(RACEGATE, "report", "--baseline=known", "out", status=66)
+        self.assertIn("| cells[1499] = 1;", text)
 
     def test_results_need_no_binary_or_source(self):
         self.gate(self.build(HARNESS + ONE_RACE + MAIN, "-O2"))

@@ -39,7 +39,7 @@ def check_model(verdicts, folder):
     model = re.findall(r"^(racy|clean) (Model\.\w+)$", outcome.output, re.MULTILINE)
     racy = {test for verdict, test in model if verdict == "racy"}
     findings = outcome.report["findings"] if outcome.report else []
-    found = {each["test"] for finding in findings for each in finding["occurrences"]}
+    found = {test for finding in findings for test in finding["tests"]}
     problems = [f"missed {test}" for test in sorted(racy - found)][:10]
     problems += [f"false {test}" for test in sorted(found - racy)][:10]
     if len(model) != 3 * int(programs) or not len(model) / 5 < len(racy) < len(model) * 4 / 5:
