@@ -3,3 +3,9 @@ sh_test(
     srcs = ["real_binaries_test.py"],
     data = ["//tools:prefix"],
 )
+
+sh_test(
+    name = "version1_test",
+    srcs = ["version1_test.py"],
+    data = glob(["version1/**"]) + ["//tools:prefix"],
+)
