@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <utility>
 
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -61,7 +62,7 @@ class Parser {
     if (option == "-target") call_.target = value;
     if (option == "-L") call_.library_folders.push_back(value.str());
     if (option == "-l") call_.libraries.push_back(value.str());
-    if (option == "-Xlinker") stops_early_ |= IsOneOf(value, "-r -i --relocatable");
+    if (option == "-Xlinker") LinkerWord(value);
     // To clang these are inputs, and Bazel may indeed give every object in -Wl,@FILE.
     has_linker_input_ |= option == "-l" || option == "-Xlinker";
   }
@@ -99,10 +100,19 @@ class Parser {
   }
 
  private:
+  void LinkerWord(StringRef word) {
+    stops_early_ |= IsOneOf(word, "-r -i --relocatable");
+    const bool follows_wrap = std::exchange(after_wrap_, IsOneOf(word, "--wrap -wrap"));
+    if (follows_wrap || word.consume_front("--wrap=") || word.consume_front("-wrap=")) {
+      call_.wrapped.push_back(word.str());
+    }
+  }
+
   CompilerCall call_;
   StringRef language_ = "none";
   bool has_linker_input_ = false;
   bool stops_early_ = false;
+  bool after_wrap_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ struct CompilerCall {
   Words assembly_inputs;
   Words libraries;        // -l
   Words library_folders;  // -L
+  Words wrapped;          // The linker's --wrap.
   std::string target;
   std::string narrow_abi;  // -m32 or the like, if it is in force.
   std::set<std::string> sanitizers;

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "analyzer/abi/wrapped_calls.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/raw_ostream.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/gcc_objects.h"
 
@@ -28,6 +30,15 @@ llvm::Error CheckSupported(const CompilerCall& call) {
     }
   }
   return llvm::Error::success();
+}
+
+// The pass has renamed those calls, so the linker finds none to redirect.
+void WarnOfIdleWraps(const CompilerCall& call) {
+  for (const std::string& name : call.wrapped) {
+    if (!llvm::is_contained(abi::kWrappedCalls, name)) continue;
+    llvm::errs() << "racegate: warning: --wrap=" << name
+                 << " does not apply to instrumented code, which calls racegate's own wrapper\n";
+  }
 }
 
 // Searched last, so that a user's own ittapi wins.
@@ -97,6 +108,7 @@ llvm::Expected<Words> InstrumentedArguments(const Installation& installation, co
 
   Words result;
   if (call.links) {
+    WarnOfIdleWraps(call);
     llvm::Expected<Words> runtime = RuntimeLinkFlags(installation, *processor);
     if (!runtime) return runtime.takeError();
     if (LinksGccObjects(call)) runtime->push_back(WrapFlag());

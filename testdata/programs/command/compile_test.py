@@ -125,6 +125,12 @@ class Refusals(CompileTest):
         self.refused("cc", "-fsanitize=undefined,address", "-c", "main.c", says="address")
         self.cc("-fsanitize=address", "-fno-sanitize=all", "-c", "main.c")
 
+    def test_wrap_that_cannot_apply_is_named(self):
+        flags = "-Wl,--wrap=read,--wrap,strlen,--wrap=mine"
+        done = self.call("racegate-cc", "-###", flags, "-x", "c", "/dev/null")
+        warned = [line.split()[2] for line in done.stderr.splitlines() if "does not apply" in line]
+        self.assertEqual(warned, ["--wrap=read", "--wrap=strlen"])
+
     def test_wrong_clang(self):
         old = Path("compiler").absolute()
         old.write_text("#!/bin/sh\necho 'Debian clang version 14.0.6'\n")
