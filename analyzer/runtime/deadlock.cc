@@ -43,10 +43,6 @@ bool StillHolds(const HeldLock& held) {
   return object != nullptr && object->id == held.use.id && object->holders > 0;
 }
 
-bool LooksByItself(const Blocked& blocked) {
-  return blocked.on == On::kJoin || (blocked.on == On::kLock && blocked.space == Space::kLibrary);
-}
-
 // The threads that have waited long enough, and for each, those among them that it waits for.
 struct WaitGraph {
   base::Vector<Thread*> threads;
@@ -60,7 +56,10 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
     if (blocked.on == On::kNothing) continue;
     if (blocked.first_seen_ms == 0) blocked.first_seen_ms = now;
     const bool may_cancel = blocked.on == On::kLock && blocked.space == Space::kAnnotation;
-    if (!LooksByItself(blocked) && !carrier->thread->held.empty()) watcher_wanted = true;
+    if (blocked.on == On::kLock && blocked.space != Space::kLibrary &&
+        !carrier->thread->held.empty()) {
+      watcher_wanted = true;
+    }
     if (now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
       graph.threads.push_back(carrier->thread);
     }
@@ -180,7 +179,7 @@ void InterceptedWaitBegan(Caller caller, SyncRef lock, Mode mode) {
 }
 
 void ConditionWaitBegan(Caller caller, SyncRef mutex) {
-  if (BeginLockWait(On::kCondition, caller, mutex, Mode::kExclusive)) WatchForDeadlocks();
+  BeginLockWait(On::kCondition, caller, mutex, Mode::kExclusive);
 }
 
 void JoinBegan(Caller caller, engine::Epoch thread) {
