@@ -16,6 +16,7 @@
 
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/interceptors/channels.h"
+#include "analyzer/runtime/interceptors/signature.h"
 #include "analyzer/runtime/real.h"
 
 namespace racegate::runtime {
@@ -123,78 +124,42 @@ RACEGATE_INTERCEPTOR(void, closefrom, int first) {
   RACEGATE_REAL(closefrom)(first);
 }
 
-// `parameters` begins with `int descriptor`.
-#define RACEGATE_INTERCEPT_SEND(result, name, parameters, arguments) \
-  RACEGATE_INTERCEPTOR(result, name, RACEGATE_UNPACK parameters) {   \
-    Sending(descriptor);                                             \
-    return RACEGATE_REAL_AS(result(*) parameters, name) arguments;   \
+// `names` begins with `descriptor`.
+#define RACEGATE_INTERCEPT_SEND(name, names)                                            \
+  RACEGATE_INTERCEPTOR(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names)) { \
+    Sending(descriptor);                                                                \
+    return RACEGATE_REAL(name) names;                                                   \
   }
-#define RACEGATE_INTERCEPT_RECEIVE(result, name, parameters, arguments)          \
-  RACEGATE_INTERCEPTOR(result, name, RACEGATE_UNPACK parameters) {               \
-    const result count = RACEGATE_REAL_AS(result(*) parameters, name) arguments; \
-    if (count >= 0) Received(descriptor);                                        \
-    return count;                                                                \
+#define RACEGATE_INTERCEPT_RECEIVE(name, names)                                         \
+  RACEGATE_INTERCEPTOR(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names)) { \
+    const auto result = RACEGATE_REAL(name) names;                                      \
+    if (result >= 0) Received(descriptor);                                              \
+    return result;                                                                      \
   }
-#define RACEGATE_UNPACK(...) __VA_ARGS__
 
-RACEGATE_INTERCEPT_SEND(ssize_t, write, (int descriptor, const void* data, size_t size),
-                        (descriptor, data, size))
-RACEGATE_INTERCEPT_SEND(ssize_t, writev, (int descriptor, const iovec* parts, int count),
-                        (descriptor, parts, count))
-RACEGATE_INTERCEPT_SEND(ssize_t, pwritev2,
-                        (int descriptor, const iovec* parts, int count, off_t at, int flags),
-                        (descriptor, parts, count, at, flags))
-RACEGATE_INTERCEPT_SEND(ssize_t, pwritev64v2,
-                        (int descriptor, const iovec* parts, int count, off_t at, int flags),
-                        (descriptor, parts, count, at, flags))
-RACEGATE_INTERCEPT_SEND(ssize_t, send, (int descriptor, const void* data, size_t size, int flags),
-                        (descriptor, data, size, flags))
-RACEGATE_INTERCEPT_SEND(ssize_t, sendto,
-                        (int descriptor, const void* data, size_t size, int flags,
-                         const sockaddr* to, socklen_t to_size),
-                        (descriptor, data, size, flags, to, to_size))
-RACEGATE_INTERCEPT_SEND(ssize_t, sendmsg, (int descriptor, const msghdr* message, int flags),
-                        (descriptor, message, flags))
-RACEGATE_INTERCEPT_SEND(int, sendmmsg,
-                        (int descriptor, mmsghdr* messages, unsigned size, int flags),
-                        (descriptor, messages, size, flags))
-RACEGATE_INTERCEPT_SEND(int, shutdown, (int descriptor, int how), (descriptor, how))
-RACEGATE_INTERCEPT_SEND(int, eventfd_write, (int descriptor, eventfd_t value), (descriptor, value))
+RACEGATE_INTERCEPT_SEND(write, (descriptor, data, size))
+RACEGATE_INTERCEPT_SEND(writev, (descriptor, parts, count))
+RACEGATE_INTERCEPT_SEND(pwritev2, (descriptor, parts, count, at, flags))
+RACEGATE_INTERCEPT_SEND(pwritev64v2, (descriptor, parts, count, at, flags))
+RACEGATE_INTERCEPT_SEND(send, (descriptor, data, size, flags))
+RACEGATE_INTERCEPT_SEND(sendto, (descriptor, data, size, flags, to, to_size))
+RACEGATE_INTERCEPT_SEND(sendmsg, (descriptor, message, flags))
+RACEGATE_INTERCEPT_SEND(sendmmsg, (descriptor, messages, size, flags))
+RACEGATE_INTERCEPT_SEND(shutdown, (descriptor, how))
+RACEGATE_INTERCEPT_SEND(eventfd_write, (descriptor, value))
 
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, read, (int descriptor, void* data, size_t size),
-                           (descriptor, data, size))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, __read_chk,
-                           (int descriptor, void* data, size_t size, size_t room),
-                           (descriptor, data, size, room))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, readv, (int descriptor, const iovec* parts, int size),
-                           (descriptor, parts, size))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, preadv2,
-                           (int descriptor, const iovec* parts, int size, off_t at, int flags),
-                           (descriptor, parts, size, at, flags))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, preadv64v2,
-                           (int descriptor, const iovec* parts, int size, off_t at, int flags),
-                           (descriptor, parts, size, at, flags))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, recv, (int descriptor, void* data, size_t size, int flags),
-                           (descriptor, data, size, flags))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, __recv_chk,
-                           (int descriptor, void* data, size_t size, size_t room, int flags),
-                           (descriptor, data, size, room, flags))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, recvfrom,
-                           (int descriptor, void* data, size_t size, int flags, sockaddr* from,
-                            socklen_t* from_size),
-                           (descriptor, data, size, flags, from, from_size))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, __recvfrom_chk,
-                           (int descriptor, void* data, size_t size, size_t room, int flags,
-                            sockaddr* from, socklen_t* from_size),
-                           (descriptor, data, size, room, flags, from, from_size))
-RACEGATE_INTERCEPT_RECEIVE(ssize_t, recvmsg, (int descriptor, msghdr* message, int flags),
-                           (descriptor, message, flags))
-RACEGATE_INTERCEPT_RECEIVE(int, recvmmsg,
-                           (int descriptor, mmsghdr* messages, unsigned size, int flags,
-                            timespec* limit),
-                           (descriptor, messages, size, flags, limit))
-RACEGATE_INTERCEPT_RECEIVE(int, eventfd_read, (int descriptor, eventfd_t* value),
-                           (descriptor, value))
+RACEGATE_INTERCEPT_RECEIVE(read, (descriptor, data, size))
+RACEGATE_INTERCEPT_RECEIVE(__read_chk, (descriptor, data, size, room))
+RACEGATE_INTERCEPT_RECEIVE(readv, (descriptor, parts, size))
+RACEGATE_INTERCEPT_RECEIVE(preadv2, (descriptor, parts, size, at, flags))
+RACEGATE_INTERCEPT_RECEIVE(preadv64v2, (descriptor, parts, size, at, flags))
+RACEGATE_INTERCEPT_RECEIVE(recv, (descriptor, data, size, flags))
+RACEGATE_INTERCEPT_RECEIVE(__recv_chk, (descriptor, data, size, room, flags))
+RACEGATE_INTERCEPT_RECEIVE(recvfrom, (descriptor, data, size, flags, from, from_size))
+RACEGATE_INTERCEPT_RECEIVE(__recvfrom_chk, (descriptor, data, size, room, flags, from, from_size))
+RACEGATE_INTERCEPT_RECEIVE(recvmsg, (descriptor, message, flags))
+RACEGATE_INTERCEPT_RECEIVE(recvmmsg, (descriptor, messages, size, flags, limit))
+RACEGATE_INTERCEPT_RECEIVE(eventfd_read, (descriptor, value))
 
 RACEGATE_INTERCEPTOR(int, mq_timedsend, mqd_t queue, const char* data, size_t size,
                      unsigned priority, const timespec* until) {
@@ -226,17 +191,9 @@ RACEGATE_INTERCEPTOR(int, epoll_ctl, int descriptor, int change, int watched, ep
   return RACEGATE_REAL(epoll_ctl)(descriptor, change, watched, event);
 }
 
-RACEGATE_INTERCEPT_RECEIVE(int, epoll_wait,
-                           (int descriptor, epoll_event* events, int size, int limit),
-                           (descriptor, events, size, limit))
-RACEGATE_INTERCEPT_RECEIVE(int, epoll_pwait,
-                           (int descriptor, epoll_event* events, int size, int limit,
-                            const sigset_t* mask),
-                           (descriptor, events, size, limit, mask))
-RACEGATE_INTERCEPT_RECEIVE(int, epoll_pwait2,
-                           (int descriptor, epoll_event* events, int size, const timespec* limit,
-                            const sigset_t* mask),
-                           (descriptor, events, size, limit, mask))
+RACEGATE_INTERCEPT_RECEIVE(epoll_wait, (descriptor, events, size, limit))
+RACEGATE_INTERCEPT_RECEIVE(epoll_pwait, (descriptor, events, size, limit, mask))
+RACEGATE_INTERCEPT_RECEIVE(epoll_pwait2, (descriptor, events, size, limit, mask))
 
 RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {
   return AfterPoll(watched, count, RACEGATE_REAL(poll)(watched, count, limit));

@@ -129,7 +129,7 @@ SCENARIO(joining_a_woken_thread, "deadlock") {
   static bool stop;
   const auto work = [](void*) -> void* {
     left.Lock(), holding.Pass();
-    while (!stop) pthread_cond_wait(&wake, &left.native);  // RACE
+    while (!*Opaque(&stop)) pthread_cond_wait(&wake, &left.native);  // RACE
     return left.Unlock(), nullptr;
   };
   pthread_t worker;

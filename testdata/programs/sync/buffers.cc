@@ -194,8 +194,8 @@ SCENARIO(refused_pointers, "none") {
 
 SCENARIO(every_listed_call_has_a_wrapper, "none") {
   for (const std::string_view name : racegate::abi::kWrappedCalls) {
-    char symbol[128];
-    snprintf(symbol, sizeof symbol, "%s%s", racegate::abi::kWrapperPrefix.data(), name.data());
+    char symbol[128] = {};
+    name.copy(symbol + racegate::abi::kWrapperPrefix.copy(symbol, 32), 64);
     REQUIRE(dlsym(RTLD_DEFAULT, symbol) != nullptr);
   }
 }

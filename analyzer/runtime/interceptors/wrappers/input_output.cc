@@ -22,9 +22,6 @@ namespace racegate::runtime {
 
 // These do not take the buffer's size last.
 extern "C" {
-ssize_t __recv_chk(int file, void* data, size_t size, size_t room, int flags);
-ssize_t __recvfrom_chk(int file, void* data, size_t size, size_t room, int flags, sockaddr* from,
-                       socklen_t* from_size);
 size_t __fread_chk(void* data, size_t room, size_t size, size_t count, FILE* stream);
 size_t __fread_unlocked_chk(void* data, size_t room, size_t size, size_t count, FILE* stream);
 char* __fgets_chk(char* line, size_t room, int size, FILE* stream);

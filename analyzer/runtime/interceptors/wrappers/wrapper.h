@@ -14,12 +14,12 @@
 #include <cstring>
 #include <cwchar>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 
 #include "analyzer/abi/wrapped_calls.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/interceptors/signature.h"
 
 #define RACEGATE_WRAPPER(result, name, ...)                                            \
   static_assert(std::ranges::count(abi::kWrappedCalls, std::string_view(#name)) == 1); \
@@ -28,9 +28,8 @@
   RACEGATE_EXPORT result __racegate_call_##name(__VA_ARGS__)
 
 // Begins the wrapper of a declared function, whose parameters get the names in `names`.
-#define RACEGATE_WRAPPER_OF(name, names)                    \
-  RACEGATE_WRAPPER(Signature<decltype(name)>::Result, name, \
-                   RACEGATE_EXPAND(RACEGATE_PARAMETERS_0, name, RACEGATE_UNPACK names))
+#define RACEGATE_WRAPPER_OF(name, names) \
+  RACEGATE_WRAPPER(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names))
 
 // `effect` is a statement, which may use `call`, a LibraryCall. What a function only reads or is
 // sure to write goes before it, since it may hand the buffer to another thread, or crash on it.
@@ -64,33 +63,7 @@
 // The accesses of the wrapper that this stands in.
 #define RACEGATE_CALL() ::racegate::runtime::LibraryCall(RACEGATE_CALLER())
 
-#define RACEGATE_UNPACK(...) __VA_ARGS__
-#define RACEGATE_EXPAND(macro, ...) macro(__VA_ARGS__)
-#define RACEGATE_PARAMETERS_0(f, p, ...) \
-  Parameter<decltype(f), 0> p __VA_OPT__(, RACEGATE_PARAMETERS_1(f, __VA_ARGS__))
-#define RACEGATE_PARAMETERS_1(f, p, ...) \
-  Parameter<decltype(f), 1> p __VA_OPT__(, RACEGATE_PARAMETERS_2(f, __VA_ARGS__))
-#define RACEGATE_PARAMETERS_2(f, p, ...) \
-  Parameter<decltype(f), 2> p __VA_OPT__(, RACEGATE_PARAMETERS_3(f, __VA_ARGS__))
-#define RACEGATE_PARAMETERS_3(f, p, ...) \
-  Parameter<decltype(f), 3> p __VA_OPT__(, RACEGATE_PARAMETERS_4(f, __VA_ARGS__))
-#define RACEGATE_PARAMETERS_4(f, p, ...) \
-  Parameter<decltype(f), 4> p __VA_OPT__(, RACEGATE_PARAMETERS_5(f, __VA_ARGS__))
-#define RACEGATE_PARAMETERS_5(f, p, ...) \
-  Parameter<decltype(f), 5> p __VA_OPT__(, Parameter<decltype(f), 6> __VA_ARGS__)
-
 namespace racegate::runtime {
-
-template <typename Function>
-struct Signature;
-template <typename Returned, typename... Taken, bool kNoexcept>
-struct Signature<Returned(Taken...) noexcept(kNoexcept)> {
-  using Result = Returned;
-  using Parameters = std::tuple<Taken...>;
-  using Fortified = Returned(Taken..., size_t);
-};
-template <typename Function, size_t kIndex>
-using Parameter = std::tuple_element_t<kIndex, typename Signature<Function>::Parameters>;
 
 template <typename Result>
 bool IsBadAddress(Result result) {
