@@ -46,14 +46,19 @@ bool StoresVtablePointer(const StoreInst& store) {
   return table != nullptr && table->getName().starts_with("_ZTV");
 }
 
-// LLVM 19 turns *(c ? p : q) into c ? *p : *q, with both loads made and all at one location.
-// Returns the select if `load` is such a load.
-SelectInst* SpeculatedFor(LoadInst& load) {
-  auto* select = load.hasOneUse() ? dyn_cast<SelectInst>(load.user_back()) : nullptr;
-  const bool speculated = select != nullptr && !load.isVolatile() && load.getDebugLoc() &&
-                          select->getDebugLoc() == load.getDebugLoc() &&
-                          select->getCondition() != &load && !IsMask(select->getCondition());
-  return speculated ? select : nullptr;
+// What a function of libm stores through each of its pointers; null for any other call.
+Type* MathResultType(const CallBase& call) {
+  const Function* callee = call.getCalledFunction();
+  if (callee == nullptr || !callee->isDeclaration() || call.arg_empty()) return nullptr;
+  Type* number = call.getArgOperand(0)->getType();
+  if (!number->isFloatingPointTy()) return nullptr;
+  if (is_contained({"sincos", "sincosf", "sincosl", "modf", "modff", "modfl"}, callee->getName())) {
+    return number;
+  }
+  const bool stores_int = is_contained({"frexp", "frexpf", "frexpl", "remquo", "remquof", "remquol",
+                                        "lgamma_r", "lgammaf_r", "lgammal_r"},
+                                       callee->getName());
+  return stores_int ? Type::getInt32Ty(call.getContext()) : nullptr;
 }
 
 class FootprintFinder {
@@ -68,7 +73,8 @@ class FootprintFinder {
 
   void Find() {
     if (auto* load = dyn_cast<LoadInst>(&instruction_)) {
-      FindInLoad(*load);
+      AddRun(abi::Access::kRead, load->getPointerOperand(), SizeOf(load->getType()),
+             load->getAlign());
     } else if (auto* store = dyn_cast<StoreInst>(&instruction_)) {
       FindInStore(*store);
     } else if (auto* next_argument = dyn_cast<VAArgInst>(&instruction_)) {
@@ -76,23 +82,20 @@ class FootprintFinder {
     } else if (auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction_)) {
       FindInIntrinsic(*intrinsic);
     } else if (auto* call = dyn_cast<CallBase>(&instruction_)) {
-      for (unsigned i = 0; i < call->arg_size(); ++i) {
-        if (!call->isByValArgument(i)) continue;
-        AddRun(abi::Access::kRead, call->getArgOperand(i), SizeOf(call->getParamByValType(i)));
-      }
+      FindInCall(*call);
     }
   }
 
  private:
-  void FindInLoad(LoadInst& load) {
-    Access* run = AddRun(abi::Access::kRead, load.getPointerOperand(), SizeOf(load.getType()));
-    if (run == nullptr) return;
-    run->alignment = load.getAlign();
-    if (SelectInst* select = SpeculatedFor(load)) {
-      builder_.SetInsertPoint(select);
-      run->site.before = select;
-      run->condition = select->getTrueValue() == &load ? select->getCondition()
-                                                       : builder_.CreateNot(select->getCondition());
+  void FindInCall(CallBase& call) {
+    Type* result = MathResultType(call);
+    for (unsigned i = 0; i < call.arg_size(); ++i) {
+      Value* argument = call.getArgOperand(i);
+      if (call.isByValArgument(i)) {
+        AddRun(abi::Access::kRead, argument, SizeOf(call.getParamByValType(i)));
+      } else if (result != nullptr && argument->getType()->isPointerTy()) {
+        AddRun(abi::Access::kWrite, argument, SizeOf(result));
+      }
     }
   }
 

@@ -6,10 +6,14 @@
 
 #include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/source_lines.h"
+#include "llvm/Analysis/Loads.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
 #include "llvm/IR/ValueHandle.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -37,6 +41,9 @@ constexpr StringLiteral kSkippedPasses[] = {
     "ArgumentPromotionPass",
 };
 
+// In instructions: enough for std::min and its kin.
+constexpr int kLookBehind = 12;
+
 void SetOption(StringRef name, StringRef value) {
   cl::Option* option = cl::getRegisteredOptions().lookup(name);
   if (option->getNumOccurrences() == 0) option->addOccurrence(0, name, value);
@@ -49,6 +56,30 @@ bool IsChecked(const Function& function) {
 bool MayBeShared(const Instruction& instruction) {
   const Value* pointer = getLoadStorePointerOperand(&instruction);
   return pointer != nullptr && !isa<AllocaInst>(pointer->stripInBoundsOffsets());
+}
+
+// Whether LLVM knows that a load cannot fault, from memory that another thread might write.
+bool InvitesSpeculation(const Value* pointer, const DataLayout& layout) {
+  if (!pointer->getType()->isPointerTy() ||
+      !isDereferenceablePointer(pointer, Type::getInt8Ty(pointer->getContext()), layout)) {
+    return false;
+  }
+  SmallVector<const Value*, 4> objects;
+  getUnderlyingObjects(pointer, objects);
+  return any_of(objects, [](const Value* object) {
+    const auto* global = dyn_cast<GlobalVariable>(object);
+    return global != nullptr ? !global->isConstant() : !isa<AllocaInst>(object);
+  });
+}
+
+// Whether `pointer` is read shortly before `load`, with no chance to synchronize in between.
+bool IsReadJustBefore(const Value* pointer, const LoadInst& load) {
+  const Instruction* earlier = load.getPrevNode();
+  for (int i = 0; i < kLookBehind && earlier != nullptr; ++i, earlier = earlier->getPrevNode()) {
+    if (earlier->isAtomic() || (isa<CallBase>(earlier) && !isa<IntrinsicInst>(earlier))) break;
+    if (isa<LoadInst>(earlier) && earlier->getOperand(0) == pointer) return true;
+  }
+  return false;
 }
 
 // Gives back the lines that LICM takes from what it moves.
@@ -119,17 +150,20 @@ class Restraint {
       return;
     }
     const bool fuses_stores = pass == "MemCpyOptPass" || pass == "AggressiveInstCombinePass";
-    if (!fuses_stores && pass != "InstCombinePass") return;
+    const bool promotes_locals = pass == "SROAPass";
+    if (!fuses_stores && !promotes_locals && pass != "InstCombinePass") return;
     auto& function = const_cast<Function&>(**any_cast<const Function*>(&unit));
     if (!IsChecked(function)) return;
     if (fuses_stores) {
       for (Instruction& instruction : instructions(function)) {
         if (MayBeShared(instruction)) Pin(instruction);
       }
-    } else {
-      HideMaskedPointers(function);
-      SeparateBranches(function);
+      return;
     }
+    if (LLVM_VERSION_MAJOR < 20) HideChosenPointers(function, promotes_locals);
+    if (promotes_locals) return;
+    HideMaskedPointers(function);
+    SeparateBranches(function);
   }
 
   void After() {
@@ -174,12 +208,49 @@ class Restraint {
           load.kind != abi::Access::kRead) {
         continue;
       }
-      Value* pointer = instruction.getOperand(0);
-      if (!pointer->getType()->isPointerTy()) continue;
-      auto* type = FunctionType::get(pointer->getType(), {pointer->getType()}, false);
-      instruction.setOperand(
-          0, AddTemporary(InlineAsm::get(type, "", "=r,0", true), {pointer}, instruction));
+      if (instruction.getOperand(0)->getType()->isPointerTy()) {
+        instruction.setOperand(0, Hidden(instruction.getOperand(0), instruction));
+      }
     }
+  }
+
+  // InstCombine and SROA turn *(c ? p : q) into c ? *p : *q if neither load could fault. SROA also
+  // does so for a phi, which it may first have made from a local pointer.
+  void HideChosenPointers(Function& function, bool promotes_locals) {
+    const DataLayout& layout = function.getParent()->getDataLayout();
+    for (Instruction& instruction : instructions(function)) {
+      if (isa<SelectInst>(instruction)) {
+        for (Use& choice : drop_begin(instruction.operands())) {
+          const auto adds_no_read = [&](const User* user) {
+            const auto* load = dyn_cast<LoadInst>(user);
+            return load != nullptr ? IsReadJustBefore(choice, *load) : isa<SelectInst>(user);
+          };
+          if (InvitesSpeculation(choice, layout) && !all_of(instruction.users(), adds_no_read)) {
+            choice = Hidden(choice, instruction);
+          }
+        }
+      } else if (!promotes_locals) {
+        continue;
+      } else if (auto* phi = dyn_cast<PHINode>(&instruction)) {
+        for (BasicBlock* source : phi->blocks()) {
+          Value* choice = phi->getIncomingValueForBlock(source);
+          if (choice != source->getTerminator() && InvitesSpeculation(choice, layout)) {
+            phi->setIncomingValueForBlock(source, Hidden(choice, *source->getTerminator()));
+          }
+        }
+      } else if (isa<StoreInst>(instruction) && !MayBeShared(instruction) &&
+                 InvitesSpeculation(instruction.getOperand(0), layout)) {
+        instruction.setOperand(0, Hidden(instruction.getOperand(0), instruction));
+      }
+    }
+  }
+
+  // A copy of which LLVM knows nothing.
+  Value* Hidden(Value* pointer, Instruction& before) {
+    auto* type = FunctionType::get(pointer->getType(), {pointer->getType()}, false);
+    CallInst* copy = AddTemporary(InlineAsm::get(type, "", "=r,0", true), {pointer}, before);
+    copy->setDoesNotAccessMemory();
+    return copy;
   }
 
   // InstCombine sinks the last accesses of two branches into their common successor, unless
@@ -194,8 +265,10 @@ class Restraint {
     }
   }
 
-  Value* AddTemporary(InlineAsm* opaque, ArrayRef<Value*> arguments, Instruction& before) {
-    return temporaries_.emplace_back(CallInst::Create(opaque, arguments, "", before.getIterator()));
+  CallInst* AddTemporary(InlineAsm* opaque, ArrayRef<Value*> arguments, Instruction& before) {
+    CallInst* call = CallInst::Create(opaque, arguments, "", before.getIterator());
+    temporaries_.emplace_back(call);
+    return call;
   }
 
   std::vector<WeakVH> pinned_;

@@ -1,5 +1,6 @@
 // What instrumented code tells the runtime, beyond the footprints of loops and vectors.
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -56,6 +57,31 @@ NOINLINE int Choose(bool first) {
   auto* words = reinterpret_cast<int*>(recorder::arena);
   return *(first ? words : words + 9);
 }
+
+NOINLINE int SharedOrOne(bool shared) {
+  const int local = 0;
+  return *(shared ? reinterpret_cast<int*>(recorder::arena) : &local) + 1;
+}
+
+NOINLINE int ThreeOrShared(bool three) {
+  const int local = 3;
+  const int* chosen = reinterpret_cast<int*>(recorder::arena);
+  if (three) {
+    StackDepth();
+    chosen = &local;
+  }
+  return *chosen;
+}
+
+// All that a macro does has one location.
+#define READ_THEN_RELEASE(wanted)                              \
+  ({                                                           \
+    const int read = *reinterpret_cast<int*>(recorder::arena); \
+    __atomic_thread_fence(__ATOMIC_RELEASE);                   \
+    (wanted) ? read : 0;                                       \
+  })
+
+NOINLINE int ReadThenRelease(bool wanted) { return READ_THEN_RELEASE(wanted); }
 
 NOINLINE int SumIf(bool wanted, const int& word, int count) {
   int sum = 0;
@@ -116,11 +142,17 @@ void CheckPlainAccesses() {
   TRACE("write:0+300", __builtin_memset(At<char>(0), 1, 300));
   TRACE("read:0+40", TakeByValue(*At<Large>(0)));
   TRACE(sizeof(va_list) == 24 ? "write:64+24" : "write:64+32", StartArguments(1));
+  TRACE("write:16+4", float own = 0; sincosf(sink, At<float>(16), &own); sink = own);
+  TRACE("write:8+8", sink = modf(sink + 0.5, At<double>(8)));
+  TRACE("write:4+4", sink = frexp(sink, At<int>(4)));
   TRACE("memset:4+9", auto* volatile fill = memset; fill(At<char>(4), 0, 9));
   TRACE("begin:0+4:store:release end:store:release", Unchecked(At<int>(0)));
   TRACE("begin:0+4:store:release end:store:release", Disabled(At<int>(0)));
   // None may be given a load that the source does not make.
   TRACE("read:36+4", sink = 0; sink = Choose(sink));
+  TRACE("", sink = 0; sink = SharedOrOne(sink));
+  TRACE("", sink = 1; sink = ThreeOrShared(sink));
+  TRACE("read:0+4 fence:release", sink = 1; sink = ReadThenRelease(sink));
   TRACE("", sink = 0; sink = SumIf(sink, *At<int>(0), sink + 20));
   TRACE("", CountIf(sink = 2, *At<int>(0), sink + 20));
   TRACE("read:0+4 fence:release", sink = 0; sink = SumUntilReleased());
@@ -187,6 +219,7 @@ void CheckProcessor() {
   TRACE("begin:0+4:update:acq_rel end:load:acquire", __aarch64_cas4_acq_rel(7, 8, At<int>(0)));
   TRACE("fence:seq_cst fence:acquire fence:release", __builtin_arm_dmb(11); __builtin_arm_dmb(9);
         __builtin_arm_dsb(10));
+  TRACE("fence:relaxed", __builtin_arm_dmb(7));
   TRACE("unseen:a store-exclusive that a call separates from its load",
         __builtin_arm_strex(1, At<int>(0)));
 }
