@@ -49,10 +49,10 @@ Summary Summarize(const Access& access, ScalarEvolution& evolution) {
   return summary;
 }
 
-CallInst* MarkSummary(const Summary& summary, Expansion& expansion) {
+CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
   Instruction* before = summary.site.before;
+  IRBuilder<> builder(before);
   if (summary.origin != nullptr) {
-    IRBuilder<> builder(before);
     Access access = *summary.origin;
     access.alignment = summary.alignment;
     if (const auto* size = dyn_cast<SCEVConstant>(summary.size)) access.size = size->getValue();
@@ -66,9 +66,15 @@ CallInst* MarkSummary(const Summary& summary, Expansion& expansion) {
     }
     return Mark(access);
   }
-  const Access access = {summary.site, expansion.Expand(summary.base, before),
-                         expansion.Expand(summary.size, before), summary.alignment,
-                         expansion.Expand(summary.guards, before)};
+  // With the constant added last, neighbours share the rest of their address, and of their probes.
+  Expansion& expansion = analyses.expansion;
+  ConstantInt* offset = builder.getInt64(ConstantPart(summary.base));
+  Value* pointer = expansion.Expand(
+      analyses.evolution.getMinusSCEV(summary.base, analyses.evolution.getConstant(offset)),
+      before);
+  if (!offset->isZero()) pointer = builder.CreatePtrAdd(pointer, offset);
+  const Access access = {summary.site, pointer, expansion.Expand(summary.size, before),
+                         summary.alignment, expansion.Expand(summary.guards, before)};
   SmallVector<Value*> dimensions;
   for (const auto& [stride, count] : summary.dimensions) {
     dimensions.append({expansion.Expand(stride, before), expansion.Expand(count, before)});
@@ -116,7 +122,14 @@ void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& anal
 
 bool IsWorthCopying(const Loop& loop) {
   size_t size = 0;
-  for (const BasicBlock* block : loop.blocks()) size += block->size();
+  for (const BasicBlock* block : loop.blocks()) {
+    for (const Instruction& instruction : *block) {
+      // Assembly may define a symbol, and keeps the loop from being vectorized anyway.
+      const auto* call = dyn_cast<CallBase>(&instruction);
+      if (call != nullptr && call->isInlineAsm()) return false;
+      ++size;
+    }
+  }
   return size <= kMaxCopiedLoopSize && loop.isSafeToClone();
 }
 
@@ -143,7 +156,7 @@ void MarkOptimized(Function& function, const Footprints& footprints,
 
   MapVector<Loop*, Fallback> fallbacks;
   for (const Summary& summary : summaries) {
-    CallInst* marker = MarkSummary(summary, expansion);
+    CallInst* marker = MarkSummary(summary, analyses);
     if (summary.only_if == nullptr) continue;
     Fallback& fallback = fallbacks[analyses.loops.getLoopFor(marker->getParent())];
     fallback.fails = summary.only_if;

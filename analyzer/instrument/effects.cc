@@ -8,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace racegate::instrument {
 
@@ -47,17 +48,23 @@ bool IsHeapAllocation(const Value* object) {
   return call != nullptr && call->returnDoesNotAlias() && Allocates(*call);
 }
 
-bool IsPointerDifference(const User* user) {
-  const auto* difference = dyn_cast<SubOperator>(user);
-  return difference != nullptr && isa<PtrToIntInst>(difference->getOperand(0)) &&
-         isa<PtrToIntInst>(difference->getOperand(1));
+// The distance from another object would let any thread find this one.
+bool IsDistanceWithinObject(const User* user) {
+  using namespace PatternMatch;
+  const Value* first = nullptr;
+  const Value* second = nullptr;
+  if (!match(user, m_Sub(m_PtrToInt(m_Value(first)), m_PtrToInt(m_Value(second))))) return false;
+  SmallVector<const Value*, 4> objects;
+  getUnderlyingObjects(first, objects);
+  getUnderlyingObjects(second, objects);
+  return all_equal(objects);
 }
 
 bool KeepsAddressPrivate(const Use& use) {
   const User* user = use.getUser();
   if (isa<LoadInst, ICmpInst>(user)) return true;
   if (isa<StoreInst>(user)) return use.getOperandNo() == StoreInst::getPointerOperandIndex();
-  if (isa<PtrToIntInst>(user)) return all_of(user->users(), IsPointerDifference);
+  if (isa<PtrToIntInst>(user)) return all_of(user->users(), IsDistanceWithinObject);
   const auto* call = dyn_cast<CallBase>(user);
   if (call == nullptr || !call->isArgOperand(&use)) return false;
   // OpenMP's fork passes its arguments to other threads, whatever has been inferred about them.
@@ -157,7 +164,10 @@ Effect Effects::Of(const Instruction& instruction, const TargetLibraryInfo& libr
 }
 
 Effect Effects::OfBody(const Function& function, const TargetLibraryInfo& library) {
-  if (depth_ == kMaxCallDepth) return Effect::kMaySynchronize;
+  // A naked function may end in a jump to any other.
+  if (depth_ == kMaxCallDepth || function.hasFnAttribute(Attribute::Naked)) {
+    return Effect::kMaySynchronize;
+  }
   // The provisional answer is what mutual recursion sees.
   const auto [entry, is_new] = bodies_.try_emplace(&function, Effect::kMaySynchronize);
   if (!is_new) return entry->second;

@@ -26,12 +26,6 @@ std::optional<int64_t> SmallConstant(const SCEV* value) {
   return constant->getAPInt().getSExtValue();
 }
 
-int64_t ConstantPart(const SCEV* address) {
-  while (const auto* walk = dyn_cast<SCEVAddRecExpr>(address)) address = walk->getStart();
-  const auto* sum = dyn_cast<SCEVAddExpr>(address);
-  return sum != nullptr ? SmallConstant(sum->getOperand(0)).value_or(0) : 0;
-}
-
 const SCEV* Word(ScalarEvolution& evolution, int64_t value) {
   return evolution.getConstant(APInt(64, value, /*isSigned=*/true));
 }
@@ -129,6 +123,12 @@ std::optional<int> GaplessDirection(const SCEV* stride, const SCEV* size,
 }
 
 }  // namespace
+
+int64_t ConstantPart(const SCEV* address) {
+  while (const auto* walk = dyn_cast<SCEVAddRecExpr>(address)) address = walk->getStart();
+  const auto* sum = dyn_cast<SCEVAddExpr>(address);
+  return sum != nullptr ? SmallConstant(sum->getOperand(0)).value_or(0) : 0;
+}
 
 void DropCovered(std::vector<Summary>& summaries, const Intervals& intervals,
                  const DominatorTree& dominators) {

@@ -11,6 +11,9 @@
 
 namespace racegate::instrument {
 
+// The constant term of an address, or of the first address of a walk.
+int64_t ConstantPart(const llvm::SCEV* address);
+
 // Drops an access that repeats an earlier one of its line, and a read of bytes that are sure to be
 // written in the same interval: whatever races with that read races with the write. The summaries
 // must not have been hoisted, and must come after those that dominate them.

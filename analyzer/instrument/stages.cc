@@ -41,10 +41,14 @@ bool IsInstrumented(const Function& function) {
          !function.hasFnAttribute(kEarlyAttribute);
 }
 
+bool IsExempt(const Function& function) {
+  return function.hasFnAttribute("no_sanitize_thread") ||
+         function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
+}
+
 // Elsewhere only synchronization and the stack are followed.
 bool ChecksAccesses(const Function& function) {
-  return IsInstrumented(function) && !function.hasFnAttribute("no_sanitize_thread") &&
-         !function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
+  return IsInstrumented(function) && !IsExempt(function);
 }
 
 // Functions that the standard lets any thread call, and whose code in libstdc++'s headers races on
@@ -104,37 +108,65 @@ void ForgetInferences(Function& function) {
   }
 }
 
-void WrapLibraryCalls(Module& module) {
-  for (const std::string_view name : abi::kWrappedCalls) {
-    Function* function = module.getFunction(name);
-    if (function == nullptr || !function->isDeclarationForLinker()) continue;
-    auto* wrapper = cast<Function>(
-        module
-            .getOrInsertFunction((Twine(abi::kWrapperPrefix) + name).str(),
-                                 function->getFunctionType(), function->getAttributes())
-            .getCallee());
-    function->replaceUsesWithIf(wrapper, [](const Use& use) {
-      const auto* instruction = dyn_cast<Instruction>(use.getUser());
-      return instruction != nullptr ? ChecksAccesses(*instruction->getFunction())
-                                    : !isa<GlobalAlias>(use.getUser());
-    });
-    ForgetInferences(*wrapper);
+void CallWrapper(Function& function, const std::string& wrapper_name) {
+  Module& module = *function.getParent();
+  auto* wrapper = cast<Function>(
+      module.getOrInsertFunction(wrapper_name, function.getFunctionType(), function.getAttributes())
+          .getCallee());
+  function.replaceUsesWithIf(wrapper, [](const Use& use) {
+    const auto* instruction = dyn_cast<Instruction>(use.getUser());
+    return instruction != nullptr ? ChecksAccesses(*instruction->getFunction())
+                                  : !isa<GlobalAlias>(use.getUser());
+  });
+  ForgetInferences(*wrapper);
+  // The linker must still look for the program's own definition in its archives.
+  if (!wrapper->use_empty() && function.hasExternalLinkage()) {
+    module.appendModuleInlineAsm((".globl " + function.getName()).str());
   }
 }
 
-void InstrumentAssembly(Function& function, assembly::InlineAssembly& assembly) {
+// Whether the function stands in for libc's, which it looks up by name in order to call it.
+bool Interposes(const Function& function) {
+  const Module& module = *function.getParent();
+  if (function.hasHiddenVisibility() || module.getFunction("dlsym") == nullptr) return false;
+  return any_of(module.globals(), [&](const GlobalVariable& variable) {
+    const auto* text = variable.hasInitializer()
+                           ? dyn_cast<ConstantDataArray>(variable.getInitializer())
+                           : nullptr;
+    return text != nullptr && text->isCString() && text->getAsCString() == function.getName();
+  });
+}
+
+// A program's own function of such a name may do anything. It is checked like the rest of the
+// program, and takes the wrapper's place for the other files that are linked with it.
+void WrapLibraryCalls(Module& module) {
+  for (const std::string_view name : abi::kWrappedCalls) {
+    Function* function = module.getFunction(name);
+    if (function == nullptr) continue;
+    const std::string wrapper_name = (Twine(abi::kWrapperPrefix) + name).str();
+    if (function->isDeclarationForLinker()) {
+      CallWrapper(*function, wrapper_name);
+    } else if (!function->hasLocalLinkage() && !function->hasComdat() && !Interposes(*function)) {
+      GlobalAlias::create(wrapper_name, function)->setVisibility(GlobalValue::HiddenVisibility);
+    }
+  }
+}
+
+void InstrumentAssembly(Function& function, assembly::InlineAssembly& assembly,
+                        FunctionAnalysisManager& analyses) {
   std::vector<CallBase*> calls;
   for (Instruction& instruction : instructions(function)) {
     auto* call = dyn_cast<CallBase>(&instruction);
     if (call != nullptr && call->isInlineAsm()) calls.push_back(call);
   }
   for (CallBase* call : calls) {
-    const assembly::Effect effect = assembly.Instrument(*call);
+    const assembly::Effect effect = assembly.Instrument(*call, !IsExempt(function));
     if (effect == assembly::Effect::kSynchronizes) continue;
     call->addFnAttr(Attribute::get(call->getContext(), effect == assembly::Effect::kNone
                                                            ? kInertAssemblyAttribute
                                                            : kQuietAssemblyAttribute));
   }
+  if (!calls.empty()) analyses.invalidate(function, PreservedAnalyses::none());
 }
 
 // Where a local with no lifetime markers is first needed. At -O0 those are the compiler's
@@ -206,10 +238,8 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   assembly.InstrumentFileScope();
   std::vector<Function*> functions;
   for (Function& function : module) {
-    if (function.hasFnAttribute(Attribute::Naked)) InstrumentAssembly(function, assembly);
-    if (!IsInstrumented(function)) continue;
-    functions.push_back(&function);
-    InstrumentAssembly(function, assembly);
+    if (!function.hasFnAttribute(kEarlyAttribute)) InstrumentAssembly(function, assembly, analyses);
+    if (IsInstrumented(function)) functions.push_back(&function);
   }
   Effects effects;
   for (Function* function : functions) {

@@ -232,21 +232,24 @@ class Analysis {
     }
     if (code == kNowhere || !nodes_[code].is_code) return false;
 
-    std::vector<std::string_view> computed;
-    for (int steps = 0; steps < kMaxComputation && (i = nodes_[i].next) != kNowhere; ++steps) {
+    std::vector<std::string_view> derived = {words.operands[0]};
+    std::vector<std::string_view> computed;  // Those of `derived` that are no mere copies.
+    for (int steps = 0; steps < kMaxComputation; ++steps) {
+      i = nodes_[i].transfer == Transfer::kJump ? nodes_[i].target : nodes_[i].next;
+      if (i == kNowhere || !nodes_[i].is_code) break;
       const Words user(statements_[i].instruction);
       if (user.operands.empty()) continue;
-      const auto is_computed = [&](std::string_view name) {
-        return std::find(computed.begin(), computed.end(), name) != computed.end();
+      const auto reads = [&](const std::vector<std::string_view>& names, size_t first) {
+        return std::any_of(
+            user.operands.begin() + first, user.operands.end(),
+            [&](std::string_view name) { return std::ranges::count(names, name) != 0; });
       };
-      if (IsOneOf(user.mnemonic, {"br", "blr", "ret"}) && is_computed(user.operands[0]))
-        return true;
-      if (IsOneOf(user.mnemonic, {"add", "sub", "madd", "msub", "umaddl", "smaddl"}) &&
-          std::any_of(user.operands.begin() + 1, user.operands.end(), [&](std::string_view name) {
-            return name == words.operands[0] || is_computed(name);
-          })) {
-        computed.push_back(user.operands[0]);
-      }
+      if (IsOneOf(user.mnemonic, {"br", "blr", "ret"}) && reads(computed, 0)) return true;
+      const bool adds = IsOneOf(
+          user.mnemonic, {"add", "adds", "sub", "subs", "madd", "msub", "umaddl", "smaddl", "orr"});
+      if ((!adds && !IsOneOf(user.mnemonic, {"mov", "csel"})) || !reads(derived, 1)) continue;
+      if (adds || reads(computed, 1)) computed.push_back(user.operands[0]);
+      derived.push_back(user.operands[0]);
     }
     return false;
   }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "analyzer/abi/wrapped_calls.h"
 #include "analyzer/instrument/assembly/a64_flow.h"
 #include "analyzer/instrument/assembly/a64_footprint.h"
 #include "analyzer/instrument/assembly/a64_hooks.h"
@@ -49,9 +50,10 @@ std::string LabelOf(int statement) { return ".Ltmp_at_" + std::to_string(stateme
 
 class Rewriter {
  public:
-  Rewriter(std::span<const Statement> statements, bool is_block)
+  Rewriter(std::span<const Statement> statements, bool is_block, bool checks_accesses)
       : statements_(statements),
         is_block_(is_block),
+        checks_accesses_(checks_accesses),
         nodes_(AnalyzeFlow(statements, is_block)),
         plans_(nodes_.size()) {}
 
@@ -59,6 +61,7 @@ class Rewriter {
     for (int i = 0; i < end(); ++i) {
       if (nodes_[i].is_code) plans_[i].kind = KindOf(FootprintAt(i));
       if (nodes_[i].target_is_relative) plans_[nodes_[i].target].needs_label = true;
+      if (NeedsWrapper(i)) Raise(Effect::kSynchronizes);
     }
     FindPathsToStores();
     for (int i = 0; i < end(); ++i) {
@@ -97,10 +100,25 @@ class Rewriter {
   }
 
   // What is reached from sp is the code's own spill, which no other thread knows of.
-  static Kind KindOf(const Footprint& footprint) {
+  Kind KindOf(const Footprint& footprint) const {
     const bool is_plain = footprint.kind == Kind::kPlain || footprint.kind == Kind::kPredicated ||
                           footprint.kind == Kind::kWholeRegister;
-    return is_plain && footprint.address.base == "sp" ? Kind::kNothing : footprint.kind;
+    const bool is_left_out = checks_accesses_ ? is_plain && footprint.address.base == "sp"
+                                              : is_plain || footprint.kind == Kind::kRequest ||
+                                                    footprint.kind == Kind::kUnseen;
+    return is_left_out ? Kind::kNothing : footprint.kind;
+  }
+
+  // Whether this calls a library function whose buffers count as accesses, or jumps to one.
+  bool NeedsWrapper(int i) const {
+    const Node& node = nodes_[i];
+    if (!checks_accesses_ || node.target != kNowhere ||
+        (node.transfer != Transfer::kCall && node.transfer != Transfer::kJump)) {
+      return false;
+    }
+    const Words words(statements_[i].instruction);
+    return words.operands.size() == 1 &&
+           std::ranges::count(abi::kWrappedCalls, words.operands[0]) != 0;
   }
 
   int BranchTarget(int i) const {
@@ -271,6 +289,11 @@ class Rewriter {
       return statements_[i].text + "\n";
     const std::string target =
         node.target_is_relative ? LabelOf(node.target) : std::string(words.operands.back());
+    // The linker must still look for the program's own definition in its archives.
+    if (NeedsWrapper(i)) {
+      return ".globl " + target + "\n" +
+             Spell(words.mnemonic, words, std::string(abi::kWrapperPrefix) + target);
+    }
     const bool leaves = plans_[i].leaves_when_taken;
     if (node.transfer == Transfer::kConditional && (leaves || MayFallShort(i, words))) {
       const std::string skip = ".Ltmp_skip_" + std::to_string(i);
@@ -283,6 +306,7 @@ class Rewriter {
 
   std::span<const Statement> statements_;
   bool is_block_;
+  bool checks_accesses_;
   std::vector<Node> nodes_;
   std::vector<Plan> plans_;
   std::optional<bool> waits_or_clears_;
@@ -292,8 +316,8 @@ class Rewriter {
 
 }  // namespace
 
-Rewritten Rewrite(std::span<const Statement> statements, bool is_block) {
-  return Rewriter(statements, is_block).Run();
+Rewritten Rewrite(std::span<const Statement> statements, bool is_block, bool checks_accesses) {
+  return Rewriter(statements, is_block, checks_accesses).Run();
 }
 
 }  // namespace racegate::assembly::a64

@@ -12,7 +12,9 @@ namespace racegate::assembly::a64 {
 
 // `is_block` tells an asm statement inside a function from a file's worth of functions. In a block,
 // the caller replaces kSitePlaceholder; elsewhere each hook is its own site.
-Rewritten Rewrite(std::span<const Statement> statements, bool is_block);
+// Without `checks_accesses`, only atomics and fences get hooks.
+Rewritten Rewrite(std::span<const Statement> statements, bool is_block,
+                  bool checks_accesses = true);
 
 }  // namespace racegate::assembly::a64
 

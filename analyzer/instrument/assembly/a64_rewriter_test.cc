@@ -87,6 +87,10 @@ TEST(Rewriter, AJumpComputedFromCodeSizeFreezesItsFunctionOnly) {
   EXPECT_EQ(Outline(".globl f, g; f: adr x9, 1f; add x9, x9, x2, lsl #2; br x9\n"
                     "1: str x0, [x1]; str x0, [x1, #8]; ret; g: str x0, [x1]"),
             "UNSEEN adr add br str str ret HOOK str");
+  EXPECT_EQ(Outline("adr x9, 1f; mov x8, x9; b 2f; 1: str x0, [x1]; ret\n"
+                    "2: add x8, x8, x2; mov x7, x8; br x7"),
+            "UNSEEN adr mov b str ret add mov br");
+  EXPECT_EQ(Outline("adr x9, 1f; mov x8, x9; br x8; 1: str x0, [x1]"), "adr mov br HOOK str");
   EXPECT_EQ(Outline("adr x9, 2f; sub x9, x9, w2, uxtw; br x9; 1: str x0, [x1]; ret\n"
                     "2: .hword 2b - 1b"),
             "adr sub br HOOK str ret");

@@ -56,8 +56,10 @@ inline void ChooseForm(const llvm::InlineAsm::ConstraintInfo& constraint, const 
 
 // One asm statement.
 struct Block {
-  explicit Block(llvm::CallBase& call)
-      : call(call), assembly(*llvm::cast<llvm::InlineAsm>(call.getCalledOperand())) {
+  Block(llvm::CallBase& call, bool checks_accesses)
+      : call(call),
+        assembly(*llvm::cast<llvm::InlineAsm>(call.getCalledOperand())),
+        checks_accesses(checks_accesses) {
     llvm::SmallVector<llvm::StringRef> spellings;
     llvm::StringRef(assembly.getConstraintString()).split(spellings, ',');
     unsigned argument = 0;
@@ -96,6 +98,7 @@ struct Block {
 
   llvm::CallBase& call;
   const llvm::InlineAsm& assembly;
+  bool checks_accesses;
   std::vector<Operand> operands;
   std::vector<std::string> constraints;            // Of each operand, as written.
   std::vector<std::optional<unsigned>> arguments;  // Of each operand.
@@ -110,6 +113,7 @@ class Announcer {
   }
 
   void Range(const x86::OperandAccess& access) {
+    if (!block_.checks_accesses) return;
     Call("__racegate_range", {Address(access), builder_.getInt64(Size(access)),
                               Number(access.writes ? abi::Access::kWrite : abi::Access::kRead)});
   }
@@ -126,7 +130,7 @@ class Announcer {
   void Fence() { Call("__racegate_fence", {Number(abi::Order::kSeqCst)}); }
 
   void Unseen(llvm::StringRef what) {
-    Call("__racegate_unseen", {builder_.CreateGlobalString(what)});
+    if (block_.checks_accesses) Call("__racegate_unseen", {builder_.CreateGlobalString(what)});
   }
 
  private:

@@ -25,6 +25,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 namespace racegate::assembly {
@@ -72,9 +73,10 @@ std::vector<llvm::Instruction*> Continuations(llvm::CallBase& call) {
   std::vector<llvm::Instruction*> places;
   for (unsigned i = 0; i < call.getNumSuccessors(); ++i) {
     llvm::BasicBlock* successor = call.getSuccessor(i);
-    if (successor->getUniquePredecessor() != nullptr) {
-      places.push_back(&*successor->getFirstInsertionPt());
+    if (successor->getSinglePredecessor() == nullptr) {
+      successor = llvm::SplitKnownCriticalEdge(&call, i);  // Null for a landing pad.
     }
+    if (successor != nullptr) places.push_back(&*successor->getFirstInsertionPt());
   }
   return places;
 }
@@ -127,9 +129,9 @@ class InlineAssembly::Impl {
                                                                       : Processor::kX86_64),
         file_scope_(module.getModuleInlineAsm()) {}
 
-  Effect Instrument(llvm::CallBase& call) {
+  Effect Instrument(llvm::CallBase& call, bool checks_accesses) {
     if (call.hasMetadata(kDoneMetadata)) return Effect::kNone;
-    const Block block(call);
+    const Block block(call, checks_accesses);
     if (Trim(block.text()).empty()) return Effect::kNone;
     CollectMacros();
     MarkDone(call);
@@ -195,7 +197,7 @@ class InlineAssembly::Impl {
         processor_ == Processor::kAArch64
             ? ReplaceAll(a64::UnseenHook(Blindness::kInstruction), a64::kSitePlaceholder, ".")
             : std::string(x86::kUnseenHook);
-    InsertBefore(block, hook);
+    if (block.checks_accesses) InsertBefore(block, hook);
     return Effect::kSynchronizes;
   }
 
@@ -248,7 +250,9 @@ class InlineAssembly::Impl {
 
     x86::BlockSummary summary = x86::SummarizeBlock(listing.statements);
     summary.branches = summary.branches || block.call.isTerminator();
-    if (IsNaked(block)) return summary.unseen ? GiveUp(block, "") : Effect::kNone;
+    if (IsNaked(block)) {
+      return summary.unseen || summary.fences ? GiveUp(block, "") : Effect::kNone;
+    }
     // An operand in another segment has no address of its own.
     if (std::erase_if(summary.accesses, [&](const x86::OperandAccess& access) {
           return access.operand >= block.operands.size() || !block.arguments[access.operand] ||
@@ -258,20 +262,25 @@ class InlineAssembly::Impl {
       summary.unseen = true;
     }
     Announcer announcer(&block.call, block);
-    if (summary.unseen) announcer.Unseen("x86-64 assembly");
     if (summary.fences) announcer.Fence();
-    bool synchronizes = summary.unseen || summary.fences || summary.calls;
+    bool synchronizes = summary.fences || summary.calls;
     for (const x86::OperandAccess& access : summary.accesses) {
       // A plain look at an atomic's operand is part of that atomic, as in a spin loop.
       const bool atomic = std::ranges::any_of(summary.accesses, [&](const auto& other) {
         return other.atomic &&
                block.operands[other.operand].value == block.operands[access.operand].value;
       });
-      if (!atomic) announcer.Range(access);
-      synchronizes = synchronizes || atomic;
+      if (atomic) {
+        synchronizes = true;
+      } else if (access.may_be_skipped) {
+        summary.unseen = true;
+      } else {
+        announcer.Range(access);
+      }
     }
+    if (summary.unseen) announcer.Unseen("x86-64 assembly");
     AnnounceAtomics(block, summary);
-    if (synchronizes) return Effect::kSynchronizes;
+    if (synchronizes || summary.unseen) return Effect::kSynchronizes;
     return summary.accesses.empty() ? Effect::kNone : Effect::kAccesses;
   }
 
@@ -289,7 +298,8 @@ class InlineAssembly::Impl {
     bool shares_macros = false;
     const Listing listing = ListBlock(*text, shares_macros);
     if (!listing.errors.empty()) return GiveUp(block, "assembly that cannot be read on its own");
-    Rewritten rewritten = a64::Rewrite(listing.statements, /*is_block=*/true);
+    Rewritten rewritten =
+        a64::Rewrite(listing.statements, /*is_block=*/true, block.checks_accesses);
     // A listing has no macros, so all who share one must be rewritten, or none.
     if (rewritten.effect == Effect::kNone && !shares_macros) return Effect::kNone;
 
@@ -417,7 +427,9 @@ class InlineAssembly::Impl {
 InlineAssembly::InlineAssembly(llvm::Module& module) : impl_(std::make_unique<Impl>(module)) {}
 InlineAssembly::~InlineAssembly() = default;
 
-Effect InlineAssembly::Instrument(llvm::CallBase& call) { return impl_->Instrument(call); }
+Effect InlineAssembly::Instrument(llvm::CallBase& call, bool checks_accesses) {
+  return impl_->Instrument(call, checks_accesses);
+}
 
 void InlineAssembly::InstrumentFileScope() { impl_->InstrumentFileScope(); }
 

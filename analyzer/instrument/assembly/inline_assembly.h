@@ -21,10 +21,11 @@ class InlineAssembly {
   ~InlineAssembly();
 
   // `call` is a call, invoke or callbr of inline assembly, given once, and after all inlining.
-  // It stays valid, and no basic block is added or split. Calls of the runtime and of further
+  // It stays valid, but the edges of a callbr may be split. Calls of the runtime and of further
   // inline assembly may be inserted around it; those must not be instrumented in turn.
+  // Without `checks_accesses`, only its atomics and fences are announced.
   // A naked function gets only assembly, and needs no shadow frame whatever the effect.
-  Effect Instrument(llvm::CallBase& call);
+  Effect Instrument(llvm::CallBase& call, bool checks_accesses);
 
   // Rewrites the module's file-scope assembly. Call it once, at any time.
   void InstrumentFileScope();

@@ -34,8 +34,11 @@ llvm::Expected<std::string> Instrument(llvm::StringRef text) {
   for (const std::string& symbol : symbols) prelude += symbol + "\n";
   const Processor processor =
       architecture == llvm::Triple::aarch64 ? Processor::kAArch64 : Processor::kX86_64;
+  // The name goes between the quotes of line markers.
+  const std::string name =
+      ReplaceAll(ReplaceAll(ReplaceAll(input, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n");
   const Listing listing = Lister(processor).List(
-      {.text = text, .name = input, .include_directories = directories, .prelude = prelude});
+      {.text = text, .name = name, .include_directories = directories, .prelude = prelude});
   if (!listing.errors.empty()) {
     return llvm::createStringError("cannot assemble " + input + "\n" +
                                    llvm::StringRef(listing.errors).rtrim());

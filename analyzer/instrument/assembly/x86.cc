@@ -1,6 +1,7 @@
 #include "analyzer/instrument/assembly/x86.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "analyzer/instrument/assembly/operands.h"
@@ -94,9 +95,11 @@ Meaning MeaningOf(const Statement& statement, bool& locked) {
   const bool in_thread_block = memory->find("fs:[") != kNpos && ParseInteger(address);
   if (in_thread_block || address.find("@GOT") != kNpos) return result(Touch::kNothing);
 
-  // With a mask, the size is only a bound.
+  // With a mask, the size is only a bound. A bit's number in a register may select any byte.
+  const bool indexes_bits =
+      IsOneOf(name, {"bt", "btc", "btr", "bts"}) && !ParseInteger(words.operands.back());
   Meaning meaning = result(Touch::kOperand);
-  if (text.find("{k") != kNpos || name.find("maskmov") != kNpos ||
+  if (text.find("{k") != kNpos || name.find("maskmov") != kNpos || indexes_bits ||
       !ParseOperandAddress(address, meaning.access)) {
     return result(Touch::kUnseen);
   }
@@ -109,15 +112,31 @@ Meaning MeaningOf(const Statement& statement, bool& locked) {
   return meaning;
 }
 
-// Calls `visit(index, meaning)` for each instruction. Numbers count where control falls into them.
+bool Branches(std::string_view mnemonic) { return StartsWithOneOf(mnemonic, {"j", "loop"}); }
+
+// The names of functions, and of the places that branches and calls lead to.
+std::unordered_set<std::string_view> CodeLabels(std::span<const Statement> statements) {
+  std::unordered_set<std::string_view> labels;
+  for (const Statement& statement : statements) {
+    const Words words(statement.kind == Kind::kOther ? statement.text : statement.instruction);
+    if (!words.operands.empty() && (Branches(words.mnemonic) || words.mnemonic == "call" ||
+                                    words.operands.back() == "@function")) {
+      labels.insert(words.operands[0]);
+    }
+  }
+  return labels;
+}
+
+// Calls `visit(index, meaning)` for each instruction. Numbers count where control reaches them.
 template <typename Visitor>
 void ForEachInstruction(std::span<const Statement> statements, bool is_block, Visitor visit) {
+  const std::unordered_set<std::string_view> code_labels = CodeLabels(statements);
   bool reached = is_block;
   bool locked = false;
   for (size_t i = 0; i < statements.size(); ++i) {
     const Kind kind = statements[i].kind;
     if (kind == Kind::kSection) reached = is_block && statements[i].text == statements[0].text;
-    if (kind == Kind::kLabel && !is_block) reached = false;
+    if (kind == Kind::kLabel && !is_block) reached = code_labels.contains(statements[i].label());
     if (kind != Kind::kInstruction && !(kind == Kind::kWord && reached)) continue;
     const Meaning meaning = MeaningOf(statements[i], locked);
     reached = is_block || !IsOneOf(meaning.mnemonic, {"jmp", "ret", "ud2", "?"});
@@ -125,17 +144,28 @@ void ForEachInstruction(std::span<const Statement> statements, bool is_block, Vi
   }
 }
 
-bool Branches(std::string_view mnemonic) { return StartsWithOneOf(mnemonic, {"j", "loop"}); }
-
 }  // namespace
 
 BlockSummary SummarizeBlock(std::span<const Statement> statements) {
   BlockSummary summary;
-  ForEachInstruction(statements, true, [&](size_t /*index*/, const Meaning& meaning) {
-    summary.branches = summary.branches || Branches(meaning.mnemonic);
+  std::unordered_set<std::string_view> earlier_labels;
+  size_t scanned = 0;
+  bool may_skip = false;
+  ForEachInstruction(statements, true, [&](size_t i, Meaning meaning) {
+    for (; scanned < i; ++scanned) {
+      if (statements[scanned].kind == Kind::kLabel)
+        earlier_labels.insert(statements[scanned].label());
+    }
+    if (Branches(meaning.mnemonic)) {
+      const Words branch(statements[i].instruction);
+      summary.branches = true;
+      may_skip =
+          may_skip || branch.operands.empty() || !earlier_labels.contains(branch.operands.back());
+    }
     summary.calls = summary.calls || meaning.mnemonic == "call";
     summary.fences = summary.fences || meaning.touch == Meaning::Touch::kFence;
     summary.unseen = summary.unseen || meaning.touch == Meaning::Touch::kUnseen;
+    meaning.access.may_be_skipped = may_skip;
     if (meaning.touch == Meaning::Touch::kOperand) summary.accesses.push_back(meaning.access);
   });
   return summary;
@@ -154,7 +184,7 @@ Rewritten RewriteFile(std::span<const Statement> statements) {
       if (kind == Kind::kLabel || kind == Kind::kSection) reported = false;
     }
     if (!std::exchange(prefixed, meaning.mnemonic.empty())) start = i;
-    if (meaning.touch != Meaning::Touch::kUnseen || std::exchange(reported, true)) return;
+    if (meaning.touch == Meaning::Touch::kNothing || std::exchange(reported, true)) return;
     result.code[start].insert(0, kUnseenHook);
     result.effect = Effect::kSynchronizes;
   });

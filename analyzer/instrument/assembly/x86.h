@@ -25,6 +25,7 @@ struct OperandAccess {
   uint32_t size = 0;  // Zero for the whole operand.
   bool writes = false;
   bool atomic = false;
+  bool may_be_skipped = false;  // A branch before it may lead past it.
 };
 
 struct BlockSummary {
@@ -38,7 +39,7 @@ struct BlockSummary {
 // Memory operands are spelled as OperandSymbol() does.
 BlockSummary SummarizeBlock(std::span<const Statement> statements);
 
-// Puts a hook before the first unseen access of each stretch of code between labels.
+// Puts a hook before the first access or fence of each stretch of code between labels.
 Rewritten RewriteFile(std::span<const Statement> statements);
 
 }  // namespace racegate::assembly::x86

@@ -26,6 +26,7 @@ std::string Summarize(std::string_view text) {
   const BlockSummary summary = SummarizeBlock(List(*expanded, /*is_block=*/true).statements);
   std::string result = summary.unseen ? "unseen" : summary.fences ? "fence" : "";
   for (const OperandAccess& access : summary.accesses) {
+    if (access.may_be_skipped) result += "perhaps ";
     result += access.atomic ? "atomic " : access.writes ? "write " : "read ";
     result += std::to_string(access.size) + "@" + std::to_string(access.offset);
   }
@@ -49,6 +50,12 @@ TEST(X86, OperandsAreAccessedWithTheInstructionsSize) {
   EXPECT_EQ(Summarize("ldmxcsr $0"), "read 4@0");
   EXPECT_EQ(Summarize("fnstcw $0"), "write 2@0");
   EXPECT_EQ(Summarize("stmxcsr $0"), "write 4@0");
+  EXPECT_EQ(Summarize("btsl $$5, $0"), "write 4@0");
+}
+
+TEST(X86, OnlyABranchForwardsMaySkipAnAccess) {
+  EXPECT_EQ(Summarize("1: decl $1; jnz 1b; movl $1, $0"), "write 4@0");
+  EXPECT_EQ(Summarize("testl $1, $1; jz 1f; movl $1, $0; 1:"), "perhaps write 4@0");
 }
 
 TEST(X86, LockedOperationsAreAtomics) {
@@ -60,21 +67,31 @@ TEST(X86, LockedOperationsAreAtomics) {
 }
 
 TEST(X86, AllElseIsUnseen) {
-  for (const char* text : {"movl (${1:q}), %eax", "rep stosb", "syscall", ".byte 0x8b, 0x00",
-                           "maskmovdqu %xmm0, %xmm1", "vmovups %zmm0, $0 {%k1}", "incl counter"}) {
+  for (const char* text :
+       {"movl (${1:q}), %eax", "rep stosb", "syscall", ".byte 0x8b, 0x00",
+        "maskmovdqu %xmm0, %xmm1", "vmovups %zmm0, $0 {%k1}", "incl counter", "lock btsl $1, $0"}) {
     EXPECT_EQ(Summarize(text), "unseen") << text;
   }
 }
 
-TEST(X86, AFileGetsOneHookInEachStretchAndNoneAfterAPrefix) {
-  const Listing listing =
-      List("f: push %rbx; lock; incl (%rdi); incl (%rsi); g: incl (%rdi); ret; t: .byte 0x8b, 0",
-           /*is_block=*/false);
+std::string HookedInFile(const std::string& text) {
   std::string hooked;
-  for (const std::string& code : RewriteFile(listing.statements).code) {
+  for (const std::string& code : RewriteFile(List(text, /*is_block=*/false).statements).code) {
     if (code.starts_with(kUnseenHook)) hooked += code.substr(kUnseenHook.size());
   }
-  EXPECT_EQ(hooked, "lock\nincl\t(%rdi)\n");
+  return hooked;
+}
+
+TEST(X86, AFileGetsOneHookInEachStretchAndNoneAfterAPrefix) {
+  EXPECT_EQ(HookedInFile("f: push %rbx; lock; incl (%rdi); incl (%rsi); g: incl (%rdi); ret"),
+            "lock\nincl\t(%rdi)\n");
+  EXPECT_EQ(HookedInFile("f: mfence; ret"), "mfence\n");
+}
+
+TEST(X86, NumbersAfterALabelAreCodeIfControlGoesThere) {
+  EXPECT_EQ(HookedInFile(".type f, @function; f: .byte 0x8b, 0; ret"), ".byte\t139\n");
+  EXPECT_EQ(HookedInFile("f: nop; 1: .byte 0x8b, 0; jnz 1b"), ".byte\t139\n");
+  EXPECT_EQ(HookedInFile("f: call abort; table: .byte 0x8b, 0"), "");
 }
 
 }  // namespace

@@ -259,6 +259,15 @@ __attribute__((naked)) void StoreNaked(uint8_t* /*p*/) {
 
 SCENARIO(naked_function, "race") { TouchesUpTo(4, StoreNaked); }
 
+__attribute__((no_sanitize("thread"))) void StoreUnchecked(uint8_t* p) {
+  asm volatile("str wzr, [%0]" : : "r"(p) : "memory");
+}
+
+SCENARIO(exempt_function, "race") {
+  RunThreads([] { racy ? StoreNaked(bytes) : StoreUnchecked(bytes); },
+             [] { *Opaque(bytes) = 1; });  // RACE
+}
+
 SCENARIO(prefetches_and_hints_touch_nothing, "none") {
   RunThreads(
       [] {

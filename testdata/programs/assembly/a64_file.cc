@@ -7,6 +7,7 @@
 extern "C" {
 void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value);
 void ClearLast(uint8_t* first, uint64_t skipped);
+void ClearWithLibrary(uint8_t* first, uint64_t size);
 }
 
 // RACY-REPORT: FillRows
@@ -19,6 +20,12 @@ SCENARIO(function_in_a_file, "race") {
     FillRows(p, 10, 40, 7);  // RACE
     asm volatile("" : "+w"(kept));
     REQUIRE(p[9 * 40] == 7 && p[16] == 0 && kept == 1.5);
+  });
+}
+
+SCENARIO(library_call_from_a_file, "race") {
+  TouchesUpTo(100, [](uint8_t* p) {
+    ClearWithLibrary(p, 100);  // RACE
   });
 }
 

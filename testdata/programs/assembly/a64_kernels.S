@@ -35,4 +35,11 @@ FUNCTION(ClearLast)
   ret
   .size ClearLast, . - ClearLast
 
+// void ClearWithLibrary(uint8_t* first, uint64_t size)
+FUNCTION(ClearWithLibrary)
+  mov x2, x1
+  mov w1, #0
+  b memset
+  .size ClearWithLibrary, . - ClearWithLibrary
+
   .section .note.GNU-stack, "", %progbits

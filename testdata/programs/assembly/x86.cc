@@ -40,6 +40,83 @@ SCENARIO(spin_lock_in_one_statement, "race") {
   RunThreads([&] { count(locks[0]); }, [&] { count(locks[racy ? 1 : 0]); });
 }
 
+// The flag is set only once the statement has begun, and each way out of it joins another path.
+[[gnu::noinline]] void AwaitIf(bool wanted, uint64_t* flag, uint64_t* begun) {
+  if (wanted) {
+    asm goto("lock incq %1; 1: cmpq $0, %0; je 1b; lock decq %0; jz %l[done]"
+             :
+             : "m"(*flag), "m"(*begun)
+             : "cc", "memory"
+             : done);
+  }
+  Opaque(flag);
+done:
+  Opaque(begun);
+}
+
+SCENARIO(locked_operation_that_branches, "race") {
+  static uint64_t flag;
+  static uint64_t begun;
+  static int message;
+  RunThreads(
+      [] {
+        while (__atomic_load_n(&begun, __ATOMIC_RELAXED) == 0) {
+        }
+        *Opaque(&message) = 1;  // RACE
+        __atomic_store_n(&flag, 1, racy ? __ATOMIC_RELAXED : __ATOMIC_RELEASE);
+      },
+      [] {
+        bool wanted = true;
+        AwaitIf(*Opaque(&wanted), &flag, &begun);
+        Use(*Opaque(&message));  // RACE
+      });
+}
+
+SCENARIO(operand_that_may_be_skipped, "unchecked") {
+  *Opaque(bytes) = 1;
+  if (racy) asm volatile("clc; jnc 1f; incb %0; 1:" : "+m"(bytes[0]) : : "cc");  // RACE
+}
+
+__attribute__((naked)) void LockNaked(pthread_mutex_t* /*mutex*/) {
+  asm("jmp pthread_mutex_lock@PLT");
+}
+
+SCENARIO(naked_function_that_locks, "race") {
+  static pthread_mutex_t mutexes[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+  static volatile int counter;
+  Turn turn;
+  RunThreads(
+      [&] {
+        pthread_mutex_lock(&mutexes[0]);
+        counter = 1;  // RACE
+        pthread_mutex_unlock(&mutexes[0]);
+        turn.Pass();
+      },
+      [&] {
+        turn.Await(1);
+        pthread_mutex_t* const mutex = &mutexes[racy ? 1 : 0];
+        int rounds = 1;
+        for (int i = *Opaque(&rounds); i > 0; --i) {
+          LockNaked(mutex);
+          counter = 2;  // RACE
+        }
+        Use(counter);
+        pthread_mutex_unlock(mutex);
+      });
+}
+
+// The name would be defined twice if the loop were copied.
+SCENARIO(loop_with_a_named_label, "race") {
+  TouchesUpTo(100, [](uint8_t* p) __attribute__((noinline)) {
+    int count = 100;
+#pragma nounroll
+    for (int i = 0, end = *Opaque(&count); i < end; ++i) {
+      asm volatile("only_once: nop");
+      p[i] = i;  // RACE
+    }
+  });
+}
+
 SCENARIO(harmless_or_unseen, "unchecked") {
   unsigned registers[4];
   __get_cpuid(1, &registers[0], &registers[1], &registers[2], &registers[3]);

@@ -50,6 +50,36 @@ class Steps(CompileTest):
         self.cc("partial.o", "-o", "program")
         self.gate("./program")
 
+    def test_own_functions_with_the_names_of_libc(self):
+        Path("own.c").write_text(
+            "double send(int* count, double weight) { return *count * weight; }\n"
+        )
+        Path("mock.c").write_text("long getrandom(void* p, long n, int flags) { return 77; }\n")
+        Path("user.c").write_text(
+            "double send(int*, double);\nlong getrandom(void*, long, int);\n"
+            "int main(void) { int n = 2; return send(&n, 1.5) + getrandom(&n, 1, 0) != 80; }\n"
+        )
+        self.cc("-c", "-fvisibility=hidden", "own.c", "mock.c")
+        self.call("ar", "rc", "mock.a", "mock.o")
+        self.cc("user.c", "own.o", "mock.a", "-o", "program")
+        self.gate("./program")
+
+    def test_a_function_that_forwards_to_libc_is_still_wrapped(self):
+        Path("shim.c").write_text(
+            "#include <dlfcn.h>\nint calls;\nlong time(long* now) {\n"
+            '  ++calls;\n  return ((long (*)(long*))dlsym(RTLD_NEXT, "time"))(now);\n}\n'
+        )
+        Path("user.c").write_text(
+            "#include <pthread.h>\nextern int calls;\nlong now;\n"
+            "void* Other(void* p) { return (void*)now; }\n"
+            "int main(int argc, char** argv) {\n  pthread_t thread;\n  long own;\n"
+            "  pthread_create(&thread, 0, Other, 0);\n  time(argc > 1 ? &now : &own);\n"
+            "  return pthread_join(thread, 0) || calls != 1;\n}\n"
+        )
+        self.cc("-D_GNU_SOURCE", "user.c", "shim.c", "-o", "program")
+        self.gate("./program")
+        self.gate("./program", "race", status=FINDINGS, says="user.c:9")
+
     def test_probes(self):
         for probe in ["-dumpversion", "-dumpmachine", "-print-search-dirs", "--version", "-v"]:
             ours, plain = (self.call(name, probe).stdout for name in ["racegate-cc", "clang-19"])
