@@ -198,9 +198,13 @@ void InstrumentCall(CallBase& any_call) {
   }
 }
 
-// The low bits of a DMB's or DSB's option say whether it orders loads, stores or both.
+// The low bits of a DMB's or DSB's option say whether it orders loads, stores or both, and the high
+// bits for whom.
 Order OrderOfArmBarrier(const CallBase& call) {
-  switch (cast<ConstantInt>(call.getArgOperand(0))->getZExtValue() & 3) {
+  constexpr uint64_t kThisCoreOnly = 1;
+  const uint64_t option = cast<ConstantInt>(call.getArgOperand(0))->getZExtValue();
+  if (option >> 2 == kThisCoreOnly) return Order::kRelaxed;
+  switch (option & 3) {
     case 0:  // A barrier against speculation.
       return Order::kRelaxed;
     case 1:
@@ -301,7 +305,7 @@ class ExclusivePairs {
           found.opening_.insert(call);
           continue;
         }
-        if (call != nullptr && CalleeName(*call) == kMarkerName) {
+        if (call != nullptr && IsMarker(*call)) {
           found.markers_inside_.insert(call);
         } else if (form == Form::kStoreExclusive ||
                    (call != nullptr && !isa<IntrinsicInst>(call))) {

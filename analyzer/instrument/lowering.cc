@@ -7,6 +7,7 @@
 
 #include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/markers.h"
+#include "analyzer/instrument/probe_groups.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -28,10 +29,6 @@ using abi::Strand;
 // Slots between the blocks of one site that differ only in their misalignment. It is odd, and far
 // enough that a walk along one of them does not soon reach the slots of another.
 constexpr uint64_t kMisalignmentSpread = 67;
-
-uint64_t ConstantOperand(const CallInst& marker, MarkerOperand operand) {
-  return cast<ConstantInt>(marker.getArgOperand(operand))->getZExtValue();
-}
 
 // Static constructors, and the bodies of tests, where most of a test suite's code is.
 bool RunsOnce(const Function& function) {
@@ -94,6 +91,12 @@ class Lowering {
  private:
   void Survey() {
     const DenseSet<const BasicBlock*> warm = FindWarmBlocks(function_);
+    for (BasicBlock& block : function_) {
+      if (warm.contains(&block)) GroupProbes(block, groups_);
+    }
+    for (const auto& [leader, followers] : groups_) {
+      for (CallInst* follower : followers) follower->removeFromParent();
+    }
     for (Instruction& instruction : instructions(function_)) {
       if (isa<ReturnInst, ResumeInst>(instruction)) {
         CallInst* tail_call = instruction.getParent()->getTerminatingMustTailCall();
@@ -108,7 +111,7 @@ class Lowering {
         landings_.push_back(invoke != nullptr ? &*invoke->getNormalDest()->getFirstInsertionPt()
                                               : call->getNextNode());
       }
-      if (CalleeName(*call) == kMarkerName) {
+      if (IsMarker(*call)) {
         markers_.emplace_back(cast<CallInst>(call), !warm.contains(call->getParent()));
       } else if (!isa<IntrinsicInst>(call) && !call->hasFnAttr(kInertAssemblyAttribute)) {
         calls_.push_back(call);
@@ -227,7 +230,6 @@ class Lowering {
     Value* pointer = marker.getArgOperand(kMarkerPointer);
     Value* size = marker.getArgOperand(kMarkerSize);
     Value* kind = builder_.getInt32(ConstantOperand(marker, kMarkerKind));
-    const auto* fixed = dyn_cast<ConstantInt>(size);
     if (marker.arg_size() > kMarkerDimensions) {
       const unsigned words = marker.arg_size() - kMarkerDimensions;
       for (unsigned i = 0; i < words; ++i) {
@@ -236,15 +238,33 @@ class Lowering {
       }
       CallRuntime(builder_, "__racegate_strided",
                   {Address(pointer), size, kind, Dimensions(), builder_.getInt32(words / 2)});
-    } else if (is_cold || fixed == nullptr || fixed->getZExtValue() > abi::kMaxProbeSize) {
+    } else if (is_cold || !FitsProbe(marker)) {
       CallRuntime(builder_, "__racegate_range", {Address(pointer), size, kind});
-    } else if (!fixed->isZero()) {
-      Probe(marker, fixed->getZExtValue());
+    } else if (const auto group = groups_.find(&marker); group != groups_.end()) {
+      ProbeGroup(marker, group->second);
+    } else {
+      Probe(marker);
     }
     marker.eraseFromParent();
   }
 
-  void Probe(const CallInst& marker, uint32_t size) {
+  void ProbeGroup(const CallInst& leader, ArrayRef<CallInst*> followers) {
+    BasicBlock* start = builder_.GetInsertBlock();
+    BasicBlock* done = SplitBlock(start, builder_.GetInsertPoint());
+    Instruction* end = start->getTerminator();
+    builder_.SetInsertPoint(end);
+    Probe(leader, done);
+    for (CallInst* follower : followers) {
+      builder_.SetInsertPoint(end);
+      Probe(*follower);
+      follower->deleteValue();
+    }
+  }
+
+  // If there is an `if_marked`, control goes there when the mark was set already.
+  void Probe(const CallInst& marker, BasicBlock* if_marked = nullptr) {
+    builder_.SetCurrentDebugLocation(marker.getDebugLoc());
+    const uint32_t size = ConstantOperand(marker, kMarkerSize);
     const uint32_t shift = std::countr_zero(size);
     const uint32_t shape = abi::ProbeShape(
         static_cast<abi::Access>(ConstantOperand(marker, kMarkerKind)), shift, size);
@@ -282,9 +302,16 @@ class Lowering {
     SplitBlockAndInsertIfThenElse(missed, builder_.GetInsertPoint(), &miss, &hit, rarely_);
 
     builder_.SetInsertPoint(hit);
-    Store(builder_.getInt8(1),
-          builder_.CreatePtrAdd(strand_, builder_.CreateAnd(position, abi::kMarks - 1)),
-          offsetof(Strand, marks));
+    Value* mark = builder_.CreatePtrAdd(strand_, builder_.CreateAnd(position, abi::kMarks - 1));
+    if (if_marked != nullptr) {
+      Value* marked =
+          builder_.CreateIsNotNull(Load(builder_.getInt8Ty(), mark, offsetof(Strand, marks)));
+      BasicBlock* test = hit->getParent();
+      BasicBlock* unmarked = SplitBlock(test, hit->getIterator());
+      ReplaceInstWithInst(test->getTerminator(), BranchInst::Create(if_marked, unmarked, marked));
+      builder_.SetInsertPoint(hit);
+    }
+    Store(builder_.getInt8(1), mark, offsetof(Strand, marks));
 
     builder_.SetInsertPoint(miss);
     builder_.SetCurrentDebugLocation(marker.getDebugLoc());
@@ -337,6 +364,7 @@ class Lowering {
   MDNode* rarely_;
 
   std::vector<std::pair<CallInst*, bool>> markers_;  // Each with whether it is in cold code.
+  ProbeGroups groups_;  // The followers are in no block, and not in markers_.
   std::vector<CallBase*> calls_;
   std::vector<Instruction*> landings_;  // Where control may arrive from a deeper frame.
   std::vector<Instruction*> exits_;

@@ -1,5 +1,6 @@
 #include "analyzer/instrument/markers.h"
 
+#include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/source_lines.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ModRef.h"
@@ -82,6 +83,18 @@ Value* LaneAddress(IRBuilder<>& builder, const LaneAccess& access, Value* lane) 
 }
 
 }  // namespace
+
+bool IsMarker(const CallBase& call) { return CalleeName(call) == kMarkerName; }
+
+uint64_t ConstantOperand(const CallInst& marker, MarkerOperand operand) {
+  return cast<ConstantInt>(marker.getArgOperand(operand))->getZExtValue();
+}
+
+bool FitsProbe(const CallInst& marker) {
+  const auto* size = dyn_cast<ConstantInt>(marker.getArgOperand(kMarkerSize));
+  return marker.arg_size() == kMarkerDimensions && size != nullptr && !size->isZero() &&
+         size->getZExtValue() <= abi::kMaxProbeSize;
+}
 
 CallInst* Mark(const Access& access, ArrayRef<Value*> dimensions) {
   IRBuilder<> builder(access.site.before);

@@ -23,6 +23,12 @@ enum MarkerOperand : uint8_t {
   kMarkerDimensions,  // And those after it: a stride and a count for each dimension.
 };
 
+bool IsMarker(const llvm::CallBase& call);
+uint64_t ConstantOperand(const llvm::CallInst& marker, MarkerOperand operand);
+
+// Whether the marker is one run of a fixed size, which a mark can stand for.
+bool FitsProbe(const llvm::CallInst& marker);
+
 llvm::CallInst* Mark(const Access& access, llvm::ArrayRef<llvm::Value*> dimensions = {});
 
 // Adds a loop over the lanes.

@@ -74,6 +74,17 @@ int Padded(const int* in, int width, int shift) {
 // CHECK: call preserve_mostcc
 int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }
 
+// If the first line's mark is set already, the other two probes are skipped.
+// CHECK-LABEL: define {{.*}} @Pixel(
+// CHECK: call preserve_mostcc
+// CHECK: load volatile i8
+// CHECK-COUNT-2: call preserve_mostcc
+void Pixel(float* pixel, float weight) {
+  pixel[0] *= weight;
+  pixel[1] *= weight;
+  pixel[2] *= weight;
+}
+
 // CHECK-LABEL: define {{.*}} @Private(
 // CHECK-NOT: __racegate_strand
 // CHECK: ret i32

@@ -97,6 +97,8 @@ class _Generator:
             f"Quiet(&words[{index}]);",
             f"if ({self._condition()}) fields->totals[0] += sum;",
             f"sum += {self._condition()} ? fields->totals[1] : fields->totals[2];",
+            f"{{ long own = 2; sum += *({self._condition()} ? &fields->totals[1] : &own) + 1; }}",
+            f"{{ long t = m, *p = fields->totals; if ({self._condition()}) p = &t; sum ^= *p; }}",
             *[f"fields->bytes[{index}] = sum;", f"sum += fields->next->bytes[{index}];"] * 2,
             f"bytes[{self._variable()} * fields->step + fields->offset] = sum;",
             "*(fields->walker += fields->step) = sum;",
@@ -105,6 +107,20 @@ class _Generator:
             f"sum += wrapping[int(u - unsigned({self._variable()}) * 2)];",
             f"if (fields->count > 4) bytes[{index}] = sum;",
         )
+
+    def _record(self) -> list[str]:
+        """Lines at fixed distances from one pointer, which often comes back to the same place."""
+        array = self._pick("bytes", "halves", "words", "longs")
+        i = self._variable()
+        index = self._pick(f"table[{i} & 255]", f"{i} / 2", f"long({i}) * 3", self._index())
+        lines = [f"{{ auto* record = &{array}[{index}];"]
+        for _ in range(self._random.randint(2, 4)):
+            field = f"record[{self._random.randint(-2, 3)}]"
+            guard = self._pick("", "", "", f"if ({self._condition()}) ")
+            lines.append(guard + self._pick(f"{field} += sum;", f"sum += {field};"))
+            if self._disturbed and self._random.random() < 0.1:
+                lines.append(self._disturbance())
+        return [*lines, "}"]
 
     def _disturbance(self) -> str:
         condition = self._condition()
@@ -136,6 +152,8 @@ class _Generator:
                 lines.append("}")
             elif self._disturbed and self._random.random() < 0.3:
                 lines.append(self._disturbance())
+            elif self._random.random() < 0.12:
+                lines += self._record()
             else:
                 lines.append(self._access())
         return lines

@@ -116,6 +116,56 @@ SCENARIO(branches_keep_their_lines, "race") {
              [] { Use(*Opaque(&shared)); });  // RACE
 }
 
+// The first line's mark stands for all three, but only until the thread synchronizes.
+[[gnu::noinline]] void Brighten(int* pixels, int count) {
+  for (int i = 0; i < count; ++i) {
+    int* pixel = &pixels[Hidden(i / 4) * 3];
+    pixel[0] += 1;
+    pixel[1] += 2;
+    pixel[2] += 3;  // RACE
+  }
+}
+
+SCENARIO(lines_that_share_a_probe, "race") {
+  static int pixels[3 * 40];
+  static pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, nullptr, 2);
+  RunThreads(
+      [] {
+        for (int round = 0, rounds = Hidden(2); round < rounds; ++round) {
+          Brighten(pixels, 4 * 30);
+          pthread_barrier_wait(&barrier);
+        }
+      },
+      [] {
+        pthread_barrier_wait(&barrier);
+        Use(Opaque(pixels)[racy ? 3 * 30 - 1 : 3 * 30]);  // RACE
+        pthread_barrier_wait(&barrier);
+      });
+}
+
+SCENARIO(local_that_escapes_as_a_distance, "race") {
+  static char origin;
+  static uintptr_t distance;
+  Turn turn;
+  RunThreads(
+      [&] {
+        int local[2];
+        __atomic_store_n(&distance, uintptr_t(local) - uintptr_t(Opaque(&origin)),
+                         __ATOMIC_RELEASE);
+        static_cast<volatile int*>(local)[Hidden(0)] = 1;  // RACE
+        turn.Pass();
+        turn.Await(2);
+      },
+      [&] {
+        turn.Await(1);
+        const uintptr_t address =
+            uintptr_t(Opaque(&origin)) + __atomic_load_n(&distance, __ATOMIC_ACQUIRE);
+        Use(reinterpret_cast<int*>(address)[racy ? 0 : 1]);  // RACE
+        turn.Pass();
+      });
+}
+
 SCENARIO(lock_inside_loop, "race") {
   static int slots[32];
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
