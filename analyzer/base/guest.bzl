@@ -38,7 +38,7 @@ def guest_library(name, srcs = [], copts = [], one_unit = False, **kwargs):
             "-Wglobal-constructors",
         ] + select({
             # Population count and 64-bit vector compares, which any processor since 2011 has.
-            "@platforms//cpu:x86_64": ["-march=x86-64-v2"],
+            "@platforms//cpu:x86_64": ["-march=x86-64-v2", "-mprfchw"],
             "//conditions:default": [],
         }) + copts,
         linkstatic = True,

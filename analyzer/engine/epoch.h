@@ -58,6 +58,11 @@ constexpr bool AtLeastAsStrong(Site stronger, Site weaker) {
   return (w & ~s & kWriteBit) == 0 && (s & ~w & kAtomicBit) == 0;
 }
 
+constexpr bool Writes(Site site) { return (static_cast<uint32_t>(site) & kWriteBit) != 0; }
+
+// Whether an earlier record of the same epoch may stand for an access. See race_check.h.
+enum class History : uint8_t { kKeep, kDrop };
+
 struct Stamp {
   Epoch epoch;
   Site site;

@@ -27,6 +27,21 @@ void Line::SettleLeases(uint64_t bytes) {
   }
 }
 
+void Line::DropCovered() {
+  // The search is quadratic, and a longer list is one of many threads.
+  constexpr uint32_t kLongest = 64;
+  for (uint32_t i = 0; capacity_ <= kLongest && i < capacity_; ++i) {
+    const Stamp& weak = Stamps()[i];
+    for (uint32_t j = 0; j < capacity_ && Masks()[i] != 0; ++j) {
+      const Stamp& strong = Stamps()[j];
+      if (j != i && (Masks()[i] & ~Masks()[j]) == 0 && strong.epoch == weak.epoch &&
+          strong.situation == weak.situation && AtLeastAsStrong(strong.site, weak.site)) {
+        Masks()[i] = 0;
+      }
+    }
+  }
+}
+
 void Line::Clear() {
   if (Masks() != nullptr) base::Deallocate(Masks(), capacity_ * kRecordBytes);
   *this = {};

@@ -7,13 +7,12 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 
 #include "analyzer/engine/epoch.h"
 
 namespace racegate::engine {
-
-inline constexpr uint32_t kLineBytes = 64;
 
 // Masks lie apart from stamps, so that a search reads only the stamps that matter. A zero mask is a
 // vacant place. The line is empty when it is zero bytes, and has no destructor.
@@ -52,14 +51,16 @@ class Line {
   // Extends the record with this stamp, or makes one.
   void Add(const Stamp& stamp, uint64_t mask);
 
-  // Returns a vacant place, or the capacity.
-  uint32_t Erase(uint64_t bytes) {
-    uint64_t* masks = Masks();
-    uint32_t vacant = capacity_;
-    for (uint32_t i = vacant; i-- > 0;) vacant = (masks[i] &= ~bytes) == 0 ? i : vacant;
-    read_ &= ~bytes;
-    written_ &= ~bytes;
-    return vacant;
+  // Takes these bytes from the record with this stamp. Returns a vacant place, or the capacity.
+  uint32_t Vacate(const Stamp& stamp, uint64_t bytes) {
+    for (uint32_t i = 0; i < capacity_; ++i) {
+      if (Masks()[i] != 0 && Stamps()[i] == stamp) Masks()[i] &= ~bytes;
+    }
+    return std::find(Masks(), Masks() + capacity_, 0) - Masks();
+  }
+
+  void Erase(uint64_t bytes) {
+    for (uint64_t& mask : std::span(Masks(), Capacity())) mask &= ~bytes;
   }
 
   void Clear();
@@ -89,28 +90,19 @@ class Line {
     return {~(apart[0] | apart[1]) & all, (vacant[0] | vacant[1]) & all};
   }
 
-  // Whether this epoch has recorded all these bytes, at least as strongly.
-  bool Saw(Epoch epoch, uint64_t bytes, bool writes) const {
-    return epoch_ == epoch && (bytes & ~(writes ? written_ : read_)) == 0;
-  }
-  Epoch LatestEpoch() const { return epoch_; }
+  // Whether this epoch was also the last to add a record, and so may have one to extend.
+  bool Revisit(Epoch epoch) { return std::exchange(latest_, epoch) == epoch; }
 
-  void NoteRecorded(Epoch epoch, uint64_t bytes, AccessKind kind) {
-    const uint64_t kept = std::exchange(epoch_, epoch) == epoch ? ~uint64_t{0} : 0;
-    read_ = (read_ & kept) | (kind <= AccessKind::kWrite ? bytes : 0);
-    written_ = (written_ & kept) | (kind == AccessKind::kWrite ? bytes : 0);
+  // Drops each record that another of its epoch and situation covers, at least as strongly.
+  void DropCovered();
+  bool Empty() const {
+    return std::all_of(Masks(), Masks() + capacity_, [](uint64_t mask) { return mask == 0; });
   }
 
  private:
   void Grow();
 
-  // The latest epoch to be recorded here, and the bytes that it has recorded with plain accesses.
-  // A write counts as a read too.
-  Epoch epoch_;
-  uint64_t read_;
-  uint64_t written_;
-
-  // One word, so that a line takes 32 bytes.
+  Epoch latest_;
   uint64_t block_ : 44;  // In units of 16 bytes. The stamps follow the masks.
   uint64_t capacity_ : 20;
 };

@@ -6,34 +6,6 @@
 
 namespace racegate::engine {
 
-Shape Shape::Of(const Region& region) {
-  const int begin = static_cast<int>(region.begin) - int{kPageBytes};
-  if (region.count == 1) {
-    return Run(std::max(begin, 0),
-               std::min<int>(begin + static_cast<int>(region.size), kPageBytes));
-  }
-  return {static_cast<int16_t>(begin), static_cast<uint16_t>(region.size),
-          static_cast<uint16_t>(region.stride), static_cast<uint16_t>(region.count)};
-}
-
-uint64_t Shape::StridedMask(uint32_t line) const {
-  const int start = begin - static_cast<int>(line * kLineBytes);
-  int index = start + size > 0 ? 0 : -(start + size) / stride + 1;
-  uint64_t mask = 0;
-  for (int at = start + index * stride; index < count && at < int{kLineBytes};
-       ++index, at += stride) {
-    mask |= BitRange(std::max(at, 0), std::min<int>(at + size, kLineBytes));
-  }
-  return mask;
-}
-
-bool Shape::MayMeet(const Shape& other) const {
-  const int period = std::max(stride, other.stride);
-  if (period == 0 || (count > 1 && other.count > 1 && stride != other.stride)) return true;
-  const int phase = ((other.begin - begin) % period + period) % period;
-  return phase < size || phase + other.size > period;
-}
-
 void Page::MakeLines() {
   if (lines != nullptr) return;
   __atomic_store_n(&lines, new (base::Allocate(kLines * sizeof *lines)) Line[kLines](),
@@ -42,15 +14,14 @@ void Page::MakeLines() {
 
 void Page::MakeTags() {
   constexpr uint32_t kTags = kPageBytes / kTagBytes;
-  tags = new (base::Allocate(kTags * sizeof *tags)) uint64_t[kTags]();
+  __atomic_store_n(&tags, new (base::Allocate(kTags * sizeof *tags)) uint64_t[kTags](),
+                   __ATOMIC_RELEASE);
 }
 
 void Page::Spill(const SpanRecord& span) {
   MakeLines();
-  for (uint64_t rest = span.shape.Lines(); rest != 0; rest &= rest - 1) {
-    const int line = std::countr_zero(rest);
-    if (const uint64_t mask = span.shape.Mask(line)) UseLine(line).Add(span.stamp, mask);
-  }
+  span.shape.ForEachMask(
+      [&](uint32_t line, uint64_t mask) { UseLine(line).Add(span.stamp, mask); });
 }
 
 template <typename Chosen>
@@ -113,42 +84,55 @@ void Page::SettleLeases(const Shape& shape) {
   }
 }
 
+void Page::DropLines() {
+  while (used_lines != 0) DropLine(std::countr_zero(used_lines));
+  if (lines != nullptr) base::Deallocate(lines, kLines * sizeof *lines);
+  __atomic_store_n(&lines, nullptr, __ATOMIC_RELAXED);
+}
+
 void Page::Erase(uint32_t begin, uint32_t end) {
   const Shape erased = Shape::Run(begin, end);
   if (has_leases) SettleLeases(erased);
   if (erased.size < kPageBytes) {
+    if (packing == Packing::kSheet && !Sheet::Fits(begin, end)) Unpack();
     if (spans.Size() != 0) EraseSpans(erased);
     for (uint64_t rest = used_lines & erased.Lines(); rest != 0; rest &= rest - 1) {
       lines[std::countr_zero(rest)].Erase(erased.Mask(std::countr_zero(rest)));
     }
+    if (packing == Packing::kSheet) sheet.Erase(begin, end);
+    if (packing == Packing::kCells) {
+      erased.ForEachMask([&](uint32_t line, uint64_t mask) { GetCells()->Erase(line, mask); });
+    }
     return;
   }
   spans.Clear();
-  for (; used_lines != 0; used_lines &= used_lines - 1) lines[std::countr_zero(used_lines)].Clear();
-  if (lines != nullptr) base::Deallocate(lines, kLines * sizeof *lines);
-  __atomic_store_n(&lines, nullptr, __ATOMIC_RELAXED);
+  DropLines();
+  DropPacked();
   raced = has_leases = lean = false;
-  line_checks = 0;
+  checks_to_review = reviews = 0;
 }
 
-void Page::Replace(uint32_t begin, uint32_t end, const Stamp& stamp) {
+void Page::Replace(uintptr_t address, uint32_t begin, uint32_t end, const Stamp& stamp) {
   const Shape shape = Shape::Run(begin, end);
+  if (packing == Packing::kSheet && shape.size < kPageBytes && (used_lines & shape.Lines()) == 0 &&
+      sheet.Replace(begin, end, stamp)) {
+    return;
+  }
+  Erase(begin, end);
   if (!WantsLines(shape)) {
-    Erase(begin, end);
+    Unpack();
     return AddSpan({stamp, shape});
   }
-  if (has_leases) SettleLeases(shape);
-  if (spans.Size() != 0) EraseSpans(shape);
-  for (uint32_t index = begin / kLineBytes; index * kLineBytes < end; ++index) {
-    Line& line = UseLine(index);
-    const uint64_t mask = shape.Mask(index);
-    line.Put(line.Erase(mask), stamp, mask);
-  }
+  shape.ForEachMask([&](uint32_t line, uint64_t mask) {
+    if (const uint64_t rest = AddPacked(line, mask, stamp)) UseLine(line).Add(stamp, rest);
+  });
+  NoteUse(address);
 }
 
 void Page::Attach(Resident& resident) {
   if (residents == nullptr) {
-    residents = new (base::Allocate(kLines * sizeof(void*))) Resident*[kLines]();
+    __atomic_store_n(&residents, new (base::Allocate(kLines * sizeof(void*))) Resident*[kLines](),
+                     __ATOMIC_RELEASE);
   }
   const uint32_t line = resident.offset / kLineBytes;
   resident.next = std::exchange(residents[line], &resident);
@@ -171,7 +155,9 @@ bool Page::SelfCheck() const {
     const Line& line = lines[index];
     if (line.Capacity() > 0 && (used_lines >> index & 1) == 0) return false;
   }
-  return true;
+  return sheet.Exists() == (packing == Packing::kSheet) &&
+         (GetCells() != nullptr) == (packing == Packing::kCells) &&
+         (packing == Packing::kNone || (lean && !raced && spans.Size() == 0));
 }
 
 }  // namespace racegate::engine

@@ -1,9 +1,13 @@
 // The history of 4 KiB of the program's memory.
 //
-// A record is a stamp and the bytes that it applies to: a span, which is a region and so costs the
-// same for a page as for a word, or a mask over one 64-byte line. Records may overlap. Each is an
-// access that really happened, so keeping one too long is harmless; all that matters is that none
-// is dropped while it could be the only witness of a race.
+// A record is a stamp and the bytes that it applies to. Records may overlap. Each is an access that
+// really happened, so keeping one too long is harmless; all that matters is that none is dropped
+// while it could be the only witness of a race.
+//
+// Long runs are kept as spans, and the rest in a list for each 64-byte line. Those lists are too
+// dear for bulk data that is used piecemeal, so such a page becomes lean (see race_check.h) and is
+// packed, into a sheet or into cells. A packed page has no spans, and its lists hold only leases
+// and what did not fit.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_PAGE_H_
 #define RACEGATE_ANALYZER_ENGINE_PAGE_H_
@@ -17,132 +21,16 @@
 
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/engine/cells.h"
 #include "analyzer/engine/epoch.h"
 #include "analyzer/engine/line.h"
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shape.h"
+#include "analyzer/engine/sheet.h"
+#include "analyzer/engine/span_list.h"
 
 namespace racegate::engine {
 
-inline constexpr uint32_t kPageBytes = 4096;
 inline constexpr uint32_t kTagBytes = 16;
-inline constexpr uint32_t kLines = kPageBytes / kLineBytes;
-
-// Bits [begin, end) of a word, where begin < end <= 64.
-constexpr uint64_t BitRange(uint32_t begin, uint32_t end) {
-  return (~uint64_t{0} >> (64 - (end - begin))) << begin;
-}
-
-// Calls visit(begin, end) for each run of set bits, in ascending order.
-template <typename Visitor>
-inline void ForEachBitRun(uint64_t bits, const Visitor& visit) {
-  while (bits != 0) {
-    const uint64_t past_run = bits + (bits & -bits);
-    visit(static_cast<uint32_t>(std::countr_zero(bits)),
-          static_cast<uint32_t>(std::countr_zero(past_run)));
-    bits &= past_run;
-  }
-}
-
-// The part of a region that lies in one page. A single run lies wholly inside it; the first and
-// last of several may stick out, and those bytes do not count.
-struct Shape {
-  int16_t begin;
-  uint16_t size;
-  uint16_t stride;
-  uint16_t count;
-
-  static Shape Run(uint32_t begin, uint32_t end) {
-    return {static_cast<int16_t>(begin), static_cast<uint16_t>(end - begin), 0, 1};
-  }
-  // Regions here count from one page below, so that they are never negative.
-  static Shape Of(const Region& region);
-  Region AsRegion() const {
-    return {static_cast<uintptr_t>(begin + int{kPageBytes}), size, stride, count};
-  }
-
-  uint32_t Low() const { return std::max<int>(begin, 0); }
-  uint32_t High() const { return std::min<int>(begin + (count - 1) * stride + size, kPageBytes); }
-  bool Near(const Shape& other) const { return Low() < other.High() && other.Low() < High(); }
-  // The lines from its first byte to its last.
-  uint64_t Lines() const { return BitRange(Low() / kLineBytes, (High() - 1) / kLineBytes + 1); }
-  // Its bytes in a line that is one of Lines().
-  uint64_t Mask(uint32_t line) const {
-    if (count > 1) return StridedMask(line);
-    const uint32_t first = line * kLineBytes;
-    return BitRange(std::max<uint32_t>(begin, first) - first,
-                    std::min<uint32_t>(begin + size - first, kLineBytes));
-  }
-  // False only if the two have no byte in common.
-  bool MayMeet(const Shape& other) const;
-
-  bool operator==(const Shape&) const = default;
-
- private:
-  uint64_t StridedMask(uint32_t line) const;
-};
-
-struct SpanRecord {
-  Stamp stamp;
-  Shape shape;
-};
-
-// An unordered list in one block. It is empty when it is zero bytes, and has no destructor.
-class SpanList {
- public:
-  using Record = SpanRecord;
-
-  uint32_t Size() const { return block_ != nullptr ? block_->size : 0; }
-  // NOLINTBEGIN(readability-identifier-naming): the names that a range-for calls.
-  Record* begin() const { return block_ != nullptr ? block_->Records() : nullptr; }
-  Record* end() const { return begin() + Size(); }
-  // NOLINTEND(readability-identifier-naming)
-
-  void Add(const Record& record) {
-    if (block_ == nullptr || block_->size == block_->capacity) [[unlikely]]
-      Grow();
-    block_->Records()[block_->size++] = record;
-  }
-
-  // Calls keep(record) once for each, and removes those for which it is false.
-  template <typename Keep>
-  __attribute__((always_inline)) void Filter(const Keep& keep) {
-    if (block_ == nullptr) return;
-    Record* first = block_->Records();
-    Record* last = first + block_->size;
-    for (Record* record = last; record != first;) {
-      if (!keep(*--record)) *record = *--last;
-    }
-    block_->size = last - first;
-  }
-
-  void Clear() {
-    if (block_ != nullptr) base::Deallocate(block_, BytesFor(block_->capacity));
-    block_ = nullptr;
-  }
-
- private:
-  struct Block {
-    uint32_t size;
-    uint32_t capacity;
-    Record* Records() { return reinterpret_cast<Record*>(this + 1); }
-  };
-
-  static size_t BytesFor(uint32_t capacity) {
-    return base::RoundUpToBlock(sizeof(Block) + capacity * sizeof(Record));
-  }
-
-  __attribute__((noinline)) void Grow() {
-    const uint32_t size = Size();
-    const size_t bytes = BytesFor(std::max<uint32_t>(size + 1, 2));
-    auto* grown = new (base::Allocate(bytes))
-        Block{size, static_cast<uint32_t>((bytes - sizeof(Block)) / sizeof(Record))};
-    std::copy(begin(), end(), grown->Records());
-    Clear();
-    block_ = grown;
-  }
-
-  Block* block_;
-};
 
 // Something that lives at an address, such as a sync object. Its owner derives from this.
 struct Resident {
@@ -154,20 +42,68 @@ struct Resident {
 
 // Ready when it is zero bytes. `lock` guards everything in it, residents included.
 struct alignas(64) Page {
+  enum class Packing : uint8_t { kNone, kSheet, kCells };
+
   base::SpinLock lock;
-  bool listed;  // In its table's bitmap of the pages in use.
-  bool raced;
-  bool has_leases;  // Or had, since it was last erased whole.
-  bool lean;        // See race_check.h.
-  uint16_t line_checks;
+  bool listed : 1;  // In its table's bitmap of the pages in use.
+  bool raced : 1;
+  bool has_leases : 1;  // Or had, since it was last erased whole.
+  uint8_t reviews : 2;
+  bool lean;
+  Packing packing;
+  uint16_t checks_to_review;
   SpanList spans;
-  Line* lines;  // Null, or all of them.
   uint64_t used_lines;
-  Resident** residents;  // Null, or one chain for each line.
   uint64_t occupied_lines;
+
+  // What is read with no lock lies apart from it, so as not to wait for whoever held it last.
+  alignas(64) Line* lines;  // Null, or all of them.
+  Resident** residents;     // Null, or one chain for each line.
   uint64_t* tags;  // Null, or a word of the owner's for every kTagBytes; zero unless it sets one.
+  std::atomic<Cells*> cells;
   // Written under the lock. It may be read without, as a hint.
   std::atomic<uint64_t> watched_lines;
+  Sheet sheet;
+
+  // Relaxed: exact under the lock, and only for prefetching without it.
+  Cells* GetCells() const { return cells.load(std::memory_order_relaxed); }
+
+  // Relaxed, as is IsLean: a neighbour asks with no lock, to guess how it will be used itself.
+  bool IsDense() const {
+    return std::popcount(__atomic_load_n(&used_lines, __ATOMIC_RELAXED)) >= int{kLines / 2};
+  }
+  bool IsLean() const { return __atomic_load_n(&lean, __ATOMIC_RELAXED); }
+
+  void NoteRace() {
+    raced = true;
+    lean = false;
+  }
+
+  // Counts one small access, after it is recorded.
+  void NoteUse(uintptr_t address) {
+    if (checks_to_review-- == 0) [[unlikely]]
+      Review(address);
+  }
+  // Chooses whether it is lean, and how it is packed. `address` is the page's.
+  void Review(uintptr_t address);
+  // Returns false if so much is left in the lists that most accesses would have to search both.
+  bool Pack(Packing wanted);
+  void Unpack();
+
+  // Calls visit_shape(stamp, shape) or visit(stamp, line, mask) for each part of each record.
+  template <typename ShapeVisitor, typename MaskVisitor>
+  void ForEachRecord(const ShapeVisitor& visit_shape, const MaskVisitor& visit) const {
+    for (const SpanRecord& span : spans) visit_shape(span.stamp, span.shape);
+    for (uint64_t rest = used_lines; rest != 0; rest &= rest - 1) {
+      const uint32_t line = std::countr_zero(rest);
+      lines[line].ForEach([&](const Stamp& stamp, uint64_t mask) { visit(stamp, line, mask); });
+    }
+    if (packing == Packing::kCells) GetCells()->ForEach(visit);
+    if (packing != Packing::kSheet) return;
+    sheet.ForEach([&](const Stamp& stamp, uint32_t begin, uint32_t end) {
+      visit_shape(stamp, Shape::Run(begin, end));
+    });
+  }
 
   // May move small spans to the lines.
   Line& UseLine(uint32_t line) {
@@ -179,6 +115,11 @@ struct alignas(64) Page {
     return lines[line];
   }
 
+  void DropLine(uint32_t line) {
+    lines[line].Clear();
+    used_lines &= ~(uint64_t{1} << line);
+  }
+
   const Line* PeekLine(uint32_t offset) const {
     const Line* all = __atomic_load_n(&lines, __ATOMIC_ACQUIRE);
     return all != nullptr ? all + offset / kLineBytes : nullptr;
@@ -188,7 +129,7 @@ struct alignas(64) Page {
   // spares a large buffer the cost of lines for the sake of a few odd bytes.
   bool WantsLines(const Shape& shape) const {
     const uint32_t extent = shape.High() - shape.Low();
-    return lean ? extent < kPageBytes / 2
+    return lean ? extent < kPageBytes / 2 || (shape.count > 1 && shape.count <= kLines)
                 : extent <= kSmallBytes && (lines != nullptr || spans.Size() >= kSmallSpans);
   }
 
@@ -198,7 +139,7 @@ struct alignas(64) Page {
   // Removes bytes [begin, end) from every record.
   void Erase(uint32_t begin, uint32_t end);
   // The same, and leaves a record of `stamp` on them.
-  void Replace(uint32_t begin, uint32_t end, const Stamp& stamp);
+  void Replace(uintptr_t address, uint32_t begin, uint32_t end, const Stamp& stamp);
   // Adds a span as it is, and moves others to the lines if there are many.
   void AddSpan(const SpanRecord& span);
 
@@ -209,6 +150,16 @@ struct alignas(64) Page {
       resident = resident->next;
     }
     return resident;
+  }
+
+  // Whether a watched resident is at one of these bytes.
+  bool Watches(uint32_t line, uint64_t mask) const {
+    if ((WatchedLines() >> line & 1) == 0) return false;
+    for (const Resident* resident = residents[line]; resident != nullptr;
+         resident = resident->next) {
+      if (resident->watched && (mask >> resident->offset % kLineBytes & 1) != 0) return true;
+    }
+    return false;
   }
 
   void Attach(Resident& resident);
@@ -262,6 +213,10 @@ struct alignas(64) Page {
   template <typename Chosen>
   void SpillIf(const Chosen& chosen);
   void MakeLines();
+  void DropLines();
+  void DropPacked();
+  Packing BestPacking() const;
+  uint64_t AddPacked(uint32_t line, uint64_t mask, const Stamp& stamp);
   void MakeTags();
   void SettleLeases(const Shape& shape);
   void EraseSpans(const Shape& erased);

@@ -28,26 +28,80 @@ class PageTable {
     return leaf != nullptr ? &leaf->pages[PageIndex(address)] : nullptr;
   }
 
-  // With no lock, so the line may be stale: it is only for prefetching. Even then it lies
-  // in the allocator's small blocks, which stay mapped.
-  const Line* PeekLine(uintptr_t address) const {
+  // Begins to fetch the records of an address. If they are in a list, that takes a second step: it
+  // returns the line, to prefetch later. This takes no lock, so the line may be stale, but even
+  // then it lies in the allocator's small blocks, which stay mapped.
+  __attribute__((always_inline)) const Line* Prefetch(uintptr_t address) const {
     const Page* page = Find(address);
-    return page != nullptr ? page->PeekLine(OffsetOf(address)) : nullptr;
+    if (page == nullptr) return nullptr;
+    if (const Cells* cells = page->GetCells()) {
+      cells->Prefetch(OffsetOf(address));
+      return nullptr;
+    }
+    const Line* line = page->PeekLine(OffsetOf(address));
+    line != nullptr ? __builtin_prefetch(line, 1) : page->sheet.Prefetch(OffsetOf(address));
+    return line;
+  }
+
+  // Begins to fetch what a synchronization at this address will need.
+  __attribute__((always_inline)) void PrefetchResident(uintptr_t address) const {
+    const Page* page = Find(address);
+    if (page == nullptr) return;
+    __builtin_prefetch(page, 1);
+    Resident** chains = __atomic_load_n(&page->residents, __ATOMIC_ACQUIRE);
+    if (chains == nullptr) return;
+    // Relaxed: a prefetch of a stale address does no harm.
+    const auto* first = reinterpret_cast<const char*>(
+        __atomic_load_n(&chains[OffsetOf(address) / kLineBytes], __ATOMIC_RELAXED));
+    __builtin_prefetch(first, 1);
+    __builtin_prefetch(first + 64, 1);
+    if (const Cells* cells = page->GetCells()) cells->Prefetch(OffsetOf(address));
+  }
+
+  // Begins to fetch what the end of a small heap block will need.
+  __attribute__((always_inline)) void PrefetchBlock(uintptr_t address) const {
+    address %= kAddressLimit;
+    const Page* page = Find(address);
+    if (page == nullptr) return;
+    __builtin_prefetch(page, 1);
+    Prefetch(address);
+    // Relaxed: a prefetch of a stale address does no harm.
+    if (const uint64_t* tags = __atomic_load_n(&page->tags, __ATOMIC_RELAXED))
+      __builtin_prefetch(tags + OffsetOf(address) / kTagBytes, 1);
+  }
+
+  // With no lock, for whoever owns the bytes.
+  uint64_t PeekTag(uintptr_t address) const {
+    const Page* page = Find(address);
+    const uint64_t* tags =
+        page != nullptr ? __atomic_load_n(&page->tags, __ATOMIC_ACQUIRE) : nullptr;
+    return tags != nullptr ? __atomic_load_n(tags + OffsetOf(address) / kTagBytes, __ATOMIC_RELAXED)
+                           : 0;
+  }
+
+  // Whether it is known, with no lock, that a plain access of this epoch would change nothing.
+  __attribute__((always_inline)) bool Saw(Epoch epoch, uintptr_t address, uint64_t size,
+                                          bool writes) const {
+    const Page* page = Find(address);
+    const uint32_t begin = OffsetOf(address);
+    return page != nullptr && begin + size <= kPageBytes &&
+           page->sheet.Saw(epoch, begin, begin + size, writes) &&
+           !(writes && (page->WatchedLines() & Shape::Run(begin, begin + size).Lines()) != 0);
   }
 
   // Relaxed: whoever must see a page in use is ordered after that use by the program's own edges.
   bool IsUnused() const { return !used_.load(std::memory_order_relaxed); }
 
-  // Whether the pages on one side of this one, which is at `address`, are all lean for a good way.
-  static bool IsAmongLeanPages(const Page& page, uintptr_t address) {
-    constexpr uint32_t kReach = 4;
-    // Relaxed: it is only a guess at how the page will be used.
-    const auto lean = [](const Page& other) {
-      return __atomic_load_n(&other.lean, __ATOMIC_RELAXED);
-    };
+  // Whether the pages on one side of this one, which is at `address`, are used piecemeal for a good
+  // way.
+  static bool IsInBulk(const Page& page, uintptr_t address) {
     const uint32_t index = PageIndex(address);
-    return (index >= kReach && std::all_of(&page - kReach, &page, lean)) ||
-           (index + kReach < kLeafPages && std::all_of(&page + 1, &page + 1 + kReach, lean));
+    const auto all_beside = [&](uint32_t reach, const auto& test) {
+      return (index >= reach && std::all_of(&page - reach, &page, test)) ||
+             (index + reach < kLeafPages && std::all_of(&page + 1, &page + 1 + reach, test));
+    };
+    return all_beside(4, [](const Page& other) { return other.IsLean(); }) ||
+           all_beside(16, [](const Page& other) { return other.IsLean() || other.IsDense(); });
   }
 
   // The caller unlocks it.

@@ -9,8 +9,8 @@
 // statements that races is found, whichever ran first, and a known race hides no new one.
 //
 // That history is too dear for bulk data that is used piecemeal, such as the nodes of a large tree.
-// A page of that kind becomes lean: it keeps only what the rule needs, and lets an epoch's first
-// access to a byte stand for its later ones. It stops being lean at its first race.
+// A page of that kind becomes lean: it keeps only what the rule needs, and once packed lets an
+// epoch's first access to a byte stand for its later ones. It stops being lean at its first race.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_RACE_CHECK_H_
 #define RACEGATE_ANALYZER_ENGINE_RACE_CHECK_H_
@@ -22,6 +22,7 @@
 #include <span>
 
 #include "analyzer/engine/epoch.h"
+#include "analyzer/engine/lease.h"
 #include "analyzer/engine/page.h"
 #include "analyzer/engine/page_table.h"
 #include "analyzer/engine/region.h"
@@ -41,50 +42,36 @@ concept Judge = requires(T judge, const Stamp& earlier, const Stamp& later, Page
   judge.Overwritten(page, uint32_t{}, uint32_t{});
 };
 
-// Whether records of other sites are kept while there is room.
-enum class History : uint8_t { kKeep, kDrop };
-
 // One access in one page, whose lock the caller holds.
 template <Judge JudgeType>
 class PageCheck {
  public:
-  PageCheck(Page& page, uintptr_t page_address, const Stamp& stamp, JudgeType& judge,
+  PageCheck(Page& page, uintptr_t page_address, Stamp stamp, JudgeType& judge,
             History history = History::kKeep)
-      : page_(page), address_(page_address), stamp_(stamp), judge_(judge), history_(history) {}
+      : page_(page),
+        address_(page_address),
+        stamp_{stamp.epoch, stamp.site, stamp.situation},
+        judge_(judge),
+        history_(history) {}
 
-  __attribute__((always_inline)) void CheckLine(uint32_t index, uint64_t mask) {
-    AnnounceOverwrite(index, mask);
-    Line& line = page_.UseLine(index);
-    if (AlreadySeen(line, mask)) return;
-    if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
-    const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
-    if (unrecorded != 0) Record(line, unrecorded, vacant);
-    if (!page_.lean && page_.line_checks++ % kChecksToBeBusy == 0) [[unlikely]]
-      ConsiderLean();
-  }
-
+  // What is rare runs out of line, on a copy, so that the common case can stay in registers.
   __attribute__((always_inline)) void CheckShape(const Shape& shape) {
-    if (!page_.WantsLines(shape)) return CheckSpan(shape);
-    for (uint64_t rest = shape.Lines(); rest != 0; rest &= rest - 1) {
-      const int line = std::countr_zero(rest);
-      if (const uint64_t mask = shape.Mask(line)) CheckLine(line, mask);
+    const uint32_t offset = shape.begin % kLineBytes;
+    if (page_.packing == Page::Packing::kCells && shape.count == 1 &&
+        offset + shape.size <= kLineBytes) {
+      return CheckOnCells(shape.begin / kLineBytes, BitRange(0, shape.size) << offset);
     }
+    Copy().CheckAnyShape(shape);
   }
 
-  // For a page that may have no lines yet.
   __attribute__((always_inline)) void CheckMask(uint32_t index, uint64_t mask) {
-    if (page_.lines == nullptr && (mask & (mask + (mask & -mask))) == 0) [[unlikely]] {
-      const uint32_t first = index * kLineBytes;
-      const Shape run = Shape::Run(first + std::countr_zero(mask), first + std::bit_width(mask));
-      if (!page_.WantsLines(run)) return CheckSpan(run);
-    }
-    CheckLine(index, mask);
+    if (page_.packing == Page::Packing::kCells) return CheckOnCells(index, mask);
+    Copy().CheckAnyMask(index, mask);
   }
 
  private:
   static constexpr uint32_t kRoom = 10;
   static constexpr uint32_t kRoomForOneEpoch = 21;
-  static constexpr uint32_t kChecksToBeBusy = 256;
 
   struct LineOutcome {
     uint64_t unrecorded;
@@ -92,24 +79,107 @@ class PageCheck {
     bool live;
   };
 
-  __attribute__((noinline)) void ConsiderLean() {
-    const bool dense = page_.line_checks > 1 && std::popcount(page_.used_lines) >= int{kLines / 2};
-    page_.lean = !page_.raced && (dense || PageTable::IsAmongLeanPages(page_, address_));
-    if (page_.lean) page_.SpillSpans(kPageBytes);
+  __attribute__((always_inline)) PageCheck Copy() const {
+    return PageCheck(page_, address_, {stamp_.epoch, stamp_.site, stamp_.situation}, judge_,
+                     history_);
   }
 
-  bool AlreadySeen(const Line& line, uint64_t mask) const {
-    const bool writes = (static_cast<uint32_t>(stamp_.site) & kWriteBit) != 0;
-    return page_.lean && history_ == History::kKeep && line.Saw(stamp_.epoch, mask, writes);
+  __attribute__((noinline)) void CheckAnyShape(const Shape& shape) {
+    if (page_.packing == Page::Packing::kSheet && shape.count == 1 && CheckRunOnSheet(shape))
+      return;
+    if (!page_.WantsLines(shape)) return CheckSpan(shape);
+    shape.ForEachMask([&](uint32_t line, uint64_t mask) { CheckLine(line, mask); });
+  }
+
+  __attribute__((noinline)) void CheckAnyMask(uint32_t index, uint64_t mask) {
+    if (page_.lines == nullptr && !page_.lean && (mask & (mask + (mask & -mask))) == 0) {
+      const uint32_t first = index * kLineBytes;
+      const Shape run = Shape::Run(first + std::countr_zero(mask), first + std::bit_width(mask));
+      if (!page_.WantsLines(run)) return CheckSpan(run);
+    }
+    CheckLine(index, mask);
+  }
+
+  __attribute__((noinline)) void CheckLine(uint32_t index, uint64_t mask) {
+    if (page_.packing == Page::Packing::kCells) return CheckOnCells(index, mask);
+    AnnounceOverwrite(index, mask);
+    if (page_.packing == Page::Packing::kSheet) {
+      bool races = false;
+      const bool recorded = page_.sheet.RecordMask(index, mask, stamp_, history_, Displacer(races));
+      if (!recorded && page_.sheet.Full()) page_.checks_to_review = 0;
+      if (!recorded || races || HasList(index))
+        CheckBesidePacked(index, mask, recorded ? 0 : mask, races);
+    } else {
+      CheckInLists(index, mask);
+    }
+    page_.NoteUse(address_);
+  }
+
+  bool HasList(uint32_t line) const { return (page_.used_lines >> line & 1) != 0; }
+
+  // For a sheet or cells. They cannot describe a race, so the check is then made again in lists.
+  __attribute__((always_inline)) auto Displacer(bool& races) {
+    return [this, &races](const Stamp& earlier) __attribute__((always_inline)) {
+      if (judge_.Precedes(earlier)) return AtLeastAsStrong(stamp_.site, earlier.site);
+      races |= Conflict(earlier.site, stamp_.site);
+      return false;
+    };
+  }
+
+  __attribute__((always_inline)) void CheckOnCells(uint32_t index, uint64_t mask) {
+    AnnounceOverwrite(index, mask);
+    bool races = false;
+    const uint64_t unrecorded =
+        page_.GetCells()->Record(index, mask, stamp_, history_, Displacer(races));
+    if (unrecorded != 0 || races || HasList(index)) [[unlikely]]
+      Copy().CheckBesidePacked(index, mask, unrecorded, races);
+    page_.NoteUse(address_);
+  }
+
+  // The access is recorded by now, and would stand for itself if the page were packed again.
+  void UnpackForRace() {
+    page_.NoteRace();
+    page_.Unpack();
+  }
+
+  // Returns false if it takes more than the sheet.
+  bool CheckRunOnSheet(const Shape& run) {
+    if (((page_.used_lines | page_.WatchedLines()) & run.Lines()) != 0) return false;
+    bool races = false;
+    const bool recorded =
+        page_.sheet.Record(run.Low(), run.High(), stamp_, history_, Displacer(races));
+    // A page that is written whole is cheapest as a span, until it is used piecemeal again.
+    if (!races && (run.size < kPageBytes || !Writes(stamp_.site))) return recorded;
+    races ? UnpackForRace() : page_.Unpack();
+    return false;
+  }
+
+  __attribute__((noinline)) void CheckBesidePacked(uint32_t index, uint64_t mask,
+                                                   uint64_t unrecorded, bool races) {
+    if (races) {
+      UnpackForRace();
+      return CheckInLists(index, mask);
+    }
+    Line& line = page_.UseLine(index);
+    const LineOutcome outcome = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
+    unrecorded &= outcome.unrecorded;
+    if (unrecorded != 0) Record(line, unrecorded, outcome.vacant);
+    if (unrecorded == 0 && !outcome.live) page_.DropLine(index);
+    if (page_.raced) page_.Unpack();
+  }
+
+  void CheckInLists(uint32_t index, uint64_t mask) {
+    Line& line = page_.UseLine(index);
+    if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
+    const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
+    if (unrecorded != 0) Record(line, unrecorded, vacant);
   }
 
   __attribute__((always_inline)) void Record(Line& line, uint64_t mask, uint32_t vacant) {
-    // Only a line that this epoch has used can have a record to extend. A full one is searched too,
-    // or threads that take turns would each leave a record for every byte.
-    const bool may_extend = line.LatestEpoch() == stamp_.epoch;
-    line.NoteRecorded(stamp_.epoch, mask, KindOf(stamp_.site));
-    may_extend || vacant == line.Capacity() ? line.Add(stamp_, mask)
-                                            : line.Put(vacant, stamp_, mask);
+    // A full line is searched for a record to extend too, or threads that take turns would each
+    // leave a record for every byte.
+    line.Revisit(stamp_.epoch) || vacant == line.Capacity() ? line.Add(stamp_, mask)
+                                                            : line.Put(vacant, stamp_, mask);
   }
 
   // For a record that precedes the access, in a list of `size`.
@@ -120,21 +190,28 @@ class PageCheck {
            size >= (earlier.epoch == stamp_.epoch ? kRoomForOneEpoch : kRoom);
   }
 
+  // No clock knows a leased record, and a write must end its lease.
+  bool PrecedesOnceSettled(Stamp& earlier) {
+    Lease* lease = page_.has_leases && Writes(stamp_.site) ? Lease::Of(earlier) : nullptr;
+    if (lease == nullptr) return false;
+    lease->Settle(earlier);
+    return judge_.Precedes(earlier);
+  }
+
   bool Represents(const Stamp& earlier) const {
     return earlier.site == stamp_.site && judge_.Represents(earlier, stamp_);
   }
 
   __attribute__((noinline, cold)) void Report(const Stamp& earlier, uint32_t line, uint64_t mask) {
-    page_.raced = true;
-    page_.lean = false;
+    page_.NoteRace();
     const uintptr_t first = address_ + uintptr_t{line} * kLineBytes;
     ForEachBitRun(mask, [&](uint32_t begin, uint32_t end) {
       judge_.Race(earlier, stamp_, first + begin, end - begin);
     });
   }
 
-  void AnnounceOverwrite(uint32_t line, uint64_t mask) {
-    if (KindOf(stamp_.site) != AccessKind::kWrite || (page_.WatchedLines() >> line & 1) == 0)
+  __attribute__((always_inline)) void AnnounceOverwrite(uint32_t line, uint64_t mask) {
+    if (KindOf(stamp_.site) != AccessKind::kWrite || !page_.Watches(line, mask)) [[likely]]
       return;
     ForEachBitRun(mask, [&](uint32_t begin, uint32_t end) {
       judge_.Overwritten(page_, line * kLineBytes + begin, line * kLineBytes + end);
@@ -143,11 +220,9 @@ class PageCheck {
 
   __attribute__((always_inline)) LineOutcome CheckAgainstLine(Line& line, uint32_t index,
                                                               uint64_t mask, uint32_t least_crowd) {
-    if (page_.has_leases && (static_cast<uint32_t>(stamp_.site) & kWriteBit) != 0)
-      line.SettleLeases(mask);
     const uint32_t capacity = line.Capacity();
     uint64_t* masks = line.Masks();
-    const Stamp* stamps = line.Stamps();
+    Stamp* stamps = line.Stamps();
     LineOutcome outcome{mask, capacity, false};
     for (uint32_t first = 0; first < capacity; first += 64) {
       const uint32_t count = std::min(capacity - first, 64U);
@@ -156,7 +231,7 @@ class PageCheck {
           page_.lean ? 0 : std::max(least_crowd, capacity - std::popcount(vacant));
       for (; meeting != 0; meeting &= meeting - 1) {
         const uint32_t i = first + std::countr_zero(meeting);
-        if (judge_.Precedes(stamps[i])) {
+        if (judge_.Precedes(stamps[i]) || PrecedesOnceSettled(stamps[i])) {
           masks[i] &= Displaces(stamps[i], crowd) ? ~mask : ~uint64_t{0};
           vacant |= masks[i] == 0 ? meeting & -meeting : 0;
           continue;
@@ -193,6 +268,7 @@ class PageCheck {
   }
 
   __attribute__((noinline)) void CheckSpan(const Shape& shape) {
+    if (page_.packing != Page::Packing::kNone) page_.Unpack();
     bool recorded = false;
     const uint32_t crowd = page_.spans.Size();
     page_.spans.Filter([&](SpanRecord& span) {
@@ -218,8 +294,9 @@ class PageCheck {
       recorded |= Represents(span.stamp) && Covers(span.shape.AsRegion(), shape.AsRegion());
       return true;
     });
-    if ((page_.used_lines | page_.WatchedLines()) != 0) recorded |= CheckSpanAgainstLines(shape);
+    if ((page_.used_lines | page_.occupied_lines) != 0) recorded |= CheckSpanAgainstLines(shape);
     if (!recorded) page_.AddSpan({stamp_, shape});
+    if (page_.used_lines == 0) page_.lean = false;
   }
 
   // Returns whether line records represent all of it.
@@ -234,14 +311,10 @@ class PageCheck {
       AnnounceOverwrite(index, mask);
       if ((page_.used_lines >> index & 1) == 0) continue;
       Line& line = page_.lines[index];
-      if (AlreadySeen(line, mask)) continue;
       const LineOutcome outcome = CheckAgainstLine(line, index, mask, least_crowd);
       unrecorded |= outcome.unrecorded;
-      if (outcome.live) continue;
-      line.Clear();
-      page_.used_lines &= ~(uint64_t{1} << index);
+      if (!outcome.live) page_.DropLine(index);
     }
-    if (page_.used_lines == 0) page_.lean = false;
     return unrecorded == 0;
   }
 
@@ -303,7 +376,8 @@ void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses
 template <Judge JudgeType>
 inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp,
                        JudgeType& judge) {
-  if (accesses.size() > 2) PrefetchLines(shadow, accesses);
+  for (const LineAccess& access : accesses.subspan(1))
+    __builtin_prefetch(shadow.Find(access.address), 1);
   for (auto access = accesses.begin(); access != accesses.end();) {
     const uintptr_t address = access->address - OffsetOf(access->address);
     Page& page = shadow.Lock(address);

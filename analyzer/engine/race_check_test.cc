@@ -99,18 +99,20 @@ class Model {
 
 // One random access, in the engine's terms and as plain bytes.
 struct RandomAccess {
-  RandomAccess(std::mt19937& random, uint32_t places, uint64_t reach) {
+  RandomAccess(std::mt19937& random, uint32_t places, uint64_t reach, uint64_t unit = 1) {
     const auto below = [&](uint64_t limit) { return random() % limit; };
+    const auto whole = [&](uint64_t bytes) { return (bytes + unit - 1) / unit * unit; };
     const uint32_t place = 1 + below(places);
     site = MakeSite(place, static_cast<AccessKind>(place % 7 % 4));
-    const uintptr_t begin = kBase + kPageBytes - reach / 2 + below(reach);
+    const uintptr_t begin = whole(kBase + kPageBytes - reach / 2 + below(reach));
     const uint64_t room = kBase + kBytes - begin;
     if (below(4) == 0) {
       for (uint64_t count = 1 + below(40), i = 0; i < count; ++i) {
         const uintptr_t line =
             (kBase + kPageBytes - reach / 2 + below(reach)) / kLineBytes * kLineBytes;
-        const uint32_t first = below(kLineBytes);
-        const uint64_t run = BitRange(first, std::min<uint32_t>(first + 1 + below(8), kLineBytes));
+        const uint32_t first = below(kLineBytes) / unit * unit;
+        const uint64_t run =
+            BitRange(first, std::min<uint32_t>(first + whole(1 + below(8)), kLineBytes));
         lines.push_back({line, below(3) == 0 ? run | run >> 16 : run, site});
         ForEachBitRun(lines.back().mask,
                       [&](uint32_t low, uint32_t high) { AddRun(line + low, high - low); });
@@ -118,8 +120,8 @@ struct RandomAccess {
       }
       return;
     }
-    const uint64_t size = 1 + below(std::min(room, below(6) == 0 ? reach : 24));
-    const uint64_t stride = size + below(below(8) == 0 ? 5000 : 3 * size);
+    const uint64_t size = whole(1 + below(std::min(room, below(6) == 0 ? reach : 24)));
+    const uint64_t stride = size + whole(below(below(8) == 0 ? 5000 : 3 * size));
     const uint64_t count =
         below(2) == 0 ? 1 : 1 + below(std::min((room - size) / stride + 1, 1 + reach / 8));
     region = MakeRegion(begin, size, stride, count);
@@ -133,6 +135,10 @@ struct RandomAccess {
   void Check(PageTable& shadow, const Timeline& timeline, std::set<RacingPair>& found) const {
     CollectingJudge judge{timeline, found};
     const Stamp stamp{timeline.Now(), site, 0};
+    if (lines.empty() && region.count == 1 &&
+        shadow.Saw(stamp.epoch, region.begin, region.size, Writes(site))) {
+      return;
+    }
     lines.empty() ? CheckRegion(shadow, region, stamp, judge)
                   : CheckLines(shadow, lines, stamp, judge);
   }
@@ -142,6 +148,16 @@ struct RandomAccess {
   std::vector<LineAccess> lines;
   std::set<uintptr_t> bytes;
 };
+
+// As if each page had been used piecemeal for long, with no race.
+void PackPages(PageTable& shadow, Page::Packing packing) {
+  shadow.Sweep(kBase, kBase + kBytes, [&](Page& page, auto...) {
+    EXPECT_TRUE(page.SelfCheck());
+    page.raced = false;
+    page.lean = true;
+    if (page.packing != packing) page.Pack(packing);
+  });
+}
 
 PageTable& EmptyShadow() {
   static PageTable shadow;
@@ -154,14 +170,20 @@ PageTable& EmptyShadow() {
 
 class Trace {
  public:
-  Trace(uint32_t seed, uint32_t places, uint64_t reach, uint32_t accesses_per_sync)
-      : random_(seed), places_(places), reach_(reach), accesses_per_sync_(accesses_per_sync) {
+  Trace(uint32_t seed, uint32_t places, uint64_t reach, uint32_t accesses_per_sync,
+        uint64_t unit = 1)
+      : random_(seed),
+        places_(places),
+        reach_(reach),
+        unit_(unit),
+        accesses_per_sync_(accesses_per_sync) {
     Start(nullptr);
   }
 
   void Step() {
     Runner& thread = *threads_[Below(threads_.size())];
-    if (Below(accesses_per_sync_ + 1) != 0) return Access(thread);
+    if (Below(accesses_per_sync_ + 1) != 0)
+      return Below(12) == 0 && unit_ > 1 ? Allocate(thread) : Access(thread);
     Object& object = objects_[Below(std::size(objects_))];
     switch (Below(10)) {
       case 0:
@@ -182,9 +204,7 @@ class Trace {
     }
   }
 
-  void MakeLean() {
-    shadow_.Sweep(kBase, kBase + kBytes, [](Page& page, auto...) { page.lean = true; });
-  }
+  void Pack(Page::Packing packing) { PackPages(shadow_, packing); }
 
   Model model;
   std::set<RacingPair> found;
@@ -230,15 +250,31 @@ class Trace {
   }
 
   void Access(Runner& thread) {
-    const RandomAccess access(random_, places_, reach_);
+    const RandomAccess access(random_, places_, reach_, Below(20) == 0 ? 1 : unit_);
     thread.lease.last_access = TimeOf(thread.timeline.Now());
     access.Check(shadow_, thread.timeline, found);
     model.Access(thread.number, thread.model, access.site, access.bytes);
   }
 
+  void Allocate(Runner& thread) {
+    const uintptr_t begin = (kBase + kPageBytes - reach_ / 2 + Below(reach_)) / 16 * 16;
+    const uintptr_t end = begin + 4 * (1 + Below(40));
+    const Stamp stamp{thread.timeline.Now(), MakeSite(places_ + 1, AccessKind::kWrite), 0};
+    thread.lease.last_access = TimeOf(stamp.epoch);
+    ForEachShape({begin, end - begin}, [&](uintptr_t address, const Shape& shape) {
+      Page& page = shadow_.Lock(address);
+      page.Replace(address, shape.Low(), shape.High(), stamp);
+      page.lock.unlock();
+    });
+    std::set<uintptr_t> bytes;
+    for (uintptr_t byte = begin; byte < end; ++byte) bytes.insert(byte);
+    model.Erase(begin, end);
+    model.Access(thread.number, thread.model, stamp.site, bytes);
+  }
+
   void Erase() {
-    const uintptr_t begin = kBase + kPageBytes - reach_ / 2 + Below(reach_);
-    const uintptr_t end = std::min(begin + 1 + Below(reach_), kBase + kBytes);
+    const uintptr_t begin = (kBase + kPageBytes - reach_ / 2 + Below(reach_)) / unit_ * unit_;
+    const uintptr_t end = std::min(begin + unit_ * (1 + Below(reach_ / unit_)), kBase + kBytes);
     shadow_.Sweep(begin, end, [](Page& page, uintptr_t, uint32_t low, uint32_t high) {
       page.Erase(low, high);
     });
@@ -248,6 +284,7 @@ class Trace {
   std::mt19937 random_;
   uint32_t places_;
   uint64_t reach_;
+  uint64_t unit_;
   uint32_t accesses_per_sync_;
   PageTable& shadow_ = EmptyShadow();
   SlotPool slots_;
@@ -288,24 +325,93 @@ TEST_F(RaceCheck, FindsEachRacingByteAtTheModelsStep) {
   }
 }
 
-// A page is lean only until its first race, so these traces make every page lean again.
-TEST_F(RaceCheck, LeanPagesFindTheModelsRacingBytes) {
-  for (uint32_t seed = 0; seed < 30; ++seed) {
-    Trace trace(seed, 30, seed % 2 == 0 ? 600 : 8000, 3);
-    for (int step = 0; step < 100; ++step) {
-      trace.MakeLean();
+class PackedPages : public RaceCheck, public testing::WithParamInterface<Page::Packing> {};
+INSTANTIATE_TEST_SUITE_P(Packings, PackedPages,
+                         testing::Values(Page::Packing::kNone, Page::Packing::kSheet,
+                                         Page::Packing::kCells));
+
+// A page is packed only until its first race, so these traces pack it again. An epoch's first
+// access stands for its later ones, which may therefore skip a byte that has been found.
+TEST_P(PackedPages, FindEachRacingByteByTheModelsStep) {
+  size_t racing_bytes = 0;
+  for (uint32_t seed = 0; seed < 90; ++seed) {
+    Trace trace(seed, 3 + seed % 40, seed % 4 == 0 ? 8000 : 400, 1 + seed % 5,
+                seed % 3 == 0 ? 8 : 4);
+    std::set<uintptr_t> found;
+    for (int step = 0; step < 150; ++step) {
+      trace.Pack(GetParam());
       trace.Step();
+      ASSERT_TRUE(std::ranges::includes(trace.model.pairs, trace.found)) << "seed " << seed;
+      found.merge(BytesOf(std::exchange(trace.found, {})));
+      ASSERT_TRUE(std::ranges::includes(found, BytesOf(std::exchange(trace.model.pairs, {}))))
+          << "seed " << seed << ", step " << step;
     }
-    ASSERT_EQ(BytesOf(trace.found), BytesOf(trace.model.pairs)) << "seed " << seed;
-    ASSERT_TRUE(std::ranges::includes(trace.model.pairs, trace.found)) << "seed " << seed;
+    racing_bytes += found.size();
   }
+  EXPECT_GT(racing_bytes, 10'000);
+}
+
+TEST_P(PackedPages, KeepTheWholeStamp) {
+  struct RememberingJudge : CollectingJudge {
+    void Race(const Stamp& earlier, const Stamp&, uintptr_t, uint64_t) {
+      stamps.push_back(earlier);
+    }
+    std::vector<Stamp> stamps;
+  };
+  std::set<RacingPair> unused;
+  for (const uint32_t number : {1U, 0x1234'5U, 0x3f'ffffU, 0xff'ffffU, 0x3fff'ffffU}) {
+    PageTable& shadow = EmptyShadow();
+    shadow.Lock(kBase).lock.unlock();
+    PackPages(shadow, GetParam());
+    const Timeline first(MakeEpoch(Slot{700}, kMaxTime));
+    const Timeline second(MakeEpoch(Slot{1}, 1));
+    const Stamp write{first.Now(), MakeSite(number >> number % 2 * 2 | 1, AccessKind::kWrite),
+                      number};
+    RememberingJudge writer{{first, unused}, {}};
+    RememberingJudge reader{{second, unused}, {}};
+    CheckRegion(shadow, {kBase + 24, 8}, write, writer);
+    CheckRegion(shadow, {kBase + 30, 1}, {second.Now(), MakeSite(2, AccessKind::kRead), 0}, reader);
+    EXPECT_EQ(reader.stamps, std::vector{write});
+  }
+}
+
+// Words in a fixed, scattered order.
+class BulkUse : public RaceCheck {
+ protected:
+  Page::Packing PackingAfter(uint32_t words, uint32_t words_per_epoch) {
+    for (uint32_t i = 0; i < words; ++i) {
+      if (i % words_per_epoch == 0) timeline_.Tick();
+      CollectingJudge judge{timeline_, found_};
+      CheckRegion(shadow_, {kBase + i * 37 % 512 * 8, 4},
+                  {timeline_.Now(), MakeSite(1, AccessKind::kWrite), 0}, judge);
+    }
+    return shadow_.Find(kBase)->packing;
+  }
+
+  PageTable& shadow_ = EmptyShadow();
+  Timeline timeline_{MakeEpoch(Slot{0}, 1)};
+  std::set<RacingPair> found_;
+};
+
+TEST_F(BulkUse, ChoosesThePackingByTheNumberOfStamps) {
+  EXPECT_EQ(PackingAfter(100, 100), Page::Packing::kNone);
+  EXPECT_EQ(PackingAfter(400, 400), Page::Packing::kSheet);
+  EXPECT_EQ(PackingAfter(400, 1), Page::Packing::kCells);
+  EXPECT_EQ(PackingAfter(10'000, 10'000), Page::Packing::kSheet);
+}
+
+TEST_F(BulkUse, EndsAtTheFirstRace) {
+  ASSERT_EQ(PackingAfter(400, 400), Page::Packing::kSheet);
+  timeline_ = Timeline(MakeEpoch(Slot{1}, 1));
+  EXPECT_EQ(PackingAfter(10'000, 10'000), Page::Packing::kNone);
+  EXPECT_EQ(BytesOf(found_).size(), 400 * 4);
 }
 
 class LeasedRead : public RaceCheck {
  protected:
   LeasedRead() {
     // Enough epochs to earn the lease, and to renew it.
-    for (int i = 0; i < 20; ++i) {
+    for (int i = 0; i < 40; ++i) {
       reader_.Release(released_);
       Read();
     }
@@ -313,9 +419,13 @@ class LeasedRead : public RaceCheck {
   }
 
   void Read() {
-    LineAccess access{kBase, 0xf0f, MakeSite(1, AccessKind::kRead)};
+    const LineAccess access{kBase, 0xf0f, MakeSite(1, AccessKind::kRead)};
+    const Stamp stamp{reader_.Now(), access.site, 0};
+    const auto answer = leases_.Renew(shadow_, access, stamp.epoch, [] { return 0; });
+    if (answer == ReadLeases::Answer::kRenewed || answer == ReadLeases::Answer::kRepeated) return;
     CollectingJudge judge{reader_, found_};
-    leases_.Check(shadow_, {&access, 1}, {reader_.Now(), Site{}, 0}, judge);
+    CheckLines(shadow_, {&access, 1}, stamp, judge);
+    if (answer == ReadLeases::Answer::kEarned) leases_.Open(shadow_, stamp);
   }
 
   void Write(const Region& region) {
@@ -346,6 +456,21 @@ TEST_F(LeasedRead, PrecedesAWriteThatKnowsItsLastEpochAndIsCheckedAfterIt) {
   EXPECT_EQ(BytesOf(found_).size(), 8);
 }
 
+TEST_F(LeasedRead, RacesWithAWriteOnAPackedPage) {
+  for (const auto packing : {Page::Packing::kSheet, Page::Packing::kCells}) {
+    EmptyShadow();
+    PackPages(shadow_, packing);
+    for (int i = 0; i < 80; ++i) {
+      reader_.Release(released_);
+      Read();
+    }
+    EXPECT_TRUE(shadow_.Find(kBase)->has_leases);
+    writer_.Acquire(released_);
+    Write({kBase, 4});
+    EXPECT_EQ(BytesOf(std::exchange(found_, {})).size(), 4);
+  }
+}
+
 TEST_F(LeasedRead, IsRecordedAgainOnceItsBytesAreReused) {
   shadow_.Sweep(kBase, kBase + 16,
                 [](Page& page, uintptr_t, uint32_t low, uint32_t high) { page.Erase(low, high); });
@@ -356,7 +481,7 @@ TEST_F(LeasedRead, IsRecordedAgainOnceItsBytesAreReused) {
 
 TEST_F(LeasedRead, StaysItsThreadsWhenTheTablePassesToAnother) {
   reader_ = Timeline(MakeEpoch(Slot{2}, 1));
-  for (int i = 0; i < 40; ++i, reader_.Release(released_)) Read();
+  for (int i = 0; i < 80; ++i, reader_.Release(released_)) Read();
   writer_.Acquire(released_);
   Write({kBase, 1});
   EXPECT_EQ(BytesOf(found_), std::set{kBase});
@@ -370,7 +495,7 @@ TEST_F(RaceCheck, FindsEveryPairOfSitesWhileThereIsRoom) {
   }
 }
 
-TEST_F(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
+TEST_P(PackedPages, ConcurrentThreadsFindTheModelsRacingBytes) {
   constexpr int kThreads = 4;
   for (uint32_t seed = 0; seed < 12; ++seed) {
     PageTable& shadow = EmptyShadow();
@@ -379,7 +504,8 @@ TEST_F(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
     std::vector<RandomAccess> work[kThreads];
     for (int i = 0; i < 12 * kThreads; ++i) {
       const int thread = i % kThreads;
-      const RandomAccess& access = work[thread].emplace_back(random, 20, 8000);
+      const RandomAccess& access =
+          work[thread].emplace_back(random, 20, 8000, seed % 2 == 0 ? 1 : 4);
       model.Access(thread, {{thread, 1}}, access.site, access.bytes);
     }
     std::set<RacingPair> found[kThreads];
@@ -389,8 +515,10 @@ TEST_F(RaceCheck, ConcurrentThreadsFindTheModelsRacingBytes) {
       threads.emplace_back([&, thread] {
         Timeline timeline(MakeEpoch(Slot{thread}, 1));
         for (int round = 0; round < 5; ++round, timeline.Tick()) {
-          for (const RandomAccess& access : work[thread])
+          for (const RandomAccess& access : work[thread]) {
+            if (GetParam() != Page::Packing::kNone) PackPages(shadow, GetParam());
             access.Check(shadow, timeline, found[thread]);
+          }
         }
       });
     }

@@ -2,20 +2,17 @@
 
 namespace racegate::engine {
 
-void ReadLeases::Open(PageTable& shadow, Lease& lease, Stamp stamp) {
-  stamp.site = lease.site;
+void ReadLeases::Open(PageTable& shadow, Stamp stamp) {
+  Lease& lease = LeaseFor(stamp.site);
   Page& page = shadow.Lock(lease.line);
-  page.SpillSpans(kLineBytes);
-  // On a page that has raced, each read is counted.
-  if (page.lines != nullptr && !page.raced) {
-    const Line& line = page.lines[OffsetOf(lease.line) / kLineBytes];
-    for (uint32_t i = 0; i < line.Capacity(); ++i) {
-      if (line.Masks()[i] != lease.mask || line.Stamps()[i] != stamp) continue;
-      lease.Open(line.Stamps()[i]);
-      lease.streak = kStreak;
-      page.has_leases = true;
-      break;
-    }
+  // The read has just been checked, so anything that has since written these bytes has raced. On a
+  // page that has, each read is counted.
+  if (!page.raced) {
+    Line& line = page.UseLine(OffsetOf(lease.line) / kLineBytes);
+    const uint32_t place = line.Vacate(stamp, lease.mask);
+    lease.Open(stamp);
+    line.Put(place, stamp, lease.mask);
+    page.has_leases = true;
   }
   page.lock.unlock();
 }

@@ -4,8 +4,7 @@
 #ifndef RACEGATE_ANALYZER_ENGINE_READ_LEASES_H_
 #define RACEGATE_ANALYZER_ENGINE_READ_LEASES_H_
 
-#include <cstddef>
-#include <span>
+#include <cstdint>
 
 #include "analyzer/engine/lease.h"
 #include "analyzer/engine/page_table.h"
@@ -15,51 +14,47 @@ namespace racegate::engine {
 
 class ReadLeases {
  public:
-  // As CheckLines. It reorders the accesses.
-  template <Judge JudgeType>
-  void Check(PageTable& shadow, std::span<LineAccess> accesses, const Stamp& stamp,
-             JudgeType& judge) {
-    size_t kept = 0;
-    Lease* earned = nullptr;
-    for (const LineAccess& access : accesses) {
-      if (KindOf(access.site) != AccessKind::kRead || !Renew(shadow, access, stamp, earned))
-        accesses[kept++] = access;
-    }
-    CheckLines(shadow, accesses.first(kept), stamp, judge);
-    if (earned != nullptr) [[unlikely]]
-      Open(shadow, *earned, stamp);
-  }
+  enum class Answer : uint8_t {
+    kNone,
+    kRenewed,   // The read is checked and recorded.
+    kRepeated,  // The same, and it was already in this epoch.
+    kEarned,    // Check the read now, and then call Open.
+  };
 
- private:
-  static constexpr uint32_t kLeases = 64;
-  // Repeats that earn a lease, and other accesses that then take its place.
-  static constexpr uint32_t kStreak = 8;
-
-  bool Renew(PageTable& shadow, const LineAccess& access, const Stamp& stamp, Lease*& earned) {
-    Lease& lease = leases_[PlaceOf(access.site) % kLeases];
+  // For a plain read of some bytes of one line. situation() gives the rest of its stamp.
+  template <typename Situation>
+  __attribute__((always_inline)) Answer Renew(PageTable& shadow, const LineAccess& access,
+                                              Epoch epoch, const Situation& situation) {
+    Lease& lease = LeaseFor(access.site);
     // Relaxed: only this thread opens it, and the exchange below decides whether it still is open.
     Epoch open = lease.epoch.load(std::memory_order_relaxed);
     const bool same =
         lease.site == access.site && lease.line == access.address && lease.mask == access.mask;
     if (open == Epoch{}) {
-      lease.streak = same ? lease.streak + 1 : 0;
-      if (lease.streak == kStreak) earned = &lease;
-      if (lease.streak > kStreak) lease.streak = 0;
+      lease.streak = same && lease.streak < kStreak ? lease.streak + 1 : 0;
       lease.site = access.site;
       lease.line = access.address;
       lease.mask = access.mask;
-      return false;
+      return lease.streak == kStreak ? Answer::kEarned : Answer::kNone;
     }
-    if (!same || SlotOf(open) != SlotOf(stamp.epoch)) {
+    if (!same || SlotOf(open) != SlotOf(epoch)) {
       if (--lease.streak == 0) Close(shadow, lease);
-      return false;
+      return Answer::kNone;
     }
+    if (open == epoch) return Answer::kRepeated;
     lease.streak = kStreak;
-    lease.situation.store(stamp.situation, std::memory_order_release);
-    return lease.epoch.compare_exchange_strong(open, stamp.epoch);
+    lease.situation.store(situation(), std::memory_order_release);
+    return lease.epoch.compare_exchange_strong(open, epoch) ? Answer::kRenewed : Answer::kNone;
   }
 
-  static void Open(PageTable& shadow, Lease& lease, Stamp stamp);
+  void Open(PageTable& shadow, Stamp stamp);
+
+ private:
+  static constexpr uint32_t kLeases = 64;
+  // Repeats that earn a lease, and other accesses that then take its place.
+  static constexpr uint32_t kStreak = 32;
+
+  Lease& LeaseFor(Site site) { return leases_[PlaceOf(site) % kLeases]; }
   static void Close(PageTable& shadow, const Lease& lease);
 
   Lease leases_[kLeases];

@@ -39,6 +39,7 @@ void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access)
   address = Untagged(address);
   if (!IsCheckable(address, size)) [[unlikely]]
     return ReportUncheckable(*thread, caller, address);
+  if (size <= abi::kMaxProbeSize && AlreadyChecked(*thread, address, size, access)) return;
   AddPending(*thread, SiteAt(*thread->carrier, caller, KindOf(access), 0), {address, size});
 }
 

@@ -83,6 +83,8 @@ void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
 void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
   address = Untagged(address);
   if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
+  shadow.PrefetchResident(address);
+  __builtin_prefetch(std::bit_cast<const void*>(address));
   this_carrier.in_atomic = true;
   Thread& thread = *this_carrier.thread;
   thread.atomic = {caller, address, size, nullptr};

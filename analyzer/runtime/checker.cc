@@ -43,13 +43,13 @@ void CheckNow(Thread& thread, engine::Site site, const engine::Region& region) {
     CheckInWindow(thread, stamp, region);
 }
 
-void CheckNow(Thread& thread, std::span<engine::LineAccess> accesses) {
+void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses) {
   HappensBefore judge(thread);
   const engine::Stamp stamp = StampFor(thread, engine::Site{});
   thread.totals.accesses += accesses.size() - 1;
   if (IsInWindow(thread)) [[unlikely]]
     CheckInWindow(thread, stamp, accesses);
-  thread.GetWorkspace().leases.Check(shadow, accesses, stamp, judge);
+  engine::CheckLines(shadow, accesses, stamp, judge);
 }
 
 void CheckPending(Thread& thread, Drain how) {

@@ -61,9 +61,16 @@ inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
   return {now, site, SituationOf(thread)};
 }
 
+// Whether the thread has made an access in this epoch that stands for this one.
+__attribute__((always_inline)) inline bool AlreadyChecked(const Thread& thread, uintptr_t address,
+                                                          uint64_t size, abi::Access access) {
+  return thread.window == nullptr &&
+         shadow.Saw(thread.timeline.Now(), address, size, access == abi::Access::kWrite);
+}
+
 // Races become the thread's hits.
 void CheckNow(Thread& thread, engine::Site site, const engine::Region& region);
-void CheckNow(Thread& thread, std::span<engine::LineAccess> accesses);
+void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
 
 // Checks what is pending, and reports the hits. No page may be locked.
 void CheckPending(Thread& thread, Drain how);

@@ -31,14 +31,17 @@ constexpr uint64_t kLargestDense = uint64_t{16} << 20;
 
 constinit std::atomic<uint64_t> largest_block{0};
 
-// A small block is a tag of its page, unless a window made it, and any other a resident.
-constexpr uint64_t kLargestTagged = 512;
+struct BlockTag {
+  Site allocation;
+  uint32_t size;
+};
 
 void AttachBlock(const Thread& thread, Page& page, uintptr_t address, uint64_t size,
                  Site allocation, Origin origin) {
   if (size <= kLargestTagged && address % engine::kTagBytes == 0 && origin == Origin::kHeap &&
       !IsInWindow(thread)) {
-    return page.SetTag(engine::OffsetOf(address), size << 32 | static_cast<uint32_t>(allocation));
+    return page.SetTag(engine::OffsetOf(address),
+                       std::bit_cast<uint64_t>(BlockTag{allocation, static_cast<uint32_t>(size)}));
   }
   Block& block = *base::New<Block>();
   block.offset = engine::OffsetOf(address);
@@ -54,10 +57,9 @@ void AttachBlock(const Thread& thread, Page& page, uintptr_t address, uint64_t s
 // Calls visit(offset, size, allocation, origin) for each block that starts in [low, high).
 template <typename Visitor>
 void ForEachBlock(Page& page, uint32_t low, uint32_t high, const Visitor& visit) {
-  for (const uint64_t& tag : page.Tags(low, high)) {
-    if (tag != 0)
-      visit((&tag - page.tags) * engine::kTagBytes, tag >> 32, static_cast<Site>(tag),
-            Origin::kHeap);
+  for (const uint64_t& word : page.Tags(low, high)) {
+    if (const auto tag = std::bit_cast<BlockTag>(word); word != 0)
+      visit((&word - page.tags) * engine::kTagBytes, tag.size, tag.allocation, Origin::kHeap);
   }
   page.SweepResidents(low, high, [&](const engine::Resident& resident) {
     if (resident.kind != kBlockKind) return false;
@@ -76,6 +78,26 @@ __attribute__((always_inline)) inline void ForEachPage(uintptr_t begin, uint64_t
     visit(page, address, shape.Low(), shape.High());
     page.lock.unlock();
   });
+}
+
+// Of the block that starts at the address, or 0.
+uint64_t RecordedSize(uintptr_t address) {
+  uint64_t size = 0;
+  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
+    ForEachBlock(page, offset, offset + 1,
+                 [&](uint32_t, uint64_t found, auto...) { size = found; });
+  });
+  return size;
+}
+
+// A program's claim is wrong if, say, it deletes through a base that has no virtual destructor.
+uint64_t ExtentOf(uintptr_t address, FreedSize size) {
+  if (!size.is_claimed || !IsCheckable(address, 1)) return size.bytes;
+  if (std::bit_cast<BlockTag>(shadow.PeekTag(address)).size != size.bytes) [[unlikely]] {
+    if (const uint64_t recorded = RecordedSize(address)) size.bytes = recorded;
+  }
+  // Every allocator rounds up at least this far.
+  return (size.bytes + 7) / 8 * 8;
 }
 
 void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
@@ -110,6 +132,13 @@ Site SiteOfRelease(Thread& thread, Caller caller, bool as_write) {
   return SiteAt(*thread.carrier, caller, AccessKind::kFree, 0);
 }
 
+// Few enough to stay in the cache, unless there is so much pending that a flush is dear.
+uint32_t QuarantineRoom(const Carrier& carrier) {
+  constexpr uint32_t kLeast = 128;
+  const uint32_t slots = carrier.strand != nullptr ? carrier.strand->used_slot_count : 0;
+  return std::min(kLeast + slots, Quarantine::kCapacity);
+}
+
 void ReallyFree(void* block) {
   const Muted muted;
   RACEGATE_REAL(free)(block);
@@ -136,7 +165,7 @@ void ReleaseChecked() {
 
 }  // namespace
 
-void Free(Caller caller, void* block, uint64_t usable) {
+void Free(Caller caller, void* block, FreedSize size) {
   bool held = false;
   bool any_checked = false;
   if (const Scope thread; thread) {
@@ -145,14 +174,15 @@ void Free(Caller caller, void* block, uint64_t usable) {
     DropDeadFrames(*thread->carrier);
     const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
     held = (!IsInWindow(*thread) || NoteFreeInWindow(*thread, address)) && thread->has_pending &&
-           quarantine.size < Quarantine::kCapacity &&
-           quarantine.bytes + usable <= Quarantine::kMostBytes && address == Address(block);
+           quarantine.size < QuarantineRoom(*thread->carrier) &&
+           quarantine.bytes + size.bytes <= Quarantine::kMostBytes && address == Address(block);
     if (held) {
-      quarantine.blocks[quarantine.size++] = {address, static_cast<uint32_t>(usable),
+      quarantine.blocks[quarantine.size++] = {address, static_cast<uint32_t>(size.bytes),
+                                              size.is_claimed,
                                               SiteOfRelease(*thread, caller, as_write)};
-      quarantine.bytes += usable;
+      quarantine.bytes += size.bytes;
     } else {
-      NoteRelease(*thread, caller, address, usable, as_write);
+      NoteRelease(*thread, caller, address, ExtentOf(address, size), as_write);
     }
     any_checked = quarantine.checked > 0;
   }
@@ -168,17 +198,10 @@ void EmptyQuarantine() {
 void CheckQuarantine(Thread& thread) {
   Quarantine& quarantine = thread.GetWorkspace().quarantine;
   for (; quarantine.checked < quarantine.size; ++quarantine.checked) {
-    // Each of the two steps to a line's records is a cache miss, so they are taken well ahead.
-    for (const uint32_t ahead : {4, 8}) {
-      if (quarantine.checked + ahead >= quarantine.size) break;
-      const Quarantine::Block& later = quarantine.blocks[quarantine.checked + ahead];
-      for (const uintptr_t address : {later.address, later.address + later.size - 1}) {
-        const engine::Line* line = shadow.PeekLine(address % engine::kAddressLimit);
-        ahead == 4 && line != nullptr ? line->Prefetch() : __builtin_prefetch(line, 1);
-      }
-    }
     const Quarantine::Block& block = quarantine.blocks[quarantine.checked];
-    if (block.size != 0) CheckRelease(thread, block.address, block.size, block.site);
+    if (block.size != 0)
+      CheckRelease(thread, block.address,
+                   ExtentOf(block.address, {block.size, block.size_is_claimed}), block.site);
   }
 }
 
@@ -192,9 +215,6 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
                     uint64_t usable, Origin origin) {
   address = Untagged(address);
   if (usable == 0 || !IsCheckable(address, usable)) return;
-  for (const uintptr_t edge : {address, address + usable - 1}) {
-    if (const engine::Line* line = shadow.PeekLine(edge)) line->Prefetch();
-  }
   // Relaxed: it only bounds a search for a block that the program has since shared.
   for (uint64_t largest = largest_block.load(std::memory_order_relaxed);
        largest < size && !largest_block.compare_exchange_weak(largest, size);) {
@@ -216,7 +236,7 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
   ForEachPage(address, usable,
               [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
                 EndResidents(thread, page, low, high);
-                page.Replace(low, high, stamp);
+                page.Replace(page_address, low, high, stamp);
                 if (page_address + low == address)
                   AttachBlock(thread, page, address, size, site, origin);
               });
@@ -273,12 +293,7 @@ void BlockAllocated(Caller caller, uintptr_t address, uint64_t size) {
 void BlockFreed(Caller caller, uintptr_t address, bool as_write) {
   const Scope thread;
   if (!thread || !IsCheckable(address, 1)) return;
-  uint64_t size = 0;
-  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
-    ForEachBlock(page, offset, offset + 1,
-                 [&](uint32_t, uint64_t found, auto...) { size = found; });
-  });
-  NoteRelease(*thread, caller, address, size, as_write);
+  NoteRelease(*thread, caller, address, RecordedSize(address), as_write);
 }
 
 void ForgetMemory(uintptr_t address, uint64_t size) {

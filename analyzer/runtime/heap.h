@@ -14,10 +14,17 @@
 
 namespace racegate::runtime {
 
+// A small block is a tag of its page, unless a window made it, and any other a resident.
+inline constexpr uint64_t kLargestTagged = 512;
+
 // These two are for use outside a Scope, since they call the real allocator.
 
-// Takes over a block of `usable` bytes that the program frees, and frees it sooner or later.
-void Free(Caller caller, void* block, uint64_t usable);
+struct FreedSize {
+  uint64_t bytes;
+  bool is_claimed;  // By the program, as to a sized delete. Otherwise the allocator gave it.
+};
+// Takes over a block that the program frees, and frees it sooner or later.
+void Free(Caller caller, void* block, FreedSize size);
 void EmptyQuarantine();
 
 // The rest is for use inside a Scope.

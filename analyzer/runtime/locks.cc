@@ -103,7 +103,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
   const bool nested = !thread.held.empty();
   if (nested) NoteNesting(thread, use, acquisition.wait == Wait::kBlocking);
   thread.held.push_back({use, ref.space, acquisition.may_outlive_holder, nested, 1});
-  thread.SituationChanged();
+  thread.LocksChanged();
 }
 
 void DropLock(Thread& thread, Caller caller, SyncRef lock) {
@@ -138,7 +138,7 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock) {
   }
   if (held == nullptr) return;
   thread.held.erase(thread.held.begin() + (held - thread.held.data()));
-  thread.SituationChanged();
+  thread.LocksChanged();
 }
 
 void CheckLocksAtThreadEnd(Thread& thread) {
@@ -194,7 +194,7 @@ void ChangeMode(SyncRef lock, Mode mode) {
     JoinLock(*thread, object, mode, /*claimed=*/false);
   }
   object.held_shared = held->use.shared = mode == Mode::kShared;
-  thread->SituationChanged();
+  thread->LocksChanged();
 }
 
 uint32_t HoldCount(SyncRef lock) {

@@ -47,7 +47,10 @@ uint64_t ReadMarks(const uint8_t* marks) {
 }
 
 void CheckQueue(Thread& thread, Strand& strand) {
-  CheckNow(thread, std::span(strand.queue, std::exchange(strand.queued, 0)));
+  const std::span queue(strand.queue, std::exchange(strand.queued, 0));
+  if (queue.size() > strand.early_accesses || strand.early_accesses == Strand::kEarlyAccesses)
+    engine::PrefetchLines(shadow, queue);
+  CheckNow(thread, queue);
 }
 
 __attribute__((always_inline)) inline void EnqueueLine(Thread& thread, Strand& strand,
@@ -89,6 +92,14 @@ void NoteEviction(Strand& strand, uint64_t marks) {
   }
 }
 
+__attribute__((always_inline)) inline void EnqueueMask(Thread& thread, Strand& strand,
+                                                       engine::Site site, uintptr_t line,
+                                                       uint64_t mask) {
+  if (!IsOverflowing(strand)) return EnqueueLine(thread, strand, site, line, mask);
+  if (strand.bitmaps->Full()) DrainBitmaps(thread, strand);
+  strand.bitmaps->Add(site, line, mask);
+}
+
 __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& strand,
                                                    engine::Site site, uintptr_t begin,
                                                    uintptr_t end) {
@@ -96,12 +107,7 @@ __attribute__((always_inline)) inline void Enqueue(Thread& thread, Strand& stran
   do {
     const uint64_t mask =
         engine::BitRange(begin - line, std::min<uintptr_t>(end - line, engine::kLineBytes));
-    if (IsOverflowing(strand)) {
-      if (strand.bitmaps->Full()) DrainBitmaps(thread, strand);
-      strand.bitmaps->Add(site, line, mask);
-    } else {
-      EnqueueLine(thread, strand, site, line, mask);
-    }
+    EnqueueMask(thread, strand, site, line, mask);
     begin = line += engine::kLineBytes;
   } while (begin < end);
 }
@@ -122,6 +128,29 @@ std::optional<Region> AsStrided(const Strand::Block& block, uint64_t marks) {
                             uint64_t{period} << block.shift, (width - length) / period + 1);
 }
 
+// Elements of up to 8 bytes that fill their lines, with no branch that depends on the marks' runs.
+void EnqueueElements(Thread& thread, Strand& strand, const Strand::Block& block, uint64_t marks) {
+  // By shift: the bytes of eight elements.
+  static constexpr auto kBytes = [] {
+    std::array<std::array<uint64_t, 256>, 4> bytes{};
+    for (uint32_t shift = 0; shift < bytes.size(); ++shift) {
+      for (uint32_t eight = 1; eight < 256; ++eight) {
+        const uint32_t lowest = std::countr_zero(eight);
+        bytes[shift][eight] = bytes[shift][eight & (eight - 1)] |
+                              engine::BitRange(lowest << shift, (lowest + 1) << shift);
+      }
+    }
+    return bytes;
+  }();
+  for (uintptr_t line = block.base; marks != 0; line += engine::kLineBytes) {
+    uint64_t mask = 0;
+    for (uint32_t byte = 0; byte < engine::kLineBytes; byte += 8 << block.shift, marks >>= 8) {
+      mask |= kBytes[block.shift][marks & 0xff] << byte;
+    }
+    if (mask != 0) EnqueueMask(thread, strand, block.site, line, mask);
+  }
+}
+
 __attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand,
                                               const Strand::Block& block, uint64_t marks) {
   const auto start = [&](uint64_t element) { return block.base + (element << block.shift); };
@@ -138,6 +167,10 @@ __attribute__((noinline)) void CheckManyMarks(Thread& thread, Strand& strand,
   const bool few_runs = (starts & (starts - 1)) == 0;
   if (const std::optional<Region> region = few_runs ? std::nullopt : AsStrided(block, marks)) {
     return AddPending(thread, block.site, *region);
+  }
+  if (!few_runs && block.size == 1U << block.shift && block.shift <= 3 &&
+      block.base % engine::kLineBytes == 0) {
+    return EnqueueElements(thread, strand, block, marks);
   }
   engine::ForEachBitRun(marks, [&](uint32_t first, uint32_t last) {
     const uintptr_t end = start(last - 1) + block.size;
@@ -207,29 +240,99 @@ bool Extend(Strand::OpenRange& range, const Region& region) {
   return true;
 }
 
+__attribute__((noinline)) void OpenLease(Thread& thread, const engine::LineAccess& access) {
+  CheckNow(thread, {&access, 1});
+  thread.GetWorkspace().leases.Open(shadow, StampFor(thread, access.site));
+}
+
+// Whether a lease takes care of this read.
+__attribute__((always_inline)) inline bool IsLeased(Thread& thread, Strand& strand,
+                                                    const engine::LineAccess& access) {
+  using Answer = engine::ReadLeases::Answer;
+  const Answer answer =
+      thread.GetWorkspace().leases.Renew(shadow, access, thread.timeline.Now(),
+                                         [&] { return StampFor(thread, access.site).situation; });
+  if (answer == Answer::kRepeated) ++strand.early_accesses;
+  if (answer == Answer::kEarned) OpenLease(thread, access);
+  return answer != Answer::kNone;
+}
+
+bool IsEarly(const Strand& strand) { return strand.early_accesses < Strand::kEarlyAccesses; }
+
 // The first few accesses after a flush skip the tables, which a short critical section would only
-// fill and empty again. Their records are fetched meanwhile, in two steps, one access apart.
-__attribute__((always_inline)) inline bool IsEarly(Strand& strand, uintptr_t address) {
-  if (strand.early_accesses == Strand::kEarlyAccesses) return false;
+// fill and empty again. Their records are fetched meanwhile; those in lists take two steps, which
+// come one access apart.
+__attribute__((always_inline)) inline void AddEarly(Thread& thread, Strand& strand,
+                                                    engine::Site site, uintptr_t address,
+                                                    uint32_t size) {
+  const uint32_t offset = address % engine::kLineBytes;
+  if (offset + size > engine::kLineBytes) [[unlikely]] {
+    Enqueue(thread, strand, site, address, address + size);
+  } else {
+    const engine::LineAccess access{address - offset, engine::BitRange(0, size) << offset, site};
+    if (engine::KindOf(site) == engine::AccessKind::kRead && thread.window == nullptr &&
+        IsLeased(thread, strand, access)) {
+      return;
+    }
+    EnqueueLine(thread, strand, site, access.address, access.mask);
+  }
+  thread.has_pending = true;
   ++strand.early_accesses;
-  if (const engine::Line* line = shadow.PeekLine(address)) {
-    __builtin_prefetch(line, 1);
+  if (const engine::Line* line = shadow.Prefetch(address)) {
     if (const engine::Line* previous = std::exchange(strand.previous_line, line))
       previous->Prefetch();
   }
-  return true;
 }
 
-// In an overflowing table, a block earns a slot if it continues a stream or misses twice running.
+// Where slots are scarce, a block earns one if it continues a stream or misses twice running.
 // Otherwise it would only evict another before it is used again.
-__attribute__((always_inline)) inline bool EarnsSlot(Strand& strand, uint64_t position) {
+__attribute__((always_inline)) inline bool EarnsSlot(const Strand& strand, uint64_t position) {
   const uint64_t key = position >> abi::kMarkBits;
   const uint32_t element = position % abi::kMarksPerSlot;
   if (element < 2 || element >= abi::kMarksPerSlot - 2) {
     const uint64_t neighbour = element < 2 ? key - 1 : key + 1;
     if (strand.keys[neighbour % abi::kSlots] == neighbour) return true;
   }
-  return std::exchange(strand.candidates[key % Strand::kCandidates], key) == key;
+  return strand.candidates[key % Strand::kCandidates] == key;
+}
+
+void NoteCandidate(Strand& strand, uint64_t position) {
+  const uint64_t key = position >> abi::kMarkBits;
+  strand.candidates[key % Strand::kCandidates] = key;
+}
+
+__attribute__((noinline)) void AddLate(Thread& thread, Strand& strand, engine::Site site,
+                                       uintptr_t address, uint64_t position, uint32_t shape) {
+  const auto shift = static_cast<uint16_t>(shape >> 4 & 0xf);
+  const auto size = static_cast<uint16_t>(shape >> 8);
+  thread.has_pending = true;
+  if (IsOverflowing(strand) && !EarnsSlot(strand, position)) {
+    NoteCandidate(strand, position);
+    return Enqueue(thread, strand, site, address, address + size);
+  }
+  const uint32_t slot = position % abi::kMarks >> abi::kMarkBits;
+  uint8_t* marks = &strand.marks[slot * abi::kMarksPerSlot];
+  // A stream comes to one of these next.
+  __builtin_prefetch(marks - abi::kMarksPerSlot, 1);
+  __builtin_prefetch(marks + abi::kMarksPerSlot, 1);
+  if (strand.keys[slot] == 0) {
+    strand.used_slots[strand.used_slot_count++] = slot;
+  } else {
+    const uint64_t evicted = ReadMarks(marks);
+    NoteEviction(strand, evicted);
+    CheckMarks(thread, strand, strand.blocks[slot], evicted);
+  }
+  const uint32_t element = position % abi::kMarksPerSlot;
+  strand.keys[slot] = position >> abi::kMarkBits;
+  strand.blocks[slot] = {address - (uintptr_t{element} << shift), site, size, shift};
+  std::memset(marks, 0, abi::kMarksPerSlot);
+  marks[element] = 1;
+}
+
+// Whether a block of marks around the address is sure to be.
+bool IsBlockCheckable(uintptr_t address) {
+  constexpr uint64_t kReach = abi::kMarksPerSlot * abi::kMaxProbeSize;
+  return address - kReach < engine::kAddressLimit - 2 * kReach;
 }
 
 __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address, uint64_t position,
@@ -237,44 +340,41 @@ __attribute__((always_inline)) inline void Miss(Caller caller, uintptr_t address
   const Scope thread;
   const auto access = static_cast<abi::Access>(shape & 1);
   if (!thread || IsIgnoring(*thread, access)) return;
-  const auto shift = static_cast<uint16_t>(shape >> 4 & 0xf);
-  const auto size = static_cast<uint16_t>(shape >> 8);
-  const uint32_t element = position % abi::kMarksPerSlot;
-  const uintptr_t base = Untagged(address) - (uintptr_t{element} << shift);
-  if (!IsCheckable(base, abi::kMarksPerSlot * abi::kMaxProbeSize)) [[unlikely]] {
+  if (!IsBlockCheckable(Untagged(address))) [[unlikely]]
     return ReportUncheckable(*thread, caller, Untagged(address));
-  }
   Strand& strand = StrandOf(*thread->carrier);
-  const uint32_t slot = position % abi::kMarks >> abi::kMarkBits;
-  uint8_t* marks = &strand.marks[slot * abi::kMarksPerSlot];
-  const engine::Site site =
-      SiteAt(*thread->carrier, caller, static_cast<records::AccessKind>(access), size);
+  const uint32_t size = shape >> 8;
+  const engine::Site site = SiteOfProbe(this_carrier, caller, address, position, shape);
   address = Untagged(address);
-  thread->has_pending = true;
-  if (IsEarly(strand, address) || (IsOverflowing(strand) && !EarnsSlot(strand, position))) {
-    return Enqueue(*thread, strand, site, address, address + size);
+  IsEarly(strand) ? AddEarly(*thread, strand, site, address, size)
+                  : AddLate(*thread, strand, site, address, position, shape);
+}
+
+__attribute__((preserve_most, noinline)) void OnEnteringMiss(uintptr_t address, uint64_t position,
+                                                             uint32_t shape) {
+  Miss(RACEGATE_CALLER(), address, position, shape);
+}
+
+// It only reads, but for a hint of the thread's own, and so needs no Scope.
+__attribute__((preserve_most, noinline)) void OnLateMiss(uintptr_t address, uint64_t position,
+                                                         uint32_t shape) {
+  Strand& strand = *this_carrier.strand;
+  if (address < engine::kAddressLimit && !EarnsSlot(strand, position) &&
+      AlreadyChecked(*this_carrier.thread, address, shape >> 8,
+                     static_cast<abi::Access>(shape & 1))) {
+    return NoteCandidate(strand, position);
   }
-  if (strand.keys[slot] == 0) {
-    strand.used_slots[strand.used_slot_count++] = slot;
-  } else {
-    const uint64_t evicted = ReadMarks(marks);
-    NoteEviction(strand, evicted);
-    CheckMarks(*thread, strand, strand.blocks[slot], evicted);
-  }
-  strand.keys[slot] = position >> abi::kMarkBits;
-  strand.blocks[slot] = {base, site, size, shift};
-  std::memset(marks, 0, abi::kMarksPerSlot);
-  marks[element] = 1;
+  [[clang::musttail]] return OnEnteringMiss(address, position, shape);
 }
 
 }  // namespace
 
 void AddPending(Thread& thread, engine::Site site, const Region& region) {
   Strand& strand = StrandOf(*thread.carrier);
-  if (region.count == 1 && region.size <= engine::kLineBytes &&
-      (IsOverflowing(strand) || IsEarly(strand, region.begin))) {
+  if (region.count == 1 && region.size <= engine::kLineBytes) {
+    if (IsEarly(strand)) return AddEarly(thread, strand, site, region.begin, region.size);
     thread.has_pending = true;
-    return Enqueue(thread, strand, site, region.begin, region.End());
+    if (IsOverflowing(strand)) return Enqueue(thread, strand, site, region.begin, region.End());
   }
   const uint32_t index = engine::PlaceOf(site) % Strand::kOpenRanges;
   Strand::OpenRange& range = strand.ranges[index];
@@ -317,7 +417,12 @@ void DrainPending(Thread& thread, Strand& strand, Drain how) {
 }
 
 __attribute__((preserve_most)) void OnMiss(uintptr_t address, uint64_t position, uint32_t shape) {
-  Miss(RACEGATE_CALLER(), address, position, shape);
+  // The program's own cache miss then overlaps the work here.
+  __builtin_prefetch(std::bit_cast<const void*>(address));
+  if (this_carrier.strand != nullptr && !IsEarly(*this_carrier.strand)) {
+    [[clang::musttail]] return OnLateMiss(address, position, shape);
+  }
+  [[clang::musttail]] return OnEnteringMiss(address, position, shape);
 }
 
 }  // namespace racegate::runtime

@@ -63,15 +63,34 @@ inline uint32_t StackAt(Carrier& carrier, Caller caller) {
   return stack != internal::kMustUnwind ? stack : internal::UnwoundStackAt(carrier, caller);
 }
 
+namespace internal {
+__attribute__((always_inline)) inline engine::Site SiteByKey(Carrier& carrier, uint64_t key,
+                                                             Caller caller,
+                                                             records::AccessKind kind,
+                                                             uint32_t size) {
+  const uint32_t site =
+      carrier.workspace->places.Get(key, [&] { return ShadowSite(carrier, caller, kind, size); });
+  return site != kMustUnwind ? engine::Site{site} : UnwoundSite(carrier, caller, kind, size);
+}
+}  // namespace internal
+
+// A probe's position holds the hash of its stack and site already, which spares a wait for that.
+__attribute__((always_inline)) inline engine::Site SiteOfProbe(Carrier& carrier, Caller caller,
+                                                               uintptr_t address, uint64_t position,
+                                                               uint32_t shape) {
+  const uint64_t hash = position - std::rotr(address, static_cast<int>(shape >> 4 & 0xf));
+  // Relaxed: as in KeyOf.
+  const uint64_t key = std::rotr(hash, 32) + static_cast<uintptr_t>(caller) +
+                       (uint64_t{shape} << 40) + module_generation.load(std::memory_order_relaxed);
+  return internal::SiteByKey(carrier, key, caller, static_cast<records::AccessKind>(shape & 1),
+                             shape >> 8);
+}
+
 // `size` is at most abi::kMaxProbeSize.
 __attribute__((always_inline)) inline engine::Site SiteAt(Carrier& carrier, Caller caller,
                                                           records::AccessKind kind, uint32_t size) {
   const uint64_t detail = size << 4 | (static_cast<uint32_t>(kind) + 1);
-  const uint32_t site = carrier.workspace->places.Get(
-      internal::KeyOf(carrier, caller, detail),
-      [&] { return internal::ShadowSite(carrier, caller, kind, size); });
-  return site != internal::kMustUnwind ? engine::Site{site}
-                                       : internal::UnwoundSite(carrier, caller, kind, size);
+  return internal::SiteByKey(carrier, internal::KeyOf(carrier, caller, detail), caller, kind, size);
 }
 
 }  // namespace racegate::runtime

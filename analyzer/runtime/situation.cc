@@ -35,9 +35,9 @@ void ProcessSituationChanged() {
   if (++internal::situation_version == 0) ++internal::situation_version;
 }
 
-// Emits the test and kernel, the window, the labels, a zero, and two words for each lock.
+// A situation is its test and kernel, its window, its labels, a zero, and two words for each lock.
 template <typename Emit>
-void Encode(const Thread& thread, bool with_process_labels, const Emit& emit) {
+void EncodeSurroundings(const Thread& thread, bool with_process_labels, const Emit& emit) {
   TextId kernel{};
   for (const Label& label : thread.labels) {
     if (label.kind == LabelKind::kTask) kernel = label.text;
@@ -55,6 +55,10 @@ void Encode(const Thread& thread, bool with_process_labels, const Emit& emit) {
     }
   }
   emit(0);
+}
+
+template <typename Emit>
+void EncodeLocks(const Thread& thread, const Emit& emit) {
   for (const HeldLock& held :
        std::span(thread.held).first(std::min(thread.held.size(), kMostHeldLocks))) {
     const engine::LockUse& use = held.use;
@@ -62,6 +66,15 @@ void Encode(const Thread& thread, bool with_process_labels, const Emit& emit) {
          uint64_t{use.annotated} << kAnnotatedBit);
     emit(Pair(use.name, use.stack));
   }
+}
+
+__attribute__((noinline)) uint32_t InternSituation(const Thread& thread) {
+  base::Vector<uint64_t> words;
+  words.reserve(8);
+  const auto emit = [&](uint64_t word) { words.push_back(word); };
+  EncodeSurroundings(thread, /*with_process_labels=*/true, emit);
+  EncodeLocks(thread, emit);
+  return situations.Intern(words);
 }
 
 InternTable::Words LockWords(uint32_t id) {
@@ -90,15 +103,22 @@ void ChangeProcessLabels(const Change& change) {
 
 void internal::UpdateSituation(Thread& thread) {
   thread.situation_version = situation_version;
-  uint64_t key = thread.situation_version;
-  Encode(thread, false,
-         [&](uint64_t word) { key = base::Mix(key * abi::kStackHashMultiplier, word); });
-  thread.situation = thread.GetWorkspace().situations.Get(key, [&] {
-    base::Vector<uint64_t> words;
-    words.reserve(8);
-    Encode(thread, true, [&](uint64_t word) { words.push_back(word); });
-    return situations.Intern(words);
-  });
+  uint64_t key = thread.surroundings_hash;
+  const auto hash = [&](uint64_t word) { key = base::Mix(key * abi::kStackHashMultiplier, word); };
+  if (thread.surroundings_version != thread.situation_version) [[unlikely]] {
+    key = thread.surroundings_version = thread.situation_version;
+    EncodeSurroundings(thread, /*with_process_labels=*/false, hash);
+    thread.surroundings_hash = key;
+    thread.surroundings = 0;
+  }
+  if (thread.held.empty() && thread.surroundings != 0) {
+    thread.situation = thread.surroundings;
+    return;
+  }
+  EncodeLocks(thread, hash);
+  thread.situation =
+      thread.GetWorkspace().situations.Get(key, [&] { return InternSituation(thread); });
+  if (thread.held.empty()) thread.surroundings = thread.situation;
 }
 
 Situation DescribeSituation(uint32_t id) {

@@ -56,7 +56,7 @@ void LockedObject::End(Thread& thread) const {
 void EndLockIdentity(Thread& thread, SyncObject& object) {
   if (object.holders != 0) {
     std::erase_if(thread.held, [&](const HeldLock& held) { return held.use.id == object.id; });
-    thread.SituationChanged();
+    thread.LocksChanged();
   }
   if (object.in_lock_graph) EndLockInGraph(object.id);
   object.in_lock_graph = false;

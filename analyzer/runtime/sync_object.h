@@ -31,7 +31,8 @@ struct Block : engine::Resident {
   bool made_in_window;
 };
 
-struct SyncObject : engine::Resident {
+// Aligned, so that it is two cache lines and never three.
+struct alignas(64) SyncObject : engine::Resident {
   // What most objects never need.
   struct Extras {
     engine::Clock shared_releases;

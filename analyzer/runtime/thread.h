@@ -111,8 +111,9 @@ class Thread {
     return nullptr;
   }
 
-  // Call after a change to the locks held, the labels or the window.
-  void SituationChanged() { situation_version = 0; }
+  void LocksChanged() { situation_version = 0; }
+  // Call after a change to the labels or the window.
+  void SituationChanged() { situation_version = surroundings_version = 0; }
 
   engine::Timeline timeline;
   engine::SlotPool::Lease lease;
@@ -122,6 +123,10 @@ class Thread {
   uint32_t ignoring_sync = 0;
   uint32_t situation = 0;
   uint32_t situation_version = 0;  // The process's, when `situation` was found.
+  // Its situation but for the locks: a hash of it, and its number.
+  uint64_t surroundings_hash = 0;
+  uint32_t surroundings = 0;
+  uint32_t surroundings_version = 0;
   Window* window = nullptr;
   uint32_t shared_work = 0;
   uint32_t last_tree = 0;  // The serial of its latest window's tree.

@@ -24,7 +24,8 @@ struct Quarantine {
 
   struct Block {
     uintptr_t address;
-    uint32_t size;
+    uint32_t size : 31;
+    bool size_is_claimed : 1;
     engine::Site site;  // Site{} unless the free counts as a write.
   };
 

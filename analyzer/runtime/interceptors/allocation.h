@@ -11,6 +11,7 @@
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/sync_object.h"
 
 namespace racegate::runtime {
 
@@ -24,6 +25,7 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
     const Muted muted;
     block = real_allocate();
     if (block == nullptr || !IsActive()) return block;
+    shadow.PrefetchBlock(Address(block));
     usable = RACEGATE_REAL(malloc_usable_size)(block);
   }
   if (const Scope thread; thread)
@@ -36,10 +38,18 @@ __attribute__((always_inline)) inline size_t UsableSize(void* block) {
   return RACEGATE_REAL(malloc_usable_size)(block);
 }
 
-__attribute__((always_inline)) inline void Deallocate(Caller caller, void* block) {
+// `claimed` is the size that the program gives, or 0.
+__attribute__((always_inline)) inline void Deallocate(Caller caller, void* block,
+                                                      size_t claimed = 0) {
   if (block == nullptr) return;
   if (!IsActive()) return RACEGATE_REAL(free)(block);
-  Free(caller, block, UsableSize(block));
+  shadow.PrefetchBlock(Address(block));
+  if (claimed - 1 >= kLargestTagged) return Free(caller, block, {UsableSize(block), false});
+  // Asking the allocator would wait for the two headers around the block, one after the other.
+  shadow.PrefetchBlock(Address(block) + claimed - 1);
+  __builtin_prefetch(static_cast<char*>(block) - sizeof(size_t), 1);
+  __builtin_prefetch(static_cast<char*>(block) + claimed, 1);
+  Free(caller, block, {claimed, true});
 }
 
 }  // namespace racegate::runtime

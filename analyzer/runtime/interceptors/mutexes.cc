@@ -12,6 +12,7 @@
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/sync_object.h"
 
 namespace racegate::runtime {
 
@@ -107,6 +108,7 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_destroy, pthread_mutex_t* mutex) {
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
   const Caller caller = RACEGATE_CALLER();
+  shadow.PrefetchResident(Address(mutex) % engine::kAddressLimit);
   int result = IsActive() ? RACEGATE_REAL(pthread_mutex_trylock)(mutex)
                           : RACEGATE_REAL(pthread_mutex_lock)(mutex);
   if (result == EBUSY) {

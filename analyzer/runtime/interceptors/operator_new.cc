@@ -47,10 +47,10 @@ __attribute__((always_inline)) inline void* TryNew(Caller caller, size_t size,
     void* block = TryNew(RACEGATE_CALLER(), size, alignment);                               \
     return block != nullptr ? block : RACEGATE_REAL_AS(void*(*)parameters, name) arguments; \
   }
-#define RACEGATE_DELETE(name, parameters, arguments)                                             \
+#define RACEGATE_DELETE(name, parameters, arguments, ...)                                        \
   RACEGATE_INTERCEPTOR(void, name, RACEGATE_UNWRAP parameters) {                                 \
     if (ProgramReplacesOperators()) return RACEGATE_REAL_AS(void(*) parameters, name) arguments; \
-    Deallocate(RACEGATE_CALLER(), block);                                                        \
+    Deallocate(RACEGATE_CALLER(), block __VA_OPT__(, ) __VA_ARGS__);                             \
   }
 #define RACEGATE_UNWRAP(...) __VA_ARGS__
 
@@ -63,7 +63,7 @@ __attribute__((always_inline)) inline void* TryNew(Caller caller, size_t size,
                (size_t size, size_t align, void* tag), (size, align, tag), align)
 #define RACEGATE_DELETE_FORMS(letter)                                                          \
   RACEGATE_DELETE(_Zd##letter##Pv, (void* block), (block))                                     \
-  RACEGATE_DELETE(_Zd##letter##Pvm, (void* block, size_t size), (block, size))                 \
+  RACEGATE_DELETE(_Zd##letter##Pvm, (void* block, size_t size), (block, size), size)           \
   RACEGATE_DELETE(_Zd##letter##PvRKSt9nothrow_t, (void* block, void* tag), (block, tag))       \
   RACEGATE_DELETE(_Zd##letter##PvSt11align_val_t, (void* block, size_t align), (block, align)) \
   RACEGATE_DELETE(_Zd##letter##PvmSt11align_val_t, (void* block, size_t size, size_t align),   \

@@ -3,6 +3,7 @@ load("//testdata/harness:scenario.bzl", "scenario_test")
 scenario_test(
     name = "scale_test",
     srcs = [
+        "bulk.cc",
         "scale.cc",
         "//testdata/programs/locks:mutex.h",
         "//testdata/programs/sync:handover.h",
