@@ -72,8 +72,8 @@ class LaunchTree::ChainSearch {
   }
 
   void Deliver(uint32_t acquire, Sequence released) {
-    const Use& use = tree_.uses_[acquire - 1];
-    if (use.last > released) Arrive(use.window, std::max(use.first, released));
+    if (const Sequence when = tree_.FirstTurn(acquire, released, {}))
+      Arrive(tree_.uses_[acquire - 1].window, when);
   }
 
   void QueueAcquire(const ChannelNode& channel, size_t index) {
@@ -111,9 +111,8 @@ class LaunchTree::ChainSearch {
     const Events events = tree_.EventsOf(window);
     for (uint32_t next = events.last_use; next != 0 && !found_;) {
       const Use& use = tree_.uses_[next - 1];
-      if (use.published != Position{} && use.published >= from && use.last >= since) {
-        Publish(use.channel, std::max(use.first, since));
-      }
+      const Sequence when = use.published != Position{} ? tree_.FirstTurn(next, since, from) : 0;
+      if (when != 0) Publish(use.channel, when);
       next = use.previous;
     }
     for (uint32_t next = events.last_launch; next != 0; next = tree_.nested_[next - 1].previous) {
@@ -210,18 +209,46 @@ uint32_t LaunchTree::AddUse(WindowId window, Channel channel) {
   return events.last_use = uses_.size();
 }
 
-void LaunchTree::Release(WindowId window, Channel channel, Epoch last) {
-  ChannelNode& node = channels_[channel];
+void LaunchTree::Stretch(uint32_t use) {
+  earlier_turns_[use].push_back({uses_[use - 1].last, uses_[use - 1].published});
+}
+
+LaunchTree::Sequence LaunchTree::FirstTurn(uint32_t id, Sequence since,
+                                           const Position& from) const {
+  const auto is_early = [&](const Turn& turn) {
+    return turn.when < since || turn.published < from;
+  };
+  const Use& use = uses_[id - 1];
+  if (is_early({use.last, use.published})) return 0;
+  if (use.first == use.last) return use.last;
+  const base::Vector<Turn>& turns = earlier_turns_.find(id)->second;
+  const auto found = std::ranges::partition_point(turns, is_early);
+  return found != turns.end() ? found->when : use.last;
+}
+
+bool LaunchTree::OnlyCounts(Channel channel, Direction direction) const {
+  const auto found = channels_.find(channel);
+  return direction != Direction::kNone &&
+         (found == channels_.end() || found->second.counts == direction);
+}
+
+void LaunchTree::Release(WindowId window, Channel channel, Epoch last, Direction counts) {
+  const auto [entry, is_new] = channels_.try_emplace(channel);
+  ChannelNode& node = entry->second;
+  node.counts = is_new || node.counts == counts ? counts : Direction::kNone;
   Link& link = links_[Key(window, channel)];
   node.release.Note(window, ++now_);
-  // A release that nobody has acquired is replaced by the next.
-  if (link.release == 0 ||
-      (node.acquire.Except(window) > uses_[link.release - 1].last && link.releases < kExactTurns)) {
+  if (link.release != 0 && node.acquire.Except(window) < uses_[link.release - 1].last) {
+    // A release that nobody has acquired is replaced by the next.
+    Use& replaced = uses_[link.release - 1];
+    if (replaced.first == replaced.last) replaced.first = now_;
+  } else if (link.releases < kMostUses) {
     link.release = AddUse(window, channel);
     ++link.releases;
+  } else {
+    Stretch(link.release);
   }
   Use& use = uses_[link.release - 1];
-  if (node.acquire.Except(window) < use.first) use.first = now_;
   use.last = now_;
   use.published = std::max(use.published, PositionOf(last));
   Events& events = MakeEvents(window);
@@ -240,7 +267,7 @@ bool LaunchTree::Acquire(WindowId window, Channel channel) {
   Link& link = links_[Key(window, channel)];
   if (link.acquire != 0 && uses_[link.acquire - 1].last > released) return false;
   node.acquire.Note(window, ++now_);
-  if (link.acquires < kExactTurns) {
+  if (link.acquires < kMostUses) {
     link.acquire = AddUse(window, channel);
     ++link.acquires;
     node.acquires.push_back(link.acquire);
@@ -249,6 +276,7 @@ bool LaunchTree::Acquire(WindowId window, Channel channel) {
     if (use.first == use.last) {
       node.stretched.insert(std::ranges::upper_bound(node.stretched, link.acquire), link.acquire);
     }
+    Stretch(link.acquire);
     use.last = now_;
     node.longest_stretch = std::max(node.longest_stretch, use.last - use.first);
   }

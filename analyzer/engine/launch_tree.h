@@ -22,13 +22,11 @@ enum class LaunchId : uint32_t {};
 enum class WindowId : uint32_t { kNone = ~uint32_t{0} };
 // What is released and acquired.
 enum class Channel : uint64_t {};
+// Which way a release moves a counter, if that is what it does.
+enum class Direction : uint8_t { kNone, kUp, kDown };
 
 class LaunchTree {
  public:
-  // Once a window has taken this many turns with others on one channel, its further uses count as
-  // one long use. That may show a chain where there is none, and never hides one.
-  static constexpr uint8_t kExactTurns = 8;
-
   // The first launch has no parent, and each later one does. Its thread ticks afterwards.
   LaunchId BeginLaunch(WindowId parent, Epoch now);
   void EndLaunch(LaunchId launch);
@@ -39,9 +37,11 @@ class LaunchTree {
   void Run(WindowId window, Epoch from);
 
   // Publishes what the window did up to `last`, an epoch in which it ran and which is ending.
-  void Release(WindowId window, Channel channel, Epoch last);
+  void Release(WindowId window, Channel channel, Epoch last, Direction counts = Direction::kNone);
   // Returns whether the window may have learned something.
   bool Acquire(WindowId window, Channel channel);
+  // Whether all the channel's releases have counted in this one direction.
+  bool OnlyCounts(Channel channel, Direction direction) const;
   // For a window that has not ended.
   bool Uses(WindowId window, Channel channel) const {
     return links_.contains(Key(window, channel));
@@ -115,11 +115,20 @@ class LaunchTree {
     WindowId window;
   };
 
-  // A release or an acquire. It is named by its index in `uses_`, plus 1.
+  // A window's first few turns with others on a channel are a use each. Its last use then stretches
+  // over all the rest, so that a search need not visit each.
+  static constexpr uint8_t kMostUses = 8;
+
+  struct Turn {
+    Sequence when;
+    Position published;
+  };
+
+  // A release or an acquire, or a stretch of them. It is named by its index in `uses_`, plus 1.
   struct Use {
     Sequence first;
     Sequence last;
-    Position published;  // Zero for an acquire.
+    Position published;  // By the last. Zero for an acquire.
     Channel channel;
     WindowId window;
     uint32_t previous;  // In its window.
@@ -141,6 +150,7 @@ class LaunchTree {
     Latest release;
     Latest acquire;
     WindowId oldest_source = WindowId::kNone;
+    Direction counts = Direction::kNone;
     base::Vector<uint32_t> acquires;   // In order.
     base::Vector<uint32_t> stretched;  // Those of them that stand for several.
     Sequence longest_stretch = 0;
@@ -168,6 +178,9 @@ class LaunchTree {
   Events EventsOf(WindowId window) const;
   Events& MakeEvents(WindowId window);
   uint32_t AddUse(WindowId window, Channel channel);
+  void Stretch(uint32_t use);
+  // The use's first turn from `since` on that publishes `from`, or zero.
+  Sequence FirstTurn(uint32_t use, Sequence since, const Position& from) const;
   const Segment* FindSegment(Epoch epoch) const;
   Position PositionOf(Epoch epoch) const;
 
@@ -177,7 +190,8 @@ class LaunchTree {
   base::Vector<Events> events_;
   base::Vector<Nested> nested_;
   base::Vector<Use> uses_;
-  base::Vector<base::Vector<Segment>> segments_;  // By slot.
+  base::HashMap<uint32_t, base::Vector<Turn>> earlier_turns_;  // Of stretched uses, in order.
+  base::Vector<base::Vector<Segment>> segments_;               // By slot.
   base::HashMap<uint64_t, Link> links_;
   base::HashMap<Channel, ChannelNode> channels_;
 };

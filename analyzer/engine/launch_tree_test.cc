@@ -93,6 +93,17 @@ TEST_F(LaunchTreeTest, AReleaseOrdersOnlyWhatCameBefore) {
   EXPECT_EQ(OrderOf(after, second), Order::kParallel);
 }
 
+TEST_F(LaunchTreeTest, KnowsAChannelThatOnlyCountsOneWay) {
+  const WindowId window = Window(root_);
+  tree_.Release(window, Channel{1}, In(window), Direction::kUp);
+  tree_.Release(window, Channel{1}, In(window), Direction::kUp);
+  EXPECT_TRUE(tree_.OnlyCounts(Channel{1}, Direction::kUp));
+  EXPECT_FALSE(tree_.OnlyCounts(Channel{1}, Direction::kDown));
+  tree_.Release(window, Channel{1}, In(window), Direction::kDown);
+  for (const Direction direction : {Direction::kNone, Direction::kUp, Direction::kDown})
+    EXPECT_FALSE(tree_.OnlyCounts(Channel{1}, direction));
+}
+
 // The model keeps, for each window and channel, the set of all accesses that it knows of.
 TEST_F(LaunchTreeTest, AgreesWithAModel) {
   struct Running {
@@ -106,19 +117,19 @@ TEST_F(LaunchTreeTest, AgreesWithAModel) {
   for (unsigned seed = 0; seed < 1000; ++seed) {
     Reset();
     std::mt19937 random(seed);
-    // The longer runs take more turns on a channel than are kept exactly.
-    const bool exact = seed % 10 != 0;
+    // The longer runs take so many turns on a channel that their uses stretch.
+    const bool brief = seed % 10 != 0;
     std::vector<Running> windows;
     windows.reserve(6);
-    for (int i = 0; i < (exact ? 6 : 3); ++i) windows.push_back({Window(root_), root_, {}});
+    for (int i = 0; i < (brief ? 6 : 3); ++i) windows.push_back({Window(root_), root_, {}});
     std::map<int, std::set<Epoch>> channels;
     std::vector<Epoch> accesses;
-    for (int step = 0; step < (exact ? 60 : 400) && !windows.empty(); ++step) {
+    for (int step = 0; step < (brief ? 60 : 400) && !windows.empty(); ++step) {
       const size_t index = random() % windows.size();
       Running window = windows[index];
       if (window.children > 0) continue;
       const int channel = static_cast<int>(1 + random() % 3);
-      const unsigned choice = random() % (exact ? 12 : 9);
+      const unsigned choice = random() % (brief ? 12 : 9);
       if (choice < 3) {
         Release(window.id, channel);
         channels[channel].insert(window.known.begin(), window.known.end());
@@ -129,7 +140,7 @@ TEST_F(LaunchTreeTest, AgreesWithAModel) {
         for (const Epoch earlier : accesses) {
           const bool ordered = OrderOf(earlier, window.id) == Order::kOrdered;
           parallel += ordered ? 0 : 1;
-          if (exact || !ordered) ASSERT_EQ(ordered, window.known.contains(earlier)) << seed;
+          ASSERT_EQ(ordered, window.known.contains(earlier)) << seed;
         }
         window.known.insert(accesses.emplace_back(In(window.id)));
       } else if (choice == 9) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <compare>
+#include <iterator>
 #include <limits>
 #include <span>
 
@@ -21,9 +23,10 @@ using engine::ByteSet;
 using engine::Region;
 
 struct BenignMark {
-  Region range;
-  bool exception;
-  bool operator==(const BenignMark&) const = default;
+  uintptr_t begin;
+  uintptr_t end = 0;
+  bool exception = false;
+  auto operator<=>(const BenignMark&) const = default;
 };
 
 struct DescribedBuffer {
@@ -33,7 +36,8 @@ struct DescribedBuffer {
 
 struct Declarations {
   base::OrderedMap<uintptr_t, DescribedBuffer> buffers;
-  base::Vector<BenignMark> benign;
+  base::OrderedMap<BenignMark, uint64_t> benign;  // How often each is marked.
+  uint64_t largest_benign = 0;
 };
 
 constinit base::SpinLock declarations_lock;
@@ -73,13 +77,28 @@ ByteSet Without(ByteSet& bytes, base::Vector<Region> excused) {
   return rest;
 }
 
+Region Bounds(ByteSet& bytes) {
+  Region bounds{0, 0};
+  bytes.ForEachRun([&](uintptr_t begin, uintptr_t end) {
+    if (bounds.size == 0) bounds.begin = begin;
+    bounds.size = end - bounds.begin;
+  });
+  return bounds;
+}
+
 ByteSet WithoutBenign(ByteSet& bytes) {
+  const Region hull = Bounds(bytes);
   base::Vector<Region> marked;
   base::Vector<Region> exceptions;
   {
     const std::lock_guard hold(declarations_lock);
-    for (const BenignMark& mark : declarations->benign)
-      (mark.exception ? exceptions : marked).push_back(mark.range);
+    const auto& benign = declarations->benign;
+    for (auto entry = benign.lower_bound(
+             BenignMark{hull.begin - std::min(hull.begin, declarations->largest_benign)});
+         entry != benign.end() && entry->first.begin < hull.End(); ++entry) {
+      const auto [begin, end, exception] = entry->first;
+      (exception ? exceptions : marked).push_back({begin, end - begin});
+    }
   }
   ByteSet benign;
   for (const Region& range : marked) benign.Add(range.begin, range.size);
@@ -107,9 +126,11 @@ void ForgetDeclarations(uintptr_t begin, uintptr_t end) {
   const std::lock_guard hold(declarations_lock);
   auto& buffers = declarations->buffers;
   buffers.erase(buffers.lower_bound(begin), buffers.lower_bound(end));
-  std::erase_if(declarations->benign, [&](const BenignMark& mark) {
-    return mark.range.begin >= begin && mark.range.End() <= end;
-  });
+  auto& benign = declarations->benign;
+  for (auto entry = benign.lower_bound(BenignMark{begin});
+       entry != benign.end() && entry->first.begin < end;) {
+    entry = entry->first.end <= end ? benign.erase(entry) : std::next(entry);
+  }
 }
 
 void DescribeBuffer(Caller caller, TextId name, uintptr_t address, uint64_t element_size,
@@ -143,7 +164,10 @@ void MarkBenign(uintptr_t address, uint64_t size, bool exception) {
   size = std::min(size, std::numeric_limits<uintptr_t>::max() - address);
   FlushThisThread();
   SettleStackAt(address);
-  Declare([&](Declarations& all) { all.benign.push_back({{address, size}, exception}); });
+  Declare([&](Declarations& all) {
+    ++all.benign[{address, address + size, exception}];
+    all.largest_benign = std::max(all.largest_benign, size);
+  });
 }
 
 void UnmarkBenign(uintptr_t address, uint64_t size, bool exception) {
@@ -153,8 +177,8 @@ void UnmarkBenign(uintptr_t address, uint64_t size, bool exception) {
     CheckEveryonesPending();
   }
   Declare([&](Declarations& all) {
-    const auto found = std::ranges::find(all.benign, BenignMark{{address, size}, exception});
-    if (found != all.benign.end()) all.benign.erase(found);
+    const auto found = all.benign.find(BenignMark{address, address + size, exception});
+    if (found != all.benign.end() && --found->second == 0) all.benign.erase(found);
   });
 }
 

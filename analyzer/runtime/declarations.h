@@ -13,6 +13,9 @@
 
 namespace racegate::runtime {
 
+// From the first of the bytes to the last.
+engine::Region Bounds(engine::ByteSet& bytes);
+
 // These return the part of `bytes` that is not excused.
 engine::ByteSet Without(engine::ByteSet& bytes, base::Vector<engine::Region> excused);
 engine::ByteSet WithoutBenign(engine::ByteSet& bytes);

@@ -1,6 +1,7 @@
 #include "analyzer/runtime/window_check.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <span>
 
@@ -19,8 +20,12 @@ using engine::Stamp;
 
 class LogicalOrder {
  public:
-  LogicalOrder(Thread& thread, const Stamp& stamp)
-      : thread_(thread), window_(*thread.window), stamp_(stamp) {}
+  LogicalOrder(Thread& thread, const Stamp& stamp, const Hull& bytes)
+      : thread_(thread),
+        window_(*thread.window),
+        crowds_(window_.launch->tree->crowds),
+        stamp_(stamp),
+        bytes_(bytes) {}
 
   // True lets the access displace the record, so it must race with all that the record would.
   bool Precedes(const Stamp& earlier) {
@@ -28,7 +33,8 @@ class LogicalOrder {
       case Order::kForeign:
         return !IsInLiveTree(earlier.epoch);
       case Order::kOrdered:
-        return thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation);
+        return (thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation)) &&
+               !crowds_.IsStandIn(earlier);
       case Order::kParallel:
         break;
     }
@@ -46,18 +52,19 @@ class LogicalOrder {
         return true;
       }
     }
-    return IsCrowded(earlier);
+    if (!IsCrowded(earlier)) return false;
+    crowds_.Join(earlier, ThisAccess(), bytes_, window_.memberships);
+    return true;
   }
 
-  void Race(const Stamp& earlier, const Stamp& later, uintptr_t begin, uint64_t size) {
+  void Race(const Stamp& earlier, const Stamp& /*later*/, uintptr_t begin, uint64_t size) {
     const Comparison comparison = Compare(earlier);
-    // What is unordered in this run is found in the first shadow.
-    if (comparison.order != Order::kParallel ||
-        !thread_.timeline.Knowledge().All().Knows(earlier.epoch) ||
-        IsOwnMemory(earlier, comparison, begin) || ShareLock(earlier, later, comparison)) {
-      return;
+    if (comparison.order == Order::kForeign) return;
+    if (comparison.order == Order::kParallel && !ShareLock(earlier, comparison)) {
+      if (IsHit(earlier, comparison, begin)) Report(earlier, begin, begin + size);
+    } else if (crowds_.IsStandIn(earlier)) {
+      CheckCrowd(earlier, begin, begin + size);
     }
-    AddHit(thread_, earlier, later, records::Relation::kOrderedBySchedule, begin, size);
   }
 
   static void Overwritten(engine::Page&, uint32_t, uint32_t) {}
@@ -66,8 +73,7 @@ class LogicalOrder {
   using Comparison = engine::LaunchTree::Comparison;
   using Order = engine::LaunchTree::Order;
 
-  // Windows that each release, or hold a lock of their own, would otherwise all leave a record on
-  // what they all read. Past this many, the first ones stand for the rest.
+  // Past this many records of its site, an access joins a crowd.
   static constexpr size_t kMostRivals = 16;
 
   bool IsCrowded(const Stamp& earlier) {
@@ -76,6 +82,35 @@ class LogicalOrder {
       rivals_[rival_count_++] = earlier;
     }
     return false;
+  }
+
+  Crowds::Access ThisAccess() const { return {stamp_, window_.id, thread_.held}; }
+
+  // For a parallel access. What is unordered in this run is found in the first shadow.
+  bool IsHit(const Stamp& earlier, const Comparison& parallel, uintptr_t address) const {
+    return thread_.timeline.Knowledge().All().Knows(earlier.epoch) &&
+           !IsOwnMemory(earlier, parallel, address);
+  }
+
+  void Report(const Stamp& earlier, uintptr_t begin, uintptr_t end) {
+    AddHit(thread_, earlier, stamp_, records::Relation::kOrderedBySchedule, begin, end - begin);
+  }
+
+  void CheckCrowd(const Stamp& stand_in, uintptr_t begin, uintptr_t end) {
+    crowds_.ForEachRival(
+        stand_in, ThisAccess(), begin, end,
+        [&](const Stamp& stamp) { return Compare(stamp).order == Order::kOrdered; },
+        [&](const Crowds::Member& member) {
+          const Comparison comparison = Compare(member.stamp);
+          if (ShareLock(member.stamp, comparison) || !IsHit(member.stamp, comparison, begin))
+            return;
+          if (member.bytes.dense) {
+            Report(member.stamp, std::max(begin, member.bytes.begin),
+                   std::min(end, member.bytes.end));
+          } else {
+            window_.launch->totals->undecided = stamp_.site;
+          }
+        });
   }
 
   Comparison Compare(const Stamp& earlier) {
@@ -94,15 +129,15 @@ class LogicalOrder {
     return comparison;
   }
 
-  bool ShareLock(const Stamp& earlier, const Stamp& later, const Comparison& parallel) const {
+  bool ShareLock(const Stamp& earlier, const Comparison& parallel) const {
     if (thread_.held.empty()) return false;
     // A lock that a window takes does protect what it launches, as far as its siblings can tell.
     std::span<const uintptr_t> ignored = window_.scheduler_locks;
-    for (const Launch* launch = window_.launch.get(); launch->id != parallel.launch;
+    for (const LaunchState* launch = window_.launch.get(); launch->id != parallel.launch;
          launch = launch->outer.get()) {
       if (launch->point.thread == thread_.Id()) ignored = launch->outer_scheduler_locks;
     }
-    return LocksExclude(earlier.situation, later.situation, ignored);
+    return LocksExclude(earlier.situation, stamp_.situation, ignored);
   }
 
   // Whether two windows meet here only because one thread ran both.
@@ -110,7 +145,7 @@ class LogicalOrder {
     if (IsThreadLocal(thread_, address)) return true;
     // The windows on this side, up to the launch in which the two part.
     const WindowStack* stack = &window_.stack;
-    for (const Launch* launch = window_.launch.get();; launch = launch->outer.get()) {
+    for (const LaunchState* launch = window_.launch.get();; launch = launch->outer.get()) {
       if (stack->IsPrivate(address, parallel.earlier_side_slot) ||
           stack->IsPrivate(address, engine::SlotOf(earlier.epoch))) {
         return true;
@@ -122,16 +157,25 @@ class LogicalOrder {
 
   Thread& thread_;
   Window& window_;
+  Crowds& crowds_;
   const Stamp& stamp_;
+  const Hull bytes_;
   size_t rival_count_ = 0;
   Stamp rivals_[kMostRivals];
 };
+
+Hull HullOf(const engine::LineAccess& access) {
+  const int low = std::countr_zero(access.mask);
+  const int high = std::bit_width(access.mask);
+  return {access.address + low, access.address + high, std::popcount(access.mask) == high - low};
+}
 
 }  // namespace
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& region) {
   engine::ForEachShape(region, [&](uintptr_t address, const engine::Shape& shape) {
-    LogicalOrder judge(thread, stamp);
+    LogicalOrder judge(thread, stamp,
+                       {address + shape.Low(), address + shape.High(), shape.count == 1});
     engine::Page& page = window_shadow.Lock(address);
     engine::PageCheck(page, address, stamp, judge).CheckShape(shape);
     page.lock.unlock();
@@ -146,7 +190,7 @@ void CheckInWindow(Thread& thread, const Stamp& stamp,
     engine::Page& page = window_shadow.Lock(address);
     for (; access != accesses.end() && access->address - address < engine::kPageBytes; ++access) {
       const Stamp of_site{stamp.epoch, access->site, stamp.situation};
-      LogicalOrder judge(thread, of_site);
+      LogicalOrder judge(thread, of_site, HullOf(*access));
       engine::PageCheck(page, address, of_site, judge)
           .CheckMask(engine::OffsetOf(access->address) / engine::kLineBytes, access->mask);
     }

@@ -4,20 +4,16 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <utility>
 
 #include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/places.h"
 #include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/worker_memory.h"
 
 namespace racegate::runtime {
-
-// Counted as they begin, so that a launch which the process's end cuts short is there too.
-struct KernelTotals {
-  std::atomic<uint64_t> launches;
-  std::atomic<uint64_t> windows;
-  std::atomic<uint64_t> most_windows;
-};
 
 namespace {
 
@@ -26,6 +22,11 @@ using records::Tag;
 
 constinit base::SpinLock kernels_lock;
 constinit base::Lazy<base::OrderedMap<TextId, KernelTotals>> kernels;
+
+// A handle is a number that is never used again, since a faulty launcher ends its launch too early.
+constinit base::SpinLock launches_lock;
+constinit base::Lazy<base::HashMap<const Launch*, std::shared_ptr<LaunchState>>> open_launches;
+constinit uintptr_t last_handle = 0;
 
 // The live trees' arrivals. An epoch can only belong to the tree of the latest one before it.
 constinit base::SpinLock arrivals_lock;
@@ -42,11 +43,11 @@ KernelTotals* TotalsOf(TextId name) {
   return &(*kernels)[name];
 }
 
-// Runs `change(tree)` under its lock.
-template <typename Change>
-auto InTreeOf(const Launch& launch, const Change& change) {
-  const std::lock_guard hold(launch.tree->lock);
-  return change(launch.tree->tree);
+// Null if it has ended.
+std::shared_ptr<LaunchState> FindLaunch(const Launch* handle) {
+  const std::lock_guard hold(launches_lock);
+  const auto found = open_launches->find(handle);
+  return found != open_launches->end() ? found->second : nullptr;
 }
 
 // Gives the thread a fresh epoch, which belongs to `next`.
@@ -75,13 +76,6 @@ WindowId OutermostAround(const Window& window) {
   return window.launch->outer != nullptr ? window.launch->outermost_window : window.id;
 }
 
-// What is ordered stays so.
-void ForgetAnswers(Window& window) {
-  for (Window::Answer& answer : window.answers) {
-    if (answer.comparison.order == engine::LaunchTree::Order::kParallel) answer = {};
-  }
-}
-
 void ChangeSharedWork(int change) {
   const Scope thread;
   if (!thread || (change < 0 && thread->shared_work == 0)) return;
@@ -90,7 +84,7 @@ void ChangeSharedWork(int change) {
 }
 
 // The innermost launch, of this one and those around it, that began on the thread's stack.
-const LaunchPoint* PointOnStack(const Thread& thread, const Launch* launch) {
+const LaunchPoint* PointOnStack(const Thread& thread, const LaunchState* launch) {
   for (; launch != nullptr; launch = launch->outer.get()) {
     if (launch->point.thread == thread.Id()) return &launch->point;
   }
@@ -111,13 +105,21 @@ base::Vector<uintptr_t> SchedulerLocks(Thread& thread, Opener opener) {
   return addresses;
 }
 
-void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, Opener opener) {
-  if (launch == nullptr) return;
+void BeginWindowAt(const Launch* handle, int64_t index, uintptr_t stack_pointer, Opener opener) {
+  if (handle == nullptr) return;
   FindThreadLocals();
   const Scope thread;
   if (!thread) return;
   Flush(*thread);
+  std::shared_ptr<LaunchState> found = FindLaunch(handle);
+  LaunchState* launch = found.get();
+  if (launch == nullptr) {
+    return Remark(records::Type::kLoss, 0,
+                  "a window began after its launch had ended, so it was not compared with the "
+                  "others; end a launch only once all its windows have");
+  }
   Window& window = *base::New<Window>();
+  window.launch = std::move(found);
   window.index = index;
   window.outer = thread->window;
   window.scheduler_locks = SchedulerLocks(*thread, opener);
@@ -125,7 +127,6 @@ void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, Opene
       EnterWindowStack(*thread, stack_pointer, PointOnStack(*thread, launch),
                        opener != Opener::kLibrary, thread->last_tree == launch->tree->serial);
   InTreeOf(*launch, [&](engine::LaunchTree& tree) {
-    window.launch = launch->self;
     window.id = tree.BeginWindow(launch->id);
     // Relaxed: they are only counts.
     launch->totals->windows.fetch_add(1, std::memory_order_relaxed);
@@ -139,18 +140,6 @@ void BeginWindowAt(Launch* launch, int64_t index, uintptr_t stack_pointer, Opene
   window.outer_shared_work =
       std::exchange(thread->shared_work, launch->judging == Judging::kAsRun ? 1 : 0);
   thread->timeline.AcquireStructure(launch->at_start);
-}
-
-void Publish(Thread& thread, engine::Channel& channel, engine::Epoch last, bool keeps_others) {
-  static constinit std::atomic<uint64_t> last_channel{0};
-  const Window& window = *thread.window;
-  InTreeOf(*window.launch, [&](engine::LaunchTree& tree) {
-    // A store drops what others released, unless this window passes it on, as a spin lock does.
-    if (channel == engine::Channel{} || (!keeps_others && !tree.Uses(window.id, channel))) {
-      channel = engine::Channel{++last_channel};
-    }
-    tree.Release(window.id, channel, last);
-  });
 }
 
 }  // namespace
@@ -182,7 +171,7 @@ Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
   Flush(*thread);
   SettleStack(*thread);
   const Window* parent = IsInWindow(*thread) ? thread->window : nullptr;
-  auto launch = base::MakeShared<Launch>();
+  auto launch = base::MakeShared<LaunchState>();
   if (parent != nullptr) {
     launch->outer = parent->launch;
     launch->outer_stack = parent->stack;
@@ -195,25 +184,33 @@ Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
   launch->totals = TotalsOf(name);
   ++launch->totals->launches;
   launch->point = {thread->Id(), stack_pointer};
-  launch->self = launch;
   launch->id = InTreeOf(*launch, [&](engine::LaunchTree& tree) {
     return tree.BeginLaunch(parent != nullptr ? parent->id : WindowId::kNone,
                             thread->timeline.Now());
   });
   thread->timeline.ReleaseStructure(launch->at_start);
-  return launch.get();
+  const std::lock_guard hold(launches_lock);
+  auto* handle = std::bit_cast<Launch*>(++last_handle);
+  launch->handle = handle;
+  open_launches->emplace(handle, std::move(launch));
+  return handle;
 }
 
-void EndLaunch(Launch* launch) {
+void EndLaunch(Launch* handle) {
   const Scope thread;
-  if (!thread || launch == nullptr) return;
+  if (!thread) return;
+  const std::shared_ptr<LaunchState> launch = FindLaunch(handle);
+  if (launch == nullptr) return;
   Flush(*thread);
-  const std::shared_ptr<Launch> keep = std::move(launch->self);
+  {
+    const std::lock_guard hold(launches_lock);
+    open_launches->erase(handle);
+  }
   InTreeOf(*launch, [&](engine::LaunchTree& tree) {
     tree.EndLaunch(launch->id);
     thread->timeline.AcquireStructure(launch->at_end);
   });
-  if (thread->window != nullptr) ForgetAnswers(*thread->window);
+  if (thread->window != nullptr) thread->window->ForgetAnswers();
 }
 
 void BeginWindow(Launch* launch, int64_t index) {
@@ -230,13 +227,13 @@ void BeginKernelWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
 
 void EndWindow(Launch* launch) {
   const Scope thread;
-  if (!thread || thread->window == nullptr || thread->window->launch.get() != launch) return;
+  if (!thread || thread->window == nullptr || thread->window->launch->handle != launch) return;
   const base::Owned<Window> window(thread->window);
   SwitchWindow(*thread, window->outer);
   thread->shared_work = window->outer_shared_work;
-  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
+  InTreeOf(*window->launch, [&](engine::LaunchTree& tree) {
     tree.EndWindow(window->id);
-    thread->timeline.ReleaseStructure(launch->at_end);
+    thread->timeline.ReleaseStructure(window->launch->at_end);
   });
 }
 
@@ -267,21 +264,6 @@ uint64_t CurrentMoment() {
 void BeginSharedWork() { ChangeSharedWork(1); }
 void EndSharedWork() { ChangeSharedWork(-1); }
 
-void SignalWindows(SyncRef condition) {
-  const Scope thread;
-  if (!thread || !IsInWindow(*thread)) return;
-  Flush(*thread);
-  ReleaseInWindow(*thread, LockedObject(condition).Get().GetExtras().channel);
-  thread->timeline.Tick();
-}
-
-void WokenInWindow(SyncRef condition) {
-  const Scope thread;
-  if (!thread || !IsInWindow(*thread)) return;
-  Flush(*thread);
-  AcquireInWindow(*thread, LockedObject(condition).Get().GetExtras().channel, /*relaxed=*/false);
-}
-
 engine::WindowPlace PlaceInWindows(const Thread& thread) {
   if (!IsInWindow(thread)) return {};
   const Window& window = *thread.window;
@@ -289,47 +271,14 @@ engine::WindowPlace PlaceInWindows(const Thread& thread) {
           static_cast<uint32_t>(window.launch->id), static_cast<uint32_t>(window.id)};
 }
 
-void ReleaseInWindow(Thread& thread, engine::Channel& channel) {
-  Publish(thread, channel, thread.timeline.Now(), /*keeps_others=*/true);
-}
-
-void WriteAtomicInWindow(Thread& thread, engine::Channel& channel, bool release, bool is_update) {
-  Window& window = *thread.window;
-  // The atomics of an annotated lock only exclude, like any other lock.
-  constexpr uintptr_t kMostLockBytes = 128;
-  const bool unlocks =
-      window.unlocking != 0 && thread.atomic.address - window.unlocking < kMostLockBytes;
-  window.unlocking = 0;
-  const engine::Epoch last = release ? thread.timeline.Now() : window.release_fence;
-  if (!unlocks && last != engine::Epoch{}) {
-    Publish(thread, channel, last, is_update);
-  } else if (!is_update) {
-    channel = {};
-  }
-}
-
-void AcquireInWindow(Thread& thread, engine::Channel channel, bool relaxed) {
-  if (channel == engine::Channel{}) return;
-  Window& window = *thread.window;
-  if (relaxed) {
-    window.seen_by_relaxed_loads.insert(channel);
-  } else if (InTreeOf(*window.launch,
-                      [&](auto& tree) { return tree.Acquire(window.id, channel); })) {
-    ForgetAnswers(window);
-  }
-}
-
-void FenceInWindow(Thread& thread, bool acquire, bool release) {
-  if (release) thread.window->release_fence = thread.timeline.Now();
-  if (!acquire) return;
-  for (const engine::Channel channel : std::exchange(thread.window->seen_by_relaxed_loads, {})) {
-    AcquireInWindow(thread, channel, /*relaxed=*/false);
-  }
-}
-
 void WriteKernelTotals() {
   const std::lock_guard hold(kernels_lock);
   for (const auto& [name, totals] : *kernels) {
+    if (const engine::Site site = totals.undecided; site != engine::Site{}) {
+      Remark(records::Type::kLoss, DescribeSite(site).stack,
+             "more than 16 windows used scattered bytes around those of this access, and one is "
+             "not ordered before it; which bytes that one used was not kept");
+    }
     if (totals.launches == 0) continue;
     Record record(records::Type::kKernel);
     record.Text(Tag::kName, TextOf(name));
@@ -341,7 +290,10 @@ void WriteKernelTotals() {
 }
 
 void ResetKernelTotals() {
-  for (auto& [name, totals] : *kernels) totals.launches = totals.windows = totals.most_windows = 0;
+  for (auto& [name, totals] : *kernels) {
+    totals.launches = totals.windows = totals.most_windows = 0;
+    totals.undecided = engine::Site{};
+  }
 }
 
 }  // namespace racegate::runtime

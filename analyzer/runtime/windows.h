@@ -6,14 +6,17 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_WINDOWS_H_
 #define RACEGATE_ANALYZER_RUNTIME_WINDOWS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/launch_tree.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/thread.h"
+#include "analyzer/runtime/window_crowds.h"
 #include "analyzer/runtime/window_stack.h"
 
 namespace racegate::runtime {
@@ -28,17 +31,25 @@ struct SharedTree {
   base::SpinLock lock;
   engine::LaunchTree tree;
   base::Vector<engine::Epoch> arrivals;  // Of threads that ran another tree's windows before.
+  Crowds crowds;
 };
 
 // Whether a window ran at that epoch in a tree that may still get more windows.
 bool IsInLiveTree(engine::Epoch epoch);
 
-struct KernelTotals;
+// Counted as they begin, so that a launch which the process's end cuts short is there too.
+struct KernelTotals {
+  std::atomic<uint64_t> launches;
+  std::atomic<uint64_t> windows;
+  std::atomic<uint64_t> most_windows;
+  std::atomic<engine::Site> undecided;  // An access that may or may not race with a crowd.
+};
 
-// All but the last three fields are constant, and the tree's lock guards those.
-struct Launch {
+// All but the last two fields are constant, and the tree's lock guards those.
+struct LaunchState {
+  const Launch* handle;
   std::shared_ptr<SharedTree> tree;
-  std::shared_ptr<Launch> outer;
+  std::shared_ptr<LaunchState> outer;
   engine::LaunchId id;
   engine::WindowId outermost_window;  // Around it, if it is nested.
   TextId name;
@@ -49,7 +60,6 @@ struct Launch {
   base::Vector<uintptr_t> outer_scheduler_locks;  // Likewise.
   engine::VectorClock at_start;
 
-  std::shared_ptr<Launch> self;  // Until it ends.
   engine::VectorClock at_end;
   uint64_t windows = 0;
 };
@@ -61,7 +71,16 @@ struct Window {
     engine::LaunchTree::Comparison comparison;
   };
 
-  std::shared_ptr<Launch> launch;
+  struct Count {
+    uint32_t site;  // As for __racegate_count.
+    engine::Direction direction;
+  };
+  struct PassedCounter {
+    engine::Channel channel;
+    engine::Direction direction;
+  };
+
+  std::shared_ptr<LaunchState> launch;
   engine::WindowId id;
   int64_t index;
   Window* outer;
@@ -73,8 +92,25 @@ struct Window {
   engine::Epoch release_fence{};  // The epoch that its latest one ended.
   uintptr_t unlocking = 0;        // An annotated lock, until the write that really unlocks it.
   base::HashSet<engine::Channel> seen_by_relaxed_loads;
+  std::optional<Count> count;                     // The update that it is about to make.
+  base::HashMap<uint32_t, PassedCounter> passed;  // By site: counted on, and not acquired.
+  Crowds::Memberships memberships;
   Answer answers[32];
+
+  // What is ordered stays so.
+  void ForgetAnswers() {
+    for (Answer& answer : answers) {
+      if (answer.comparison.order == engine::LaunchTree::Order::kParallel) answer = {};
+    }
+  }
 };
+
+// Runs `change(tree)` under its lock.
+template <typename Change>
+auto InTreeOf(const LaunchState& launch, const Change& change) {
+  const std::lock_guard hold(launch.tree->lock);
+  return change(launch.tree->tree);
+}
 
 struct WindowName {
   TextId kernel{};

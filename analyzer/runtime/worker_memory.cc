@@ -173,17 +173,13 @@ bool IsThreadLocal(const Thread& thread, uintptr_t address) {
 }
 
 ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
-  uintptr_t low = engine::kAddressLimit;
-  uintptr_t high = 0;
-  bytes.ForEachRun([&](uintptr_t begin, uintptr_t end) {
-    low = std::min(low, begin);
-    high = std::max(high, end);
-  });
+  const Region hull = Bounds(bytes);
   base::Vector<Region> excused;
   {
     const std::lock_guard hold(scratch_lock);
-    for (auto entry = scratch_ranges->lower_bound(low - std::min(low, largest_scratch.load()));
-         entry != scratch_ranges->end() && entry->first < high; ++entry) {
+    for (auto entry =
+             scratch_ranges->lower_bound(hull.begin - std::min(hull.begin, largest_scratch.load()));
+         entry != scratch_ranges->end() && entry->first < hull.End(); ++entry) {
       excused.push_back({entry->first, entry->second.size});
     }
   }

@@ -16,7 +16,7 @@
 
 namespace racegate::runtime {
 
-struct Launch;
+struct Launch;  // Only a handle.
 struct Window;
 
 // Windows that are judged as they ran are only named in reports, and counted.
@@ -25,7 +25,7 @@ enum class Judging : uint8_t { kAllSchedules, kAsRun };
 // What the caller's stack holds from `stack_pointer` up is shared between the windows. Null if the
 // runtime cannot be entered, and the other calls accept that.
 Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging = Judging::kAllSchedules);
-// No window of it may begin afterwards.
+// A window of it that begins afterwards is a gap in the run.
 void EndLaunch(Launch* launch);
 
 // Windows nest on a thread: the one that it was running, of any launch, goes on afterwards.

@@ -95,6 +95,16 @@ SCENARIO(launchs_end_does_not_wait, "race") {
       });
 }
 
+// RACY-REPORT: a window began after its launch had ended
+SCENARIO(window_after_its_launchs_end, "unchecked") {
+  const racegate_launch launch = racegate_launch_begin("kernel");
+  if (racy) racegate_launch_end(launch);
+  racegate_window_begin(launch, 0);
+  *Opaque(&total) = 1;
+  racegate_window_end(launch);
+  racegate_launch_end(launch);
+}
+
 SCENARIO(two_open_launches_do_not_hide_each_others_overlaps, "race") {
   racegate::Launch first("first");
   racegate::Launch second("second");

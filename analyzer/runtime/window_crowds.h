@@ -1,0 +1,107 @@
+// Accesses of one launch tree that have no record of their own. For use inside a Scope.
+//
+// Windows that each release, or hold a lock of their own, would all leave a record on what they all
+// read, and each would have to pass all the others'. So past a few, an earlier record of the same
+// site becomes a stand-in, and the access joins that site's crowd with only the hull of its bytes.
+// A stand-in stays in the shadow until its bytes are reused, and whatever conflicts with it is
+// compared with the members that joined since.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
+#define RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/engine/launch_tree.h"
+#include "analyzer/engine/page.h"
+#include "analyzer/runtime/thread.h"
+
+namespace racegate::runtime {
+
+struct Hull {
+  uintptr_t begin;
+  uintptr_t end;
+  bool dense;  // Each of its bytes was accessed.
+};
+
+// Its lock is taken under a page's, and before the tree's.
+class Crowds {
+ public:
+  struct Member {
+    engine::Stamp stamp;
+    Hull bytes;
+    engine::WindowId precedes = engine::WindowId::kNone;  // The latest that is known to follow it.
+  };
+
+  // Where one window's accesses are in their crowds.
+  using Memberships = base::HashMap<uint64_t, size_t>;
+
+  // One access, by a window that holds `locks`.
+  struct Access {
+    engine::Stamp stamp;
+    engine::WindowId window;
+    std::span<const HeldLock> locks;
+  };
+
+  void Join(const engine::Stamp& stand_in, const Access& access, const Hull& bytes,
+            Memberships& memberships);
+  bool IsStandIn(const engine::Stamp& stamp);
+
+  // Calls visit(member) for those behind `stand_in` that may have touched [begin, end), unless
+  // precedes(stamp) or a lock is common to them all and to the access.
+  template <typename Precedes, typename Visitor>
+  void ForEachRival(const engine::Stamp& stand_in, const Access& access, uintptr_t begin,
+                    uintptr_t end, const Precedes& precedes, const Visitor& visit) {
+    const std::lock_guard hold(lock_);
+    StandIn& behind = stand_ins_[KeyOf(stand_in)];
+    Crowd& crowd = crowds_[stand_in.site];
+    if (Excludes(crowd, access.locks)) return;
+    if (behind.checked_until <= behind.first ||
+        !precedes({behind.checked_by, stand_in.site, stand_in.situation})) {
+      behind.checked_until = behind.first;
+    }
+    behind.checked_by = access.stamp.epoch;
+    for (size_t i = behind.checked_until; i < crowd.members.size(); ++i) {
+      Member& member = crowd.members[i];
+      if (member.bytes.end <= begin || end <= member.bytes.begin) continue;
+      if (member.precedes != access.window && !precedes(member.stamp)) {
+        visit(member);
+        continue;
+      }
+      member.precedes = access.window;
+      if (behind.checked_until == i)
+        crowd.settled = std::max(crowd.settled, ++behind.checked_until);
+    }
+  }
+
+ private:
+  struct Crowd {
+    base::Vector<Member> members;
+    base::Vector<engine::LockUse> common_locks;
+    size_t settled = 0;  // The members before this one keep their stamps.
+  };
+
+  // The members from `first` to `checked_until` all precede an access at `checked_by`.
+  struct StandIn {
+    size_t first = 0;
+    size_t checked_until = 0;
+    engine::Epoch checked_by{};
+  };
+
+  static uint64_t KeyOf(const engine::Stamp& stamp);
+  static bool Excludes(const Crowd& crowd, std::span<const HeldLock> locks);
+
+  std::atomic<bool> any_{false};
+  base::SpinLock lock_;
+  base::HashMap<engine::Site, Crowd> crowds_;
+  base::HashMap<uint64_t, StandIn> stand_ins_;
+};
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_

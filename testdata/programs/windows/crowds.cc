@@ -1,0 +1,99 @@
+// Many windows on the same bytes, and many turns on the same atomic.
+
+#include "testdata/programs/windows/workers.h"
+
+namespace {
+
+constexpr int kReaders = 50;
+constexpr int kLate = 40;
+
+char input[128];
+int flags[kReaders];
+
+// Each reader raises a flag of its own. A last window awaits them, if racy all but one, and writes.
+template <typename Read, typename Write>
+void WriteAfterReaders(const Read& read, const Write& write) {
+  RunWindows(kReaders + 1, [&](int index) {
+    if (index < kReaders) {
+      read(index);
+      return __atomic_store_n(&flags[index], 1, __ATOMIC_RELEASE);
+    }
+    for (int i = 0; i < kReaders; ++i) {
+      if (!racy || i != kLate) Use(__atomic_load_n(&flags[i], __ATOMIC_ACQUIRE));
+    }
+    write();
+  });
+}
+
+// RACY-REPORT: window 40
+SCENARIO(one_of_many_readers_is_not_awaited, "race") {
+  WriteAfterReaders([](int) { Use(*Opaque(input)); },  // RACE
+                    [] { *Opaque(input) = 1; });       // RACE
+}
+
+// RACY-REPORT: which bytes that one used was not kept
+SCENARIO(one_of_many_scattered_readers_is_not_awaited, "unchecked") {
+  const auto read = [](int) {
+#pragma nounroll
+    for (int i = 0; i < 3; ++i) Use(Opaque(input)[ptrdiff_t{5} * i * i]);
+  };
+  WriteAfterReaders(read, [] { Opaque(input)[5] = 1; });
+}
+
+// RACY-REPORT: window 40
+SCENARIO(one_of_many_readers_locks_is_not_held, "race") {
+  static Mutex locks[kReaders];
+  RunWindows(kReaders + 1, [](int index) {
+    const auto takes = [&](int i) { return index < kReaders ? i == index : !racy || i != kLate; };
+    for (int i = 0; i < kReaders; ++i) {
+      if (takes(i)) locks[i].Lock();
+    }
+    Use(*Opaque(input));                        // RACE
+    if (index == kReaders) *Opaque(input) = 1;  // RACE
+    for (int i = 0; i < kReaders; ++i) {
+      if (takes(i)) locks[i].Unlock();
+    }
+  });
+}
+
+SCENARIO(crowds_of_nested_launches_reuse_a_block, "none") {
+  OnOneWorker(3, [](int) {
+    char* block = static_cast<char*>(calloc(1, 64));
+    int left = kReaders;
+    RunWindows(kReaders, [&](int) {
+      Use(*Opaque(block));
+      if (__atomic_sub_fetch(&left, 1, __ATOMIC_ACQ_REL) == 0) free(block);
+    });
+  });
+}
+
+// A mutex that only excludes orders the two windows in this run.
+SCENARIO(write_after_the_twentieth_turn, "race") {
+  constexpr int kTurns = 20;
+  static Mutex lock;
+  racegate::Launch launch("kernel");
+  Turn turn;
+  const auto work = [&](int index) {
+    const racegate::Window window(launch, index);
+    for (int step = index; step < 2 * kTurns + 2; step += 2) {
+      turn.Await(step);
+      lock.Lock(), lock.Unlock();
+      if (index == 1) Use(__atomic_load_n(flags, __ATOMIC_ACQUIRE));
+      if (step == 2 * kTurns - 2) *Opaque(input) = 1;  // RACE
+      if (index == 0) __atomic_store_n(&flags[racy && step == 2 * kTurns - 2], 1, __ATOMIC_RELEASE);
+      lock.Lock(), lock.Unlock();
+      if (step == 2 * kTurns - 1) __atomic_store_n(&flags[2], 1, __ATOMIC_RELEASE);
+      turn.Pass();
+    }
+  };
+  const auto reader = [&] {
+    const racegate::Window window(launch, 2);
+    turn.Await(2 * kTurns + 2);
+    lock.Lock(), lock.Unlock();
+    Use(__atomic_load_n(&flags[2], __ATOMIC_ACQUIRE));
+    Use(*Opaque(input));  // RACE
+  };
+  RunThreads([&] { work(0); }, [&] { work(1); }, reader);
+}
+
+}  // namespace
