@@ -2,11 +2,13 @@
 //
 // A Condition is evaluated with the mutex held, but inside the library's calls, and often by
 // another thread than the one that waits for it. So accesses are skipped during those calls.
+// Any unlock may be what ends a wait, so a window that has waited follows those that have unlocked.
 
 #include <cstdint>
 
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/api/windows.h"
 #include "annotations/support/interpose.h"
 #include "annotations/support/lock.h"
 #include "annotations/support/scopes.h"
@@ -59,7 +61,10 @@ template <typename Real, typename... Rest>
 auto Lock(Caller caller, Mode mode, Real& real, Mutex* mutex, Rest... rest) {
   if (in_library) return real(mutex, rest...);
   BeforeLock(caller, mutex, mode);
-  const AtScopeExit locked([&] { AfterLock(caller, mutex, mode); });
+  const AtScopeExit locked([&] {
+    AfterLock(caller, mutex, mode);
+    if (sizeof...(rest) > 0) runtime::WokenInWindow(Modelled(mutex));
+  });
   return CallLibrary(real, mutex, rest...);
 }
 
@@ -68,9 +73,14 @@ bool TryLock(Caller caller, Mode mode, Real& real, Mutex* mutex) {
   return AfterTryLock(caller, mutex, mode, CallLibrary(real, mutex));
 }
 
+void LetGo(Caller caller, Mutex* mutex) {
+  runtime::SignalWindows(Modelled(mutex));
+  BeforeUnlock(caller, mutex);
+}
+
 template <typename Real>
 void Unlock(Caller caller, Real& real, Mutex* mutex) {
-  if (!in_library) BeforeUnlock(caller, mutex);
+  if (!in_library) LetGo(caller, mutex);
   CallLibrary(real, mutex);
 }
 
@@ -80,8 +90,11 @@ auto Await(Caller caller, Mutex* mutex, Real& real, Arguments... arguments) {
   if (in_library) return real(arguments...);
   const Mode mode =
       ModeFor((__atomic_load_n(&mutex->state, __ATOMIC_RELAXED) & Mutex::kWriterBit) != 0);
-  BeforeUnlock(caller, mutex);
-  const AtScopeExit locked([&] { AfterLock(caller, mutex, mode); });
+  LetGo(caller, mutex);
+  const AtScopeExit locked([&] {
+    AfterLock(caller, mutex, mode);
+    runtime::WokenInWindow(Modelled(mutex));
+  });
   return CallLibrary(real, arguments...);
 }
 

@@ -9,10 +9,7 @@
 #include "analyzer/runtime/api/memory.h"
 
 namespace racegate::annotations {
-namespace {
 
-// A scheduler runs windows from any branch of the launch tree on the same bytes of stack, also
-// those of a function that began a launch and has returned. So dead frames keep no history.
 void ForgetStackBelow(const void* frame) {
   constexpr size_t kDeepest = size_t{1} << 20;
   static constinit thread_local void* begin = nullptr;
@@ -27,8 +24,6 @@ void ForgetStackBelow(const void* frame) {
   const size_t depth = std::min(room, kDeepest);
   runtime::ForgetMemory(runtime::Address(frame) - depth, depth);
 }
-
-}  // namespace
 
 LogicalLaunch::LogicalLaunch(std::string_view name, const void* frame)
     : launch_(runtime::BeginLaunch(runtime::InternText(name), runtime::Address(frame))) {}

@@ -28,6 +28,10 @@ class LogicalLaunch {
   std::atomic<int64_t> windows_{0};
 };
 
+// A scheduler runs windows from any branch of the launch tree on the same bytes of stack, also
+// those of a function that began a launch and has returned. So dead frames keep no history.
+void ForgetStackBelow(const void* frame);
+
 // `launch` may be null, and its LogicalLaunch gone.
 void EndWindow(runtime::Launch* launch, const void* frame);
 

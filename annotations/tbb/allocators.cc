@@ -7,8 +7,8 @@
 
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
+#include "annotations/support/allocator.h"
 #include "annotations/support/interpose.h"
-#include "annotations/support/scopes.h"
 #include "annotations/tbb/library.h"
 
 #define RACEGATE_TBBMALLOC(symbol, result, function, parameters) \
@@ -19,26 +19,6 @@ namespace {
 
 using runtime::Address;
 using runtime::Caller;
-
-// These allocators are built on each other. A block belongs to the outermost call.
-constinit thread_local bool in_allocator = false;
-
-template <typename Real, typename... Arguments>
-auto CallAllocator(Real& real, Arguments... arguments) {
-  const AtScopeExit leave([was_inside = in_allocator] { in_allocator = was_inside; });
-  in_allocator = true;
-  return real(arguments...);
-}
-
-void* Allocated(Caller caller, void* block, size_t size) {
-  if (block != nullptr && !in_allocator) runtime::BlockAllocated(caller, Address(block), size);
-  return block;
-}
-
-void Freeing(Caller caller, void* block) {
-  if (block == nullptr || in_allocator) return;
-  runtime::BlockFreed(caller, Address(block), /*as_write=*/runtime::IsInstrumented(caller));
-}
 
 // libtbb refers weakly to four of libtbbmalloc's functions, and so finds ours if that library is
 // missing. They then do as libtbb would have done.

@@ -22,6 +22,8 @@ struct Arena;
 struct GroupContext;
 
 struct WaitContext {
+  static constexpr uint64_t kVersion = 1;
+
   uint64_t version;
   uint64_t pending;  // Atomic. The headers count it down, and the library waits for zero.
 };
@@ -45,6 +47,21 @@ struct Task {
   // The library reserves these two words as well, and has no use for them.
   const void* group;
   const TaskVtable* real_vtable;
+};
+
+// How a task_group begins. Its own context follows.
+struct TaskGroup {
+  WaitContext tasks;
+};
+
+// How a flow graph and its tasks begin.
+struct Graph {
+  const void* vtable;
+  WaitContext tasks;
+  const GroupContext* context;
+};
+struct GraphTask : Task {
+  const Graph* graph;
 };
 
 // Every scoped lock begins with its mutex, or null if it holds none.

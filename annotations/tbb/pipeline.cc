@@ -3,7 +3,6 @@
 // The library gets a copy of the program's tree of filter factories. Each filter that it makes from
 // them is given a virtual table of the model's, and items travel between filters in boxes.
 
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +11,7 @@
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/process.h"
 #include "annotations/support/scopes.h"
 #include "annotations/support/signal.h"
 #include "annotations/tbb/library.h"
@@ -54,25 +54,33 @@ struct Box {
 // Once all tokens have been used, the k-th further input follows the k-th item to finish.
 class Tokens {
  public:
-  explicit Tokens(size_t count)
-      : count_(count), returns_(std::clamp<size_t>(count, 1, kMostSignals)) {}
+  explicit Tokens(size_t count) : count_(count) {}
 
   void Take() {
     const size_t index = taken_++;
-    if (index >= count_) returns_[(index - count_) % returns_.size()].Acquire();
+    if (index < count_) return;
+    if (count_ > kMostTokens) {
+      runtime::ReportLoss({}, "a pipeline reused a token, and has more than 1,048,576 of them");
+    }
+    const std::lock_guard guard(lock_);
+    ReturnOf(index - count_).Acquire();
   }
 
   void Return() {
     const std::lock_guard guard(lock_);
-    returns_[returned_++ % returns_.size()].Release();
+    ReturnOf(returned_++).Release();
   }
 
  private:
-  // Tokens beyond these share a signal.
-  static constexpr size_t kMostSignals = 1024;
+  // More are asked for to mean no limit. They share one signal, so that memory stays steady.
+  static constexpr size_t kMostTokens = size_t{1} << 20;
+
+  const Signal& ReturnOf(size_t item) {
+    return returns_[count_ > kMostTokens || count_ == 0 ? 0 : item % count_];
+  }
 
   const size_t count_;
-  base::Vector<Signal> returns_;
+  base::HashMap<size_t, Signal> returns_;
   std::atomic<size_t> taken_{0};
   base::SpinLock lock_;
   size_t returned_ = 0;

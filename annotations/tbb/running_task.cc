@@ -16,7 +16,7 @@ namespace racegate::annotations::tbb {
 namespace {
 
 // A task that has signalled its waiter returns within microseconds. One that runs on for this long
-// has another waiter, as when two task_groups share a context.
+// has another waiter, as when two prebuilt task_groups share a context.
 constexpr int64_t kLongestLingerMilliseconds = 1000;
 
 struct alignas(64) Shard {
@@ -106,7 +106,7 @@ void RunningTask::UseSlot() {
 void RunningTask::EndWindow() {
   if (window.launch == nullptr) return;
   if (window.scratch_size != 0) runtime::EndScratch(window.scratch, window.scratch_size);
-  if (window.awaited) runtime::Release(Modelled(context_));
+  if (window.awaited) runtime::Release(Modelled(group_));
   annotations::EndWindow(std::exchange(window, {}).launch, this);
 }
 

@@ -48,7 +48,7 @@ class RunningTask {
   static void Join(const void* group);
 
   const Task* task() const { return task_; }
-  // The wait context of the task's algorithm, or else its group context.
+  // The wait context of the task's algorithm, task_group or graph; or else its group context.
   const void* group() const { return group_; }
   const GroupContext* context() const { return context_; }
 

@@ -48,8 +48,15 @@ void Watch(Task* task, const void* group) {
 void WatchSpawned(Task* task, const GroupContext* context) {
   const RunningTask* parent = RunningTask::Current();
   const void* group = parent != nullptr && parent->context() == context ? parent->group() : context;
-  NoteSpawn(group, context);
-  Watch(task, group);
+  Watch(task, NoteSpawn(group));
+}
+
+// Only flow graphs submit tasks. A critical one picks a graph's next task by priority.
+const void* GroupOfSubmitted(const Task* task, const GroupContext* context, bool critical) {
+  if (critical) return context;
+  const Graph* graph = static_cast<const GraphTask*>(task)->graph;
+  const bool is_known = graph->tasks.version == WaitContext::kVersion && graph->context == context;
+  return is_known ? static_cast<const void*>(&graph->tasks) : context;
 }
 
 // Runs `wait`, which rethrows a task's exception.
@@ -61,7 +68,6 @@ void WaitFor(WaitContext* tasks, const GroupContext* context, Wait wait) {
       RunningTask::Join(group);
       NoteJoin(group);
     }
-    runtime::Forget(Modelled(tasks));
   });
   const Waiting waiting(tasks, context);
   wait();
@@ -99,7 +105,7 @@ RACEGATE_TBB("5spawnERNS0_2d14taskERNS2_18task_group_contextEt", void, TbbSpawnO
 
 RACEGATE_TBB("6submitERNS0_2d14taskERNS2_18task_group_contextEPNS1_5arenaEm", void, TbbSubmit,
              (Task * task, GroupContext* context, Arena* arena, uintptr_t critical)) {
-  WatchSpawned(task, context);
+  Watch(task, GroupOfSubmitted(task, context, critical != 0));
   real_TbbSubmit(task, context, arena, critical);
 }
 
@@ -118,8 +124,8 @@ RACEGATE_TBB("7enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena
 RACEGATE_TBB("16execute_and_waitERNS0_2d14taskERNS2_18task_group_contextERNS2_12wait_contextES6_",
              void, TbbExecuteAndWait,
              (Task * task, GroupContext* task_context, WaitContext* tasks, GroupContext* context)) {
-  NoteSpawn(tasks, context);
-  Watch(task, tasks);
+  Watch(task, NoteSpawn(tasks));
+  const AtScopeExit forget([&] { runtime::Forget(Modelled(tasks)); });
   WaitFor(tasks, context, [&] { real_TbbExecuteAndWait(task, task_context, tasks, context); });
 }
 
@@ -136,6 +142,8 @@ RACEGATE_TBB("4waitERNS0_2d115task_arena_baseE", void, TbbWaitForArena, (Arena *
 RACEGATE_TBB("7destroyERNS0_2d118task_group_contextE", void, TbbDestroyContext,
              (GroupContext * context)) {
   NoteJoin(context);
+  // A task_group whose tasks have all finished may end with no wait.
+  NoteJoin(reinterpret_cast<const TaskGroup*>(context) - 1);
   runtime::Forget(Modelled(context));
   real_TbbDestroyContext(context);
 }

@@ -16,23 +16,23 @@ namespace {
 
 using abi::Hook;
 
-constexpr char kTaskGroupName[] = "tbb::task_group";
+// The algorithm or task_group that is about to hand the library a task.
+struct Launching {
+  const char* name = nullptr;
+  const WaitContext* group = nullptr;  // Only a task_group's is known.
+};
+constinit thread_local Launching launching;
 
-// The name of the algorithm that is about to hand the library a task.
-constinit thread_local const char* launching = nullptr;
-
-// An algorithm's launch is found by its group, and a task_group's by its context. That one
-// lasts from its first task to the next wait.
+// By their groups. That of a task_group lasts from its first task to the next wait.
 constinit base::SpinLock launches_lock;
 constinit base::Lazy<base::HashMap<const void*, LogicalLaunch>> launches;
 
-void BeginWindow(Hook hook, uintptr_t scratch = 0, uint64_t scratch_size = 0) {
+void BeginWindow(uintptr_t scratch = 0, uint64_t scratch_size = 0) {
   RunningTask* task = RunningTask::Current();
   if (task == nullptr) return;
   {
     const std::lock_guard guard(launches_lock);
-    const auto launch =
-        launches->find(hook == Hook::kGroupFunction ? task->context() : task->group());
+    const auto launch = launches->find(task->group());
     if (launch == launches->end()) return;
     task->window = {launch->second.BeginWindow(task), scratch, scratch_size};
   }
@@ -41,7 +41,7 @@ void BeginWindow(Hook hook, uintptr_t scratch = 0, uint64_t scratch_size = 0) {
 
 // A function may be spawned by one window and awaited by another, so both edges lie inside its own.
 void BeginGroupFunction() {
-  BeginWindow(Hook::kGroupFunction);
+  BeginWindow();
   RunningTask* task = RunningTask::Current();
   if (task == nullptr) return;
   task->window.awaited = true;
@@ -57,21 +57,22 @@ uint64_t LocalTableSize(uint64_t log_slots) {
 }  // namespace
 
 void BeforeWindowCall(const HookedCall& call) {
+  if (call.hook == Hook::kGroupRun) {
+    const WaitContext& tasks = reinterpret_cast<const TaskGroup*>(call.first)->tasks;
+    launching = {"tbb::task_group", tasks.version == WaitContext::kVersion ? &tasks : nullptr};
+  }
   if (!runtime::AllSchedules()) return;
   switch (call.hook) {
     case Hook::kLoop:
-      launching = "tbb::parallel_for";
+      launching = {"tbb::parallel_for"};
       break;
     case Hook::kReduction:
-      launching = "tbb::parallel_reduce";
-      break;
-    case Hook::kGroupRun:
-      launching = kTaskGroupName;
+      launching = {"tbb::parallel_reduce"};
       break;
     case Hook::kLoopChunk:
-      return BeginWindow(call.hook);
+      return BeginWindow();
     case Hook::kReductionChunk:  // Chunks that run one after another share a body.
-      return BeginWindow(call.hook, call.first, call.third);
+      return BeginWindow(call.first, call.third);
     case Hook::kGroupFunction:
       return BeginGroupFunction();
     default:
@@ -91,18 +92,21 @@ void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent
     case Hook::kLoop:
     case Hook::kReduction:
     case Hook::kGroupRun:
-      launching = nullptr;
+      launching = {};
       break;
     default:
       if (RunningTask* task = RunningTask::Current()) task->EndWindow();
   }
 }
 
-void NoteSpawn(const void* group, const GroupContext* context) {
-  const char* name = std::exchange(launching, nullptr);
-  if (name == nullptr) return;
-  const std::lock_guard guard(launches_lock);
-  launches->try_emplace(name == kTaskGroupName ? context : group, name, __builtin_frame_address(0));
+const void* NoteSpawn(const void* group) {
+  const Launching announced = std::exchange(launching, {});
+  if (announced.group != nullptr) group = announced.group;
+  if (announced.name != nullptr && runtime::AllSchedules()) {
+    const std::lock_guard guard(launches_lock);
+    launches->try_emplace(group, announced.name, __builtin_frame_address(0));
+  }
+  return group;
 }
 
 void NoteJoin(const void* group) {

@@ -16,8 +16,8 @@ void BeforeWindowCall(const HookedCall& call);
 void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent_size);
 
 // A task is being handed to the library. If it is the first of a marked algorithm or task_group,
-// that begins a launch.
-void NoteSpawn(const void* group, const GroupContext* context);
+// that begins a launch. Returns its group: a marked task_group's own, or else the one given.
+const void* NoteSpawn(const void* group);
 
 // Ends the group's launch, if it has one.
 void NoteJoin(const void* group);

@@ -5,6 +5,7 @@
 #include <absl/synchronization/blocking_counter.h>
 #include <absl/synchronization/mutex.h>
 #include <absl/synchronization/notification.h>
+#include <racegate/annotations.h>
 
 #include <new>
 
@@ -39,6 +40,20 @@ SCENARIO(write_under_a_reader_lock, "race") {
         value = 1;  // RACE
         racy ? mutex.ReaderUnlock() : mutex.Unlock();
       });
+}
+
+SCENARIO(wait_orders_windows, "race") {
+  absl::Mutex mutex;
+  bool ready = false;
+  const racegate::Launch launch("kernel");
+  for (int index = 0; index < 2; ++index) {
+    const racegate::Window window(launch, index);
+    if (index == 0) *Opaque(&value) = 1;  // RACE
+    index == 0 || racy ? mutex.Lock() : mutex.LockWhen(absl::Condition(&ready));
+    ready = true;
+    mutex.Unlock();
+    if (index == 1) Use(*Opaque(&value));  // RACE
+  }
 }
 
 // Each thread evaluates the other's condition as it unlocks.

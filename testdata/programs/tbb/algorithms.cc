@@ -241,6 +241,21 @@ TBB_SCENARIO(pipeline_ring, "race") {
   REQUIRE(racy || sum == 2 * kSum);
 }
 
+TBB_SCENARIO(pipeline_ring_of_many_tokens, "none") {
+  constexpr int kTokens = 1500;
+  static int ring[kTokens];
+  int next = 0;
+  const auto read = [&](tbb::flow_control& control) {
+    if (next == 2 * kTokens) control.stop();
+    ring[next % kTokens] = next;
+    return next++ % kTokens;
+  };
+  tbb::parallel_pipeline(
+      kTokens,
+      tbb::make_filter<void, int>(Mode::serial_in_order, read) &
+          tbb::make_filter<int, void>(Mode::serial_in_order, [](int slot) { Use(ring[slot]); }));
+}
+
 // The second call of the last filter begins only when the first has ended.
 TBB_SCENARIO(pipeline_filter_not_serial, "race") {
   using Item = std::unique_ptr<int>;

@@ -176,6 +176,23 @@ TBB_SCENARIO(graph_missing_edge, "race") {
   REQUIRE(racy || sum == 4);
 }
 
+TBB_SCENARIO(graph_waits_for_another_of_its_context, "race") {
+  int value = 0;
+  Turn turn;
+  tbb::task_group_context context;
+  flow::graph graph(context);
+  flow::graph other(context);
+  flow::continue_node<flow::continue_msg> node(graph, [&](auto) {
+    value = 1;  // RACE
+    turn.Pass();
+  });
+  node.try_put({});
+  turn.Await(1);
+  (racy ? other : graph).wait_for_all();
+  Use(value);  // RACE
+  graph.wait_for_all();
+}
+
 TBB_SCENARIO(graph_with_buffers, "race") {
   int items[kCount] = {};
   int next = 0;

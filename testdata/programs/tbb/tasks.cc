@@ -61,6 +61,22 @@ TBB_SCENARIO(group_waits_for_another, "race") {
   writers.wait();
 }
 
+TBB_SCENARIO(group_waits_for_another_of_its_context, "race") {
+  int value = 0;
+  Turn turn;
+  tbb::task_group_context context;
+  tbb::task_group writers(context);
+  tbb::task_group others(context);
+  writers.run([&] {
+    value = 1;  // RACE
+    turn.Pass();
+  });
+  turn.Await(1);
+  (racy ? others : writers).wait();
+  Use(value);  // RACE
+  writers.wait();
+}
+
 int Fibonacci(int n, Meeting& meeting, int& leaves) {
   if (n < 2) {
     if (meeting.Errs()) ++leaves;  // RACE: group_recursive

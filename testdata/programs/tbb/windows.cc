@@ -172,6 +172,17 @@ WINDOWS_SCENARIO(group, "race") {
   group.run_and_wait([&] { ++cells[3]; });
 }
 
+WINDOWS_SCENARIO(groups_of_one_context, "race") {
+  int cells[2] = {};
+  tbb::task_group_context context;
+  tbb::task_group group(context);
+  tbb::task_group other(context);
+  group.run([&] { ++cells[0]; });  // RACE
+  other.wait();
+  group.run([&] { ++cells[racy ? 0 : 1]; });  // RACE
+  group.wait();
+}
+
 // A task follows what its spawner did before, but not what it does next.
 WINDOWS_SCENARIO(task_spawns_a_sibling, "race") {
   int value = 0;
