@@ -8,7 +8,8 @@
 
 namespace racegate::abi {
 
-// All are oneTBB's. Beside each, the function's arguments and result.
+// All are oneTBB's, and the two that try a mutex are libc++'s too. Beside each, the function's
+// arguments and result.
 enum class Hook : uint32_t {
   kConstructMutex,  // (mutex)
   kLock,            // (mutex)
@@ -56,6 +57,11 @@ void __racegate_phase(racegate::abi::Phase phase, uintptr_t object);
 
 // An OpenMP loop with a static schedule has finished a chunk, and looks for its next.
 void __racegate_next_static_chunk();
+
+// Where a thread has one chunk, these may narrow its bounds, which are `width` bytes each, to one
+// piece after another. The second returns whether there is another piece.
+void __racegate_first_static_piece(void* lower, void* upper, uint32_t width);
+uint32_t __racegate_next_static_piece(void* lower, void* upper, uint32_t width);
 
 }  // extern "C"
 #pragma GCC visibility pop

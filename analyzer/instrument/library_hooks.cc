@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analyzer/abi/library_hooks.h"
+#include "analyzer/instrument/markers.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/IRBuilder.h"
@@ -120,18 +121,6 @@ llvm::Value* AsWord(llvm::IRBuilder<>& builder, llvm::Value* value) {
                                          : builder.getInt64(0);
 }
 
-void EmitHook(llvm::IRBuilder<>& builder, llvm::StringRef name,
-              llvm::ArrayRef<llvm::Value*> arguments) {
-  llvm::SmallVector<llvm::Type*> types;
-  for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
-  const llvm::FunctionCallee hook = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
-      name, llvm::FunctionType::get(builder.getVoidTy(), types, /*isVarArg=*/false));
-  llvm::CallInst* call = builder.CreateCall(hook, arguments);
-  call->setDoesNotThrow();
-  call->setCannotMerge();
-  call->setTailCallKind(llvm::CallInst::TCK_NoTail);
-}
-
 void Surround(llvm::CallBase& call, Hook hook) {
   llvm::IRBuilder<> builder(&call);
   llvm::SmallVector<llvm::Value*> arguments = {builder.getInt32(static_cast<uint32_t>(hook))};
@@ -141,7 +130,7 @@ void Surround(llvm::CallBase& call, Hook hook) {
   }
   if (hook == Hook::kReductionChunk)
     arguments.back() = builder.getInt64(call.getParamDereferenceableBytes(0));
-  EmitHook(builder, "__racegate_hook_before", arguments);
+  CallRuntime(builder, "__racegate_hook_before", arguments);
 
   if (auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(&call)) {
     llvm::BasicBlock* next = invoke->getNormalDest();
@@ -153,7 +142,7 @@ void Surround(llvm::CallBase& call, Hook hook) {
   builder.SetCurrentDebugLocation(call.getDebugLoc());
   arguments.push_back(AsWord(builder, &call));
   arguments.push_back(builder.getInt64(call.getRetDereferenceableBytes()));
-  EmitHook(builder, "__racegate_hook_after", arguments);
+  CallRuntime(builder, "__racegate_hook_after", arguments);
 }
 
 // The mangled names of libstdc++ and libc++. Every other member function calls one of these.
@@ -175,8 +164,9 @@ std::optional<abi::Phase> PhaseOf(const llvm::Function& function) {
 void AnnouncePhase(llvm::Function& function, abi::Phase phase) {
   const auto announce = [&](llvm::Instruction& before) {
     llvm::IRBuilder<> builder(&before);
-    EmitHook(builder, "__racegate_phase",
-             {builder.getInt32(static_cast<uint32_t>(phase)), AsWord(builder, function.getArg(0))});
+    CallRuntime(
+        builder, "__racegate_phase",
+        {builder.getInt32(static_cast<uint32_t>(phase)), AsWord(builder, function.getArg(0))});
   };
   if (phase == abi::Phase::kArrive || phase == abi::Phase::kCountDown) {
     return announce(*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
@@ -186,33 +176,22 @@ void AnnouncePhase(llvm::Function& function, abi::Phase phase) {
   }
 }
 
-// clang steps to a thread's next chunk by adding the stride to the lower bound that libomp gave.
-void MarkStaticChunks(llvm::Function& loop_start) {
-  constexpr unsigned kLowerBoundArgument = 4;
-  llvm::SmallVector<llvm::StoreInst*> steps;
-  for (llvm::User* user : loop_start.users()) {
-    auto* call = llvm::dyn_cast<llvm::CallBase>(user);
-    if (call == nullptr || call->arg_size() <= kLowerBoundArgument) continue;
-    llvm::Value* lower = call->getArgOperand(kLowerBoundArgument);
-    for (llvm::User* access : lower->users()) {
-      auto* store = llvm::dyn_cast<llvm::StoreInst>(access);
-      if (store != nullptr && llvm::isa<llvm::BinaryOperator>(store->getValueOperand()))
-        steps.push_back(store);
-    }
+// libc++'s timed mutexes are in its library, but for these calls.
+std::optional<Hook> TimedLockOf(const llvm::Function& function) {
+  llvm::StringRef name = function.getName();
+  if (!name.consume_front("_ZNSt3__1") ||
+      !(name.consume_front("11timed_mutex") || name.consume_front("21recursive_timed_mutex") ||
+        name.consume_front("18shared_timed_mutex"))) {
+    return std::nullopt;
   }
-  for (llvm::StoreInst* step : steps) {
-    llvm::IRBuilder<> builder(step);
-    EmitHook(builder, "__racegate_next_static_chunk", {});
-  }
+  if (name.starts_with("14try_lock_until")) return Hook::kTryLock;
+  return name.starts_with("21try_lock_shared_until") ? std::optional(Hook::kTryLockShared)
+                                                     : std::nullopt;
 }
 
 }  // namespace
 
 void InsertLibraryHooks(llvm::Module& module) {
-  for (const char* suffix : {"4", "4u", "8", "8u"}) {
-    if (auto* start = module.getFunction(std::string("__kmpc_for_static_init_") + suffix))
-      MarkStaticChunks(*start);
-  }
   std::optional<Matcher> matcher;
   llvm::SmallVector<std::pair<llvm::CallBase*, Hook>> calls;
   for (llvm::Function& function : module) {
@@ -220,9 +199,9 @@ void InsertLibraryHooks(llvm::Module& module) {
         phase && !function.isDeclaration()) {
       AnnouncePhase(function, *phase);
     }
-    if (!IsInTbb(function)) continue;
-    if (!matcher) matcher.emplace();
-    const std::optional<Hook> hook = matcher->Match(function);
+    if (IsInTbb(function) && !matcher) matcher.emplace();
+    const std::optional<Hook> hook =
+        IsInTbb(function) ? matcher->Match(function) : TimedLockOf(function);
     if (!hook) continue;
     if (hook == Hook::kReductionChunk) {  // Only the call inside it shows where the body is.
       for (llvm::Instruction& instruction : llvm::instructions(function)) {

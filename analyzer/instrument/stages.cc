@@ -6,10 +6,12 @@
 #include "analyzer/instrument/accesses.h"
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/atomics.h"
+#include "analyzer/instrument/counters.h"
 #include "analyzer/instrument/googletest.h"
 #include "analyzer/instrument/library_hooks.h"
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
+#include "analyzer/instrument/openmp_loops.h"
 #include "analyzer/instrument/source_lines.h"
 #include "analyzer/instrument/window_hooks.h"
 #include "llvm/IR/AttributeMask.h"
@@ -224,6 +226,7 @@ void PrepareModule(Module& module) {
   SeparateResolvers(module);
   AnnounceTests(module);
   InsertLibraryHooks(module);
+  HookStaticLoops(module);
   InsertWindowHooks(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
@@ -239,7 +242,9 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   std::vector<Function*> functions;
   for (Function& function : module) {
     if (!function.hasFnAttribute(kEarlyAttribute)) InstrumentAssembly(function, assembly, analyses);
-    if (IsInstrumented(function)) functions.push_back(&function);
+    if (!IsInstrumented(function)) continue;
+    functions.push_back(&function);
+    AnnounceCounters(function);
   }
   Effects effects;
   for (Function* function : functions) {

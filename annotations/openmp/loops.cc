@@ -1,5 +1,6 @@
 #include "annotations/openmp/loops.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -37,10 +38,13 @@ void OnWork(WorkKind kind, Endpoint endpoint, ToolData*, ToolData* data, uint64_
   Task* task = TaskOf(data);
   if (task == nullptr || task->frame == nullptr) return;
   if (kind == WorkKind::kSingleExecutor) return OnExclusiveWork(endpoint, *task);
-  if (!IsLoop(kind)) return;
+  if (!IsLoop(kind) && kind != WorkKind::kSections) return;
   EndLoop(*task);
+  task->pieces = {};
+  task->in_sections = kind == WorkKind::kSections;
   if (endpoint == Endpoint::kBegin && !std::exchange(task->in_doacross, false)) {
-    task->loop = base::MakeOwned<LogicalLaunch>("omp for", task->frame);
+    task->loop =
+        base::MakeOwned<LogicalLaunch>(task->in_sections ? "omp sections" : "omp for", task->frame);
   }
 }
 
@@ -79,6 +83,26 @@ void SplitIntoChunks(int32_t schedule, const Index* lower, Index* upper, Step* s
   NextChunk(*task);
 }
 
+// Iterations are numbered from zero.
+template <typename Index>
+void TakePiece(Pieces& pieces, void* lower, void* upper) {
+  const uint64_t size = std::min(pieces.size, pieces.left);
+  *static_cast<Index*>(lower) = pieces.next;
+  pieces.next += size;
+  pieces.left -= size;
+  *static_cast<Index*>(upper) = pieces.next - 1;
+}
+
+void TakePiece(Pieces& pieces, void* lower, void* upper, uint32_t width) {
+  width == sizeof(uint32_t) ? TakePiece<uint32_t>(pieces, lower, upper)
+                            : TakePiece<uint64_t>(pieces, lower, upper);
+}
+
+int64_t BoundAt(const void* bound, uint32_t width) {
+  return width == sizeof(int32_t) ? *static_cast<const int32_t*>(bound)
+                                  : *static_cast<const int64_t*>(bound);
+}
+
 }  // namespace
 
 void ListenToLoops(const Ompt& ompt) {
@@ -95,6 +119,41 @@ void EndLoop(Task& task) {
 
 RACEGATE_EXPORT void __racegate_next_static_chunk() {
   if (Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr) NextChunk(*task);
+}
+
+// With the plain static schedule, data that is kept by thread number is a chunk's own. So a loop is
+// split only where that leaves no doubt, and where no other thread can show an overlap.
+RACEGATE_EXPORT void __racegate_first_static_piece(void* lower, void* upper, uint32_t width) {
+  constexpr uint64_t kMostPieces = 64;
+  Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr;
+  if (task == nullptr || task->loop == nullptr) return;
+  if (!task->in_sections && (!task->alone || task->knows_its_number)) return;
+  const int64_t first = BoundAt(lower, width);
+  const int64_t last = BoundAt(upper, width);
+  if (first < 0 || last < first) return;
+  const uint64_t count = static_cast<uint64_t>(last - first) + 1;
+  task->pieces = {static_cast<uint64_t>(first), count,
+                  task->in_sections ? 1 : (count - 1) / kMostPieces + 1};
+  TakePiece(task->pieces, lower, upper, width);
+  if (task->window == nullptr) NextChunk(*task);
+}
+
+RACEGATE_EXPORT uint32_t __racegate_next_static_piece(void* lower, void* upper, uint32_t width) {
+  Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr;
+  if (task == nullptr || task->pieces.left == 0) return 0;
+  if (!task->in_sections && task->knows_its_number) {
+    // The rest runs as a part of the same window.
+    task->pieces.size = task->pieces.left;
+  } else {
+    NextChunk(*task);
+  }
+  TakePiece(task->pieces, lower, upper, width);
+  return 1;
+}
+
+RACEGATE_LIBOMP("omp_get_thread_num", int, OmpThreadNumber, ()) {
+  if (Task* task = LoneTask()) task->knows_its_number = true;
+  return real_OmpThreadNumber();
 }
 
 // A team of one thread does not announce the dependences between iterations.

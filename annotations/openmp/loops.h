@@ -1,5 +1,5 @@
-// Under `--all-schedules`, the chunks of a worksharing loop that one thread runs are the windows of
-// a launch. Chunks on different threads are unordered in any case.
+// Under `--all-schedules`, the chunks of a worksharing loop, or the sections, that one thread runs
+// are the windows of a launch. Chunks on different threads are unordered in any case.
 
 #ifndef RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_
 #define RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_

@@ -54,7 +54,13 @@ enum class MutexKind : int {
   kOrdered
 };
 
-enum class WorkKind : int { kLoop = 1, kSingleExecutor = 3, kStaticLoop = 10, kOtherLoop = 13 };
+enum class WorkKind : int {
+  kLoop = 1,
+  kSections,
+  kSingleExecutor,
+  kStaticLoop = 10,
+  kOtherLoop = 13
+};
 
 enum class DispatchKind : int { kLoopChunk = 3 };
 

@@ -4,6 +4,7 @@
 #define RACEGATE_ANNOTATIONS_OPENMP_TASK_H_
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -31,6 +32,13 @@ struct TaskGroup {
 struct Children {
   ForkJoinSignal finished;
   SiblingDependences dependences;
+};
+
+// What is left of a thread's share of a loop that the model hands out in pieces.
+struct Pieces {
+  uint64_t next = 0;
+  uint64_t left = 0;
+  uint64_t size = 0;
 };
 
 // Only the thread that runs a task uses its record.
@@ -62,7 +70,10 @@ struct Task {
   // An implicit task's private variables lie below `frame`; null if that is not known.
   const void* frame = nullptr;
   base::Owned<LogicalLaunch> loop;
+  Pieces pieces;
+  bool in_sections = false;
   bool in_doacross = false;
+  bool knows_its_number = false;
   bool allocates_scratch = false;
 };
 

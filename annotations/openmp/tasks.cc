@@ -219,6 +219,8 @@ bool RunsInsideCreator(const Task& task) {
 
 void Run(Task& task, const void* frame) {
   task.running = true;
+  // Each part of an untied task has new frames, perhaps on another thread.
+  if (task.suspended != nullptr && (task.flags & kUntiedTask) != 0) ForgetStackBelow(frame);
   runtime::ResumeWindows(std::exchange(task.suspended, nullptr));
   if (!task.started && task.launch != nullptr) task.window = task.launch->BeginWindow(frame);
   if (task.siblings != nullptr) task.ready.Acquire();

@@ -1,6 +1,8 @@
 // What libc++.so and libc++abi.so synchronize with neither POSIX nor their headers. The offsets are
 // part of their ABI.
 
+#include "annotations/standard_library/libcxx.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <unwind.h>
@@ -19,16 +21,9 @@
 #include "annotations/support/interpose.h"
 #include "annotations/support/scopes.h"
 
-// These symbols have no version, so they also stand in for a copy inside any other library.
-#define RACEGATE_INTERPOSE_LIBCXX(symbol, result, function, parameters) \
-  RACEGATE_INTERPOSE("", symbol, result, function, parameters)
-
 namespace racegate::annotations {
 
 namespace {
-
-using runtime::Mode;
-using runtime::Wait;
 
 std::atomic<long>& OwnersOfException(void* thrown) {
   return FieldAt<std::atomic<long>>(thrown, -120);
@@ -138,15 +133,6 @@ __attribute__((noinline)) void RunOnce(void* data) {
   runtime::BeginIgnoringSync();
 }
 
-// A mutex inside the call would order what the construct does not, such as one reader after
-// another.
-template <typename Call>
-auto WithoutEdges(const Call& call) {
-  runtime::BeginIgnoringSync();
-  const AtScopeExit end(runtime::EndIgnoringSync);
-  return call();
-}
-
 // Any thread may print to these, and the code in the headers that does so resets two fields.
 void ExcuseStandardStreams() {
   constexpr uintptr_t kWidthOffset = 32;
@@ -241,37 +227,6 @@ RACEGATE_INTERPOSE_LIBCXX(
   if (last) runtime::Acquire(Modelled(barrier));
   return last;
 }
-
-RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_baseC1Ev", void, MakeSharedMutex,
-                          (void* mutex)) {
-  runtime::Forget(Modelled(mutex));
-  real_MakeSharedMutex(mutex);
-}
-
-#define RACEGATE_INTERPOSE_SHARED_MUTEX(name, lock, try_lock, unlock, mode)                  \
-  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" try_lock, bool, TryLock##name,  \
-                            (void* mutex)) {                                                 \
-    const bool locked = WithoutEdges([&] { return real_TryLock##name(mutex); });             \
-    if (locked) runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kMayGiveUp); \
-    return locked;                                                                           \
-  }                                                                                          \
-  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" lock, void, Lock##name,         \
-                            (void* mutex)) {                                                 \
-    if (!WithoutEdges([&] { return real_TryLock##name(mutex); })) {                          \
-      runtime::WaitBegan(RACEGATE_CALLER(), Modelled(mutex), mode);                          \
-      WithoutEdges([&] { real_Lock##name(mutex); });                                         \
-    }                                                                                        \
-    runtime::Locked(RACEGATE_CALLER(), Modelled(mutex), mode, Wait::kBlocking);              \
-  }                                                                                          \
-  RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__119__shared_mutex_base" unlock, void, Unlock##name,     \
-                            (void* mutex)) {                                                 \
-    runtime::Unlocking(RACEGATE_CALLER(), Modelled(mutex));                                  \
-    WithoutEdges([&] { real_Unlock##name(mutex); });                                         \
-  }
-
-RACEGATE_INTERPOSE_SHARED_MUTEX(ForWriter, "4lockEv", "8try_lockEv", "6unlockEv", Mode::kExclusive)
-RACEGATE_INTERPOSE_SHARED_MUTEX(ForReader, "11lock_sharedEv", "15try_lock_sharedEv",
-                                "13unlock_sharedEv", Mode::kShared)
 
 // Every output function begins with this.
 RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE6sentryC1ERS3_", void,

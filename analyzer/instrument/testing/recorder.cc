@@ -226,6 +226,9 @@ void __racegate_test(const char* suite, const char* name) {
 
 void __racegate_window_begin(void* /*launch*/, int64_t /*index*/) { AddWord("%s", "window"); }
 
+void __racegate_count(uint32_t /*site*/, int64_t /*step*/) {}
+void __racegate_count_compared(uint32_t /*site*/, int64_t /*excess*/) {}
+
 // Scalars are left out, since only unoptimized code keeps them in memory.
 void __racegate_shared_work(uint32_t /*begins*/) {}
 

@@ -30,3 +30,16 @@ scenario_test(
     copts = ["-fopenmp"],
     run_flags = ["--all-schedules"],
 )
+
+scenario_test(
+    name = "unoptimized_windows_test",
+    srcs = [
+        "team.h",
+        "windows.cc",
+    ],
+    copts = [
+        "-O0",
+        "-fopenmp",
+    ],
+    run_flags = ["--all-schedules"],
+)

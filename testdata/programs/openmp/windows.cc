@@ -35,6 +35,56 @@ WINDOWS_SCENARIO(static_chunks, "race") {
   REQUIRE(last == kCount - 1 && cells[7] == 7);
 }
 
+WINDOWS_SCENARIO(plain_static_schedule, "race") {
+  constexpr int kLong = 1000;
+  int cells[kLong + 1] = {};
+  int last = 0;
+  int sum = 0;
+#pragma omp parallel for lastprivate(last) reduction(+ : sum)
+  for (int i = 0; i < kLong; ++i) sum += last = cells[i] = cells[i + racy] + i;  // RACE
+#pragma omp parallel for simd reduction(- : sum)
+  for (size_t i = kLong; i > 0; --i) sum -= cells[i - 1];
+  REQUIRE(last == kLong - 1 && sum == 0);
+}
+
+WINDOWS_SCENARIO(static_chunk_owns_what_is_kept_by_thread_number, "race") {
+  int sums[8] = {};
+#pragma omp parallel for
+  for (int i = 0; i < kCount; ++i) ++Opaque(sums)[racy ? 0 : omp_get_thread_num()];  // RACE
+}
+
+// RACY-REPORT: omp sections
+WINDOWS_SCENARIO(sections, "race") {
+  int values[3] = {};
+  int last = 0;
+#pragma omp parallel sections lastprivate(last)
+  {
+    last = Opaque(values)[0] = 1;  // RACE
+#pragma omp section
+    last = Opaque(values)[1] = 2;
+#pragma omp section
+    last = Opaque(values)[racy ? 0 : 2] = 3;  // RACE
+  }
+  REQUIRE(last == 3 && values[1] == 2);
+}
+
+WINDOWS_SCENARIO(allocator_reuses_memory, "race") {
+  int* common = static_cast<int*>(omp_calloc(1, sizeof(int)));
+#pragma omp parallel
+#pragma omp single
+  for (int i = 0; i < 4; ++i) {
+#pragma omp task
+    {
+      int* own = static_cast<int*>(omp_realloc(omp_alloc(sizeof(int)), 2 * sizeof(int)));
+      int variable = 0;
+#pragma omp allocate(variable) allocator(omp_low_lat_mem_alloc)
+      *Opaque(racy ? common : own) = ++*Opaque(&variable);  // RACE
+      omp_free(own);
+    }
+  }
+  omp_free(common);
+}
+
 WINDOWS_SCENARIO(private_scratch, "race") {
   std::vector<int> common;
   int sum = 0;

@@ -272,6 +272,35 @@ SCENARIO(write_under_a_shared_lock, "race") {
 }
 
 // RACY-REPORT: Produce
+SCENARIO(write_under_a_timed_shared_lock, "race") {
+  std::shared_timed_mutex mutex;
+  InTurn(
+      [&] {
+        REQUIRE(racy ? mutex.try_lock_shared_for(kMinute) : mutex.try_lock_for(kMinute));
+        Produce();
+        racy ? mutex.unlock_shared() : mutex.unlock();
+      },
+      [&] { mutex.lock_shared(), Consume(), mutex.unlock_shared(); });
+}
+
+SCENARIO(cycle_of_timed_mutexes, "lock-order") {
+  std::timed_mutex plain;
+  std::recursive_timed_mutex recursive;
+  InTurn(
+      [&] {
+        REQUIRE(recursive.try_lock_for(kMinute));
+        recursive.lock(), recursive.unlock();
+        plain.lock();  // RACE
+        plain.unlock(), recursive.unlock();
+      },
+      [&] {
+        plain.lock();
+        racy ? recursive.lock() : REQUIRE(recursive.try_lock_for(kMinute));  // RACE
+        recursive.unlock(), plain.unlock();
+      });
+}
+
+// RACY-REPORT: Produce
 SCENARIO(facet, "race") {
   struct Facet : std::numpunct<char>, LastWord {};
   auto first = std::make_unique<std::locale>(std::locale::classic(), new Facet);

@@ -1,6 +1,8 @@
 load("//testdata/harness:scenario.bzl", "scenario_test")
 
 SOURCES = [
+    "counters.cc",
+    "crowds.cc",
     "memory.cc",
     "order.cc",
     "wording.cc",
@@ -23,6 +25,7 @@ scenario_test(
 scenario_test(
     name = "unoptimized_test",
     srcs = [
+        "counters.cc",
         "memory.cc",
         "workers.h",
     ],
