@@ -21,7 +21,8 @@ constexpr int kCount = 61;
 WINDOWS_SCENARIO(dynamic_chunks, "race") {
   int cells[kCount + 1] = {};
   int last = 0;
-#pragma omp parallel for schedule(dynamic, 4) lastprivate(last)
+  // Otherwise libomp may steal a chunk after the last one, and lose the last value.
+#pragma omp parallel for schedule(monotonic : dynamic, 4) lastprivate(last)
   for (int i = 0; i < kCount; ++i) last = cells[i] = cells[i + racy] + i;  // RACE
   REQUIRE(last == kCount - 1 && cells[7] == 7);
 }
