@@ -8,6 +8,7 @@
 namespace racegate::engine {
 
 void Line::Add(const Stamp& stamp, uint64_t mask) {
+  latest_ = stamp.epoch;
   uint32_t vacant = capacity_;
   for (uint32_t i = 0; i < capacity_; ++i) {
     if (Masks()[i] == 0) {

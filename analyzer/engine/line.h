@@ -93,6 +93,17 @@ class Line {
   // Whether this epoch was also the last to add a record, and so may have one to extend.
   bool Revisit(Epoch epoch) { return std::exchange(latest_, epoch) == epoch; }
 
+  // Whether one record of the stamp's epoch is on all these bytes, at least as strongly.
+  bool Saw(const Stamp& stamp, uint64_t bytes) const {
+    for (uint32_t i = 0; latest_ == stamp.epoch && i < capacity_; ++i) {
+      if ((bytes & ~Masks()[i]) == 0 && Stamps()[i].epoch == stamp.epoch &&
+          AtLeastAsStrong(Stamps()[i].site, stamp.site)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   // Drops each record that another of its epoch and situation covers, at least as strongly.
   void DropCovered();
   bool Empty() const {

@@ -9,7 +9,7 @@
 // statements that races is found, whichever ran first, and a known race hides no new one.
 //
 // That history is too dear for bulk data that is used piecemeal, such as the nodes of a large tree.
-// A page of that kind becomes lean: it keeps only what the rule needs, and once packed lets an
+// A page of that kind becomes lean: it keeps only what the rule needs, and lets an
 // epoch's first access to a byte stand for its later ones. It stops being lean at its first race.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_RACE_CHECK_H_
@@ -170,6 +170,7 @@ class PageCheck {
 
   void CheckInLists(uint32_t index, uint64_t mask) {
     Line& line = page_.UseLine(index);
+    if (page_.lean && history_ == History::kKeep && line.Saw(stamp_, mask)) return;
     if (page_.spans.Size() != 0) CheckLineAgainstSpans(index, mask);
     const auto [unrecorded, vacant, live] = CheckAgainstLine(line, index, mask, /*least_crowd=*/0);
     if (unrecorded != 0) Record(line, unrecorded, vacant);
