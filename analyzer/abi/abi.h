@@ -60,6 +60,9 @@ constexpr uint64_t StackHash(uint64_t caller_hash, uintptr_t return_address) {
 //
 // The rotation puts misalignment into the key, so any address is exact. A site whose misalignment
 // varies should also add a multiple of 64 that depends on it, or its blocks evict one another.
+//
+// Under a matching key, a mark is set only if that probe has run there since the strand's last
+// flush. Instrumented code relies on that to skip the probes that always run with it.
 inline constexpr int kMarkBits = 6;
 inline constexpr size_t kMarksPerSlot = size_t{1} << kMarkBits;
 inline constexpr size_t kSlots = 4096;

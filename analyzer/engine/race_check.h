@@ -73,6 +73,8 @@ class PageCheck {
   static constexpr uint32_t kRoom = 10;
   static constexpr uint32_t kRoomForOneEpoch = 21;
 
+  static constexpr uint32_t kLongList = 128;
+
   struct LineOutcome {
     uint64_t unrecorded;
     uint32_t vacant;
@@ -178,9 +180,10 @@ class PageCheck {
 
   __attribute__((always_inline)) void Record(Line& line, uint64_t mask, uint32_t vacant) {
     // A full line is searched for a record to extend too, or threads that take turns would each
-    // leave a record for every byte.
-    line.Revisit(stamp_.epoch) || vacant == line.Capacity() ? line.Add(stamp_, mask)
-                                                            : line.Put(vacant, stamp_, mask);
+    // leave a record for every byte. The list of many readers is not worth that while it has room.
+    (line.Revisit(stamp_.epoch) && line.Capacity() <= kLongList) || vacant == line.Capacity()
+        ? line.Add(stamp_, mask)
+        : line.Put(vacant, stamp_, mask);
   }
 
   // For a record that precedes the access, in a list of `size`.

@@ -58,6 +58,12 @@ void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access 
                    std::span<const abi::Dimension> dimensions) {
   const Scope thread;
   if (!thread || size == 0 || IsIgnoring(*thread, access)) return;
+  const engine::Site site =
+      SiteAt(*thread->carrier, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
+  uint64_t hash = base::Mix(address * abi::kStackHashMultiplier, size);
+  for (const auto [stride, count] : dimensions)
+    hash = base::Mix(hash + stride * abi::kStackHashMultiplier, count);
+  if (IsRepeat(*thread, site, hash)) return;
   std::array<engine::Loop, abi::kMaxDimensions> storage;
   // A loop that would run this far is bound to fault first.
   uint64_t extent = size;
@@ -76,8 +82,6 @@ void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access 
   const engine::Region region = engine::Flatten(Untagged(address), size, loops);
   if (!IsCheckable(region.begin, extent)) [[unlikely]]
     return ReportUncheckable(*thread, caller, region.begin);
-  const engine::Site site =
-      SiteAt(*thread->carrier, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
   if (loops.empty()) return AddPending(*thread, site, region);
   engine::ForEachRegion(region, loops,
                         [&](const engine::Region& part) { AddPending(*thread, site, part); });

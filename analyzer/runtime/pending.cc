@@ -217,14 +217,12 @@ void CheckRange(Thread& thread, Strand& strand, const Strand::OpenRange& range) 
 
 __attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
                                           const Strand::OpenRange& range) {
-  uint64_t hash = base::Mix(strand.flushes << 32 | static_cast<uint32_t>(range.site), range.step);
+  uint64_t hash = range.step;
   for (const uint64_t word : {range.region.begin, range.region.size, range.region.stride,
                               range.region.count << 32 ^ range.repeats}) {
-    hash = base::Mix(hash, word);
+    hash = base::Mix(hash * abi::kStackHashMultiplier, word);
   }
-  if (std::exchange(strand.checked_ranges[hash % Strand::kCheckedRanges], hash) != hash) {
-    CheckRange(thread, strand, range);
-  }
+  if (!IsRepeat(thread, range.site, hash)) CheckRange(thread, strand, range);
 }
 
 bool Extend(Strand::OpenRange& range, const Region& region) {

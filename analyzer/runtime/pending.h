@@ -25,6 +25,14 @@ inline bool IsIgnoring(const Thread& thread, abi::Access access) {
 // The region must lie below engine::kAddressLimit.
 void AddPending(Thread& thread, engine::Site site, const engine::Region& region);
 
+// Whether the bytes with this hash have come from this site since the last flush. It may forget.
+inline bool IsRepeat(Thread& thread, engine::Site site, uint64_t hash) {
+  Strand& strand = StrandOf(*thread.carrier);
+  thread.has_pending = true;
+  hash = base::Mix(hash, strand.flushes << 32 | static_cast<uint32_t>(site));
+  return std::exchange(strand.recent_ranges[hash % Strand::kRecentRanges], hash) == hash;
+}
+
 enum class Drain : uint8_t {
   // At a call into the runtime, by the strand's own thread.
   kEmpty,

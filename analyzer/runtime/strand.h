@@ -41,7 +41,7 @@ struct Strand : abi::Strand {
   static constexpr uint32_t kCandidates = 64;
   static constexpr uint32_t kQueueLength = 32;
   static constexpr uint32_t kOpenRanges = 256;
-  static constexpr uint32_t kCheckedRanges = 1024;
+  static constexpr uint32_t kRecentRanges = 2048;
 
   abi::Frame root;
   Strand* next_spare;
@@ -58,8 +58,7 @@ struct Strand : abi::Strand {
   uint16_t used_slots[abi::kSlots];
   uint64_t candidates[kCandidates];  // Keys that have missed lately.
   OpenRange ranges[kOpenRanges];
-  // Hashes of the ranges that were checked since the last flush, which is part of each.
-  uint64_t checked_ranges[kCheckedRanges];
+  uint64_t recent_ranges[kRecentRanges];  // See IsRepeat.
   Block blocks[abi::kSlots];
 };
 

@@ -111,6 +111,15 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
   shadow.PrefetchResident(Address(mutex) % engine::kAddressLimit);
   int result = IsActive() ? RACEGATE_REAL(pthread_mutex_trylock)(mutex)
                           : RACEGATE_REAL(pthread_mutex_lock)(mutex);
+  // Checking lengthens each critical section, but it is still far shorter than a sleep.
+  constexpr int kMostSpins = 60;
+  base::Backoff backoff;
+  for (int spins = 0; result == EBUSY && spins < kMostSpins; ++spins) {
+    backoff.Pause();
+    // Relaxed: only the call takes the mutex.
+    if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0)
+      result = RACEGATE_REAL(pthread_mutex_trylock)(mutex);
+  }
   if (result == EBUSY) {
     result = WaitFor(caller, mutex, Mode::kExclusive, [mutex](const timespec* until) {
       return RACEGATE_REAL(pthread_mutex_timedlock)(mutex, until);
