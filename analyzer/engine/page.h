@@ -55,6 +55,7 @@ struct alignas(64) Page {
   SpanList spans;
   uint64_t used_lines;
   uint64_t occupied_lines;
+  uint32_t untagged_free;  // The owner's, for a page that has no tags.
 
   // What is read with no lock lies apart from it, so as not to wait for whoever held it last.
   alignas(64) Line* lines;  // Null, or all of them.

@@ -106,6 +106,12 @@ void UnlistCarrier() {
   if (carrier.deferred_signals.load() != 0) internal::UnblockDeferredSignals();
 }
 
+bool IsOnlyCarrier() {
+  // Relaxed: one that is being listed has nothing pending, and one that has left has been checked.
+  return __atomic_load_n(&this_carrier.next, __ATOMIC_RELAXED) == nullptr &&
+         __atomic_load_n(&this_carrier.previous, __ATOMIC_RELAXED) == nullptr;
+}
+
 base::Vector<Carrier*> StopWorld() {
   while (world_is_stopped.exchange(true)) internal::Park();
   FenceAllThreads();

@@ -136,6 +136,8 @@ void InitCarriers();
 void ListCarrier();
 void UnlistCarrier();
 
+bool IsOnlyCarrier();
+
 // Inside a Scope and holding no lock: waits until no other thread is inside, and keeps them out.
 // They go on running the program's own code. Returns every carrier, this one included.
 base::Vector<Carrier*> StopWorld();

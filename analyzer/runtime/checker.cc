@@ -5,6 +5,7 @@
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/race_report.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
 
@@ -67,6 +68,7 @@ void CheckEveryonesPending() {
 
 void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how) {
   for (const Carrier* carrier : carriers) CheckPending(*carrier->thread, how);
+  NoteFreesSettled();
 }
 
 }  // namespace racegate::runtime

@@ -12,6 +12,7 @@
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/race_report.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
 #include "analyzer/runtime/worker_memory.h"
@@ -30,11 +31,6 @@ using records::AccessKind;
 constexpr uint64_t kLargestDense = uint64_t{16} << 20;
 
 constinit std::atomic<uint64_t> largest_block{0};
-
-struct BlockTag {
-  Site allocation;
-  uint32_t size;
-};
 
 void AttachBlock(const Thread& thread, Page& page, uintptr_t address, uint64_t size,
                  Site allocation, Origin origin) {
@@ -103,6 +99,7 @@ uint64_t ExtentOf(uintptr_t address, FreedSize size) {
 void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
   const auto end_residents = [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
     EndResidents(thread, page, low, high);
+    if (site != Site{}) NoteUnsettledFree(page, low, high);
   };
   if (site != Site{}) {
     HappensBefore judge(thread);
@@ -158,6 +155,8 @@ void ReleaseChecked() {
         quarantine.bytes -= block.size;
         block = quarantine.blocks[--quarantine.size];
       }
+      while (count < kBatch && HasSettledBlocks(*thread))
+        batch[count++] = quarantine.declined[--quarantine.declined_count];
     }
     for (uint32_t i = 0; i < count; ++i) ReallyFree(std::bit_cast<void*>(batch[i]));
   }
@@ -184,7 +183,7 @@ void Free(Caller caller, void* block, FreedSize size) {
     } else {
       NoteRelease(*thread, caller, address, ExtentOf(address, size), as_write);
     }
-    any_checked = quarantine.checked > 0;
+    any_checked = quarantine.checked > 0 || HasSettledBlocks(*thread);
   }
   if (any_checked) ReleaseChecked();
   if (!held) ReallyFree(block);
@@ -211,10 +210,11 @@ bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address) {
   return CoverageOf(caller) == records::Coverage::kGccInstrumented;
 }
 
-void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,
-                    uint64_t usable, Origin origin) {
+bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,
+                    uint64_t usable, Origin origin, bool may_decline) {
+  may_decline &= address == Untagged(address);
   address = Untagged(address);
-  if (usable == 0 || !IsCheckable(address, usable)) return;
+  if (usable == 0 || !IsCheckable(address, usable)) return true;
   // Relaxed: it only bounds a search for a block that the program has since shared.
   for (uint64_t largest = largest_block.load(std::memory_order_relaxed);
        largest < size && !largest_block.compare_exchange_weak(largest, size);) {
@@ -223,12 +223,13 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
   if (usable > kLargestDense || origin == Origin::kMapping ||
       !TakeFreeingMark(*thread.carrier, caller, abi::kAllocating) ||
       IsIgnoring(thread, abi::Access::kWrite)) {
+    if (!SettleOrDecline(thread, address, usable, may_decline)) return false;
     ForgetBytes(thread, address, address + usable);
     ForEachPage(address, 1, [&](Page& page, auto...) {
       AttachBlock(thread, page, address, size, site, origin);
     });
     if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
-    return;
+    return true;
   }
   if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
   ForgetInWindows(address, address + usable);
@@ -240,6 +241,7 @@ void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
                 if (page_address + low == address)
                   AttachBlock(thread, page, address, size, site, origin);
               });
+  return true;
 }
 
 void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write) {

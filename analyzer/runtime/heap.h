@@ -17,6 +17,11 @@ namespace racegate::runtime {
 // A small block is a tag of its page, unless a window made it, and any other a resident.
 inline constexpr uint64_t kLargestTagged = 512;
 
+struct BlockTag {
+  engine::Site allocation;
+  uint32_t size;
+};
+
 // These two are for use outside a Scope, since they call the real allocator.
 
 struct FreedSize {
@@ -30,8 +35,9 @@ void EmptyQuarantine();
 // The rest is for use inside a Scope.
 
 enum class Origin : uint8_t { kHeap, kMapping };
-void NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,
-                    uint64_t usable, Origin origin);
+// Returns false if it declines the block, which it then frees later. See reuse.h.
+bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,
+                    uint64_t usable, Origin origin, bool may_decline = false);
 void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write);
 // Whether instrumented code asked for this release, or with abi::kAllocating for this allocation.
 bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address);

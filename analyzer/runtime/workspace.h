@@ -33,6 +33,11 @@ struct Quarantine {
   uint32_t size;
   uint32_t checked;  // Those before this index have been through a flush.
   size_t bytes;
+
+  // See reuse.h.
+  uint32_t declined_count;
+  uint32_t declined_in;
+  uintptr_t declined[kCapacity];
 };
 
 // A signal handler runs on a strand of its own, since it may interrupt a probe half way.

@@ -28,10 +28,11 @@ void* Reallocate(Caller caller, void* block, size_t size) {
       if (as_write) StrandOf(*thread->carrier).freeing = abi::kAllocating;
     }
   }
-  void* moved = Allocate(caller, size, [&] { return RACEGATE_REAL(realloc)(block, size); });
+  void* moved =
+      Allocate(caller, size, [&] { return RACEGATE_REAL(realloc)(block, size); }, /*retries=*/0);
   // After a failure the old block lives on.
   if (moved == nullptr && block != nullptr && size != 0)
-    Allocate(caller, UsableSize(block), [&] { return block; });
+    Allocate(caller, UsableSize(block), [&] { return block; }, /*retries=*/0);
   return moved;
 }
 

@@ -15,22 +15,28 @@
 
 namespace racegate::runtime {
 
-// Calls the real allocator, whose own locks and mappings are none of the program's.
+// Calls the real allocator, whose own locks and mappings are none of the program's. It is called
+// again, up to `retries` times, if its block is declined.
 template <typename RealAllocate>
 __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
-                                                     const RealAllocate& real_allocate) {
-  void* block = nullptr;
-  size_t usable = 0;
-  {
-    const Muted muted;
-    block = real_allocate();
-    if (block == nullptr || !IsActive()) return block;
-    shadow.PrefetchBlock(Address(block));
-    usable = RACEGATE_REAL(malloc_usable_size)(block);
+                                                     const RealAllocate& real_allocate,
+                                                     int retries = 16) {
+  for (;; --retries) {
+    void* block = nullptr;
+    size_t usable = 0;
+    {
+      const Muted muted;
+      block = real_allocate();
+      if (block == nullptr || !IsActive()) return block;
+      shadow.PrefetchBlock(Address(block));
+      usable = RACEGATE_REAL(malloc_usable_size)(block);
+    }
+    const Scope thread;
+    if (!thread ||
+        NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap, retries > 0)) {
+      return block;
+    }
   }
-  if (const Scope thread; thread)
-    NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap);
-  return block;
 }
 
 __attribute__((always_inline)) inline size_t UsableSize(void* block) {

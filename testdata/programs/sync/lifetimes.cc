@@ -1,5 +1,6 @@
 // Synchronization and memory at the moment that they begin or end.
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -97,3 +98,32 @@ SCENARIO(more_locks_held_than_are_checked, "unchecked") {
   for (int i = 0; i < count; ++i) pthread_mutex_lock(&locks[i]);
   for (int i = count; i-- > 0;) pthread_mutex_unlock(&locks[i]);
 }
+
+// The reader does not synchronize, so its access is still pending when libc reuses the bytes.
+static void ReuseByLibc(size_t size, int rounds) {
+  char* const block = static_cast<char*>(calloc(size, 1));
+  char* const path = static_cast<char*>(memset(calloc(size, 1), '/', size - 1));
+  Turn turn;
+  RunThreads(
+      [&] {
+        if (racy) Use(*Opaque(block));
+        turn.Pass(), turn.Await(2);
+      },
+      [&] {
+        turn.Await(1);
+        free(block);
+        // The fence is a flush, and the second free hands the first block back.
+        std::atomic_thread_fence(std::memory_order_acquire);
+        free(Opaque(static_cast<char*>(malloc(5000))));
+        auto* const uninstrumented =
+            reinterpret_cast<char* (*)(const char*)>(dlsym(RTLD_DEFAULT, "strdup"));
+        for (int i = 0; i < rounds; ++i) REQUIRE(uninstrumented(path) != nullptr);
+        turn.Pass();
+      });
+}
+
+// RACY-REPORT: free
+SCENARIO(small_block_that_libc_reuses, "race") { ReuseByLibc(40, 20); }
+
+// RACY-REPORT: free
+SCENARIO(large_block_that_libc_reuses, "race") { ReuseByLibc(1000, 20); }
