@@ -19,7 +19,7 @@ constexpr size_t kStep = 16;
 constexpr size_t kLargestStepped = 128;
 constexpr size_t kStepped = kLargestStepped / kStep;
 constexpr size_t kLargestSmall = size_t{32} << 10;
-constexpr size_t kChunkBytes = size_t{2} << 20;
+constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kBatchBytes = 4096;
 
 constexpr size_t ClassOf(size_t size) {
@@ -62,18 +62,6 @@ struct Shared {
 constinit Shared shared;
 constinit thread_local Cache caches[kClasses] __attribute__((tls_model("initial-exec"))) = {};
 
-// Scattered accesses to the shadow wait for the page tables as long as for the data. A process that
-// has outgrown its first chunk has little to lose by huge pages.
-char* MapChunk(bool huge) {
-  if (!huge) return static_cast<char*>(MapPages(kChunkBytes));
-  char* mapped = static_cast<char*>(MapPages(2 * kChunkBytes));
-  const size_t before = -reinterpret_cast<uintptr_t>(mapped) % kChunkBytes;
-  if (before != 0) UnmapPages(mapped, before);
-  UnmapPages(mapped + before + kChunkBytes, kChunkBytes - before);
-  SystemCall(SYS_madvise, mapped + before, kChunkBytes, long{MADV_HUGEPAGE});
-  return mapped + before;
-}
-
 void ShareBatch(size_t size_class, FreeBlock* batch) {
   if (batch == nullptr) return;
   const std::lock_guard hold(shared.lock);
@@ -92,7 +80,7 @@ __attribute__((noinline)) FreeBlock* TakeBatch(size_t size_class) {
       return batch;
     }
     if (shared.unused_bytes < bytes) {
-      shared.unused = MapChunk(/*huge=*/shared.unused != nullptr);
+      shared.unused = static_cast<char*>(MapPages(kChunkBytes));
       shared.unused_bytes = kChunkBytes;
     }
     fresh = std::exchange(shared.unused, shared.unused + bytes);

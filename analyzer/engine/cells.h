@@ -19,7 +19,7 @@ namespace racegate::engine {
 class Cells {
  public:
   // May be called with no lock: a prefetch of a stale address does no harm.
-  void Prefetch(uint32_t offset) const { __builtin_prefetch(&cells_[offset / kCellBytes], 0, 0); }
+  void Prefetch(uint32_t offset) const { __builtin_prefetch(&cells_[offset / kCellBytes], 1); }
 
   // Takes the bytes from each record there for which displaces(stamp) is true, and records `stamp`
   // on them. Returns those for which there is no room.

@@ -131,7 +131,7 @@ Site SiteOfRelease(Thread& thread, Caller caller, bool as_write) {
 
 // Few enough to stay in the cache, unless there is so much pending that a flush is dear.
 uint32_t QuarantineRoom(const Carrier& carrier) {
-  constexpr uint32_t kLeast = 128;
+  constexpr uint32_t kLeast = 256;
   const uint32_t slots = carrier.strand != nullptr ? carrier.strand->used_slot_count : 0;
   return std::min(kLeast + slots, Quarantine::kCapacity);
 }
