@@ -138,6 +138,7 @@ void Page::Attach(Resident& resident) {
   resident.next = std::exchange(residents[line], &resident);
   occupied_lines |= uint64_t{1} << line;
   if (resident.watched) {
+    if (packing == Packing::kSheet) sheet.Watch(resident.offset);
     watched_lines.store(WatchedLines() | uint64_t{1} << line, std::memory_order_relaxed);
   }
 }

@@ -79,6 +79,12 @@ class PageTable {
                            : 0;
   }
 
+  // With no lock, and for any address. See Sheet::IsFresh.
+  __attribute__((always_inline)) bool IsFresh(Epoch epoch, uintptr_t address, uint32_t size) const {
+    const Page* page = address < kAddressLimit ? Find(address) : nullptr;
+    return page != nullptr && page->sheet.IsFresh(epoch, OffsetOf(address), size);
+  }
+
   // Whether it is known, with no lock, that a plain access of this epoch would change nothing.
   __attribute__((always_inline)) bool Saw(Epoch epoch, uintptr_t address, uint64_t size,
                                           bool writes) const {

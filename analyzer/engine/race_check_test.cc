@@ -136,7 +136,8 @@ struct RandomAccess {
     CollectingJudge judge{timeline, found};
     const Stamp stamp{timeline.Now(), site, 0};
     if (lines.empty() && region.count == 1 &&
-        shadow.Saw(stamp.epoch, region.begin, region.size, Writes(site))) {
+        (shadow.IsFresh(stamp.epoch, region.begin, region.size) ||
+         shadow.Saw(stamp.epoch, region.begin, region.size, Writes(site)))) {
       return;
     }
     lines.empty() ? CheckRegion(shadow, region, stamp, judge)

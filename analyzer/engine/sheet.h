@@ -40,7 +40,7 @@ class alignas(64) Sheet {
   __attribute__((always_inline)) bool Saw(Epoch epoch, uint32_t begin, uint32_t end,
                                           bool writes) const {
     if (Load(owner_) != epoch) return false;
-    if (!IsFresh(begin, end)) {
+    if (!AreFresh(begin, end)) {
       const Grid grid = Load(grid_);
       const Set wanted = Load(standing_in_[writes]);
       for (uint32_t at = begin >> grid.Shift(); at <= (end - 1) >> grid.Shift(); ++at) {
@@ -50,6 +50,18 @@ class alignas(64) Sheet {
     std::atomic_thread_fence(std::memory_order_acquire);
     return Load(owner_) == epoch;
   }
+
+  // The quick part of Saw: whether the epoch has replaced these bytes. False unless they lie in one
+  // piece.
+  __attribute__((always_inline)) bool IsFresh(Epoch epoch, uint32_t begin, uint32_t size) const {
+    const uint32_t piece = begin / kFreshBytes;
+    const uint64_t word = fresh_[piece / 64].load(std::memory_order_acquire);
+    return (word >> piece % 64 & 1) != 0 && begin % kFreshBytes + size <= kFreshBytes &&
+           Load(owner_) == epoch;
+  }
+
+  // From now on, only Saw answers for this byte.
+  void Watch(uint32_t offset) { MarkFresh(offset / kFreshBytes, offset / kFreshBytes + 1, false); }
 
   // May be called with no lock: a prefetch of a stale address does no harm.
   void Prefetch(uint32_t offset) const {
@@ -225,7 +237,7 @@ class alignas(64) Sheet {
   }
 
   // False for the few that need two words.
-  __attribute__((always_inline)) bool IsFresh(uint32_t begin, uint32_t end) const {
+  __attribute__((always_inline)) bool AreFresh(uint32_t begin, uint32_t end) const {
     const uint32_t first = begin / kFreshBytes;
     return static_cast<uint32_t>(std::countr_one(Load(fresh_[first / 64]) >> first % 64)) >
            (end - 1) / kFreshBytes - first;

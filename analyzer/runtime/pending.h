@@ -45,9 +45,6 @@ enum class Drain : uint8_t {
 
 void DrainPending(Thread& thread, Strand& strand, Drain how);
 
-// abi::Strand::miss, which enters the runtime itself.
-__attribute__((preserve_most)) void OnMiss(uintptr_t address, uint64_t position, uint32_t shape);
-
 }  // namespace racegate::runtime
 
 #endif  // RACEGATE_ANALYZER_RUNTIME_PENDING_H_

@@ -6,7 +6,7 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/modules.h"
-#include "analyzer/runtime/pending.h"
+#include "analyzer/runtime/probes.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/workspace.h"
 

@@ -49,6 +49,7 @@ struct Strand : abi::Strand {
   uint32_t used_range_count;
   uint32_t queued;
   uint32_t early_accesses;
+  uint8_t fresh_misses;
   uint32_t waste;        // Slots evicted with few marks, less those evicted with many.
   PageBitmaps* bitmaps;  // Null until first needed.
   uint64_t flushes;
