@@ -28,7 +28,18 @@ class VectorClock {
     times_[index] = time;
   }
 
-  bool Knows(Epoch epoch) const { return Get(SlotOf(epoch)) >= TimeOf(epoch); }
+  // Valid until the clock changes.
+  struct View {
+    bool Knows(Epoch epoch) const {
+      const auto index = static_cast<uint32_t>(SlotOf(epoch));
+      return (index < size ? times[index] : 0) >= TimeOf(epoch);
+    }
+    const Time* times;
+    uint32_t size;
+  };
+  View GetView() const { return {times_, size_}; }
+
+  bool Knows(Epoch epoch) const { return GetView().Knows(epoch); }
   bool Knows(const VectorClock& other) const;
 
   void Join(const VectorClock& other) {

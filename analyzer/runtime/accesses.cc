@@ -43,15 +43,12 @@ void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access)
   AddPending(*thread, SiteAt(*thread->carrier, caller, KindOf(access), 0), {address, size});
 }
 
-void AddAtomicRead(Thread& thread, Caller caller, uintptr_t address) {
-  address = Untagged(address);
-  if (IsIgnoring(thread, abi::Access::kRead) || !IsCheckable(address, 1)) return;
-  AddPending(thread, SiteAt(*thread.carrier, caller, records::AccessKind::kAtomicRead, 1),
-             {address, 1});
-}
-
 void AtomicRead(Caller caller, uintptr_t address) {
-  if (const Scope thread; thread) AddAtomicRead(*thread, caller, address);
+  const Scope thread;
+  address = Untagged(address);
+  if (!thread || IsIgnoring(*thread, abi::Access::kRead) || !IsCheckable(address, 1)) return;
+  AddPending(*thread, SiteAt(*thread->carrier, caller, records::AccessKind::kAtomicRead, 1),
+             {address, 1});
 }
 
 void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access,

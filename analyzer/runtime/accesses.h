@@ -8,12 +8,8 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
-
-// As AtomicRead, inside a Scope.
-void AddAtomicRead(Thread& thread, Caller caller, uintptr_t address);
 
 void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access,
                    std::span<const abi::Dimension> dimensions);

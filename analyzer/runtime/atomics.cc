@@ -134,17 +134,10 @@ void EndAtomic(AtomicOp op, Order order) {
     ++thread.totals.syncs;
     if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order));
     SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
-    if (Publishes(thread, op, order)) {
-      // Whoever acquires may free the variable at once, so this access cannot wait.
-      if (site != engine::Site{}) {
-        engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
-        if (!Releases(order)) stamp.epoch = thread.timeline.AtomicWriteEpoch();
-        const uint32_t offset = engine::OffsetOf(address);
-        const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
-        HappensBefore judge(thread);
-        engine::PageCheck(*page, address - offset, stamp, judge).CheckShape(shape);
-        if (IsInWindow(thread)) CheckInWindow(thread, stamp, engine::Region{address, shape.size});
-      }
+    if (Publishes(thread, op, order) && site != engine::Site{}) {
+      engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
+      if (!Releases(order)) stamp.epoch = thread.timeline.AtomicWriteEpoch();
+      CheckUnderLock(thread, *page, stamp, address, size);
     }
     if (object != nullptr && writes) Write(thread, *object, op, order);
     page->lock.unlock();

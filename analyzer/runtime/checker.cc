@@ -53,6 +53,18 @@ void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses) {
   engine::CheckLines(shadow, accesses, stamp, judge);
 }
 
+__attribute__((always_inline)) void CheckUnderLock(Thread& thread, engine::Page& page,
+                                                   engine::Stamp stamp, uintptr_t address,
+                                                   uint32_t size) {
+  const uint32_t offset = engine::OffsetOf(address);
+  const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
+  HappensBefore judge(thread);
+  engine::PageCheck(page, address - offset, stamp, judge).CheckShape(shape);
+  if (IsInWindow(thread)) [[unlikely]]
+    CheckInWindow(thread, {stamp.epoch, stamp.site, stamp.situation},
+                  engine::Region{address, shape.size});
+}
+
 void CheckPending(Thread& thread, Drain how) {
   if (Strand* strand = thread.carrier->strand) DrainPending(thread, *strand, how);
   const Quarantine& quarantine = thread.GetWorkspace().quarantine;

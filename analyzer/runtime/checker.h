@@ -39,7 +39,7 @@ void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& l
 class HappensBefore {
  public:
   explicit HappensBefore(Thread& thread)
-      : thread_(thread), real_(thread.timeline.Knowledge().Real()) {}
+      : thread_(thread), real_(thread.timeline.Knowledge().Real().GetView()) {}
 
   bool Precedes(const engine::Stamp& earlier) const { return real_.Knows(earlier.epoch); }
   static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
@@ -51,7 +51,7 @@ class HappensBefore {
 
  private:
   Thread& thread_;
-  const engine::VectorClock& real_;
+  const engine::VectorClock::View real_;  // No clock changes during a check.
 };
 
 inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
@@ -71,6 +71,11 @@ __attribute__((always_inline)) inline bool AlreadyChecked(const Thread& thread, 
 // Races become the thread's hits.
 void CheckNow(Thread& thread, engine::Site site, const engine::Region& region);
 void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
+
+// For the access that a release itself makes, on a page that is locked for that release. Whoever
+// acquires may free the bytes at once, so it cannot wait. They are cut off at the page's end.
+void CheckUnderLock(Thread& thread, engine::Page& page, engine::Stamp stamp, uintptr_t address,
+                    uint32_t size);
 
 // Checks what is pending, and reports the hits. No page may be locked.
 void CheckPending(Thread& thread, Drain how);

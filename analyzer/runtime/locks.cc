@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "analyzer/runtime/accesses.h"
 #include "analyzer/runtime/claims.h"
 #include "analyzer/runtime/edges.h"
 #include "analyzer/runtime/lock_order.h"
@@ -106,7 +105,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
   thread.LocksChanged();
 }
 
-void DropLock(Thread& thread, Caller caller, SyncRef lock) {
+void DropLock(Thread& thread, Caller caller, SyncRef lock, engine::Site site) {
   HeldLock* held = thread.FindHeld(lock);
   if (held != nullptr && held->depth > 1) {
     --held->depth;
@@ -115,6 +114,9 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock) {
   std::optional<Witness> holder;
   {
     const LockedObject locked(lock);
+    if (site != engine::Site{})
+      CheckUnderLock(thread, locked.GetPage(), StampFor(thread, site),
+                     lock.address % engine::kAddressLimit, 1);
     SyncObject& object = locked.Get();
     // A POSIX lock that was never seen taken may have been taken before the runtime woke.
     const bool excused = lock.space == Space::kModel ||
@@ -170,12 +172,15 @@ void LockedRobust(Caller caller, SyncRef lock, Wait wait) {
 void Unlocking(Caller caller, SyncRef lock) {
   const Scope thread;
   if (!thread || thread->ignoring_sync != 0) return;
-  // Whoever frees a lock must be ordered after its last use, which is an unlock.
-  if (lock.space == Space::kLibrary && IsInstrumented(caller))
-    AddAtomicRead(*thread, caller, lock.address);
   Flush(*thread);
   ++thread->totals.syncs;
-  DropLock(*thread, caller, lock);
+  // Whoever frees a lock must be ordered after its last use, which is an unlock.
+  const bool is_access = lock.space == Space::kLibrary && IsInstrumented(caller) &&
+                         !IsIgnoring(*thread, abi::Access::kRead);
+  DropLock(*thread, caller, lock,
+           is_access ? SiteAt(*thread->carrier, caller, records::AccessKind::kAtomicRead, 1)
+                     : engine::Site{});
+  if (!thread->hits.empty()) Flush(*thread);
 }
 
 void KnownUnlocked(SyncRef lock) {

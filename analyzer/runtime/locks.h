@@ -24,7 +24,8 @@ struct Acquisition {
   bool may_outlive_holder = false;
 };
 void TakeLock(Thread& thread, const Acquisition& acquisition);
-void DropLock(Thread& thread, Caller caller, SyncRef lock);
+// With a site, the unlock also counts as an access to the lock's first byte.
+void DropLock(Thread& thread, Caller caller, SyncRef lock, engine::Site site = {});
 
 void CheckLocksAtThreadEnd(Thread& thread);
 

@@ -77,6 +77,7 @@ class LockedObject {
   LockedObject(const LockedObject&) = delete;
   LockedObject& operator=(const LockedObject&) = delete;
 
+  engine::Page& GetPage() const { return page_; }
   SyncObject* Find() const { return FindIn(page_, ref_); }
   SyncObject& Get() const {
     SyncObject* object = Find();
