@@ -34,9 +34,9 @@ void Page::SpillIf(const Chosen& chosen) {
   if (spans.Size() == 0) spans.Clear();
 }
 
-void Page::SpillSpans(uint32_t extent) {
+void Page::SpillSmallSpans() {
   SpillIf(
-      [extent](const SpanRecord& span) { return span.shape.High() - span.shape.Low() <= extent; });
+      [](const SpanRecord& span) { return span.shape.High() - span.shape.Low() <= kSmallBytes; });
 }
 
 // Lines tell many small spans apart, and cut away what one thread's later spans have covered
@@ -126,7 +126,7 @@ void Page::Replace(uintptr_t address, uint32_t begin, uint32_t end, const Stamp&
   shape.ForEachMask([&](uint32_t line, uint64_t mask) {
     if (const uint64_t rest = AddPacked(line, mask, stamp)) UseLine(line).Add(stamp, rest);
   });
-  NoteUse(address);
+  NoteUse(address, /*may_use_cells=*/true);
 }
 
 void Page::Attach(Resident& resident) {

@@ -80,13 +80,16 @@ struct alignas(64) Page {
     lean = false;
   }
 
-  // Counts one small access, after it is recorded.
-  void NoteUse(uintptr_t address) {
-    if (checks_to_review-- == 0) [[unlikely]]
-      Review(address);
+  bool HasRecords() const {
+    return spans.Size() != 0 || used_lines != 0 || packing != Packing::kNone;
   }
-  // Chooses whether it is lean, and how it is packed. `address` is the page's.
-  void Review(uintptr_t address);
+
+  // Counts one small access, after it is recorded. Now and then that decides whether the page is
+  // lean, and how it is packed. `address` is the page's.
+  void NoteUse(uintptr_t address, bool may_use_cells) {
+    if (checks_to_review-- == 0 || (packing == Packing::kSheet && sheet.Full())) [[unlikely]]
+      Review(address, may_use_cells);
+  }
   // Returns false if so much is left in the lists that most accesses would have to search both.
   bool Pack(Packing wanted);
   void Unpack();
@@ -110,7 +113,7 @@ struct alignas(64) Page {
   Line& UseLine(uint32_t line) {
     if (lines == nullptr) [[unlikely]] {
       MakeLines();
-      SpillSpans(kSmallBytes);
+      SpillSmallSpans();
     }
     used_lines |= uint64_t{1} << line;
     return lines[line];
@@ -134,9 +137,8 @@ struct alignas(64) Page {
                 : extent <= kSmallBytes && (lines != nullptr || spans.Size() >= kSmallSpans);
   }
 
-  // Rewrites spans as line records: one, or those of up to this extent.
+  // Rewrites a span as line records.
   void Spill(const SpanRecord& span);
-  void SpillSpans(uint32_t extent);
   // Removes bytes [begin, end) from every record.
   void Erase(uint32_t begin, uint32_t end);
   // The same, and leaves a record of `stamp` on them.
@@ -213,6 +215,8 @@ struct alignas(64) Page {
 
   template <typename Chosen>
   void SpillIf(const Chosen& chosen);
+  void Review(uintptr_t address, bool may_use_cells);
+  void SpillSmallSpans();
   void MakeLines();
   void DropLines();
   void DropPacked();
@@ -222,6 +226,7 @@ struct alignas(64) Page {
   void SettleLeases(const Shape& shape);
   void EraseSpans(const Shape& erased);
 };
+static_assert(sizeof(Page) == 3 * 64);
 
 }  // namespace racegate::engine
 

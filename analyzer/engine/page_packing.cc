@@ -24,14 +24,17 @@ bool Never(const Stamp&) { return false; }
 
 }  // namespace
 
-void Page::Review(uintptr_t address) {
+void Page::Review(uintptr_t address, bool may_use_cells) {
   const bool dense = IsDense();
   // The third review comes after the page has been busy for a while.
   checks_to_review = reviews == 0 ? kChecksToBeDense : kChecksToBeBusy;
   lean = !raced && (lean || (dense && reviews == 2) || PageTable::IsInBulk(*this, address));
   reviews = std::min(reviews + 1, 2);
   if (!lean) return;
-  const Packing wanted = BestPacking();
+  Packing wanted = BestPacking();
+  if (wanted == Packing::kCells && !may_use_cells) wanted = Packing::kNone;
+  // A sheet that was full starts again, since some of its stamps may since have died.
+  if (packing == Packing::kSheet && sheet.Full()) Unpack();
   if (wanted == Packing::kNone || !Pack(wanted)) Unpack();
   checks_to_review = wanted == Packing::kNone ? 4 * kChecksToBeBusy : kChecksBetweenPackings;
 }
@@ -89,9 +92,7 @@ uint64_t Page::AddPacked(uint32_t line, uint64_t mask, const Stamp& stamp) {
   if (packing == Packing::kCells)
     return GetCells()->Record(line, mask, stamp, History::kDrop, Never);
   if (packing == Packing::kNone) return mask;
-  if (sheet.RecordMask(line, mask, stamp, History::kDrop, Never)) return 0;
-  if (sheet.Full()) checks_to_review = 0;
-  return mask;
+  return sheet.RecordMask(line, mask, stamp, History::kDrop, Never) ? 0 : mask;
 }
 
 void Page::Unpack() {

@@ -38,6 +38,8 @@ concept Judge = requires(T judge, const Stamp& earlier, const Stamp& later, Page
   { judge.Represents(earlier, later) } -> std::same_as<bool>;
   // The two conflict on these bytes, and Precedes was false.
   judge.Race(earlier, later, uintptr_t{}, uint64_t{});
+  // Packing into cells drops each record that another of its epoch covers, and asks nobody.
+  { T::kMayUseCells } -> std::convertible_to<bool>;
   // A plain write covers these offsets, and a watched resident may be there.
   judge.Overwritten(page, uint32_t{}, uint32_t{});
 };
@@ -108,13 +110,12 @@ class PageCheck {
     if (page_.packing == Page::Packing::kSheet) {
       bool races = false;
       const bool recorded = page_.sheet.RecordMask(index, mask, stamp_, history_, Displacer(races));
-      if (!recorded && page_.sheet.Full()) page_.checks_to_review = 0;
       if (!recorded || races || HasList(index))
         CheckBesidePacked(index, mask, recorded ? 0 : mask, races);
     } else {
       CheckInLists(index, mask);
     }
-    page_.NoteUse(address_);
+    page_.NoteUse(address_, JudgeType::kMayUseCells);
   }
 
   bool HasList(uint32_t line) const { return (page_.used_lines >> line & 1) != 0; }
@@ -135,10 +136,11 @@ class PageCheck {
         page_.GetCells()->Record(index, mask, stamp_, history_, Displacer(races));
     if (unrecorded != 0 || races || HasList(index)) [[unlikely]]
       Copy().CheckBesidePacked(index, mask, unrecorded, races);
-    page_.NoteUse(address_);
+    page_.NoteUse(address_, JudgeType::kMayUseCells);
   }
 
-  // The access is recorded by now, and would stand for itself if the page were packed again.
+  // The page must not be packed again before the race is reported: the access may be recorded by
+  // now, and would then stand for itself.
   void UnpackForRace() {
     page_.NoteRace();
     page_.Unpack();

@@ -38,6 +38,7 @@ std::set<uintptr_t> BytesOf(const std::set<RacingPair>& pairs) {
 }
 
 struct CollectingJudge {
+  static constexpr bool kMayUseCells = true;
   bool Precedes(const Stamp& earlier) const {
     return timeline.Knowledge().All().Knows(earlier.epoch);
   }

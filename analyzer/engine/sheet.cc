@@ -22,19 +22,21 @@ void Sheet::Clear() {
 }
 
 void Sheet::TakeOver(Epoch epoch) {
-  // Whoever sees a later change to the sheet must see this one.
-  owner_.store(epoch, std::memory_order_relaxed);
+  // Whoever sees a later change to the sheet must see these two.
+  owner_.store(Epoch{}, std::memory_order_relaxed);
+  version_.store(Load(version_) + 1, std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_release);
   for (std::atomic<uint64_t>& word : fresh_) word.store(0, std::memory_order_relaxed);
-  FindStandIns();
+  FindStandIns(epoch);
+  owner_.store(epoch, std::memory_order_release);
 }
 
-void Sheet::FindStandIns() {
+void Sheet::FindStandIns(Epoch owner) {
   Set plain = 0;
   Set written = 0;
   for (Set rest = palette_->used; rest != 0; rest &= rest - 1) {
     const Stamp& stamp = palette_->stamps[std::countr_zero(rest)];
-    const Set bit = stamp.epoch == Load(owner_) ? rest & -rest : 0;
+    const Set bit = stamp.epoch == owner ? rest & -rest : 0;
     plain |= KindOf(stamp.site) <= AccessKind::kWrite ? bit : 0;
     written |= KindOf(stamp.site) == AccessKind::kWrite ? bit : 0;
   }
@@ -52,16 +54,19 @@ Sheet::Set Sheet::Find(const Stamp& stamp) {
 }
 
 Sheet::Set Sheet::Admit(const Stamp& stamp) {
-  if (Full()) {
+  constexpr Set kAll = (Set{1} << kStamps) - 1;
+  if (palette_->used == kAll) {
     Set live = 0;
     for (const Set set : Load(grid_).All()) live |= set;
     palette_->used = live;
-    if (Full()) return 0;
+    palette_->full = live == kAll;
+    if (palette_->full) return 0;
+    TakeOver(stamp.epoch);
   }
   const int vacant = std::countr_one(palette_->used);
   palette_->stamps[vacant] = stamp;
   palette_->used |= Set{1} << vacant;
-  FindStandIns();
+  FindStandIns(stamp.epoch);
   return Set{1} << vacant;
 }
 

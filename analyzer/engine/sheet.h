@@ -20,8 +20,8 @@
 namespace racegate::engine {
 
 // Absent when it is zero bytes, and has no destructor. Bytes are offsets [begin, end) in the page.
-// The atomics are relaxed: the page's lock orders them, but in Saw.
-class alignas(64) Sheet {
+// The page's lock guards it, but for Saw and IsFresh.
+class Sheet {
  public:
   static constexpr uint32_t kStamps = 30;
 
@@ -29,35 +29,33 @@ class alignas(64) Sheet {
   static bool Fits(uint32_t begin, uint32_t end) { return (begin | end) % (1 << kFineShift) == 0; }
 
   bool Exists() const { return palette_ != nullptr; }
-  bool Full() const { return palette_->used == (Set{1} << kStamps) - 1; }
+  // Whether the last new stamp found no room.
+  bool Full() const { return palette_->full; }
   void Make();
   void Clear();
 
   // Whether this epoch has recorded all these bytes with plain accesses, which were writes if it
-  // asks for that. It needs no lock, from the epoch's own thread: any other takes the sheet over
-  // before it records, and no other can give it back. Sets that it has freed by then are still
-  // mapped, as are all the allocator's small blocks.
+  // asks for that. Sets that have been freed meanwhile are still mapped, as are all the allocator's
+  // small blocks.
   __attribute__((always_inline)) bool Saw(Epoch epoch, uint32_t begin, uint32_t end,
                                           bool writes) const {
-    if (Load(owner_) != epoch) return false;
-    if (!AreFresh(begin, end)) {
-      const Grid grid = Load(grid_);
+    return AskAsOwner(epoch, [&] {
+      if (AreFresh(begin, end)) return true;
+      const Grid grid = grid_.load(std::memory_order_acquire);
       const Set wanted = Load(standing_in_[writes]);
       for (uint32_t at = begin >> grid.Shift(); at <= (end - 1) >> grid.Shift(); ++at) {
         if ((__atomic_load_n(grid.Sets() + at, __ATOMIC_RELAXED) & wanted) == 0) return false;
       }
-    }
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return Load(owner_) == epoch;
+      return true;
+    });
   }
 
   // The quick part of Saw: whether the epoch has replaced these bytes. False unless they lie in one
   // piece.
   __attribute__((always_inline)) bool IsFresh(Epoch epoch, uint32_t begin, uint32_t size) const {
     const uint32_t piece = begin / kFreshBytes;
-    const uint64_t word = fresh_[piece / 64].load(std::memory_order_acquire);
-    return (word >> piece % 64 & 1) != 0 && begin % kFreshBytes + size <= kFreshBytes &&
-           Load(owner_) == epoch;
+    return begin % kFreshBytes + size <= kFreshBytes &&
+           AskAsOwner(epoch, [&] { return (Load(fresh_[piece / 64]) >> piece % 64 & 1) != 0; });
   }
 
   // From now on, only Saw answers for this byte.
@@ -177,14 +175,24 @@ class alignas(64) Sheet {
   };
 
   struct Palette {
-    Set used;             // Some may have lost all their bytes.
-    uint8_t guesses[28];  // By site: the index that it had last.
+    Set used;  // Some may have lost all their bytes.
+    bool full;
+    uint8_t guesses[27];  // By site: the index that it had last.
     Stamp stamps[kStamps];
   };
 
   template <typename T>
   static T Load(const std::atomic<T>& value) {
     return value.load(std::memory_order_relaxed);
+  }
+
+  // A sequence lock. While the owner stays, a bit keeps its meaning and the sets their place.
+  template <typename Question>
+  __attribute__((always_inline)) bool AskAsOwner(Epoch epoch, const Question& question) const {
+    const uint64_t version = version_.load(std::memory_order_acquire);
+    if (owner_.load(std::memory_order_acquire) != epoch || !question()) return false;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return Load(version_) == version;
   }
 
   Set StandIns(const Stamp& stamp, History history) const {
@@ -252,17 +260,20 @@ class alignas(64) Sheet {
   }
 
   void TakeOver(Epoch epoch);
-  void FindStandIns();
+  void FindStandIns(Epoch owner);
   Set Find(const Stamp& stamp);
   Set Admit(const Stamp& stamp);
   void Refine();
 
-  std::atomic<Epoch> owner_;
+  Palette* palette_;
   std::atomic<Grid> grid_;
   std::atomic<Set> standing_in_[2];  // The owner's stamps that stand for a read, and for a write.
+
+  // In its page, these fill one cache line, which is all that IsFresh reads.
+  std::atomic<uint64_t> version_;  // Rises whenever the owner is set, even to the same.
+  std::atomic<Epoch> owner_;
   // What the owner has replaced. It answers for a new heap block with no look at the sets.
   std::atomic<uint64_t> fresh_[kPageBytes / kFreshBytes / 64];
-  Palette* palette_;
 };
 
 }  // namespace racegate::engine

@@ -59,7 +59,10 @@ __attribute__((always_inline)) void CheckUnderLock(Thread& thread, engine::Page&
   const uint32_t offset = engine::OffsetOf(address);
   const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
   HappensBefore judge(thread);
-  engine::PageCheck(page, address - offset, stamp, judge).CheckShape(shape);
+  // A write that is dated back to a fence comes after all else in that epoch.
+  const auto history =
+      stamp.epoch == thread.timeline.Now() ? engine::History::kKeep : engine::History::kDrop;
+  engine::PageCheck(page, address - offset, stamp, judge, history).CheckShape(shape);
   if (IsInWindow(thread)) [[unlikely]]
     CheckInWindow(thread, {stamp.epoch, stamp.site, stamp.situation},
                   engine::Region{address, shape.size});

@@ -38,6 +38,8 @@ void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& l
 // when it is reported.
 class HappensBefore {
  public:
+  static constexpr bool kMayUseCells = true;
+
   explicit HappensBefore(Thread& thread)
       : thread_(thread), real_(thread.timeline.Knowledge().Real().GetView()) {}
 

@@ -86,11 +86,11 @@ uint64_t RecordedSize(uintptr_t address) {
   return size;
 }
 
-// A program's claim is wrong if, say, it deletes through a base that has no virtual destructor.
+// A program's claim is too small if, say, it deletes through a base that has no virtual destructor.
 uint64_t ExtentOf(uintptr_t address, FreedSize size) {
   if (!size.is_claimed || !IsCheckable(address, 1)) return size.bytes;
   if (std::bit_cast<BlockTag>(shadow.PeekTag(address)).size != size.bytes) [[unlikely]] {
-    if (const uint64_t recorded = RecordedSize(address)) size.bytes = recorded;
+    size.bytes = std::max(size.bytes, RecordedSize(address));
   }
   // Every allocator rounds up at least this far.
   return (size.bytes + 7) / 8 * 8;
@@ -99,7 +99,7 @@ uint64_t ExtentOf(uintptr_t address, FreedSize size) {
 void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
   const auto end_residents = [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
     EndResidents(thread, page, low, high);
-    if (site != Site{}) NoteUnsettledFree(page, low, high);
+    if (page.HasRecords()) NoteUnsettledFree(page, low, high);
   };
   if (site != Site{}) {
     HappensBefore judge(thread);
@@ -141,7 +141,8 @@ void ReallyFree(void* block) {
   RACEGATE_REAL(free)(block);
 }
 
-// Frees the blocks that have been through a flush.
+}  // namespace
+
 void ReleaseChecked() {
   constexpr uint32_t kBatch = 32;
   for (uint32_t count = kBatch; count == kBatch;) {
@@ -155,14 +156,14 @@ void ReleaseChecked() {
         quarantine.bytes -= block.size;
         block = quarantine.blocks[--quarantine.size];
       }
-      while (count < kBatch && HasSettledBlocks(*thread))
+      while (count < kBatch && HasSettledBlocks(*thread)) {
         batch[count++] = quarantine.declined[--quarantine.declined_count];
+        quarantine.declined_bytes = 0;
+      }
     }
     for (uint32_t i = 0; i < count; ++i) ReallyFree(std::bit_cast<void*>(batch[i]));
   }
 }
-
-}  // namespace
 
 void Free(Caller caller, void* block, FreedSize size) {
   bool held = false;

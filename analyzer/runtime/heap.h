@@ -22,14 +22,17 @@ struct BlockTag {
   uint32_t size;
 };
 
-// These two are for use outside a Scope, since they call the real allocator.
-
 struct FreedSize {
   uint64_t bytes;
   bool is_claimed;  // By the program, as to a sized delete. Otherwise the allocator gave it.
 };
+
+// These three are for use outside a Scope, since they call the real allocator.
+
 // Takes over a block that the program frees, and frees it sooner or later.
 void Free(Caller caller, void* block, FreedSize size);
+// Frees the blocks that have been through a flush, and those that were declined and are settled.
+void ReleaseChecked();
 void EmptyQuarantine();
 
 // The rest is for use inside a Scope.

@@ -19,7 +19,6 @@ class PageBitmaps {
  public:
   using Masks = uint64_t[engine::kLines];
 
-  bool Empty() const { return size_ == 0; }
   bool Full() const { return size_ == kCapacity; }
 
   // It must not be full.

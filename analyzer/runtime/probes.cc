@@ -132,7 +132,7 @@ __attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& st
   Enqueue(thread, strand, block.site, begin, begin + block.size);
 }
 
-// These two only read, but for hints of the thread's own, and so need no Scope.
+// These two need no Scope: they write only hints, and a sheet may be asked at any time.
 
 __attribute__((preserve_most, noinline)) void OnOldBytes(uintptr_t address, uint64_t position,
                                                          uint32_t shape);

@@ -11,6 +11,8 @@ namespace racegate::runtime {
 
 namespace {
 
+constexpr uint64_t kMostDeclinedBytes = uint64_t{1} << 20;
+
 // Changed only while the world is stopped. A free is settled if it was made in an earlier round.
 constinit uint32_t settling_round = 1;
 
@@ -24,7 +26,8 @@ bool IsUnsettled(uintptr_t address, uint64_t size) {
   shadow.Sweep(address, address + size,
                [&](const engine::Page& page, uintptr_t, uint32_t begin, uint32_t end) {
                  unsettled |= page.untagged_free == settling_round ||
-                              std::ranges::count(page.Tags(begin, end), UnsettledTag()) != 0;
+                              std::ranges::count(page.Tags(begin & -engine::kTagBytes, end),
+                                                 UnsettledTag()) != 0;
                });
   return unsettled;
 }
@@ -32,19 +35,20 @@ bool IsUnsettled(uintptr_t address, uint64_t size) {
 }  // namespace
 
 void NoteUnsettledFree(engine::Page& page, uint32_t begin, uint32_t end) {
-  if (page.tags == nullptr) page.untagged_free = settling_round;
+  if (page.tags == nullptr || begin % engine::kTagBytes != 0) page.untagged_free = settling_round;
   std::ranges::fill(page.Tags(begin, end), UnsettledTag());
 }
 
 bool SettleOrDecline(Thread& thread, uintptr_t address, uint64_t size, bool may_decline) {
   if (IsOnlyCarrier() || !IsUnsettled(address, size)) return true;
   Quarantine& quarantine = thread.GetWorkspace().quarantine;
-  if (!may_decline || size > 2 * kLargestTagged ||
-      quarantine.declined_count == Quarantine::kCapacity || HasSettledBlocks(thread)) {
+  if (!may_decline || quarantine.declined_count == Quarantine::kCapacity ||
+      quarantine.declined_bytes + size > kMostDeclinedBytes) {
     CheckEveryonesPending();
     return true;
   }
   quarantine.declined[quarantine.declined_count++] = address;
+  quarantine.declined_bytes += size;
   quarantine.declined_in = settling_round;
   return false;
 }

@@ -1,9 +1,10 @@
-// Keeps a racy free from being forgotten too soon. For use inside a Scope.
+// Keeps the history of a freed block from being forgotten too soon. For use inside a Scope.
 //
-// An allocation that is no write, as by uninstrumented code, wipes the record of the free before
-// it. An access that raced with that free may still be pending in another thread. So the free must
-// first be settled, by a check of everyone's pending accesses. That is too dear for each small
-// block, so such a block is declined and another is asked for, until many can be settled at once.
+// An allocation that is no write, as by uninstrumented code, wipes the records on its bytes. An
+// access that raced with one of them, such as the free, may still be pending in another thread. So
+// the free must first be settled, by a check of everyone's pending accesses. That is too dear for
+// each block, so such a block is declined and another is asked for, until many can be settled at
+// once.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_REUSE_H_
 #define RACEGATE_ANALYZER_RUNTIME_REUSE_H_

@@ -20,6 +20,9 @@ using engine::Stamp;
 
 class LogicalOrder {
  public:
+  // A crowd would lose its stand-in.
+  static constexpr bool kMayUseCells = false;
+
   LogicalOrder(Thread& thread, const Stamp& stamp, const Hull& bytes)
       : thread_(thread),
         window_(*thread.window),

@@ -37,6 +37,7 @@ struct Quarantine {
   // See reuse.h.
   uint32_t declined_count;
   uint32_t declined_in;
+  size_t declined_bytes;
   uintptr_t declined[kCapacity];
 };
 

@@ -11,6 +11,7 @@
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/sync_object.h"
 
 namespace racegate::runtime {
@@ -31,11 +32,15 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
       shadow.PrefetchBlock(Address(block));
       usable = RACEGATE_REAL(malloc_usable_size)(block);
     }
-    const Scope thread;
-    if (!thread ||
-        NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap, retries > 0)) {
-      return block;
+    bool taken = true;
+    bool has_settled_blocks = false;
+    if (const Scope thread; thread) {
+      taken =
+          NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap, retries > 0);
+      has_settled_blocks = HasSettledBlocks(*thread);
     }
+    if (has_settled_blocks) ReleaseChecked();
+    if (taken) return block;
   }
 }
 

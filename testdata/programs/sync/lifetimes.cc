@@ -99,10 +99,18 @@ SCENARIO(more_locks_held_than_are_checked, "unchecked") {
   for (int i = count; i-- > 0;) pthread_mutex_unlock(&locks[i]);
 }
 
+// A fence is a flush, after which the next free hands earlier blocks back to the allocator.
+static void HandBack() {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  free(Opaque(static_cast<char*>(malloc(5000))));
+}
+
 // The reader does not synchronize, so its access is still pending when libc reuses the bytes.
-static void ReuseByLibc(size_t size, int rounds) {
+template <typename Between>
+static void ReuseByLibc(size_t size, Between between) {
   char* const block = static_cast<char*>(calloc(size, 1));
-  char* const path = static_cast<char*>(memset(calloc(size, 1), '/', size - 1));
+  char* const text = static_cast<char*>(memset(calloc(size, 1), 'x', size - 1));
+  auto* const copy = reinterpret_cast<char* (*)(const char*)>(dlsym(RTLD_DEFAULT, "strdup"));
   Turn turn;
   RunThreads(
       [&] {
@@ -112,18 +120,25 @@ static void ReuseByLibc(size_t size, int rounds) {
       [&] {
         turn.Await(1);
         free(block);
-        // The fence is a flush, and the second free hands the first block back.
-        std::atomic_thread_fence(std::memory_order_acquire);
-        free(Opaque(static_cast<char*>(malloc(5000))));
-        auto* const uninstrumented =
-            reinterpret_cast<char* (*)(const char*)>(dlsym(RTLD_DEFAULT, "strdup"));
-        for (int i = 0; i < rounds; ++i) REQUIRE(uninstrumented(path) != nullptr);
+        HandBack();
+        between();
+        for (int i = 0; i < 20; ++i) REQUIRE(copy(text) != nullptr);
         turn.Pass();
       });
 }
 
 // RACY-REPORT: free
-SCENARIO(small_block_that_libc_reuses, "race") { ReuseByLibc(40, 20); }
+SCENARIO(small_block_that_libc_reuses, "race") {
+  ReuseByLibc(40, [] {});
+}
 
 // RACY-REPORT: free
-SCENARIO(large_block_that_libc_reuses, "race") { ReuseByLibc(1000, 20); }
+SCENARIO(large_block_that_libc_reuses, "race") {
+  ReuseByLibc(1000, [] {});
+}
+
+// RACY-REPORT: data race
+SCENARIO(block_that_libc_reuses_after_another_life, "race") {
+  auto* const release = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "free"));
+  ReuseByLibc(40, [release] { release(malloc(40)), HandBack(); });
+}
