@@ -53,6 +53,7 @@ class PageTable {
     // Relaxed: a prefetch of a stale address does no harm.
     const auto* first = reinterpret_cast<const char*>(
         __atomic_load_n(&chains[OffsetOf(address) / kLineBytes], __ATOMIC_RELAXED));
+    if (first == nullptr) return;
     __builtin_prefetch(first, 1);
     __builtin_prefetch(first + 64, 1);
     if (const Cells* cells = page->GetCells()) cells->Prefetch(OffsetOf(address));
