@@ -5,12 +5,15 @@
 #include "analyzer/abi/counters.h"
 #include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/markers.h"
+#include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/xxhash.h"
 
 namespace racegate::instrument {
@@ -57,37 +60,59 @@ std::optional<CounterUpdate> AsCounterUpdate(Instruction& instruction) {
   return CounterUpdate{update, adds ? update->getValOperand() : nullptr, subtracts};
 }
 
-// What a function does with an update's result.
+// Whether the comparison decides to leave the loop, other than as a failed assertion does.
+bool EndsLoop(const User& comparison, const Loop* loop) {
+  const auto goes_on = [&](const BasicBlock* next) {
+    return !loop->contains(next) && any_of(depth_first(next), [](const BasicBlock* block) {
+      return isa<ReturnInst>(block->getTerminator());
+    });
+  };
+  return loop != nullptr && any_of(comparison.users(), [&](const User* user) {
+           const auto* branch = dyn_cast<BranchInst>(user);
+           return branch != nullptr && loop->contains(branch) &&
+                  any_of(successors(branch), goes_on);
+         });
+}
+
+bool HasCounterUpdate(const Loop& loop) {
+  return any_of(loop.blocks(), [](BasicBlock* block) {
+    return any_of(*block, [](Instruction& each) { return AsCounterUpdate(each).has_value(); });
+  });
+}
+
+// What a function does with an update's result. Any use that is in doubt makes it a hand-over.
 class ResultUses {
  public:
-  ResultUses(const CounterUpdate& update, const LoopInfo& loops) : update_(update), loops_(loops) {
-    Spread(derived_, [](const Instruction& user) { return IsArithmetic(user); });
+  ResultUses(const CounterUpdate& update, const LoopInfo& loops)
+      : update_(update), loops_(loops), loop_(loops.getLoopFor(update.instruction->getParent())) {
+    derived_.insert(update.instruction);
+    Spread(derived_, Derives);
+    counts_.insert(update.instruction);
     Spread(counts_, [this](const Instruction& user) { return KeepsCount(user); });
+    for (Value* value : derived_) {
+      if (LosesCount(*value)) digests_.insert(value);
+    }
+    Spread(digests_, Derives);
     for (Value* value : derived_) {
       for (const Use& use : value->uses()) Classify(use);
     }
   }
 
-  bool IsUnused() const {
-    return bounds_.empty() && !indexes_ && !tested_ && !escapes_ && !returned_;
-  }
+  bool IsUnused() const { return bounds_.empty() && !indexes_ && !in_doubt_ && !decides_; }
 
   bool OnlyCounts() const {
-    if (returned_ || update_.amount == nullptr) return false;
-    return IsTicket() || (!tested_ && (indexes_ || !escapes_));
+    return !decides_ && update_.amount != nullptr && (!in_doubt_ || IsTicket());
   }
 
   // The count's side of each comparison with a bound.
   SmallVector<const Use*> Bounds() const {
+    SmallVector<const Use*> bounds = bounds_;
+    if (!Rises() || !IsTicket()) return bounds;
     // A ticket's work may treat the first item apart.
-    SmallVector<const Use*> ends = bounds_;
-    erase_if(ends, [](const Use* count) {
-      const auto* bound = dyn_cast<ConstantInt>(BoundOf(*count));
-      return bound != nullptr && bound->getValue().sle(1);
+    erase_if(bounds, [&](const Use* count) {
+      return SinglesOutFirst(*count) && !EndsLoop(*count->getUser(), loop_);
     });
-    const auto* amount = dyn_cast_or_null<ConstantInt>(update_.amount);
-    const bool rises = !update_.subtracts && (amount == nullptr || !amount->isNegative());
-    return rises && IsTicket() && !ends.empty() ? ends : bounds_;
+    return bounds.empty() ? bounds_ : bounds;
   }
 
   static Value* BoundOf(const Use& count) {
@@ -97,8 +122,30 @@ class ResultUses {
  private:
   using Values = SmallSetVector<Value*, 16>;
 
-  static bool IsArithmetic(const Instruction& user) {
-    return isa<BinaryOperator, CastInst, PHINode, SelectInst, FreezeInst, MinMaxIntrinsic>(user);
+  // A load derives from its address: a table may say which turn is the last.
+  static bool Derives(const Instruction& user) {
+    return isa<BinaryOperator, CastInst, PHINode, SelectInst, FreezeInst, MinMaxIntrinsic,
+               GetElementPtrInst, LoadInst>(user);
+  }
+
+  static bool LosesCount(const Value& value) {
+    if (const auto* load = dyn_cast<LoadInst>(&value))
+      return !isa<AllocaInst>(load->getPointerOperand());
+    const auto* operation = dyn_cast<BinaryOperator>(&value);
+    return operation != nullptr &&
+           !is_contained({Instruction::Add, Instruction::Sub, Instruction::Mul, Instruction::Shl},
+                         operation->getOpcode());
+  }
+
+  static bool SinglesOutFirst(const Use& count) {
+    const auto* bound = dyn_cast<ConstantInt>(BoundOf(count));
+    return bound != nullptr &&
+           bound->getValue().sle(cast<ICmpInst>(count.getUser())->isEquality() ? 0 : 1);
+  }
+
+  bool Rises() const {
+    const auto* amount = dyn_cast_or_null<ConstantInt>(update_.amount);
+    return !update_.subtracts && (amount == nullptr || !amount->isNegative());
   }
 
   // The scalar local that a store fills, if any.
@@ -107,17 +154,16 @@ class ResultUses {
     return store != nullptr ? dyn_cast<AllocaInst>(store->getPointerOperand()) : nullptr;
   }
 
-  // Gathers the result, the users that `passes` accepts, and the locals that hold them.
+  // Adds the users that `passes` accepts, and the locals that hold them.
   template <typename Passes>
   void Spread(Values& values, const Passes& passes) {
-    values.insert(update_.instruction);
     for (size_t i = 0; i < values.size(); ++i) {
       const bool is_local = isa<AllocaInst>(values[i]);
       for (User* user : values[i]->users()) {
         AllocaInst* local = LocalOf(*user);
         if (is_local ? isa<LoadInst>(user) : passes(*cast<Instruction>(user))) {
           values.insert(user);
-        } else if (!is_local && local != nullptr && (&values == &derived_ || HoldsOne(*local))) {
+        } else if (!is_local && local != nullptr && (&values != &counts_ || HoldsOne(*local))) {
           values.insert(local);
         }
       }
@@ -147,65 +193,105 @@ class ResultUses {
   void Classify(const Use& use) {
     auto* user = cast<Instruction>(use.getUser());
     if (isa<AllocaInst>(use.get())) {
-      escapes_ |=
+      in_doubt_ |=
           !isa<LoadInst>(user) && LocalOf(*user) != use.get() && !user->isLifetimeStartOrEnd();
-    } else if (IsArithmetic(*user) || LocalOf(*user) != nullptr) {
-      in_loop_header_ |=
-          counts_.contains(user) && isa<PHINode>(user) && loops_.isLoopHeader(user->getParent());
+    } else if (Derives(*user) || LocalOf(*user) != nullptr) {
+      indexes_ |= isa<GetElementPtrInst, LoadInst>(user);
+      enters_counting_loop_ |= counts_.contains(user) && isa<PHINode>(user) &&
+                               loops_.isLoopHeader(user->getParent()) &&
+                               HasCounterUpdate(*loops_.getLoopFor(user->getParent()));
     } else if (isa<ICmpInst>(user)) {
-      ClassifyComparison(use, *user);
-    } else if (isa<GetElementPtrInst>(user)) {
-      indexes_ = true;
+      ClassifyComparison(use, *cast<ICmpInst>(user));
     } else if (isa<ReturnInst, InsertValueInst>(user)) {
-      returned_ = true;
-    } else if (isa<FCmpInst>(user) || (user->isTerminator() && !isa<CallBase>(user))) {
-      tested_ = true;
+      decides_ = true;
+    } else if (auto* store = dyn_cast<StoreInst>(user)) {
+      in_doubt_ |= !derived_.contains(store->getPointerOperand());
     } else {
-      // A variadic function prints it.
-      const auto* call = dyn_cast<CallBase>(user);
-      escapes_ |= call == nullptr || !call->getFunctionType()->isVarArg();
+      in_doubt_ |= !IsOnlyWrittenThroughOrPrinted(*use.get(), *user);
     }
+  }
+
+  static bool IsOnlyWrittenThroughOrPrinted(const Value& value, const Instruction& user) {
+    if (isa<MemIntrinsic>(user)) return value.getType()->isPointerTy();
+    const auto* call = dyn_cast<CallBase>(&user);
+    return call != nullptr && call->getFunctionType()->isVarArg();
+  }
+
+  void ClassifyComparison(const Use& use, const ICmpInst& comparison) {
+    if (WalksChunk(comparison)) return;
+    if (IsBound(use, comparison)) {
+      bounds_.push_back(&use);
+    } else {
+      (EndsLoop(comparison, loop_) ? decides_ : in_doubt_) = true;
+    }
+  }
+
+  // Whether it ends an inner loop that runs from the result to an offset from it.
+  bool WalksChunk(const ICmpInst& comparison) const {
+    const Loop* loop = loops_.getLoopFor(comparison.getParent());
+    return loop != nullptr && !loop->contains(update_.instruction) &&
+           all_of(
+               comparison.operands(),
+               [&](Value* side) { return derived_.contains(side) && !digests_.contains(side); }) &&
+           EndsLoop(comparison, loop);
   }
 
   // A comparison in a deeper loop is no bound, since a call there would slow that loop.
-  void ClassifyComparison(const Use& use, const Instruction& comparison) {
-    const unsigned depth = loops_.getLoopDepth(update_.instruction->getParent());
-    if (derived_.contains(BoundOf(use))) return;
-    if (counts_.contains(use.get()) && loops_.getLoopDepth(comparison.getParent()) <= depth) {
-      bounds_.push_back(&use);
-    } else {
-      tested_ = true;
+  bool IsBound(const Use& use, const ICmpInst& comparison) const {
+    using namespace PatternMatch;
+    // The optimizer tests for a range as `count - low < size`, which hides the low bound.
+    const bool tests_range =
+        Rises() && comparison.isUnsigned() && match(use.get(), m_Add(m_Value(), m_Negative()));
+    return counts_.contains(use.get()) && !derived_.contains(BoundOf(use)) && !tests_range &&
+           loops_.getLoopDepth(comparison.getParent()) <=
+               loops_.getLoopDepth(update_.instruction->getParent());
+  }
+
+  // Unoptimized code has a copy of the update for each memory order.
+  bool IsWork(Instruction& instruction) const {
+    const bool is_copy = isa<AtomicRMWInst>(instruction) &&
+                         instruction.getOperand(0) == update_.instruction->getOperand(0);
+    return instruction.mayWriteToMemory() && &instruction != update_.instruction && !is_copy &&
+           !isa<LoadInst>(instruction) && LocalOf(instruction) == nullptr &&
+           !instruction.isLifetimeStartOrEnd();
+  }
+
+  // Whether an iteration of the update's loop gets there before it has done any work.
+  bool PrecedesWork(Instruction& comparison) const {
+    SmallSetVector<BasicBlock*, 8> blocks;
+    blocks.insert(comparison.getParent());
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      for (Instruction& each : *blocks[i]) {
+        if (&each == &comparison) break;
+        if (IsWork(each)) return false;
+      }
+      if (blocks[i] != loop_->getHeader())
+        blocks.insert(pred_begin(blocks[i]), pred_end(blocks[i]));
     }
+    return true;
   }
 
-  // Whether the comparison ends the loop that makes the update, other than as a failed assertion.
-  bool EndsLoop(const User& comparison) const {
-    const Loop* loop = loops_.getLoopFor(update_.instruction->getParent());
-    return loop != nullptr && any_of(comparison.users(), [&](const User* user) {
-             const auto* branch = dyn_cast<BranchInst>(user);
-             return branch != nullptr && any_of(successors(branch), [&](const BasicBlock* next) {
-                      return !loop->contains(next) && !isa<UnreachableInst>(next->getTerminator());
-                    });
-           });
-  }
-
-  // A ticket names a piece of work, until its bound says that there is no more.
+  // A ticket names a loop's next piece of work, until its bound says that there is no more. What
+  // that work does with it is no hand-over.
   bool IsTicket() const {
-    return !bounds_.empty() &&
-           (indexes_ || in_loop_header_ ||
-            any_of(bounds_, [&](const Use* count) { return EndsLoop(*count->getUser()); }));
+    return any_of(bounds_, [&](const Use* count) {
+      auto* comparison = cast<Instruction>(count->getUser());
+      return enters_counting_loop_ || (EndsLoop(*comparison, loop_) &&
+                                       loop_->contains(comparison) && PrecedesWork(*comparison));
+    });
   }
 
   const CounterUpdate update_;
   const LoopInfo& loops_;
-  Values derived_;  // All that is computed from the result.
-  Values counts_;   // Those of them that are the result, moved or scaled.
+  const Loop* const loop_;  // The update's, if any.
+  Values derived_;          // All that is computed from the result.
+  Values counts_;           // Those of them that are the result, moved or scaled.
+  Values digests_;          // Those that have been divided, masked or looked up.
   SmallVector<const Use*> bounds_;
   bool indexes_ = false;
-  bool tested_ = false;  // Other than against a bound.
-  bool escapes_ = false;
-  bool returned_ = false;
-  bool in_loop_header_ = false;  // As for the first ticket of a loop that was rotated.
+  bool in_doubt_ = false;  // It is tested other than against a bound, or goes out of sight.
+  bool decides_ = false;   // It is returned, or such a test ends its loop.
+  bool enters_counting_loop_ = false;  // As a ticket does if its loop was rotated.
 };
 
 void AnnounceCounter(const CounterUpdate& update, uint32_t site, ArrayRef<const Use*> bounds) {

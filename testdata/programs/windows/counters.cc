@@ -10,6 +10,7 @@ constexpr int kWindows = 4;
 constexpr int kRows = 3;
 
 char cells[kWindows * kRows + 1];
+char turns[2 * kWindows];
 std::atomic<int> count;
 int limit = kWindows;
 
@@ -51,6 +52,8 @@ OUT_OF_LINE int CountElsewhere() { return ++count; }
 
 OUT_OF_LINE bool IsLimit(int value) { return value == limit; }
 
+OUT_OF_LINE bool IsLastTurn(const char* turn) { return turn == turns + kWindows - 1; }
+
 // RACY-REPORT: WriteRow
 SCENARIO(progress_count, "race") {
   RunRows([] { count++; });
@@ -91,6 +94,19 @@ SCENARIO(ticket_as_an_index, "race") {
       char* cell = Opaque(cells) + count++;
       cell[0] = 1;                        // RACE
       if (racy && row == 1) cell[2] = 1;  // RACE
+    }
+  });
+}
+
+SCENARIO(ticket_for_a_chunk, "race") {
+  RunWindows(kWindows, [](int) {
+    char* const all = Opaque(cells);
+    for (int part = 0; part < 2; ++part) {
+      const long first = count.fetch_add(1);
+      long cell = first;
+      do {
+        static_cast<volatile char*>(all)[cell] = 1;  // RACE
+      } while (++cell < first + (racy && part == 0 ? 3 : 1));
     }
   });
 }
@@ -143,6 +159,129 @@ SCENARIO(last_one_by_bits, "race") {
   RunToLast([] {
     const int bit = 1 << next.fetch_add(1, std::memory_order_relaxed);
     return (count.fetch_or(bit) | bit) == (1 << kWindows) - 1;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_packed_total, "race") {
+  count = kWindows << 16;
+  RunToLast([] {
+    const int word = ++count;
+    return (word & 0xffff) == word >> 16;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_crossing_a_multiple, "race") {
+  RunToLast([] {
+    const int before = count.fetch_add(16);
+    return before / 64 != (before + 16) / 64;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_loop_over_multiples, "race") {
+  RunToLast([] {
+    const int before = count.fetch_add(16);
+    bool crossed = false;
+    for (int i = before / 64; i < (before + 16) / 64; ++i) *Opaque(&crossed) = true;
+    return crossed;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_range, "race") {
+  RunToLast([] {
+    const int turn = count++;
+    return turn >= kWindows - 1 && turn < 2 * kWindows;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_pointer, "race") {
+  RunToLast([] {
+    char* turn = Opaque(turns) + count++;
+    *turn = 1;
+    return turn == turns + kWindows - 1;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_passed_pointer, "race") {
+  RunToLast([] { return IsLastTurn(Opaque(turns) + count++); });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_table, "race") {
+  turns[kWindows - 1] = 1;
+  RunToLast([] { return Opaque(turns)[count++] != 0; });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_a_passed_index, "race") {
+  RunToLast([] {
+    const int turn = ++count;
+    Opaque(turns)[turn] = 1;
+    return IsLimit(turn);
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_the_remainder_of_a_checked_index, "race") {
+  RunToLast([] {
+    const int turn = ++count;
+    REQUIRE(turn < 2 * kWindows);
+    Opaque(turns)[turn] = 1;
+    return turn % limit == 0;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_by_the_remainder_of_a_bounded_index, "race") {
+  RunToLast([] {
+    const int turn = ++count;
+    if (turn < 2 * kWindows) Opaque(turns)[turn] = 1;
+    return turn % limit == 0;
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(last_one_of_a_batch_in_a_loop, "race") {
+  RunWindows(kWindows, [](int index) {
+    for (int left = *Opaque(&limit) / kWindows; left > 0; --left) {
+      if (!racy) WriteCell(index);
+      const int done = ++count;
+      if (racy) WriteCell(index);
+      if (done % limit == 0) ReadCells();
+      if (done >= 100 * limit) break;
+    }
+  });
+}
+
+// RACY-REPORT: WriteCell
+SCENARIO(second_child_climbs_a_tree, "race") {
+  static std::atomic<int> visits[kWindows];
+  RunWindows(kWindows, [](int index) {
+    int node = *Opaque(&limit) + index;
+    WriteCell(node);
+    for (node /= 2; node > 0; node /= 2) {
+      const int earlier = visits[node]++;
+      REQUIRE(earlier < 2);
+      if (earlier == 0) break;
+      WriteCell(2 * node), WriteCell(2 * node + 1), WriteCell(racy ? 0 : node);
+    }
+    if (racy) WriteCell(0);
+  });
+}
+
+// RACY-REPORT: ReadCells
+SCENARIO(second_of_a_pair_by_its_index, "race") {
+  RunWindows(2, [](int index) {
+    if (!racy) WriteCell(index);
+    const int turn = count++;
+    if (turn < limit) Opaque(turns)[turn] = 1;
+    if (racy) WriteCell(index);
+    if (turn > 0) ReadCells();
   });
 }
 
