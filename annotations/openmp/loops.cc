@@ -121,13 +121,13 @@ RACEGATE_EXPORT void __racegate_next_static_chunk() {
   if (Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr) NextChunk(*task);
 }
 
-// With the plain static schedule, data that is kept by thread number is a chunk's own. So a loop is
-// split only where that leaves no doubt, and where no other thread can show an overlap.
+// Data that is kept by thread number belongs to all of a thread's share, so that is split only
+// while the thread has not asked for it; a loop's, only if no other thread can show an overlap.
 RACEGATE_EXPORT void __racegate_first_static_piece(void* lower, void* upper, uint32_t width) {
   constexpr uint64_t kMostPieces = 64;
   Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr;
   if (task == nullptr || task->loop == nullptr) return;
-  if (!task->in_sections && (!task->alone || task->knows_its_number)) return;
+  if (task->knows_its_number || (!task->in_sections && !task->alone)) return;
   const int64_t first = BoundAt(lower, width);
   const int64_t last = BoundAt(upper, width);
   if (first < 0 || last < first) return;
@@ -141,7 +141,7 @@ RACEGATE_EXPORT void __racegate_first_static_piece(void* lower, void* upper, uin
 RACEGATE_EXPORT uint32_t __racegate_next_static_piece(void* lower, void* upper, uint32_t width) {
   Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr;
   if (task == nullptr || task->pieces.left == 0) return 0;
-  if (!task->in_sections && task->knows_its_number) {
+  if (task->knows_its_number) {
     // The rest runs as a part of the same window.
     task->pieces.size = task->pieces.left;
   } else {
@@ -152,7 +152,7 @@ RACEGATE_EXPORT uint32_t __racegate_next_static_piece(void* lower, void* upper, 
 }
 
 RACEGATE_LIBOMP("omp_get_thread_num", int, OmpThreadNumber, ()) {
-  if (Task* task = LoneTask()) task->knows_its_number = true;
+  if (Task* task = runtime::AllSchedules() ? CurrentTask() : nullptr) task->knows_its_number = true;
   return real_OmpThreadNumber();
 }
 

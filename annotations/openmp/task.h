@@ -55,7 +55,7 @@ struct Task {
   ForkJoinSignal ready;
   Signal fulfilled;
   unsigned flags = 0;
-  bool alone = false;                    // Its team has one thread.
+  bool alone = false;                    // Its team has one thread, but may have had more.
   runtime::Window* suspended = nullptr;  // The windows that it is in, while it is not running.
 
   runtime::Window* displaced = nullptr;  // Those of the task on top of which it runs a part.

@@ -25,6 +25,7 @@ struct Region {
   std::shared_ptr<Team> team = base::MakeShared<Team>();
   Task* encountering = nullptr;
   bool invoked_by_program = false;
+  bool asked_for_one_thread = false;  // Then no schedule runs its parts at once.
   Region* outer = nullptr;
 };
 
@@ -36,6 +37,8 @@ constinit Ompt::GetTaskMemory get_task_memory = nullptr;
 constinit Ompt::GetTaskInfo get_task_info = nullptr;
 // The task being created has an `if` clause that is false.
 constinit thread_local bool creating_undeferred = false;
+// The region about to begin has a `num_threads` clause of one.
+constinit thread_local bool asking_for_one_thread = false;
 
 // Where a task's own frames will begin. The runtime's frames in between hold no checked data.
 #define RACEGATE_TASK_FRAME() (static_cast<const char*>(__builtin_frame_address(0)) + 64)
@@ -50,6 +53,7 @@ void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, 
   auto* region = base::New<Region>();
   region->encountering = TaskOf(task);
   region->invoked_by_program = (flags & kInvokedByProgram) != 0;
+  region->asked_for_one_thread = std::exchange(asking_for_one_thread, false);
   region->team->forked.Release();
   region->outer = std::exchange(innermost_region, region);
   parallel->pointer = region;
@@ -82,8 +86,9 @@ void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsig
   Task* task = NewTask(data);
   task->team = region != nullptr ? region->team : base::MakeShared<Team>();
   task->started = true;
-  task->alone = threads == 1;
-  if (runtime::AllSchedules() && region != nullptr && !region->invoked_by_program) {
+  const bool is_serial = region != nullptr && region->asked_for_one_thread;
+  task->alone = threads == 1 && !is_serial;
+  if (runtime::AllSchedules() && region != nullptr && !region->invoked_by_program && !is_serial) {
     task->frame = RACEGATE_TASK_FRAME();
     task->allocates_scratch = true;
   }
@@ -298,6 +303,12 @@ RACEGATE_LIBOMP("__kmpc_omp_task_begin_if0", void, OmpBeginUndeferredTask,
   creating_undeferred = true;
   real_OmpBeginUndeferredTask(location, thread, task);
   creating_undeferred = false;
+}
+
+RACEGATE_LIBOMP("__kmpc_push_num_threads", void, OmpAskForThreads,
+                (void* location, int thread, int count)) {
+  asking_for_one_thread = count == 1;
+  real_OmpAskForThreads(location, thread, count);
 }
 
 void ListenToTasks(const Ompt& ompt) {

@@ -69,6 +69,40 @@ WINDOWS_SCENARIO(sections, "race") {
   REQUIRE(last == 3 && values[1] == 2);
 }
 
+WINDOWS_SCENARIO(sections_own_what_is_kept_by_thread_number, "race") {
+  int sums[8] = {};
+  const auto add = [&] { ++Opaque(sums)[racy ? 0 : omp_get_thread_num()]; };  // RACE
+#pragma omp parallel sections
+  {
+    add();
+#pragma omp section
+    add();
+#pragma omp section
+    add();
+  }
+}
+
+// The racy twin gets one thread too, but might have got more.
+WINDOWS_SCENARIO(region_that_asks_for_one_thread, "race") {
+  int sums[kCount + 1] = {};
+  const auto add = [&](int i) { Opaque(sums)[i + 1] += Opaque(sums)[i]; };  // RACE
+  const auto share = [&] {
+#pragma omp for
+    for (int i = 0; i < kCount; ++i) add(i);
+#pragma omp for schedule(dynamic)
+    for (int i = 0; i < kCount; ++i) add(i);
+    for (int i = 0; i < 2; ++i) {
+#pragma omp task
+      add(0);
+    }
+  };
+#pragma omp parallel num_threads(1)
+  share();
+  if (!racy) return;
+#pragma omp parallel
+  share();
+}
+
 WINDOWS_SCENARIO(allocator_reuses_memory, "race") {
   int* common = static_cast<int*>(omp_calloc(1, sizeof(int)));
 #pragma omp parallel
