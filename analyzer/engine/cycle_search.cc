@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analyzer/engine/components.h"
+#include "analyzer/engine/summaries.h"
 
 namespace racegate::engine {
 
@@ -46,8 +47,10 @@ bool Concurrent(const Occurrence& a, const Occurrence& b) {
   return !a.fork_join->Knows(b.epoch) && !b.fork_join->Knows(a.epoch);
 }
 
-bool CanCoincide(const Occurrence& a, const Occurrence& b) {
-  return Concurrent(a, b) && !ShareGate(a.ended_gates, b.ended_gates);
+bool CanCoincide(const Step& a, const Step& b) {
+  return Concurrent(*a.occurrence, *b.occurrence) &&
+         !ShareGate(a.occurrence->ended_gates, b.occurrence->ended_gates) &&
+         !OnlyTookTurns(*a.link->dependency, *a.occurrence, *b.link->dependency, *b.occurrence);
 }
 
 uint64_t SiteKey(const Link& link) {
@@ -183,9 +186,8 @@ class CycleSearch {
         continue;
       }
       const Step step{&link, &link.dependency->occurrences[choice.occurrence++]};
-      if (!std::ranges::all_of(path_, [&](const Step& other) {
-            return CanCoincide(*step.occurrence, *other.occurrence);
-          })) {
+      if (!std::ranges::all_of(path_,
+                               [&](const Step& other) { return CanCoincide(step, other); })) {
         continue;
       }
       if (const uint32_t length = path_.size() + distance_[link.to]; length > limit) {

@@ -5,40 +5,11 @@
 #include <utility>
 
 #include "analyzer/engine/cycle_search.h"
+#include "analyzer/engine/summaries.h"
 
 namespace racegate::engine {
 
 namespace {
-
-// A thread's latest occurrence is the one most likely to be concurrent with what is yet to come,
-// and the only one that a cycle of two can need.
-constexpr uint32_t kOccurrencesPerSlot = 8;
-
-void AbsorbEarlier(Occurrence& later, const Occurrence& earlier) {
-  later.is_summary = true;
-  later.fork_join = earlier.fork_join;
-  std::erase_if(later.ended_gates, [&](const LockUse& gate) {
-    return std::ranges::none_of(earlier.ended_gates, [&](const LockUse& other) {
-      return other.id == gate.id && other.shared == gate.shared;
-    });
-  });
-}
-
-void Summarize(base::Vector<Occurrence>& occurrences) {
-  if (occurrences.size() <= kOccurrencesPerSlot + 1) return;
-  std::ranges::sort(occurrences, {}, &Occurrence::epoch);
-  size_t kept = 0;
-  for (size_t i = 0; i < occurrences.size(); ++i) {
-    const size_t later = i + 1 + kOccurrencesPerSlot;
-    if (later < occurrences.size() &&
-        SlotOf(occurrences[later].epoch) == SlotOf(occurrences[i].epoch)) {
-      AbsorbEarlier(occurrences[i + 1], occurrences[i]);
-    } else {
-      std::swap(occurrences[kept++], occurrences[i]);
-    }
-  }
-  occurrences.resize(kept);
-}
 
 uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, bool can_block) {
   uint64_t key = MixLockUse(uint64_t{can_block} << 63, wanted);
@@ -123,10 +94,10 @@ void LockGraph::DropEndedLocks() {
 void LockGraph::Prune() {
   DropEndedLocks();
   summarizes_ |= budget_ - memory_.steps_left > kMostExactSteps;
+  if (summarizes_) Summarize(dependencies_);
   weight_ = 0;
   uint64_t repeats = 0;
   for (auto& [key, dependency] : dependencies_) {
-    if (summarizes_) Summarize(dependency.occurrences);
     for (Occurrence& occurrence : dependency.occurrences) occurrence.searched = true;
     weight_ += dependency.held.size() + dependency.occurrences.size();
     repeats += dependency.occurrences.size() - 1;

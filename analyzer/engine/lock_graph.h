@@ -9,8 +9,8 @@
 // is at once in a small graph, and costs constant time for each dependency in a large acyclic one.
 // The caller provides the locking.
 //
-// A long run keeps a thread's latest occurrences of a dependency, and one that sums up the rest. A
-// cycle that closes only through such a summary is in doubt.
+// A long run keeps a thread's latest occurrences of a dependency, and one that sums up the rest:
+// see summaries.h. A cycle that closes only through such a summary is in doubt.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
 #define RACEGATE_ANALYZER_ENGINE_LOCK_GRAPH_H_
@@ -62,6 +62,9 @@ struct Occurrence {
   // It has the latest epoch of those that it stands for, the earliest clock, and the gates common
   // to all. So it can coincide with whatever one of them could.
   bool is_summary = false;
+  bool met_too_many = false;  // For `met` to list.
+  // For a summary, sorted: the waits of other threads that were concurrent with one of those.
+  base::Vector<uint64_t> met = {};
   // Locks that were held too, and have ended. They are in no later cycle, but kept threads apart.
   base::Vector<LockUse> ended_gates = {};
 };

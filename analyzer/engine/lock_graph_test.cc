@@ -250,6 +250,46 @@ TEST_F(Graph, ACycleThatPhasesKeepApartIsNeverInDoubt) {
   EXPECT_FALSE(graph_.OverBudget());
 }
 
+// Two threads nest in turn, at rates of their own, and a third closes the cycle at the end.
+TEST_F(Graph, SummariesAreInDoubtOnlyIfTheyEverMet) {
+  constexpr int kPhases = 6000;
+  const auto barrier = [&] { Order(0, 1), Order(1, 0); };
+  for (const auto& [first_period, second_period] : {std::pair{1, 1}, {1, 40}, {40, 1}}) {
+    for (const int meeting : {-1, 0, 5000, kPhases - 40}) {
+      Reset(3);
+      for (int phase = 0; phase < kPhases; ++phase) {
+        if (phase % first_period == 0) Add(0, {Use(1, 1)}, Use(2, 2));
+        if (phase != meeting) barrier();
+        if (phase % second_period == 0) Add(1, {Use(2, 3)}, Use(3, 4));
+        barrier();
+      }
+      Add(2, {Use(3, 5)}, Use(1, 6));
+      Search();
+      EXPECT_EQ(cycles_.size() + graph_.Doubts().size(), meeting < 0 ? 0 : 1)
+          << first_period << " " << second_period << " " << meeting;
+    }
+  }
+}
+
+TEST_F(Graph, ASummaryMeetsWhatComesAfterIt) {
+  for (const bool ordered : {false, true}) {
+    Reset(3);
+    for (int i = 0; i < 5000; ++i) Add(0, {Use(1, 1)}, Use(2, 2)), threads_[0].Tick();
+    if (ordered) Order(0, 1);
+    Add(1, {Use(2, 3)}, Use(3, 4));
+    Search();
+    Order(1, 0);
+    for (int i = 0; i < 50; ++i) Add(0, {Use(1, 1)}, Use(2, 2)), threads_[0].Tick();
+    Order(0, 1);
+    for (int i = 0; i < 50; ++i) Add(1, {Use(2, 3)}, Use(3, 4)), threads_[1].Tick();
+    Search();
+    Add(2, {Use(3, 5)}, Use(1, 6));
+    Search();
+    EXPECT_TRUE(cycles_.empty());
+    EXPECT_EQ(graph_.Doubts().size(), ordered ? 0 : 1);
+  }
+}
+
 TEST_F(Graph, ALargeOrderedGraphNeedsNoBudget) {
   Reset(4, /*budget=*/1);
   std::mt19937 random(1);
