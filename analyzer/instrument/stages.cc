@@ -27,7 +27,7 @@ using namespace llvm;
 
 namespace {
 
-// A function that runs before the runtime can: it gets no instrumentation at all.
+// A function that gets no instrumentation at all, such as one that runs before the runtime can.
 constexpr StringLiteral kEarlyAttribute = "racegate-early";
 
 // Moves the module on from the stage that `done` stages lead to, if that is where it is.
@@ -139,6 +139,24 @@ bool Interposes(const Function& function) {
   });
 }
 
+// The linker may prefer another definition to a weak one, so this jumps to whichever it chose.
+void ForwardByName(Function& function, const std::string& name) {
+  Function* forwarder = Function::Create(function.getFunctionType(), GlobalValue::WeakAnyLinkage,
+                                         name, function.getParent());
+  forwarder->setVisibility(GlobalValue::HiddenVisibility);
+  forwarder->setCallingConv(function.getCallingConv());
+  forwarder->setAttributes(function.getAttributes());
+  forwarder->removeFnAttr(Attribute::Naked);
+  forwarder->addFnAttr(kEarlyAttribute);
+  IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", forwarder));
+  CallInst* call =
+      builder.CreateCall(&function, SmallVector<Value*>(make_pointer_range(forwarder->args())));
+  call->setCallingConv(function.getCallingConv());
+  call->setAttributes(function.getAttributes().removeFnAttributes(function.getContext()));
+  call->setTailCallKind(CallInst::TCK_MustTail);
+  builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
+}
+
 // A program's own function of such a name may do anything. It is checked like the rest of the
 // program, and takes the wrapper's place for the other files that are linked with it.
 void WrapLibraryCalls(Module& module) {
@@ -148,7 +166,11 @@ void WrapLibraryCalls(Module& module) {
     const std::string wrapper_name = (Twine(abi::kWrapperPrefix) + name).str();
     if (function->isDeclarationForLinker()) {
       CallWrapper(*function, wrapper_name);
-    } else if (!function->hasLocalLinkage() && !function->hasComdat() && !Interposes(*function)) {
+    } else if (function->hasLocalLinkage() || function->hasComdat() || Interposes(*function)) {
+      continue;
+    } else if (function->isWeakForLinker()) {
+      ForwardByName(*function, wrapper_name);
+    } else {
       GlobalAlias::create(wrapper_name, function)->setVisibility(GlobalValue::HiddenVisibility);
     }
   }

@@ -64,6 +64,22 @@ class Steps(CompileTest):
         self.cc("user.c", "own.o", "mock.a", "-o", "program")
         self.gate("./program")
 
+    def test_the_linker_chooses_among_own_weak_functions(self):
+        Path("weak.c").write_text(
+            "__attribute__((weak)) int rand_r(unsigned* seed) { return 1; }\n"
+            "__attribute__((weak)) void syslog(int* sum, ...) { ++*sum; }\n"
+        )
+        Path("strong.c").write_text("int rand_r(unsigned* seed) { return 2; }\n")
+        Path("user.c").write_text(
+            "int rand_r(unsigned*);\nvoid syslog(int*, ...);\n"
+            "int main(void) { int n = 0; syslog(&n, 1.5); return rand_r(0) != n * CHOSEN; }\n"
+        )
+        self.cc("-c", "-fvisibility=hidden", "weak.c")
+        self.call("clang-19", "-c", "strong.c")
+        for words in [["-DCHOSEN=1"], ["-DCHOSEN=2", "strong.o"], ["-DCHOSEN=2", "strong.c"]]:
+            self.cc("user.c", "weak.o", *words, "-o", "program")
+            self.gate("./program")
+
     def test_a_function_that_forwards_to_libc_is_still_wrapped(self):
         Path("shim.c").write_text(
             "#include <dlfcn.h>\nint calls;\nlong time(long* now) {\n"
