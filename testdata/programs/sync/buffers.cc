@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <mqueue.h>
 #include <regex.h>
 #include <strings.h>
 #include <sys/socket.h>
@@ -146,6 +147,8 @@ SCENARIO(wide_strings, "race") {
   WRITES(15, swprintf(wide, 8, L"%d", 123));           // RACE
   WRITES(11, swscanf(L"ab c", L"%ls", wide));          // RACE
   WRITES(11, mbstowcs(wide, "ab", 8));                 // RACE
+  mbstate_t state{};
+  READS(0, mbrtowc(spare, text, SIZE_MAX, &state));  // RACE
 }
 
 SCENARIO(conversions, "race") {
@@ -181,6 +184,7 @@ SCENARIO(static_result, "race") {
 SCENARIO(buffers_that_are_not_followed, "note") {
   Reset();
   REQUIRE(snprintf(other, 30, racy ? "%1$s" : "%s", text) == 9);
+  REQUIRE(snprintf(other, 30, "%2$*1$d %3$.1f%%", 3, 4, 0.5) == 8);
   aiocb request{};
   request.aio_reqprio = -1;
   if (racy) REQUIRE(aio_read(&request) == -1);
@@ -216,6 +220,48 @@ SCENARIO(descriptors, "race") {
   READS(7, writev(Sink(), parts, 2));         // RACE
   READS(1, send(Sink(), text, 2, 0));         // RACE
   READS(7, sendmsg(Sink(), &message, 0));     // RACE
+}
+
+SCENARIO(names_of_senders, "race") {
+  // The kernel gives the sender a name of eight bytes.
+  const auto source = [] {
+    int ends[2];
+    const sockaddr unnamed{AF_UNIX, {}};
+    REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    REQUIRE(bind(ends[0], &unnamed, sizeof(sa_family_t)) == 0 && write(ends[0], "a", 1) == 1);
+    return ends[1];
+  };
+  iovec part{other, 2};
+  mmsghdr message{};
+  const auto with_room = [&](socklen_t room) {
+    message.msg_hdr = {text, room, &part, 1, nullptr, 0, 0};
+    return &message;
+  };
+  WRITES(7, recvmsg(source(), &with_room(20)->msg_hdr, 0));    // RACE
+  WRITES(3, recvmsg(source(), &with_room(4)->msg_hdr, 0));     // RACE
+  WRITES(4, recvmmsg(source(), with_room(5), 1, 0, nullptr));  // RACE
+}
+
+SCENARIO(failed_calls, "race") {
+  text[0] = '\xff';
+  auto* const priority = reinterpret_cast<unsigned*>(text + 4);
+  InTurn(
+      [&] {
+        mbstate_t state{};
+        const timespec until{};
+        REQUIRE(mbrtowc(wide + 1, text, SIZE_MAX, &state) == SIZE_MAX);  // RACE
+        REQUIRE(mq_receive(-1, other, sizeof other, priority) == -1);
+        REQUIRE(mq_timedreceive(-1, other, sizeof other, priority, &until) == -1);
+      },
+      [] { Rewrite(racy ? 0 : 4); });
+}
+
+SCENARIO(line_that_outgrows_its_buffer, "race") {
+  size_t room = racy ? 2 : 20;
+  char* line = static_cast<char*>(malloc(room));
+  InTurn([&] { Use(Opaque(getline)(&line, &room, SourceStream())); },  // RACE
+         [&] { Use(*Opaque(&room)); });                                // RACE
+  free(line);
 }
 
 SCENARIO(streams, "race") {

@@ -49,6 +49,17 @@ void Recode(LibraryCall call, const To* to, const From* from, size_t room, size_
       .Fills(to, room, result + 1);
 }
 
+// An invalid character takes at least one byte, and an incomplete one all that there are.
+void Decode(LibraryCall call, const wchar_t* to, const char* from, size_t size, size_t result) {
+  constexpr size_t kInvalid = SIZE_MAX;
+  constexpr size_t kIncomplete = SIZE_MAX - 1;
+  if (result == kInvalid || result == kIncomplete) {
+    call.Reads(from, result == kInvalid ? std::min<size_t>(size, 1) : size);
+  } else {
+    call.If(from != nullptr).Reads(from, std::max<size_t>(result, 1)).Writes(to);
+  }
+}
+
 size_t AddressBytes(int family) { return family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr); }
 
 }  // namespace
@@ -95,9 +106,7 @@ RACEGATE_BOTH(RACEGATE_AROUND, mbsrtowcs, (to, rest, size, state), const char* f
               Recode(call.Writes(state), to, from, size, result))
 RACEGATE_BOTH(RACEGATE_AROUND, wcsrtombs, (to, rest, size, state), const wchar_t* from = *rest,
               Recode(call.Writes(state), to, from, size, result))
-RACEGATE_AFTER(
-    mbrtowc, (to, from, size, state),
-    call.Writes(state).If(result <= size).Reads(from, std::max<size_t>(result, 1)).Writes(to))
+RACEGATE_AFTER(mbrtowc, (to, from, size, state), Decode(call.Writes(state), to, from, size, result))
 RACEGATE_AFTER_CHK(wcrtomb, (to, letter, state), call.Writes(state).Fills(to, SIZE_MAX, result))
 
 RACEGATE_WRAPPER_OF(iconv, (converter, in, in_left, out, out_left)) {

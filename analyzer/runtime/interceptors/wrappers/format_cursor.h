@@ -69,6 +69,14 @@ class FormatCursor {
     return number;
   }
 
+  // An argument's number, such as `2$`.
+  bool TakePosition() {
+    FormatCursor ahead = *this;
+    if (ahead.TakeNumber() == 0 || !ahead.Take("$")) return false;
+    *this = ahead;
+    return true;
+  }
+
   Modifier TakeModifier() {
     if (Take("h")) return {false, Take("h") ? sizeof(char) : sizeof(short), sizeof(float)};
     if (Take("l")) return {true, sizeof(long), Take("l") ? sizeof(long double) : sizeof(double)};

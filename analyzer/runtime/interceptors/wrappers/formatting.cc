@@ -22,8 +22,11 @@ void ReadFormat(LibraryCall call, const Char* format, va_list arguments) {
   call.ReadsString(format);
   va_list rest;
   va_copy(rest, arguments);
+  bool numbered = false;
   for (FormatCursor at(format); at.PassNext('%');) {
+    numbered |= at.TakePosition();
     const auto take_number = [&] {
+      if (numbered && at.Take("*")) return at.TakePosition(), 0;
       return at.Take("*") ? va_arg(rest, int) : static_cast<int>(at.TakeNumber());
     };
     while (at.Take("-+ #0'I")) {
@@ -32,6 +35,11 @@ void ReadFormat(LibraryCall call, const Char* format, va_list arguments) {
     const int precision = at.Take(".") ? take_number() : -1;
     const size_t limit = precision < 0 ? SIZE_MAX : precision;
     const Modifier modifier = at.TakeModifier();
+    if (numbered) {
+      if (at.Take("diouxXbBcCpfFeEgGaA%m")) continue;
+      call.Unchecked(kNumberedArguments);
+      break;
+    }
     if (!modifier.is_long && at.Take("s")) {
       call.ReadsString(va_arg(rest, char*), limit);
     } else if (at.Take("sS")) {

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cwchar>
 #include <span>
+#include <utility>
 
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/interceptors/wrappers/wrapper.h"
@@ -50,9 +51,23 @@ void OfferParts(LibraryCall call, const iovec* parts, size_t part_count) {
   for (const iovec& part : std::span(parts, part_count)) call.Reads(part.iov_base, part.iov_len);
 }
 
-void FillMessage(LibraryCall call, const msghdr* message, ssize_t count) {
+socklen_t RoomIn(const socklen_t* size) { return size != nullptr ? *size : 0; }
+
+// The size comes back as that of the whole value, which may be more than there was room for.
+void FillSized(LibraryCall call, const void* value, socklen_t room, const socklen_t* size) {
+  call.If(value != nullptr).Writes(size).Fills(value, room, RoomIn(size));
+}
+
+socklen_t NameRoomIn(const msghdr* message) {
+  return message != nullptr ? message->msg_namelen : 0;
+}
+
+void FillMessage(LibraryCall call, const msghdr* message, socklen_t name_room, ssize_t count) {
   if (count < 0) return;
-  call.Writes(&message->msg_flags).Writes(message->msg_control, message->msg_controllen);
+  call.Writes(&message->msg_flags)
+      .Writes(&message->msg_controllen)
+      .Writes(message->msg_control, message->msg_controllen);
+  FillSized(call, message->msg_name, name_room, &message->msg_namelen);
   FillParts(call, message->msg_iov, message->msg_iovlen, count);
 }
 
@@ -63,30 +78,36 @@ void OfferMessage(LibraryCall call, const msghdr* message) {
   OfferParts(call, message->msg_iov, message->msg_iovlen);
 }
 
-void FillMessages(LibraryCall call, const mmsghdr* messages, int count) {
-  for (int i = 0; i < count; ++i) {
-    FillMessage(call.Writes(&messages[i].msg_len), &messages[i].msg_hdr, messages[i].msg_len);
-  }
-}
-
 void OfferMessages(LibraryCall call, const mmsghdr* messages, unsigned count) {
   if (messages == nullptr) return;
   for (const mmsghdr& each : std::span(messages, count)) OfferMessage(call, &each.msg_hdr);
 }
 
-socklen_t RoomIn(const socklen_t* size) { return size != nullptr ? *size : 0; }
-
-// The size comes back as that of the whole value, which may be more than there was room for.
-void FillSized(LibraryCall call, const void* value, socklen_t room, const socklen_t* size) {
-  call.If(value != nullptr).Writes(size).Fills(value, room, RoomIn(size));
-}
-
 LibraryCall From(const FILE* stream, LibraryCall call) { return ReceivedFromStream(stream), call; }
 void To(const FILE* stream, LibraryCall) { SendingThroughStream(stream); }
 
-void FillLine(LibraryCall call, char** line, const size_t* room, ssize_t length) {
-  if (length >= 0) call.Reads(line).Reads(room).Writes(*line, length + 1);
-}
+// A buffer for getline and its like, as it was before the call.
+class LineBuffer {
+ public:
+  LineBuffer(char** line, size_t* room)
+      : line_(line),
+        room_(room),
+        old_line_(line != nullptr ? *line : nullptr),
+        old_room_(room != nullptr ? *room : 0) {}
+
+  // Even a call that finds no line may have allocated.
+  void Fill(LibraryCall call, ssize_t length) const {
+    if (line_ == nullptr || room_ == nullptr) return;
+    call.Reads(line_).Reads(room_).If(length >= 0).Writes(*line_, length + 1);
+    call.If(*line_ != old_line_ || *room_ != old_room_).Writes(line_).Writes(room_);
+  }
+
+ private:
+  char** line_;
+  size_t* room_;
+  char* old_line_;
+  size_t old_room_;
+};
 
 }  // namespace
 
@@ -96,9 +117,9 @@ RACEGATE_AFTER_CHK(pread64, (file, data, size, at), call.Fills(data, size, resul
 RACEGATE_AFTER(recv, (file, data, size, flags), call.Fills(data, size, result))
 RACEGATE_AFTER(__recv_chk, (file, data, size, room, flags), call.Fills(data, size, result))
 RACEGATE_AFTER(mq_receive, (queue, data, size, priority),
-               call.Fills(data, size, result).Writes(priority))
+               call.Fills(data, size, result).If(result >= 0).Writes(priority))
 RACEGATE_AFTER(mq_timedreceive, (queue, data, size, priority, until),
-               call.Fills(data, size, result).Writes(priority))
+               call.Fills(data, size, result).If(result >= 0).Writes(priority))
 RACEGATE_AFTER(eventfd_read, (file, value), call.If(result == 0).Writes(value))
 RACEGATE_AFTER(getrandom, (data, size, flags), call.Fills(data, size, result))
 RACEGATE_AFTER(getentropy, (data, size), call.If(result == 0).Writes(data, size))
@@ -108,9 +129,22 @@ RACEGATE_AFTER(preadv, (file, parts, count, at), FillParts(call, parts, count, r
 RACEGATE_AFTER(preadv64, (file, parts, count, at), FillParts(call, parts, count, result))
 RACEGATE_AFTER(preadv2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
 RACEGATE_AFTER(preadv64v2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
-RACEGATE_AFTER(recvmsg, (file, message, flags), FillMessage(call, message, result))
-RACEGATE_AFTER(recvmmsg, (file, messages, count, flags, limit),
-               FillMessages(call, messages, result))
+RACEGATE_AROUND(recvmsg, (file, message, flags), const socklen_t name_room = NameRoomIn(message),
+                FillMessage(call, message, name_room, result))
+
+RACEGATE_WRAPPER_OF(recvmmsg, (file, messages, count, flags, limit)) {
+  const size_t offered = messages != nullptr ? count : 0;
+  // Not on the heap, since a signal handler may call this.
+  auto* name_rooms = static_cast<socklen_t*>(__builtin_alloca(offered * sizeof(socklen_t)));
+  for (size_t i = 0; i < offered; ++i) name_rooms[i] = messages[i].msg_hdr.msg_namelen;
+  const int result = recvmmsg(file, messages, count, flags, limit);
+  const LibraryCall call = RACEGATE_CALL();
+  for (size_t i = 0; i < offered && std::cmp_less(i, result); ++i) {
+    const mmsghdr& each = messages[i];
+    FillMessage(call.Writes(&each.msg_len), &each.msg_hdr, name_rooms[i], each.msg_len);
+  }
+  return result;
+}
 
 RACEGATE_BEFORE(write, (file, data, size), call.Reads(data, size))
 RACEGATE_BEFORE(pwrite, (file, data, size, at), call.Reads(data, size))
@@ -165,11 +199,14 @@ RACEGATE_AFTER(__fgets_chk, (line, room, size, stream), From(stream, call).Write
 RACEGATE_AFTER(__fgets_unlocked_chk, (line, room, size, stream),
                From(stream, call).WritesString(result))
 RACEGATE_AFTER(__fgetws_chk, (line, room, size, stream), From(stream, call).WritesString(result))
-RACEGATE_AFTER(getline, (line, room, stream), FillLine(From(stream, call), line, room, result))
-RACEGATE_AFTER(getdelim, (line, room, last, stream),
-               FillLine(From(stream, call), line, room, result))
-RACEGATE_AFTER(__getdelim, (line, room, last, stream),
-               FillLine(From(stream, call), line, room, result))
+
+#define RACEGATE_WRAP_LINE(name, names)                             \
+  RACEGATE_AROUND(name, names, const LineBuffer buffer(line, room), \
+                  buffer.Fill(From(stream, call), result))
+
+RACEGATE_WRAP_LINE(getline, (line, room, stream))
+RACEGATE_WRAP_LINE(getdelim, (line, room, last, stream))
+RACEGATE_WRAP_LINE(__getdelim, (line, room, last, stream))
 
 RACEGATE_BEFORE(fwrite, (data, size, count, stream), To(stream, call.Reads(data, count* size)))
 RACEGATE_BEFORE(fwrite_unlocked, (data, size, count, stream),
