@@ -207,10 +207,14 @@ class Lowering {
   }
 
   void PrepareCall(CallBase& call, bool heap_calls_are_writes) {
+    builder_.SetInsertPoint(&call);
+    // Even `free` or a pure function may flush, which link-time optimization does not know. This
+    // takes no instruction, and keeps a probe from reusing a key that it loaded before the call.
+    if (!markers_.empty() && !function_.hasOptNone())
+      builder_.CreateFence(AtomicOrdering::SequentiallyConsistent, SyncScope::SingleThread);
     if (call.isInlineAsm()) return;
     // Its return address must name its own line in stacks.
     call.addFnAttr(Attribute::NoMerge);
-    builder_.SetInsertPoint(&call);
     if (IsRecursive(&call)) Store(builder_.getInt64(1), strand_, offsetof(Strand, recursing));
     if (heap_calls_are_writes && ReleasesFirstArgument(call)) {
       Store(call.getArgOperand(0), strand_, offsetof(Strand, freeing));
@@ -293,8 +297,8 @@ class Lowering {
         position, builder_.getInt64((site << abi::kMarkBits) + offset.ashr(shift).getZExtValue()));
     Value* key = builder_.CreateLShr(position, abi::kMarkBits);
     Value* slot = builder_.CreateGEP(word_, strand_, builder_.CreateAnd(key, abi::kSlots - 1));
-    // Not volatile, so that it folds into the comparison. A store to the marks follows each such
-    // load and may alias it, which keeps any two from being merged.
+    // Not volatile, so that it folds into the comparison. Keys change only in calls, and no load is
+    // merged across one: see PrepareCall.
     Value* owner = builder_.CreateLoad(word_, Field(slot, offsetof(Strand, keys)));
     Value* missed = builder_.CreateICmpNE(owner, key);
     Instruction* miss = nullptr;
