@@ -14,6 +14,13 @@
 
 namespace racegate::engine {
 
+// Some bytes of one line.
+struct LineAccess {
+  uintptr_t address;  // The line's.
+  uint64_t mask;
+  Site site;
+};
+
 // Masks lie apart from stamps, so that a search reads only the stamps that matter. A zero mask is a
 // vacant place. The line is empty when it is zero bytes, and has no destructor.
 class Line {

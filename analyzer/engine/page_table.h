@@ -28,49 +28,6 @@ class PageTable {
     return leaf != nullptr ? &leaf->pages[PageIndex(address)] : nullptr;
   }
 
-  // Begins to fetch the records of an address. If they are in a list, that takes a second step: it
-  // returns the line, to prefetch later. This takes no lock, so the line may be stale, but even
-  // then it lies in the allocator's small blocks, which stay mapped.
-  __attribute__((always_inline)) const Line* Prefetch(uintptr_t address) const {
-    const Page* page = Find(address);
-    if (page == nullptr) return nullptr;
-    if (const Cells* cells = page->GetCells()) {
-      cells->Prefetch(OffsetOf(address));
-      return nullptr;
-    }
-    const Line* line = page->PeekLine(OffsetOf(address));
-    line != nullptr ? __builtin_prefetch(line, 1) : page->sheet.Prefetch(OffsetOf(address));
-    return line;
-  }
-
-  // Begins to fetch what a synchronization at this address will need.
-  __attribute__((always_inline)) void PrefetchResident(uintptr_t address) const {
-    const Page* page = Find(address);
-    if (page == nullptr) return;
-    __builtin_prefetch(page, 1);
-    Resident** chains = __atomic_load_n(&page->residents, __ATOMIC_ACQUIRE);
-    if (chains == nullptr) return;
-    // Relaxed: a prefetch of a stale address does no harm.
-    const auto* first = reinterpret_cast<const char*>(
-        __atomic_load_n(&chains[OffsetOf(address) / kLineBytes], __ATOMIC_RELAXED));
-    if (first == nullptr) return;
-    __builtin_prefetch(first, 1);
-    __builtin_prefetch(first + 64, 1);
-    if (const Cells* cells = page->GetCells()) cells->Prefetch(OffsetOf(address));
-  }
-
-  // Begins to fetch what the end of a small heap block will need.
-  __attribute__((always_inline)) void PrefetchBlock(uintptr_t address) const {
-    address %= kAddressLimit;
-    const Page* page = Find(address);
-    if (page == nullptr) return;
-    __builtin_prefetch(page, 1);
-    Prefetch(address);
-    // Relaxed: a prefetch of a stale address does no harm.
-    if (const uint64_t* tags = __atomic_load_n(&page->tags, __ATOMIC_RELAXED))
-      __builtin_prefetch(tags + OffsetOf(address) / kTagBytes, 1);
-  }
-
   // With no lock, for whoever owns the bytes.
   uint64_t PeekTag(uintptr_t address) const {
     const Page* page = Find(address);

@@ -2,19 +2,6 @@
 
 namespace racegate::engine {
 
-void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses) {
-  constexpr size_t kBatch = 64;
-  const Line* lines[kBatch];
-  size_t count = 0;
-  for (const LineAccess& access : accesses.first(std::min(accesses.size(), kBatch))) {
-    lines[count] = shadow.Prefetch(access.address + std::countr_zero(access.mask));
-    if (lines[count] != nullptr) ++count;
-  }
-  for (const Line* line : std::span(lines, count)) {
-    line->Prefetch();
-  }
-}
-
 void CollectFootprint(PageTable& shadow, uintptr_t begin, uintptr_t end, const Stamp& stamp,
                       ByteSet& bytes) {
   const auto matches = [&](const Stamp& other) {

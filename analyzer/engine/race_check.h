@@ -367,17 +367,6 @@ inline void CheckRegion(PageTable& shadow, const Region& region, const Stamp& st
   });
 }
 
-// Some bytes of one line.
-struct LineAccess {
-  uintptr_t address;  // The line's.
-  uint64_t mask;
-  Site site;
-};
-
-// Scattered accesses mostly wait for memory, through three levels of pointers. Asking for each
-// level for a whole batch makes those waits overlap.
-void PrefetchLines(const PageTable& shadow, std::span<const LineAccess> accesses);
-
 // `stamp` gives all but the site.
 template <Judge JudgeType>
 inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, Stamp stamp,

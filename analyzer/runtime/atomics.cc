@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/claims.h"
@@ -83,7 +84,7 @@ void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
 void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
   address = Untagged(address);
   if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
-  shadow.PrefetchResident(address);
+  engine::PrefetchResident(shadow, address);
   __builtin_prefetch(std::bit_cast<const void*>(address));
   this_carrier.in_atomic = true;
   Thread& thread = *this_carrier.thread;

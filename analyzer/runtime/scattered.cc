@@ -3,6 +3,8 @@
 #include <bit>
 #include <span>
 
+#include "analyzer/engine/prefetch.h"
+
 namespace racegate::runtime {
 
 void CheckQueue(Thread& thread, Strand& strand) {

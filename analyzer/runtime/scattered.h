@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "analyzer/engine/prefetch.h"
 #include "analyzer/engine/race_check.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/strand.h"
@@ -87,7 +88,7 @@ __attribute__((always_inline)) inline void AddEarly(Thread& thread, Strand& stra
   }
   thread.has_pending = true;
   ++strand.early_accesses;
-  if (const engine::Line* line = shadow.Prefetch(address)) {
+  if (const engine::Line* line = engine::PrefetchRecords(shadow, address)) {
     if (const engine::Line* previous = std::exchange(strand.previous_line, line))
       previous->Prefetch();
   }

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <span>
 
+#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/windows.h"

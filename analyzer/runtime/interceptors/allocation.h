@@ -7,6 +7,7 @@
 
 #include <cstddef>
 
+#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/heap.h"
@@ -29,7 +30,7 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
       const Muted muted;
       block = real_allocate();
       if (block == nullptr || !IsActive()) return block;
-      shadow.PrefetchBlock(Address(block));
+      engine::PrefetchBlock(shadow, Address(block));
       usable = RACEGATE_REAL(malloc_usable_size)(block);
     }
     bool taken = true;
@@ -54,10 +55,10 @@ __attribute__((always_inline)) inline void Deallocate(Caller caller, void* block
                                                       size_t claimed = 0) {
   if (block == nullptr) return;
   if (!IsActive()) return RACEGATE_REAL(free)(block);
-  shadow.PrefetchBlock(Address(block));
+  engine::PrefetchBlock(shadow, Address(block));
   if (claimed - 1 >= kLargestTagged) return Free(caller, block, {UsableSize(block), false});
   // Asking the allocator would wait for the two headers around the block, one after the other.
-  shadow.PrefetchBlock(Address(block) + claimed - 1);
+  engine::PrefetchBlock(shadow, Address(block) + claimed - 1);
   __builtin_prefetch(static_cast<char*>(block) - sizeof(size_t), 1);
   __builtin_prefetch(static_cast<char*>(block) + claimed, 1);
   Free(caller, block, {claimed, true});
