@@ -13,6 +13,7 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/strand.h"
 #include "analyzer/runtime/thread.h"
+#include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
