@@ -239,6 +239,7 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
               [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
                 EndResidents(thread, page, low, high);
                 page.Replace(page_address, low, high, stamp);
+                if (page.packing == Page::Packing::kSheet) thread.allocated_on_sheet = stamp.epoch;
                 if (page_address + low == address)
                   AttachBlock(thread, page, address, size, site, origin);
               });

@@ -137,8 +137,9 @@ __attribute__((always_inline)) inline void CheckMarks(Thread& thread, Strand& st
 __attribute__((preserve_most, noinline)) void OnOldBytes(uintptr_t address, uint64_t position,
                                                          uint32_t shape);
 
-// For a strand that is past its early accesses, and in no window. Most misses in a structure that
-// the thread is building end here. A few go on, so that a block that keeps missing gets a slot.
+// For a strand that is past its early accesses and in no window, while its thread builds a
+// structure of small blocks. Most misses in that end here. A few go on, so that a block that keeps
+// missing gets a slot.
 __attribute__((preserve_most)) void OnLateMiss(uintptr_t address, uint64_t position,
                                                uint32_t shape) {
   __builtin_prefetch(std::bit_cast<const void*>(address));
@@ -173,7 +174,8 @@ __attribute__((noinline)) void AddLate(Thread& thread, Strand& strand, engine::S
   const auto shift = static_cast<uint16_t>(shape >> 4 & 0xf);
   const auto size = static_cast<uint16_t>(shape >> 8);
   thread.has_pending = true;
-  if (thread.window == nullptr) strand.miss = OnLateMiss;
+  if (thread.window == nullptr && thread.allocated_on_sheet == thread.timeline.Now())
+    strand.miss = OnLateMiss;
   const uint32_t element = position % abi::kMarksPerSlot;
   const uintptr_t base = address - (uintptr_t{element} << shift);
   if ((IsOverflowing(strand) && !EarnsSlot(strand, position)) ||

@@ -131,6 +131,7 @@ class Thread {
   uint32_t shared_work = 0;
   uint32_t last_tree = 0;  // The serial of its latest window's tree.
   bool allocating_scratch = false;
+  engine::Epoch allocated_on_sheet{};  // When it last did.
   Totals totals;
   AtomicInFlight atomic;
   base::Vector<HeldLock> held;  // In the order taken.
