@@ -26,8 +26,23 @@ class Outcome:
     """One run. `report` is report.json, if there was one."""
 
     status: int
-    output: str
+    output: str  # All of the standard output, and then all of the standard error.
     report: dict[str, Any] | None
+
+    def races(self) -> list[dict[str, Any]]:
+        """Returns the evidence of each finding that is about two accesses."""
+        findings = self.report["findings"] if self.report else []
+        return [o["race"] for finding in findings for o in finding["occurrences"] if "race" in o]
+
+    def racing_lines(self) -> set[str]:
+        """Returns each FILE:LINE, without its folder, in the stacks of two accesses that race."""
+        report = self.report or {}
+        accesses = [race[side] for race in self.races() for side in ("earlier", "later")]
+        stacks = [report["stacks"][access["stack"]] for access in accesses if "stack" in access]
+        frames = [report["frames"][index] for stack in stacks for index in stack]
+        return {
+            f"{Path(frame['file']).name}:{frame['line']}" for frame in frames if "file" in frame
+        }
 
 
 @dataclass
@@ -64,7 +79,13 @@ class Twin:
         if outcome.report is None:
             return [f"no report.json (status {outcome.status})"]
 
+        # A race's output also has the lines that made its threads, its memory and its locks.
+        about_accesses = "race" in self.kinds or bool(outcome.races())
+        racing_lines = outcome.racing_lines()
+
         def names(line: str) -> bool:
+            if about_accesses:
+                return line in racing_lines
             return re.search(rf"\b{re.escape(line)}\b", outcome.output) is not None
 
         findings = outcome.report["findings"]
@@ -91,6 +112,12 @@ class Scenario:
     name: str
     twins: dict[str, Twin]
     run_flags: list[str]
+
+
+def marked_lines(path: Path) -> list[str]:
+    """Returns FILE:LINE for each marked line of a program that is not made of scenarios."""
+    lines = enumerate(path.read_text().splitlines(), 1)
+    return [f"{path.name}:{number}" for number, line in lines if MARK.search(line)]
 
 
 def statement_end(lines: list[str], first: int) -> int:

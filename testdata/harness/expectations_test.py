@@ -37,8 +37,16 @@ def read(source=SOURCE, rows=ROWS):
         return {s.name: s for s in read_scenarios("".join(f"{row} {path}\n" for row in rows))}
 
 
-def problems(name, twin, status, output="", kinds=(), notes=()):
-    report = {"findings": [{"kind": kind} for kind in kinds], "notes": list(notes)}
+def problems(name, twin, status, output="", kinds=(), notes=(), accessed=(1, 1), created=1):
+    """A race's accesses are at the lines `accessed`, by threads made at the line `created`."""
+    earlier, later = ({"stack": side, "thread": {"created": 2}} for side in (0, 1))
+    evidence = {"race": {"race": {"earlier": earlier, "later": later}}}
+    report = {
+        "findings": [{"kind": kind, "occurrences": [evidence.get(kind, {})]} for kind in kinds],
+        "notes": list(notes),
+        "stacks": [[0, 1], [2], [3]],
+        "frames": [{"line": 0}, *({"file": "src/a.cc", "line": n} for n in (*accessed, created))],
+    }
     return read()[name].twins[twin].problems(Outcome(status, output, report))
 
 
@@ -52,13 +60,15 @@ class ExpectationsTest(unittest.TestCase):
         self.assertEqual(list(scenarios["fourth"].twins), ["clean"])
 
     def test_right_runs_pass(self):
-        self.assertEqual(problems("first", "racy", 66, "a.cc:3 a.cc:4:7", ["race"]), [])
+        self.assertEqual(problems("first", "racy", 66, "", ["race"], accessed=(3, 4)), [])
+        self.assertEqual(problems("second", "racy", 66, "a.cc:1:7 mutex a", ["lock-order"]), [])
         self.assertEqual(problems("first", "clean", 0), [])
         self.assertEqual(problems("second", "clean", 3, notes=[{"text": "a try lock"}]), [])
 
     def test_wrong_verdicts_fail(self):
         self.assertEqual(
-            problems("first", "racy", 0, "a.cc:3 a.cc:4"), ["missed the race", "status 0, not 66"]
+            problems("first", "racy", 0, "a.cc:3 a.cc:4")[:2],
+            ["missed the race", "status 0, not 66"],
         )
         self.assertEqual(problems("first", "clean", 0, kinds=["race"]), ["false race"])
         self.assertEqual(problems("second", "clean", 3), ["has no note with 'try lock'"])
@@ -67,7 +77,12 @@ class ExpectationsTest(unittest.TestCase):
 
     def test_wrong_reports_fail(self):
         self.assertEqual(
-            problems("first", "racy", 66, "a.cc:3 a.cc:40", ["race"]), ["does not name a.cc:4"]
+            problems("first", "racy", 66, "a.cc:3 a.cc:4", ["race"], accessed=(3, 40), created=4),
+            ["does not name a.cc:4"],
+        )
+        self.assertEqual(
+            problems("second", "racy", 66, "a.cc:10 mutex a", ["lock-order"]),
+            ["does not name a.cc:1"],
         )
         self.assertEqual(problems("third", "racy", 66, "", ["race"]), ["names none of a.cc:14"])
         self.assertEqual(

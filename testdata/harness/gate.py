@@ -20,25 +20,29 @@ def emulator(arch: str) -> list[str]:
 def run_gate(prefix: str, flags: list[str], command: list[str], timeout: float = 60) -> Outcome:
     # GoogleTest in the command would take these as meant for itself.
     ours = ("XML_OUTPUT_FILE", "TESTBRIDGE_TEST_ONLY", "TEST_PREMATURE_EXIT_FILE")
-    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as log:
-        child = subprocess.Popen(
-            [f"{prefix}/bin/racegate", "run", "--out", out, *flags, "--", *command],
-            stdout=log,
-            stderr=log,
-            env={name: value for name, value in os.environ.items() if name not in ours},
-            start_new_session=True,
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        out, stdout, stderr = (Path(folder, name) for name in ("out", "stdout", "stderr"))
+        # In one file, a report could land inside a line that the command writes in two blocks.
+        with stdout.open("wb") as stdout_file, stderr.open("wb") as stderr_file:
+            child = subprocess.Popen(
+                [f"{prefix}/bin/racegate", "run", "--out", out, *flags, "--", *command],
+                stdout=stdout_file,
+                stderr=stderr_file,
+                env={name: value for name, value in os.environ.items() if name not in ours},
+                start_new_session=True,
+            )
+        ending = ""
         try:
             child.wait(timeout)
         except subprocess.TimeoutExpired:
             os.killpg(child.pid, signal.SIGKILL)
             child.wait()
-            log.write(f"killed: no answer in {timeout} s\n".encode())
-        log.seek(0)
-        report = Path(out, "report.json")
+            ending = f"killed: no answer in {timeout} s\n"
+        streams = [path.read_bytes().decode(errors="replace") for path in (stdout, stderr)]
+        report = out / "report.json"
         return Outcome(
             status=child.returncode if child.returncode >= 0 else 128 - child.returncode,
-            output=log.read().decode(errors="replace"),
+            output="\n".join(text for text in (*streams, ending) if text),
             report=json.loads(report.read_text()) if report.exists() else None,
         )
 

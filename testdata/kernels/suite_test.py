@@ -9,7 +9,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, "testdata/harness")
 
-from expectations import FINDINGS_STATUS, MARK, Twin  # noqa: E402
+from expectations import FINDINGS_STATUS, Twin, marked_lines  # noqa: E402
 from gate import Verdicts, emulator, run_gate  # noqa: E402
 
 FOLDER = Path("testdata/kernels")
@@ -34,11 +34,10 @@ def command(program, tests, scheduler, threads):
 
 
 def expected_fault(test, source, kernel, kind):
-    lines = enumerate((FOLDER / source).read_text().splitlines(), 1)
     return Twin(
         status=FINDINGS_STATUS,
         kinds={kind},
-        lines=[f"{source}:{number}" for number, line in lines if MARK.search(line)],
+        lines=marked_lines(FOLDER / source),
         texts=[kernel, f"Faulty.{test}", "[  PASSED  ] 1 test"],
     )
 

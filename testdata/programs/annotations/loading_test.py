@@ -11,7 +11,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, "testdata/harness")
 
-from expectations import FINDINGS_STATUS, MARK  # noqa: E402
+from expectations import FINDINGS_STATUS, marked_lines  # noqa: E402
 from gate import run_gate  # noqa: E402
 from run_scenarios import unpacked  # noqa: E402
 
@@ -30,22 +30,20 @@ class LoadingTest(unittest.TestCase):
         subprocess.run([*command, "-O2", "-g", "-pthread", "-o", output], check=True)
         return output
 
-    def assert_names_race(self, source, status, output):
-        self.assertEqual(status, FINDINGS_STATUS, output)
-        lines = enumerate(source.read_text().splitlines(), 1)
-        for number in [number for number, line in lines if MARK.search(line)]:
-            self.assertRegex(output, rf"{source.name}:{number}\b")
-
     def assert_gated(self, source, *command):
         clean = run_gate(PREFIX, [], [*command, "clean"])
         self.assertEqual(clean.status, 0, clean.output)
         racy = run_gate(PREFIX, [], [*command, "racy"])
-        self.assert_names_race(source, racy.status, racy.output)
+        self.assertEqual(racy.status, FINDINGS_STATUS, racy.output)
+        self.assertLessEqual(set(marked_lines(source)), racy.racing_lines(), racy.output)
 
     def assert_reports_by_itself(self, program):
         subprocess.run([program, "clean"], check=True)
         racy = subprocess.run([program, "racy"], capture_output=True, text=True, check=False)
-        self.assert_names_race(NOTIFIED, racy.returncode, racy.stderr)
+        self.assertEqual(racy.returncode, FINDINGS_STATUS, racy.stderr)
+        # There is no report.json, but the headline has the places of the two accesses.
+        for line in marked_lines(NOTIFIED):
+            self.assertRegex(racy.stderr, rf"racegate: data race.*{line}\b")
 
     def test_own_headers_in_a_normal_build(self):
         strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]

@@ -13,16 +13,11 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, "testdata/harness")
 
-from expectations import FINDINGS_STATUS, MARK, NO_VERDICT_STATUS  # noqa: E402
+from expectations import FINDINGS_STATUS, NO_VERDICT_STATUS, marked_lines  # noqa: E402
 from gate import run_gate  # noqa: E402
 
 PREFIX = str(Path("tools/prefix").absolute())
 SOURCES = Path("testdata/programs/stress/surroundings")
-
-
-def marked_line(name):
-    lines = enumerate((SOURCES / name).read_text().splitlines(), 1)
-    return next(f"{name}:{number}" for number, line in lines if MARK.search(line))
 
 
 class SurroundingsTest(unittest.TestCase):
@@ -37,13 +32,18 @@ class SurroundingsTest(unittest.TestCase):
         ):
             subprocess.run([f"{PREFIX}/bin/racegate", *command, "-O1", "-g"], check=True)
 
-    def assert_gated(self, *before, program=None, scenario="heap", named=None):
+    def assert_gated(
+        self, *before, program=None, scenario="heap", source="program.cc", module=None
+    ):
         command = [*before, program or self.program, scenario]
         clean = run_gate(PREFIX, [], [*command, "clean"])
         self.assertEqual(clean.status, 0, clean.output)
         racy = run_gate(PREFIX, [], [*command, "racy"])
         self.assertEqual(racy.status, FINDINGS_STATUS, racy.output)
-        self.assertIn(named or marked_line("program.cc"), racy.output)
+        if module:
+            self.assertIn(f"{module}+0x", racy.output)
+        else:
+            self.assertIn(marked_lines(SOURCES / source)[0], racy.racing_lines(), racy.output)
         self.assertNotIn("ld.so", racy.output)
 
     def in_shell(self, script):
@@ -67,15 +67,14 @@ class SurroundingsTest(unittest.TestCase):
                 self.assert_gated("env", f"LD_PRELOAD={allocator}")
 
     def test_unloaded_library(self):
-        named = marked_line("library.c")
         self.assert_gated(
-            "env", f"LIBRARY={self.library}", scenario="unloaded_library", named=named
+            "env", f"LIBRARY={self.library}", scenario="unloaded_library", source="library.c"
         )
 
     def test_stripped_and_split_debug_information(self):
         stripped = shutil.copy(self.program, self.folder / "stripped")
         subprocess.run(["objcopy", "--strip-all", stripped], check=True)
-        self.assert_gated(program=stripped, named="stripped")
+        self.assert_gated(program=stripped, module="stripped")
         debug = self.folder / "stripped.debug"
         subprocess.run(["objcopy", "--only-keep-debug", self.program, debug], check=True)
         subprocess.run(["objcopy", f"--add-gnu-debuglink={debug}", stripped], check=True)
