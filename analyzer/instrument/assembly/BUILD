@@ -45,7 +45,12 @@ cc_library(
 
 [cc_library(
     name = "listing_" + version,
-    srcs = ["listing.cc"],
+    srcs = [
+        "data_check.cc",
+        "fixed_data.h",
+        "listing.cc",
+    ],
+    hdrs = ["data_check.h"],
     deps = [
         ":rewriting",
         llvm + "//:headers",
@@ -93,6 +98,7 @@ cc_test(
     srcs = [
         "a64_footprint_test.cc",
         "a64_rewriter_test.cc",
+        "data_check_test.cc",
         "operands_test.cc",
         "x86_test.cc",
     ],

@@ -79,8 +79,16 @@ TEST(Rewriter, TellsEncodedInstructionsFromData) {
   EXPECT_EQ(Outline("b 1f; .word 0xf9400020; 1: .word 0xf9400020"), "b word HOOK word");
   EXPECT_EQ(Outline(".type f, %function; f: .word 0xf9400020"), "HOOK word");
   EXPECT_EQ(Outline("f: .word 0xf9400020; ret"), "HOOK word ret");
-  EXPECT_EQ(Outline("nop; .data; .word 0xf9400020"), "nop word");
+  EXPECT_EQ(Outline("nop; .data; .word 0xf9400020; ldr x0, [x1]; ret"), "nop");
   EXPECT_EQ(Outline("nop; .inst 0xffffffff"), "nop UNSEEN");
+}
+
+TEST(Rewriter, CommentsChangeNothing) {
+  EXPECT_EQ(
+      Outline("ret\ntable: // a label:\n# hash\n// ldr x0, [x1]\n/* block */ .word 0xf9400020"),
+      "ret word");
+  EXPECT_EQ(Outline("1: // again\nldar x0, [x1] // wait\n.word 0xf9400020 // load\ncbz x0, 1b"),
+            "HOOK ldar HOOK HOOK word cbz");
 }
 
 TEST(Rewriter, AJumpComputedFromCodeSizeFreezesItsFunctionOnly) {

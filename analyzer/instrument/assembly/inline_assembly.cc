@@ -10,6 +10,7 @@
 #include "analyzer/instrument/assembly/a64_hooks.h"
 #include "analyzer/instrument/assembly/a64_rewriter.h"
 #include "analyzer/instrument/assembly/block.h"
+#include "analyzer/instrument/assembly/data_check.h"
 #include "analyzer/instrument/assembly/listing.h"
 #include "analyzer/instrument/assembly/macros.h"
 #include "analyzer/instrument/assembly/operands.h"
@@ -18,6 +19,7 @@
 #include "analyzer/instrument/assembly/x86.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -150,7 +152,9 @@ class InlineAssembly::Impl {
 
   void InstrumentFileScope() {
     if (file_scope_.empty()) return;
-    const Listing listing = lister().List({.text = file_scope_});
+    const Source source = {.text = file_scope_,
+                           .name = "the file-scope asm of " + module_.getSourceFileName()};
+    const Listing listing = lister().List(source);
     if (!listing.errors.empty()) {
       ReportUnreadFileScope();
       return;
@@ -163,6 +167,9 @@ class InlineAssembly::Impl {
     std::string text;
     for (const auto& [name, definition] : MacrosOf(file_scope_)) text += definition;
     for (const std::string& code : rewritten.code) text += ReplaceAll(code, ".Ltmp", prefix);
+    if (const std::string error = CheckData(lister(), source, text); !error.empty()) {
+      module_.getContext().emitError("racegate: " + llvm::StringRef(error).rtrim());
+    }
     module_.setModuleInlineAsm(text);
   }
 
@@ -217,18 +224,16 @@ class InlineAssembly::Impl {
     }
   }
 
-  // `shares_macros` tells whether the text defines a macro, or needs a definition from elsewhere.
-  Listing ListBlock(const std::string& text, bool& shares_macros) {
+  // `prelude` becomes the definitions from elsewhere, if the text needs them.
+  Listing ListBlock(const std::string& text, std::string& prelude) {
     const Macros own = MacrosOf(text);
     for (const auto& [name, definition] : own) (*macros_)[name] = definition;
-    shares_macros = !own.empty();
     // A condition may depend on the file's symbols, and still assemble without them.
     if (file_scope_.empty() || text.find(".if") == std::string::npos) {
       Listing listing = lister().List({.text = text, .is_block = true});
       if (listing.errors.empty()) return listing;
     }
-    shares_macros = true;
-    std::string prelude = file_scope_ + "\n";
+    prelude = file_scope_ + "\n";
     if (processor_ == Processor::kAArch64) prelude += ".ltorg\n";
     for (const auto& [name, definition] : *macros_) {
       if (!own.contains(name)) prelude += definition;
@@ -243,9 +248,8 @@ class InlineAssembly::Impl {
           return SpellForX86(block.operands, index, modifier, intel);
         });
     if (!text) return GiveUp(block, "x86-64 assembly");
-    bool shares_macros = false;
-    const Listing listing =
-        ListBlock((intel ? ".intel_syntax noprefix\n" : "") + *text, shares_macros);
+    std::string prelude;
+    const Listing listing = ListBlock((intel ? ".intel_syntax noprefix\n" : "") + *text, prelude);
     if (!listing.errors.empty()) return GiveUp(block, "x86-64 assembly");
 
     x86::BlockSummary summary = x86::SummarizeBlock(listing.statements);
@@ -295,12 +299,13 @@ class InlineAssembly::Impl {
     if (!text) return GiveUp(block, "assembly whose operands cannot be given registers");
     // The constants of "ldr x0, =value" must be in the listing, and out of control's way.
     if (text->find('=') != std::string::npos) *text += "\nb 88f\n.ltorg\n88:";
-    bool shares_macros = false;
-    const Listing listing = ListBlock(*text, shares_macros);
+    std::string prelude;
+    const Listing listing = ListBlock(*text, prelude);
     if (!listing.errors.empty()) return GiveUp(block, "assembly that cannot be read on its own");
     Rewritten rewritten =
         a64::Rewrite(listing.statements, /*is_block=*/true, block.checks_accesses);
     // A listing has no macros, so all who share one must be rewritten, or none.
+    const bool shares_macros = !prelude.empty() || !MacrosOf(*text).empty();
     if (rewritten.effect == Effect::kNone && !shares_macros) return Effect::kNone;
 
     // A memory operand becomes an input, and inputs come after outputs.
@@ -320,9 +325,19 @@ class InlineAssembly::Impl {
     }
 
     NestSections(listing, rewritten);
+    CheckBlock(block, {.text = *text, .name = "this asm", .prelude = prelude, .is_block = true},
+               rewritten);
     NameSites(block, listing, rewritten);
     Commit(block, *binding, order, rewritten);
     return rewritten.effect;
+  }
+
+  void CheckBlock(const Block& block, const Source& plain, const Rewritten& rewritten) {
+    const std::string text = ReplaceAll(llvm::join(rewritten.code, ""), ".Ltmp", ".Lracegate");
+    const std::string error = CheckData(lister(), plain, text);
+    if (error.empty()) return;
+    module_.getContext().diagnose(
+        llvm::DiagnosticInfoInlineAsm(block.call, "racegate: " + llvm::StringRef(error).rtrim()));
   }
 
   static std::vector<std::string> UnavailableRegisters(const Block& block) {

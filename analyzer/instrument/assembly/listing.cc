@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "analyzer/instrument/assembly/fixed_data.h"
 #include "llvm-c/Target.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/MC/MCAsmBackend.h"
@@ -18,10 +19,12 @@
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/MCInstrInfo.h"
 #include "llvm/MC/MCObjectFileInfo.h"
+#include "llvm/MC/MCObjectWriter.h"
 #include "llvm/MC/MCParser/MCAsmParser.h"
 #include "llvm/MC/MCParser/MCAsmParserExtension.h"
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
 #include "llvm/MC/MCRegisterInfo.h"
+#include "llvm/MC/MCSection.h"
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -56,6 +59,8 @@ class Lister::Target {
     target = llvm::TargetRegistry::lookupTarget(name, error);
     registers.reset(target->createMCRegInfo(name));
     syntax.reset(target->createMCAsmInfo(*registers, name, options));
+    syntax->setPreserveAsmComments(false);  // Or the streamer would print them among statements.
+    options.MCSaveTempLabels = true;        // A block may use a label of another.
     instructions.reset(target->createMCInstrInfo());
     features.reset(target->createMCSubtargetInfo(name, "", is_a64 ? "+all" : ""));
     printer.reset(target->createMCInstPrinter(triple, 0, *syntax, *instructions, *registers));
@@ -73,7 +78,7 @@ class Lister::Target {
 
   const bool is_a64;
   const llvm::Triple triple;
-  const llvm::MCTargetOptions options;
+  llvm::MCTargetOptions options;
   const llvm::Target* target = nullptr;
   std::unique_ptr<llvm::MCRegisterInfo> registers;
   std::unique_ptr<llvm::MCAsmInfo> syntax;
@@ -89,6 +94,11 @@ using Kind = Statement::Kind;
 using Target = Lister::Target;
 
 constexpr size_t kMaxErrorSize = 1 << 14;
+
+void Append(const llvm::SMDiagnostic& message, std::string& errors) {
+  llvm::raw_string_ostream stream(errors);
+  if (errors.size() < kMaxErrorSize) message.print(nullptr, stream, /*ShowColors=*/false);
+}
 
 // Receives the streamer's text and the parser's messages.
 class Recorder final : public llvm::raw_ostream {
@@ -156,6 +166,12 @@ class Recorder final : public llvm::raw_ostream {
         DecodeWord(statement);
       }
     }
+    // Outside a code section, even an instruction is only bytes for the program to read.
+    if ((statement.kind == Kind::kInstruction || statement.kind == Kind::kWord) &&
+        parser_ != nullptr && !parser_->getStreamer().getCurrentSectionOnly()->isText()) {
+      statement.kind = Kind::kData;
+      statement.instruction.clear();
+    }
     if (is_block_ && !past_prelude_) {
       past_prelude_ = statement.text == kHomeSection;
       if (!past_prelude_) return;
@@ -182,10 +198,8 @@ class Recorder final : public llvm::raw_ostream {
       located_->file = file - files.begin();
       located_->line = message.getLineNo();
       if (file == files.end()) files.push_back(message.getFilename().str());
-    } else if ((message.getKind() == llvm::SourceMgr::DK_Error || !listing_.errors.empty()) &&
-               listing_.errors.size() < kMaxErrorSize) {
-      llvm::raw_string_ostream stream(listing_.errors);
-      message.print(nullptr, stream, /*ShowColors=*/false);
+    } else if (message.getKind() == llvm::SourceMgr::DK_Error || !listing_.errors.empty()) {
+      Append(message, listing_.errors);
     }
   }
 
@@ -312,6 +326,44 @@ std::string WholeText(const Source& source) {
   return text.append(body) += NeedsFrame(source) ? "\n.cfi_endproc\n" : "\n";
 }
 
+// What the assembler knows of one source.
+struct Session {
+  Session(const Target& target, const Source& source)
+      : sources(Load(source)),
+        context(target.triple, target.syntax.get(), target.registers.get(), target.features.get(),
+                &sources, &target.options),
+        sections(target.target->createMCObjectFileInfo(context, /*PIC=*/true)) {
+    context.setObjectFileInfo(sections.get());
+  }
+
+  static llvm::SourceMgr Load(const Source& source) {
+    llvm::SourceMgr loaded;
+    loaded.setIncludeDirs(source.include_directories);
+    loaded.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(WholeText(source), source.name),
+                              llvm::SMLoc());
+    return loaded;
+  }
+
+  llvm::SourceMgr sources;
+  llvm::MCContext context;
+  const std::unique_ptr<llvm::MCObjectFileInfo> sections;
+};
+
+struct Parser {
+  Parser(const Target& target, Session& session, llvm::MCStreamer& streamer)
+      : generic(
+            llvm::createMCAsmParser(session.sources, session.context, streamer, *target.syntax)),
+        specific(target.target->createMCAsmParser(*target.features, *generic, *target.instructions,
+                                                  target.options)) {
+    generic->setTargetParser(*specific);
+  }
+
+  void Run() const { generic->Run(/*NoInitialTextSection=*/false); }
+
+  const std::unique_ptr<llvm::MCAsmParser> generic;
+  const std::unique_ptr<llvm::MCTargetAsmParser> specific;
+};
+
 }  // namespace
 
 Lister::Lister(Processor processor) : target_(std::make_unique<Target>(processor)) {}
@@ -325,16 +377,8 @@ Listing Lister::List(const Source& source) const {
                 std::to_string(kMaxSourceSize >> 20) + " MiB\n"};
   }
   const Target& target = *target_;
-  llvm::SourceMgr sources;
-  sources.setIncludeDirs(source.include_directories);
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(WholeText(source), source.name),
-                             llvm::SMLoc());
-  llvm::MCContext context(target.triple, target.syntax.get(), target.registers.get(),
-                          target.features.get(), &sources, &target.options);
-  const std::unique_ptr<llvm::MCObjectFileInfo> sections(
-      target.target->createMCObjectFileInfo(context, /*PIC=*/true));
-  context.setObjectFileInfo(sections.get());
-
+  Session session(target, source);
+  llvm::MCContext& context = session.context;
   Recorder recorder(target, source, context);
   {
     auto tap = std::make_unique<Tap>(target, recorder);
@@ -346,19 +390,39 @@ Listing Lister::List(const Source& source) const {
         tap.release(),
 #endif
         nullptr, nullptr));
-    const std::unique_ptr<llvm::MCAsmParser> parser(
-        llvm::createMCAsmParser(sources, context, *streamer, *target.syntax));
-    const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(target.target->createMCAsmParser(
-        *target.features, *parser, *target.instructions, target.options));
-    parser->setTargetParser(*target_parser);
-    BinaryInclusion inclusion(*parser);
-    recorder.set_parser(parser.get());
-    parser->Run(/*NoInitialTextSection=*/false);
+    Parser parser(target, session, *streamer);
+    BinaryInclusion inclusion(*parser.generic);
+    recorder.set_parser(parser.generic.get());
+    parser.Run();
     recorder.set_parser(nullptr);
   }
   Listing listing = std::move(recorder).Finish();
   if (NeedsFrame(source) && !listing.statements.empty()) listing.statements.pop_back();
   return listing;
+}
+
+Assembled Lister::Assemble(const Source& source) const {
+  const Target& target = *target_;
+  Session session(target, source);
+  Assembled result;
+  session.context.setDiagnosticHandler([&](const llvm::SMDiagnostic& message, auto&&...) {
+    if (message.getKind() == llvm::SourceMgr::DK_Error) Append(message, result.errors);
+  });
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  std::unique_ptr<llvm::MCAsmBackend> backend(
+      target.target->createMCAsmBackend(*target.features, *target.registers, target.options));
+  std::unique_ptr<llvm::MCObjectWriter> writer = backend->createObjectWriter(stream);
+  const std::unique_ptr<llvm::MCStreamer> streamer(target.target->createMCObjectStreamer(
+      target.triple, session.context, std::move(backend), std::move(writer),
+      std::unique_ptr<llvm::MCCodeEmitter>(
+          target.target->createMCCodeEmitter(*target.instructions, session.context)),
+      *target.features));
+  Parser parser(target, session, *streamer);
+  FixedData fixed(*parser.generic, target.is_a64);
+  parser.Run();
+  result.object = object.str();
+  return result;
 }
 
 }  // namespace racegate::assembly

@@ -40,12 +40,21 @@ struct Listing {
   std::string errors;  // As the assembler words them. If there are any, there are no statements.
 };
 
+// An ELF object in which no data depends on the size of the code, and which so serves only to be
+// compared: a value that is computed from labels is zero, code is aligned to four bytes at most,
+// and .incbin gives one word.
+struct Assembled {
+  std::string object;  // Empty if the text cannot be parsed.
+  std::string errors;
+};
+
 class Lister {
  public:
   explicit Lister(Processor processor);
   ~Lister();
 
   Listing List(const Source& source) const;
+  Assembled Assemble(const Source& source) const;
 
   class Target;
 

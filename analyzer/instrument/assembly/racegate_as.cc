@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analyzer/instrument/assembly/data_check.h"
 #include "analyzer/instrument/assembly/listing.h"
 #include "analyzer/instrument/assembly/whole_file.h"
 #include "llvm/Support/CommandLine.h"
@@ -37,13 +38,18 @@ llvm::Expected<std::string> Instrument(llvm::StringRef text) {
   // The name goes between the quotes of line markers.
   const std::string name =
       ReplaceAll(ReplaceAll(ReplaceAll(input, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n");
-  const Listing listing = Lister(processor).List(
-      {.text = text, .name = name, .include_directories = directories, .prelude = prelude});
+  const Source source = {
+      .text = text, .name = name, .include_directories = directories, .prelude = prelude};
+  const Lister lister(processor);
+  const Listing listing = lister.List(source);
   if (!listing.errors.empty()) {
     return llvm::createStringError("cannot assemble " + input + "\n" +
                                    llvm::StringRef(listing.errors).rtrim());
   }
-  return InstrumentFile(processor, listing);
+  std::string instrumented = InstrumentFile(processor, listing);
+  const std::string error = CheckData(lister, source, instrumented);
+  if (!error.empty()) return llvm::createStringError(llvm::StringRef(error).rtrim());
+  return instrumented;
 }
 
 void Run() {

@@ -7,12 +7,14 @@
 namespace racegate::assembly {
 namespace {
 
+// The runtime knows the module by the return address, so this is no tail call.
 std::string Constructor(Processor processor) {
   const std::string version = std::to_string(abi::kVersion);
-  const std::string body =
-      processor == Processor::kAArch64
-          ? "hint #34\nmov w0, #" + version + "\nb __racegate_module_init\n"
-          : "endbr64\nmovl $" + version + ", %edi\njmp __racegate_module_init@PLT\n";
+  const std::string body = processor == Processor::kAArch64
+                               ? "hint #34\nstp x29, x30, [sp, #-16]!\nmov w0, #" + version +
+                                     "\nbl __racegate_module_init\nldp x29, x30, [sp], #16\nret\n"
+                               : "endbr64\npushq %rax\nmovl $" + version +
+                                     ", %edi\ncallq __racegate_module_init@PLT\npopq %rax\nretq\n";
   return ".text\n.p2align 2\n.Lracegate_constructor:\n" + body +
          ".section .init_array.00000,\"aw\",@init_array\n.p2align 3\n.quad "
          ".Lracegate_constructor\n";

@@ -13,6 +13,12 @@ scenario_test(
     copts = ["-march=armv8.2-a+sve"],
 )
 
+sh_test(
+    name = "building_test",
+    srcs = ["building_test.py"],
+    data = ["//testdata/programs/command:support"],
+)
+
 scenario_test(
     name = "x86_test",
     srcs = [

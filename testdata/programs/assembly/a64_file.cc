@@ -8,6 +8,8 @@ extern "C" {
 void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value);
 void ClearLast(uint8_t* first, uint64_t skipped);
 void ClearWithLibrary(uint8_t* first, uint64_t size);
+int Prime(uint64_t index);
+int Square(uint64_t index);
 }
 
 // RACY-REPORT: FillRows
@@ -35,4 +37,19 @@ SCENARIO(computed_jump_still_works, "unchecked") {
   if (!racy) return;
   ClearLast(bytes, 2);
   REQUIRE(bytes[1] == 7 && bytes[2] == 0);
+}
+
+asm(".type Square, %function\n"
+    "Square: adr x1, 1f\n ldrb w0, [x1, x0]\n ret\n"
+    "1:\n /* squares */\n .byte 0, 1, 4, 9");
+
+SCENARIO(a_comment_leaves_a_table_alone, "none") {
+  REQUIRE(Prime(0) == 2 && Prime(3) == 7);
+  REQUIRE(Square(0) == 0 && Square(3) == 9);
+  int cube = 0;
+  asm("adr x9, 1f\n ldrb %w0, [x9, #3]\n b 2f\n 1:\n // cubes\n .byte 0, 1, 8, 27\n 2:"
+      : "=r"(cube)
+      :
+      : "x9");
+  REQUIRE(cube == 27);
 }

@@ -42,4 +42,17 @@ FUNCTION(ClearWithLibrary)
   b memset
   .size ClearWithLibrary, . - ClearWithLibrary
 
+// int Prime(uint64_t index)
+FUNCTION(Prime)
+  adrp x1, primes
+  add x1, x1, :lo12:primes
+  ldrb w0, [x1, x0]
+  ret
+  .size Prime, . - Prime
+
+  .section .rodata
+primes:
+  # This comment survives the preprocessor.
+  .byte 2, 3, 5, 7
+
   .section .note.GNU-stack, "", %progbits

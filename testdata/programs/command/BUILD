@@ -9,7 +9,10 @@ filegroup(
         "//testdata/harness:runner_files",
         "//tools:prefix",
     ],
-    visibility = ["//testdata/examples:__pkg__"],
+    visibility = [
+        "//testdata/examples:__pkg__",
+        "//testdata/programs/assembly:__pkg__",
+    ],
 )
 
 [sh_test(
