@@ -132,6 +132,9 @@ void __racegate_atomic_end(racegate::abi::AtomicOp op, racegate::abi::Order orde
 
 // A fence between threads; not a signal fence.
 void __racegate_fence(racegate::abi::Order order);
+// Orders the thread's earlier writes, and none of its earlier reads, before its later atomic
+// writes.
+void __racegate_store_fence();
 
 // Code is about to touch memory in a way that cannot be described. `what` is a constant string.
 void __racegate_unseen(const char* what);

@@ -1,5 +1,5 @@
-// What a thread or a sync object knows, in two orders at once: with every edge, and with only the
-// real ones, which leaves out those that an annotation merely claims.
+// What a thread or a sync object knows. Usually that is one vector clock. It takes more once an
+// annotation has merely claimed an edge, or a store barrier has ordered writes and no reads.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_CLOCK_H_
 #define RACEGATE_ANALYZER_ENGINE_CLOCK_H_
@@ -17,50 +17,64 @@ class Clock {
   Clock& operator=(const Clock& other) {
     if (this == &other) return *this;
     all_ = other.all_;
-    if (other.real_ == nullptr) [[likely]] {
-      real_.reset();
+    if (other.split_ == nullptr) [[likely]] {
+      split_.reset();
     } else {
-      Split() = *other.real_;
+      MakeSplit() = *other.split_;
     }
     return *this;
   }
 
+  // With every edge that orders all accesses, and with only those that are not merely claimed.
   const VectorClock& All() const { return all_; }
-  const VectorClock& Real() const { return real_ != nullptr ? *real_ : all_; }
+  const VectorClock& Real() const { return split_ != nullptr ? split_->real : all_; }
+
+  // Whether a store barrier orders the writes of this epoch, which Real() may not know.
+  bool KnowsWrites(Epoch epoch) const { return split_ != nullptr && split_->writes.Knows(epoch); }
 
   bool Knows(const Clock& other) const {
-    return all_.Knows(other.all_) && (real_ == nullptr || real_->Knows(other.Real()));
+    return all_.Knows(other.all_) && (split_ == nullptr || split_->real.Knows(other.Real())) &&
+           (other.split_ == nullptr ||
+            (split_ != nullptr && split_->writes.Knows(other.split_->writes)));
   }
 
   void Set(Slot slot, Time time) {
     all_.Set(slot, time);
-    if (real_ != nullptr) real_->Set(slot, time);
+    if (split_ != nullptr) split_->real.Set(slot, time);
   }
+  void SetWrites(Slot slot, Time time) { MakeSplit().writes.Set(slot, time); }
 
   void Join(const Clock& other) {
-    if (real_ != nullptr || other.real_ != nullptr) [[unlikely]]
-      Split().Join(other.Real());
+    if (split_ != nullptr || other.split_ != nullptr) [[unlikely]] {
+      MakeSplit().real.Join(other.Real());
+      if (other.split_ != nullptr) split_->writes.Join(other.split_->writes);
+    }
     all_.Join(other.all_);
   }
 
   void JoinClaimed(const Clock& other) {
-    Split();
+    MakeSplit();
     all_.Join(other.all_);
   }
 
   void Clear() {
     all_.Clear();
-    real_.reset();
+    split_.reset();
   }
 
  private:
-  VectorClock& Split() {
-    if (real_ == nullptr) real_ = base::MakeOwned<VectorClock>(all_);
-    return *real_;
+  struct Split {
+    VectorClock real;
+    VectorClock writes;
+  };
+
+  Split& MakeSplit() {
+    if (split_ == nullptr) split_ = base::MakeOwned<Split>(all_, VectorClock());
+    return *split_;
   }
 
   VectorClock all_;
-  base::Owned<VectorClock> real_;  // Null while it would equal `all_`.
+  base::Owned<Split> split_;
 };
 
 }  // namespace racegate::engine

@@ -61,4 +61,14 @@ void Timeline::Fence(bool acquire, bool release) {
   Tick();
 }
 
+void Timeline::StoreFence() {
+  const Slot slot = SlotOf(now_);
+  const Time reads_published = at_release_fence_.All().Get(slot);
+  at_release_fence_ = clock_;
+  at_release_fence_.Set(slot, reads_published);
+  at_release_fence_.SetWrites(slot, TimeOf(now_));
+  fence_epoch_ = now_;
+  Tick();
+}
+
 }  // namespace racegate::engine

@@ -51,15 +51,14 @@ class Timeline {
   void AtomicLoad(const Clock& variable, bool acquire);
   void AtomicWrite(Clock& variable, bool release, bool continues_sequence);
   void Fence(bool acquire, bool release);
+  // As a release fence, except that the thread's own reads stay unordered.
+  void StoreFence();
 
   // Whether even a relaxed write releases something.
   bool HasReleaseFence() const { return fence_epoch_ != Epoch{}; }
 
-  // A relaxed write straight after a release fence counts as part of what it publishes: that is how
-  // a reference count is dropped before another thread frees it.
-  Epoch AtomicWriteEpoch() const {
-    return HasReleaseFence() && TimeOf(fence_epoch_) + 1 == TimeOf(now_) ? fence_epoch_ : now_;
-  }
+  // The epoch that the latest one ended.
+  Epoch FenceEpoch() const { return fence_epoch_; }
 
   void Tick() {
     if (TimeOf(now_) == kMaxTime) [[unlikely]]

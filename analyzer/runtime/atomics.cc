@@ -47,7 +47,7 @@ void ForEachVariable(const Page& page, uintptr_t address, uint32_t size, const V
        resident != nullptr; resident = resident->next) {
     if (resident->kind == static_cast<uint8_t>(Space::kAtomic) &&
         resident->offset - offset < size) {
-      visit(static_cast<const SyncObject&>(*resident));
+      visit(static_cast<SyncObject&>(*resident));
     }
   }
 }
@@ -62,8 +62,36 @@ bool WouldLearn(const Thread& thread, const Page& page, uintptr_t address, uint3
   return learns;
 }
 
-void Load(Thread& thread, const Page& page, uintptr_t address, uint32_t size, bool acquire) {
-  ForEachVariable(page, address, size, [&](const SyncObject& object) {
+// Replaces one thread's atomic accesses, up to a write, and judges nothing.
+struct Redating {
+  static constexpr bool kMayUseCells = true;
+  bool Precedes(const engine::Stamp& earlier) const {
+    return engine::SlotOf(earlier.epoch) == engine::SlotOf(write) && earlier.epoch <= write;
+  }
+  static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
+  static void Race(const engine::Stamp&, const engine::Stamp&, uintptr_t, uint64_t) {}
+  static void Overwritten(Page&, uint32_t, uint32_t) {}
+
+  engine::Epoch write;
+};
+
+// A relaxed write after a release fence counts as part of what the fence publishes once another
+// thread has read it: that is how a reference count is dropped before another thread frees it.
+void ObserveFencedWrite(const Thread& thread, Page& page, uintptr_t page_address,
+                        SyncObject& object) {
+  FencedWrite& write = object.extras->fenced_write;
+  if (write.size == 0 || engine::SlotOf(write.stamp.epoch) == engine::SlotOf(thread.Id())) return;
+  Redating judge{write.stamp.epoch};
+  const uint32_t end = std::min(object.offset + std::exchange(write.size, 0), engine::kPageBytes);
+  engine::PageCheck(page, page_address, {write.fence, write.stamp.site, write.stamp.situation},
+                    judge, engine::History::kDrop)
+      .CheckShape(engine::Shape::Run(object.offset, end));
+}
+
+void Load(Thread& thread, Page& page, uintptr_t address, uint32_t size, bool acquire) {
+  ForEachVariable(page, address, size, [&](SyncObject& object) {
+    if (object.extras != nullptr)
+      ObserveFencedWrite(thread, page, address - engine::OffsetOf(address), object);
     thread.timeline.AtomicLoad(object.clock, acquire);
     if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
   });
@@ -136,9 +164,13 @@ void EndAtomic(AtomicOp op, Order order) {
     if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order));
     SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
     if (Publishes(thread, op, order) && site != engine::Site{}) {
-      engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
-      if (!Releases(order)) stamp.epoch = thread.timeline.AtomicWriteEpoch();
+      const engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
       CheckUnderLock(thread, *page, stamp, address, size);
+      if (object != nullptr && !Releases(order)) {
+        object->GetExtras().fenced_write = {stamp, thread.timeline.FenceEpoch(), size};
+      } else if (object != nullptr && object->extras != nullptr) {
+        object->extras->fenced_write.size = 0;
+      }
     }
     if (object != nullptr && writes) Write(thread, *object, op, order);
     page->lock.unlock();
@@ -164,6 +196,15 @@ void Fence(Order order) {
   ++thread->totals.syncs;
   if (IsInWindow(*thread)) FenceInWindow(*thread, Acquires(order), Releases(order));
   thread->timeline.Fence(Acquires(order), Releases(order));
+}
+
+void StoreFence() {
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0) return;
+  Flush(*thread);
+  ++thread->totals.syncs;
+  if (IsInWindow(*thread)) FenceInWindow(*thread, /*acquire=*/false, /*release=*/true);
+  thread->timeline.StoreFence();
 }
 
 }  // namespace racegate::runtime

@@ -31,6 +31,8 @@ void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& l
 
 void HappensBefore::Race(const engine::Stamp& earlier, const engine::Stamp& later, uintptr_t begin,
                          uint64_t size) {
+  if (engine::Writes(earlier.site) && thread_.timeline.Knowledge().KnowsWrites(earlier.epoch))
+    return;
   const bool claimed = thread_.timeline.Knowledge().All().Knows(earlier.epoch);
   AddHit(thread_, earlier, later, claimed ? JudgeClaim(thread_) : Relation::kUnordered, begin,
          size);
@@ -59,10 +61,7 @@ __attribute__((always_inline)) void CheckUnderLock(Thread& thread, engine::Page&
   const uint32_t offset = engine::OffsetOf(address);
   const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
   HappensBefore judge(thread);
-  // A write that is dated back to a fence comes after all else in that epoch.
-  const auto history =
-      stamp.epoch == thread.timeline.Now() ? engine::History::kKeep : engine::History::kDrop;
-  engine::PageCheck(page, address - offset, stamp, judge, history).CheckShape(shape);
+  engine::PageCheck(page, address - offset, stamp, judge).CheckShape(shape);
   if (IsInWindow(thread)) [[unlikely]]
     CheckInWindow(thread, {stamp.epoch, stamp.site, stamp.situation},
                   engine::Region{address, shape.size});

@@ -62,6 +62,8 @@ void __racegate_atomic_end(abi::AtomicOp op, abi::Order order) { runtime::EndAto
 
 void __racegate_fence(abi::Order order) { runtime::Fence(order); }
 
+void __racegate_store_fence() { runtime::StoreFence(); }
+
 void __racegate_unseen(const char* what) { runtime::ReportUnseen(RACEGATE_CALLER(), what); }
 
 void __racegate_unseen_at(uintptr_t pc, const char* what) {

@@ -31,6 +31,13 @@ struct Block : engine::Resident {
   bool made_in_window;
 };
 
+// An atomic's latest write, if it was relaxed, followed a release fence and has not been read.
+struct FencedWrite {
+  engine::Stamp stamp;
+  engine::Epoch fence;
+  uint32_t size;  // 0 if there is none.
+};
+
 // Aligned, so that it is two cache lines and never three.
 struct alignas(64) SyncObject : engine::Resident {
   // What most objects never need.
@@ -39,6 +46,7 @@ struct alignas(64) SyncObject : engine::Resident {
     engine::VectorClock fork_join;
     base::Owned<engine::Barrier> barrier;
     engine::Channel channel{};
+    FencedWrite fenced_write{};
   };
 
   Extras& GetExtras() {

@@ -19,11 +19,12 @@ void AtomicRead(Caller caller, uintptr_t address);
 // An access that any code announced. A null or wrapping range is reported as misuse.
 void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access);
 
-// As __racegate_atomic_begin, __racegate_atomic_end and __racegate_fence.
+// As __racegate_atomic_begin, __racegate_atomic_end, __racegate_fence and __racegate_store_fence.
 void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, abi::AtomicOp op,
                  abi::Order order);
 void EndAtomic(abi::AtomicOp op, abi::Order order);
 void Fence(abi::Order order);
+void StoreFence();
 
 // An allocator other than malloc handed out a block. It has no history.
 void BlockAllocated(Caller caller, uintptr_t address, uint64_t size);

@@ -105,3 +105,32 @@ SCENARIO(static_local, "race") {
   };
   InTurn([&] { initialize(), racy ? Produce() : void(); }, [&] { initialize(), Consume(); });
 }
+
+// A fence publishes only what comes before it.
+SCENARIO(update_after_fence, "race") {
+  int* hits = Opaque(new int(0));
+  const auto count = [&] { __atomic_fetch_add(hits, 1, kRelaxed); };  // RACE
+  InTurn(
+      [&] {
+        if (!racy) count();
+        __atomic_thread_fence(kRelease);
+        __atomic_store_n(&flag, 1, kRelaxed);
+        if (racy) count();
+      },
+      [&] {
+        Observe();
+        delete hits;  // RACE
+      });
+}
+
+// Each owner's update is ordered before the deletion only because the next one reads it.
+SCENARIO(count_dropped_after_fence, "race") {
+  int* owners = Opaque(new int(3));
+  const auto drop = [&] {
+    if (!racy) __atomic_thread_fence(kRelease);
+    if (__atomic_fetch_sub(owners, 1, kRelaxed) != 1) return;  // RACE
+    __atomic_thread_fence(kAcquire);
+    delete owners;  // RACE
+  };
+  InTurn(drop, drop, drop);
+}
