@@ -43,6 +43,8 @@ struct Frame {
   uintptr_t stack_pointer;  // Any address in the function's own machine frame.
 };
 
+inline constexpr uintptr_t kSharedFrame = 1;
+
 inline constexpr uint64_t kStackHashMultiplier = 0x9e3779b97f4a7c15;
 inline constexpr int kStackHashRotation = 29;
 
@@ -114,6 +116,15 @@ void __racegate_module_init(uint32_t abi_version);
 
 // Returns the callee of the top frame, which it creates along with the strand if need be.
 racegate::abi::Frame* __racegate_grow_stack();
+
+// Frame's entry and return, out of line. `activation` is the function's frame, with kSharedFrame
+// added if that is its caller's too.
+uintptr_t __racegate_enter(uintptr_t return_address);
+void __racegate_leave(uintptr_t activation);
+
+// A probe, out of line. `shape` is a ProbeShape. Each power of two up to 16 also has functions of
+// its own, such as __racegate_read4(address) and __racegate_write16(address).
+void __racegate_probe(uintptr_t address, uint32_t shape);
 
 // `size` bytes, possibly none.
 void __racegate_range(uintptr_t address, uint64_t size, racegate::abi::Access access);

@@ -9,6 +9,7 @@
 #include "llvm/IR/DebugLoc.h"
 #include "llvm/IR/Instruction.h"
 #include "llvm/Support/Alignment.h"
+#include "llvm/Transforms/Utils/ValueMapper.h"
 
 namespace racegate::instrument {
 
@@ -39,6 +40,15 @@ struct LaneAccess {
   uint64_t scale = 1;
   unsigned lane_limit = 0;  // If not zero, later lanes do not count.
 };
+
+// The same access in a copy of its block.
+inline LaneAccess CopyOf(LaneAccess access, const llvm::ValueToValueMapTy& copies) {
+  access.site.before = llvm::cast<llvm::Instruction>(copies.lookup(access.site.before));
+  for (llvm::Value** operand : {&access.base, &access.mask, &access.offsets}) {
+    if (llvm::Value* copy = copies.lookup(*operand)) *operand = copy;
+  }
+  return access;
+}
 
 }  // namespace racegate::instrument
 

@@ -1,12 +1,16 @@
 #include "analyzer/instrument/accesses.h"
 
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "analyzer/instrument/footprints.h"
+#include "analyzer/instrument/inspectors.h"
 #include "analyzer/instrument/intervals.h"
 #include "analyzer/instrument/loops.h"
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/merging.h"
+#include "analyzer/instrument/rounding.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -82,14 +86,19 @@ CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
   return Mark(access, dimensions);
 }
 
-// The markers that a loop needs only when it is short, or its prediction fails.
-struct Fallback {
+// How a loop is freed of its markers.
+struct LoopPlan {
+  // The markers that it needs only when it is short, or its prediction fails.
   Value* fails = nullptr;
-  SmallVector<CallInst*> markers;
+  SmallVector<CallInst*> fallback_markers;
+  SmallVector<LaneAccess*> lanes;
+  std::optional<Inspection> inspection;
 };
 
-// Moves the markers to a copy of the loop, which leaves the loop itself free to be vectorized.
-void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& analyses) {
+// Adds a copy of the loop with all its markers and lanes, which runs in its place when `taken`
+// holds. If there is an `implied`, that holds in the copy too.
+void AddProbedCopy(Loop& loop, Value* taken, Value* implied, ArrayRef<LaneAccess*> lanes,
+                   std::vector<LaneAccess>& copied_lanes, const Analyses& analyses) {
   BasicBlock* test = loop.getLoopPreheader();
   BasicBlock* preheader =
       SplitBlock(test, test->getTerminator()->getIterator(), &analyses.dominators, &analyses.loops);
@@ -97,13 +106,12 @@ void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& anal
   SmallVector<BasicBlock*> blocks;
   Loop* probed = cloneLoopWithPreheader(preheader, test, &loop, copies, ".probed", &analyses.loops,
                                         &analyses.dominators, blocks);
-  copies[fallback.fails] = ConstantInt::getTrue(test->getContext());
+  if (implied != nullptr) copies[implied] = ConstantInt::getTrue(test->getContext());
   remapInstructionsInBlocks(blocks, copies);
   // Whatever pragmas the loop has are not for the copy, which should stay small.
   probed->setLoopID(nullptr);
   probed->setLoopAlreadyUnrolled();
-  ReplaceInstWithInst(test->getTerminator(),
-                      BranchInst::Create(blocks.front(), preheader, fallback.fails));
+  ReplaceInstWithInst(test->getTerminator(), BranchInst::Create(blocks.front(), preheader, taken));
 
   SmallVector<BasicBlock*> exits;
   loop.getUniqueExitBlocks(exits);
@@ -111,13 +119,13 @@ void SeparateFallback(Loop& loop, const Fallback& fallback, const Analyses& anal
     for (PHINode& phi : exit->phis()) {
       for (unsigned i = 0, count = phi.getNumIncomingValues(); i < count; ++i) {
         Value* value = phi.getIncomingValue(i);
-        Value* copy = value != fallback.fails ? copies.lookup(value) : nullptr;
+        Value* copy = value != implied ? copies.lookup(value) : nullptr;
         phi.addIncoming(copy != nullptr ? copy : value,
                         cast<BasicBlock>(copies[phi.getIncomingBlock(i)]));
       }
     }
   }
-  for (CallInst* marker : fallback.markers) marker->eraseFromParent();
+  for (const LaneAccess* access : lanes) copied_lanes.push_back(CopyOf(*access, copies));
 }
 
 bool IsWorthCopying(const Loop& loop) {
@@ -130,11 +138,41 @@ bool IsWorthCopying(const Loop& loop) {
       ++size;
     }
   }
-  return size <= kMaxCopiedLoopSize && loop.isSafeToClone();
+  return (size <= kMaxCopiedLoopSize || RoundsByShape(loop)) && loop.isSafeToClone();
 }
 
-void MarkOptimized(Function& function, const Footprints& footprints,
-                   FunctionAnalysisManager& manager, Effects& effects) {
+// Only where rounding is at stake, since the loop then runs twice.
+void ConsiderInspection(const Loop& loop, LoopPlan& plan, const Analyses& analyses) {
+  Inspection inspection;
+  inspection.lanes = plan.lanes;
+  for (BasicBlock* block : loop.blocks()) append_range(inspection.markers, MarkersOf(*block));
+  const SmallPtrSet<CallInst*, 8> fallback(plan.fallback_markers.begin(),
+                                           plan.fallback_markers.end());
+  erase_if(inspection.markers, [&](CallInst* marker) { return fallback.contains(marker); });
+  if ((!inspection.markers.empty() || !plan.lanes.empty()) &&
+      PlanInspection(loop, inspection, analyses)) {
+    plan.inspection = std::move(inspection);
+  }
+}
+
+// Leaves the loop itself free to be vectorized.
+void MoveMarkersOut(Loop& loop, const LoopPlan& plan, std::vector<LaneAccess>& copied_lanes,
+                    const Analyses& analyses) {
+  Value* overlaps = plan.inspection ? plan.inspection->overlaps : nullptr;
+  Value* taken = plan.fails != nullptr ? plan.fails : overlaps;
+  if (plan.fails != nullptr && overlaps != nullptr) {
+    taken = IRBuilder<>(loop.getLoopPreheader()->getTerminator()).CreateOr(plan.fails, overlaps);
+  }
+  if (taken != nullptr) {
+    AddProbedCopy(loop, taken, taken == plan.fails ? taken : nullptr, plan.lanes, copied_lanes,
+                  analyses);
+  }
+  for (CallInst* marker : plan.fallback_markers) marker->eraseFromParent();
+  if (plan.inspection) AddInspector(loop, *plan.inspection, analyses);
+}
+
+void MarkOptimized(Function& function, Footprints& footprints, FunctionAnalysisManager& manager,
+                   Effects& effects) {
   auto& evolution = manager.getResult<ScalarEvolutionAnalysis>(function);
   Expansion expansion(evolution);
   const Analyses analyses = {manager.getResult<LoopAnalysis>(function),
@@ -147,32 +185,41 @@ void MarkOptimized(Function& function, const Footprints& footprints,
   summaries.reserve(footprints.runs.size());
   for (const Access& access : footprints.runs) summaries.push_back(Summarize(access, evolution));
   DropCovered(summaries, intervals, analyses.dominators);
-  LoopSummarizer(analyses, intervals).Hoist(summaries);
+  LoopSummarizer summarizer(analyses, intervals);
+  summarizer.Hoist(summaries);
   for (size_t before = 0; before != summaries.size();) {
     before = summaries.size();
     MergeCopies(summaries, intervals, evolution);
   }
   for (Summary& summary : summaries) FoldDimensions(summary, evolution);
 
-  MapVector<Loop*, Fallback> fallbacks;
+  DenseMap<const Loop*, LoopPlan> plans;
   for (const Summary& summary : summaries) {
     CallInst* marker = MarkSummary(summary, analyses);
     if (summary.only_if == nullptr) continue;
-    Fallback& fallback = fallbacks[analyses.loops.getLoopFor(marker->getParent())];
-    fallback.fails = summary.only_if;
-    fallback.markers.push_back(marker);
+    LoopPlan& plan = plans[analyses.loops.getLoopFor(marker->getParent())];
+    plan.fails = summary.only_if;
+    plan.fallback_markers.push_back(marker);
   }
-  // Lanes are marked later, and only in the loops that were there when they were found.
-  for (const LaneAccess& lanes : footprints.lanes) {
-    fallbacks.erase(analyses.loops.getLoopFor(lanes.site.before->getParent()));
+  for (LaneAccess& lanes : footprints.lanes) {
+    plans[analyses.loops.getLoopFor(lanes.site.before->getParent())].lanes.push_back(&lanes);
   }
-  fallbacks.remove_if([](const auto& entry) {
-    return !IsWorthCopying(*entry.first) || isa<Constant>(entry.second.fails);
-  });
-  for (const auto& [loop, fallback] : fallbacks) {
-    formLCSSA(*loop, analyses.dominators, &analyses.loops, &evolution);
+  // All planning comes first, since the copies outdate the analyses.
+  SmallVector<Loop*> freed;
+  for (Loop* loop : analyses.loops.getLoopsInPreorder()) {
+    if (!loop->isInnermost()) continue;
+    LoopPlan& plan = plans[loop];
+    if (RoundsByShape(*loop) && summarizer.IsSelfContained(*loop)) {
+      ConsiderInspection(*loop, plan, analyses);
+    }
+    if (plan.inspection || (plan.fails != nullptr && plan.lanes.empty() && IsWorthCopying(*loop))) {
+      freed.push_back(loop);
+    }
   }
-  for (const auto& [loop, fallback] : fallbacks) SeparateFallback(*loop, fallback, analyses);
+  for (Loop* loop : freed) formLCSSA(*loop, analyses.dominators, &analyses.loops, &evolution);
+  std::vector<LaneAccess> copied_lanes;
+  for (Loop* loop : freed) MoveMarkersOut(*loop, plans[loop], copied_lanes, analyses);
+  append_range(footprints.lanes, copied_lanes);
 }
 
 }  // namespace
@@ -183,14 +230,16 @@ void MarkAccesses(Function& function, FunctionAnalysisManager& analyses, Effects
     analyses.invalidate(function, LoopSimplifyPass().run(function, analyses));
     analyses.invalidate(function, LCSSAPass().run(function, analyses));
   }
-  const Footprints footprints = FindFootprints(function);
+  Footprints footprints = FindFootprints(function);
   for (const UnseenAccess& access : footprints.unseen) CallUnseen(*access.instruction, access.what);
-  if (optimize && !footprints.runs.empty()) {
+  if (optimize && (!footprints.runs.empty() || !footprints.lanes.empty())) {
     MarkOptimized(function, footprints, analyses, effects);
   } else {
     for (const Access& access : footprints.runs) Mark(access);
   }
+  MoveLanesPastArithmetic(footprints.lanes);
   for (const LaneAccess& access : footprints.lanes) Mark(access);
+  for (BasicBlock& block : function) MoveMarkersPastArithmetic(block);
 }
 
 }  // namespace racegate::instrument

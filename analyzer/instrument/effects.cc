@@ -19,23 +19,6 @@ namespace {
 // Deeper callees are assumed to synchronize, which bounds the pass's own stack.
 constexpr int kMaxCallDepth = 32;
 
-Effect EffectOfIntrinsic(const IntrinsicInst& call) {
-  switch (FormOf(call).form) {
-    case Form::kUnlisted:
-    case Form::kUnseen:
-    case Form::kLoadExclusive:
-    case Form::kStoreExclusive:
-    case Form::kFence:
-    case Form::kArmBarrier:
-      return Effect::kMaySynchronize;
-    case Form::kNoFootprint:
-      return call.willReturn() || call.doesNotAccessMemory() ? Effect::kNone
-                                                             : Effect::kMayNotReturn;
-    default:
-      return Effect::kNone;
-  }
-}
-
 // Such as sinf, which only sets errno, and strlen.
 bool IsSimpleLibraryCall(const CallBase& call, const TargetLibraryInfo& library) {
   LibFunc known;
@@ -144,6 +127,23 @@ bool OpensWindows(const Function& function) {
   return begin != nullptr && any_of(begin->users(), [&](const User* user) {
            return isa<CallBase>(user) && is_called(cast<CallBase>(user)->getFunction());
          });
+}
+
+Effect EffectOfIntrinsic(const IntrinsicInst& call) {
+  switch (FormOf(call).form) {
+    case Form::kUnlisted:
+    case Form::kUnseen:
+    case Form::kLoadExclusive:
+    case Form::kStoreExclusive:
+    case Form::kFence:
+    case Form::kArmBarrier:
+      return Effect::kMaySynchronize;
+    case Form::kNoFootprint:
+      return call.willReturn() || call.doesNotAccessMemory() ? Effect::kNone
+                                                             : Effect::kMayNotReturn;
+    default:
+      return Effect::kNone;
+  }
 }
 
 Effect Effects::Of(const Instruction& instruction, const TargetLibraryInfo& library) {

@@ -9,7 +9,7 @@
 #include "analyzer/instrument/intrinsic_forms.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/IR/InstrTypes.h"
+#include "llvm/IR/IntrinsicInst.h"
 
 namespace racegate::instrument {
 
@@ -38,6 +38,8 @@ enum class Effect : uint8_t {
   kMayNotReturn,    // What follows it must not be announced before it.
   kMaySynchronize,  // No announcement may cross it. It may not return, either.
 };
+
+Effect EffectOfIntrinsic(const llvm::IntrinsicInst& call);
 
 // Remembers what it has learnt about the functions of one module.
 class Effects {

@@ -1,5 +1,6 @@
 #include "analyzer/instrument/loops.h"
 
+#include "analyzer/instrument/rounding.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Instructions.h"
@@ -70,7 +71,8 @@ void LoopSummarizer::Hoist(std::vector<Summary>& summaries) {
     const bool is_proven = hoisted.origin == nullptr;
     const bool may_be_short = is_proven && NeedsCall(hoisted) &&
                               hoisted.site.before->getParent() == loop->getLoopPreheader() &&
-                              !isa<SCEVConstant>(hoisted.dimensions.front().count);
+                              !isa<SCEVConstant>(hoisted.dimensions.front().count) &&
+                              MayProbeIfShort(*loop);
     if (!loop->isInnermost() || (is_proven && !may_be_short)) {
       summary = hoisted;
       continue;
@@ -116,8 +118,9 @@ bool LoopSummarizer::HoistOnConditions(const Loop& loop, ArrayRef<Summary*> summ
   if (moves.empty()) return false;
   std::optional<std::vector<Guard>> conditions = prediction.Conditions(iterations);
   if (!conditions) return false;
-  conditions->push_back(
-      {CmpInst::ICMP_UGT, iterations, evolution_.getConstant(iterations->getType(), kFewProbes)});
+  const uint64_t longest_probed = MayProbeIfShort(loop) ? kFewProbes : 0;
+  conditions->push_back({CmpInst::ICMP_UGT, iterations,
+                         evolution_.getConstant(iterations->getType(), longest_probed)});
 
   Instruction* before = loop.getLoopPreheader()->getTerminator();
   Value* holds = analyses_.expansion.Expand(*conditions, before);
@@ -261,13 +264,20 @@ const SCEV* LoopSummarizer::BackEdgesBefore(const View& view, const BasicBlock* 
   return evolution_.getUMinExpr(limits, /*Sequential=*/true);
 }
 
+// The copy of a loop that has the probes is neither vectorized nor unrolled.
+bool LoopSummarizer::MayProbeIfShort(const Loop& loop) {
+  const auto [entry, is_new] = rounds_by_shape_.try_emplace(&loop);
+  if (is_new) entry->second = RoundsByShape(loop);
+  return !entry->second;
+}
+
 // Whether every iteration that starts also finishes, without synchronizing.
 bool LoopSummarizer::RunsUndisturbed(const Loop& loop) {
   if (const auto known = undisturbed_.find(&loop); known != undisturbed_.end())
     return known->second;
   const bool undisturbed =
       intervals_.EffectOf(loop) == Effect::kNone && loop.isLoopSimplifyForm() &&
-      all_of(loop, [this](const Loop* inner) { return RunsUndisturbed(*inner) && Ends(*inner); });
+      all_of(loop, [this](const Loop* inner) { return IsSelfContained(*inner); });
   return undisturbed_[&loop] = undisturbed;
 }
 

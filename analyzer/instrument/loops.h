@@ -27,6 +27,9 @@ class LoopSummarizer {
   // only if a prediction holds, or the loop is long, also stays there for the other case.
   void Hoist(std::vector<Summary>& summaries);
 
+  // Whether the loop runs to an end, and does not synchronize.
+  bool IsSelfContained(const llvm::Loop& loop) { return RunsUndisturbed(loop) && Ends(loop); }
+
  private:
   // When one block of a loop runs.
   struct Schedule {
@@ -49,6 +52,7 @@ class LoopSummarizer {
   std::optional<Schedule> FindSchedule(const View& view, const llvm::BasicBlock* block);
   const llvm::SCEV* IterationsReaching(const View& view, const llvm::BasicBlock* block);
   const llvm::SCEV* BackEdgesBefore(const View& view, const llvm::BasicBlock* exit);
+  bool MayProbeIfShort(const llvm::Loop& loop);
   bool RunsUndisturbed(const llvm::Loop& loop);
   bool Ends(const llvm::Loop& loop);
   const llvm::SCEV* Evaluate(const View& view, const llvm::SCEV* value);
@@ -58,6 +62,7 @@ class LoopSummarizer {
   llvm::ScalarEvolution& evolution_;
   const Intervals& intervals_;
   llvm::DenseMap<const llvm::Loop*, bool> undisturbed_;
+  llvm::DenseMap<const llvm::Loop*, bool> rounds_by_shape_;
   // For each block, and whether its loop is predicted.
   llvm::DenseMap<std::pair<const llvm::BasicBlock*, unsigned>, std::optional<Schedule>> schedules_;
 };

@@ -86,6 +86,15 @@ Value* LaneAddress(IRBuilder<>& builder, const LaneAccess& access, Value* lane) 
 
 bool IsMarker(const CallBase& call) { return CalleeName(call) == kMarkerName; }
 
+SmallVector<CallInst*> MarkersOf(BasicBlock& block) {
+  SmallVector<CallInst*> markers;
+  for (Instruction& instruction : block) {
+    auto* call = dyn_cast<CallInst>(&instruction);
+    if (call != nullptr && IsMarker(*call)) markers.push_back(call);
+  }
+  return markers;
+}
+
 uint64_t ConstantOperand(const CallInst& marker, MarkerOperand operand) {
   return cast<ConstantInt>(marker.getArgOperand(operand))->getZExtValue();
 }

@@ -24,6 +24,7 @@ enum MarkerOperand : uint8_t {
 };
 
 bool IsMarker(const llvm::CallBase& call);
+llvm::SmallVector<llvm::CallInst*> MarkersOf(llvm::BasicBlock& block);
 uint64_t ConstantOperand(const llvm::CallInst& marker, MarkerOperand operand);
 
 // Whether the marker is one run of a fixed size, which a mark can stand for.

@@ -5,10 +5,14 @@
 #include <vector>
 
 #include "analyzer/instrument/effects.h"
+#include "analyzer/instrument/rounding.h"
 #include "analyzer/instrument/source_lines.h"
+#include "analyzer/instrument/stages.h"
+#include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/Loads.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -23,30 +27,57 @@ using namespace llvm;
 
 namespace {
 
-constexpr const char* kSwitchedOff[] = {
-    // These make one access, or one call, out of those of two lines.
+// These make one access, or one call, out of those of two lines.
+constexpr const char* kBranchMerging[] = {
     "simplifycfg-hoist-common",
     "simplifycfg-sink-common",
     "simplifycfg-hoist-cond-stores",
     "simplifycfg-merge-cond-stores",
-    // This too, even with nomerge, once a reload has been folded into the calls.
-    "enable-tail-merge",
-    // Loads for the next iteration before it is known that there will be one.
-    "enable-load-in-loop-pre",
 };
 
-constexpr StringLiteral kSkippedPasses[] = {
-    "MergedLoadStoreMotionPass",
-    // Moves a callee's loads into its callers, even those that it might not have made.
-    "ArgumentPromotionPass",
-};
+// Loads for the next iteration before it is known that there will be one.
+constexpr const char* kLoadsAhead = "enable-load-in-loop-pre";
 
 // In instructions: enough for std::min and its kin.
 constexpr int kLookBehind = 12;
+// A value that takes more instructions than this to compute might be anything.
+constexpr unsigned kMaxAncestors = 32;
 
 void SetOption(StringRef name, StringRef value) {
   cl::Option* option = cl::getRegisteredOptions().lookup(name);
   if (option->getNumOccurrences() == 0) option->addOccurrence(0, name, value);
+}
+
+// Unlike SetOption, this can be undone. It too leaves the user's choice alone.
+void Switch(StringRef name, bool on) {
+  auto* option = static_cast<cl::opt<bool>*>(cl::getRegisteredOptions().lookup(name));
+  if (option->getNumOccurrences() == 0) option->setValue(on);
+}
+
+Function& FunctionOf(const Any& unit) {
+  return const_cast<Function&>(**any_cast<const Function*>(&unit));
+}
+
+// There the merging of branches decides what is fused and vectorized, and so must be as in the
+// plain build. A linker's optimizer, which may run on several threads, is left alone.
+bool KeepsPlainShape(const Function& function) {
+  return !IsFinished(*function.getParent()) && any_of(instructions(function), IsRelaxed);
+}
+
+bool MaySynchronizeInLoop(const Function& function) {
+  for (auto group = scc_begin(&function); !group.isAtEnd(); ++group) {
+    if (!group.hasCycle()) continue;
+    for (const BasicBlock* block : *group) {
+      for (const Instruction& instruction : *block) {
+        const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
+        if (intrinsic != nullptr ? EffectOfIntrinsic(*intrinsic) != Effect::kNone
+                                 : instruction.isAtomic() || isa<CallBase>(instruction)) {
+          return true;
+        }
+      }
+    }
+  }
+  return false;
 }
 
 bool IsChecked(const Function& function) {
@@ -82,24 +113,62 @@ bool IsReadJustBefore(const Value* pointer, const LoadInst& load) {
   return false;
 }
 
-// Gives back the lines that LICM takes from what it moves.
+// Whether the stored value may turn out to be what was loaded from there.
+bool MayStoreBack(const StoreInst& store) {
+  const Value* object = getUnderlyingObject(store.getPointerOperand());
+  SmallPtrSet<const Value*, kMaxAncestors> seen;
+  SmallVector<const Value*> pending = {store.getValueOperand()};
+  while (!pending.empty() && seen.size() < kMaxAncestors) {
+    const auto* source = dyn_cast<Instruction>(pending.pop_back_val());
+    if (source == nullptr || !seen.insert(source).second) continue;
+    if (const auto* load = dyn_cast<LoadInst>(source)) {
+      if (getUnderlyingObject(load->getPointerOperand()) == object) return true;
+    } else if (const auto* call = dyn_cast<CallBase>(source)) {
+      if (call->mayReadFromMemory() && is_contained(call->args(), store.getPointerOperand())) {
+        return true;
+      }
+      append_range(pending, call->args());
+    } else {
+      append_range(pending, source->operands());
+    }
+  }
+  return !pending.empty();
+}
+
+// Whether a local buffer is copied back to the object that it was filled from.
+bool MayCopyBack(const MemTransferInst& copy) {
+  const Value* object = getUnderlyingObject(copy.getRawDest());
+  const auto* buffer = dyn_cast<AllocaInst>(getUnderlyingObject(copy.getRawSource()));
+  if (buffer == nullptr || isa<AllocaInst>(object)) return false;
+  SmallVector<const User*> pending(buffer->users());
+  while (!pending.empty()) {
+    const User* user = pending.pop_back_val();
+    if (isa<GetElementPtrInst>(user)) append_range(pending, user->users());
+    const auto* fill = dyn_cast<MemTransferInst>(user);
+    if (fill != nullptr && getUnderlyingObject(fill->getRawSource()) == object) return true;
+  }
+  return false;
+}
+
+// Gives back the lines that a pass takes from what it moves or merges.
 class LineKeeper {
  public:
   void Record(const Loop& loop) {
     loop.getUniqueExitBlocks(surroundings_);
     if (BasicBlock* preheader = loop.getLoopPreheader()) surroundings_.push_back(preheader);
-    for (BasicBlock* block : loop.blocks()) {
-      for (Instruction& instruction : *block) {
-        if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
-        recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
-                             instruction.getOpcode(), instruction.getDebugLoc()});
-      }
-    }
+    for (BasicBlock* block : loop.blocks()) RecordAccesses(*block);
+  }
+
+  void Record(Function& function) {
+    function_ = &function;
+    for (BasicBlock& block : function) RecordAccesses(block);
   }
 
   // A hoisted access gets its line back. One that stands for accesses which now use a register gets
   // the line of the first of them.
   void Restore() {
+    if (function_ != nullptr) append_range(surroundings_, make_pointer_range(*function_));
+    function_ = nullptr;
     DenseMap<std::pair<Value*, unsigned>, DebugLoc> replaced;
     for (const Recorded& entry : recorded_) {
       if (auto* instruction = cast_or_null<Instruction>(entry.instruction)) {
@@ -134,7 +203,16 @@ class LineKeeper {
     DebugLoc location;
   };
 
+  void RecordAccesses(BasicBlock& block) {
+    for (Instruction& instruction : block) {
+      if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
+      recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
+                           instruction.getOpcode(), instruction.getDebugLoc()});
+    }
+  }
+
   std::vector<Recorded> recorded_;
+  Function* function_ = nullptr;           // If accesses may go anywhere in it.
   SmallVector<BasicBlock*> surroundings_;  // Where accesses go when they leave the loop.
 };
 
@@ -149,26 +227,23 @@ class Restraint {
       PinConditionalStores(loop);
       return;
     }
-    const bool fuses_stores = pass == "MemCpyOptPass" || pass == "AggressiveInstCombinePass";
-    const bool promotes_locals = pass == "SROAPass";
-    if (!fuses_stores && !promotes_locals && pass != "InstCombinePass") return;
-    auto& function = const_cast<Function&>(**any_cast<const Function*>(&unit));
-    if (!IsChecked(function)) return;
-    if (fuses_stores) {
-      for (Instruction& instruction : instructions(function)) {
-        if (MayBeShared(instruction)) Pin(instruction);
-      }
-      return;
+    if (any_cast<const Function*>(&unit) == nullptr) return;
+    Function& function = FunctionOf(unit);
+    if (pass == "SimplifyCFGPass" || pass == "MergedLoadStoreMotionPass") {
+      if (KeepsPlainShape(function)) AllowBranchMerging(function);
+    } else if (pass == "GVNPass") {
+      // Between two synchronizations, it repeats only what has been read already.
+      if (KeepsPlainShape(function) && !MaySynchronizeInLoop(function)) SwitchOn(kLoadsAhead);
+    } else if (IsChecked(function)) {
+      KeepAccesses(pass, function);
     }
-    if (LLVM_VERSION_MAJOR < 20) HideChosenPointers(function, promotes_locals);
-    if (promotes_locals) return;
-    HideMaskedPointers(function);
-    SeparateBranches(function);
   }
 
   void After() {
-    for (Value* store : pinned_) {
-      if (store != nullptr) cast<StoreInst>(store)->setVolatile(false);
+    for (const char* option : switched_on_) Switch(option, false);
+    switched_on_.clear();
+    for (Value* access : pinned_) {
+      if (access != nullptr) SetVolatile(*cast<Instruction>(access), false);
     }
     pinned_.clear();
     for (Value* value : temporaries_) {
@@ -182,12 +257,76 @@ class Restraint {
   }
 
  private:
-  // A volatile store is neither moved nor fused with its neighbours.
-  void Pin(Instruction& instruction) {
-    auto* store = dyn_cast<StoreInst>(&instruction);
-    if (store == nullptr || !store->isSimple()) return;
-    store->setVolatile(true);
-    pinned_.emplace_back(store);
+  void KeepAccesses(StringRef pass, Function& function) {
+    const auto pin_if = [&](auto predicate) {
+      for (Instruction& instruction : instructions(function)) {
+        if (predicate(instruction)) Pin(instruction);
+      }
+    };
+    const auto is_shared_store = [](const Instruction& instruction) {
+      return isa<StoreInst>(instruction) && MayBeShared(instruction);
+    };
+    if (pass == "MemCpyOptPass" || pass == "AggressiveInstCombinePass") {
+      // These fuse the stores of several lines.
+      pin_if([&](const Instruction& instruction) {
+        const auto* copy = dyn_cast<MemTransferInst>(&instruction);
+        return copy != nullptr ? MayCopyBack(*copy) : is_shared_store(instruction);
+      });
+    } else if (pass == "VectorCombinePass") {
+      // It narrows a vector's load and store to the lanes that matter.
+      pin_if(MayBeShared);
+    } else if (pass == "EarlyCSEPass") {
+      // It drops a store of what is there already, as do the next two. Another compiler keeps it.
+      pin_if(is_shared_store);
+      HideMaskedData(function);
+    } else if (pass == "DSEPass") {
+      pin_if([&](const Instruction& instruction) {
+        return is_shared_store(instruction) && isa<LoadInst>(instruction.getOperand(0)) &&
+               MayStoreBack(cast<StoreInst>(instruction));
+      });
+    } else if (pass == "InstCombinePass") {
+      pin_if([&](const Instruction& instruction) {
+        return is_shared_store(instruction) && MayStoreBack(cast<StoreInst>(instruction));
+      });
+      if (LLVM_VERSION_MAJOR < 20) HideChosenPointers(function, /*promotes_locals=*/false);
+      HideMaskedPointers(function);
+      HideMaskedData(function);
+      if (!KeepsPlainShape(function)) SeparateBranches(function);
+    } else if (pass == "SROAPass" && LLVM_VERSION_MAJOR < 20) {
+      HideChosenPointers(function, /*promotes_locals=*/true);
+    }
+  }
+
+  void SwitchOn(const char* option) {
+    Switch(option, true);
+    switched_on_.push_back(option);
+  }
+
+  // An access that stands for two keeps the line of one. A call is in stacks, and stays apart.
+  void AllowBranchMerging(Function& function) {
+    for (const char* option : kBranchMerging) SwitchOn(option);
+    lines_.Record(function);
+    for (Instruction& instruction : instructions(function)) {
+      auto* call = dyn_cast<CallBase>(&instruction);
+      if (call != nullptr && !isa<IntrinsicInst>(call) && call->mayReadFromMemory()) {
+        call->setCannotMerge();
+      }
+    }
+  }
+
+  static void SetVolatile(Instruction& access, bool is_volatile) {
+    if (auto* load = dyn_cast<LoadInst>(&access)) load->setVolatile(is_volatile);
+    if (auto* store = dyn_cast<StoreInst>(&access)) store->setVolatile(is_volatile);
+    if (auto* copy = dyn_cast<MemTransferInst>(&access)) {
+      copy->setVolatile(ConstantInt::getBool(access.getContext(), is_volatile));
+    }
+  }
+
+  // A volatile access is not moved, narrowed, dropped or fused with its neighbours.
+  void Pin(Instruction& access) {
+    if (access.isVolatile() || access.isAtomic()) return;
+    SetVolatile(access, true);
+    pinned_.emplace_back(&access);
   }
 
   // LICM loads a variable before a loop that only might store to it.
@@ -196,7 +335,9 @@ class Restraint {
       const bool ends_each_iteration =
           block == loop.getLoopLatch() && block == loop.getExitingBlock();
       if (block == loop.getHeader() || ends_each_iteration) continue;
-      for (Instruction& instruction : *block) Pin(instruction);
+      for (Instruction& instruction : *block) {
+        if (isa<StoreInst>(instruction)) Pin(instruction);
+      }
     }
   }
 
@@ -211,6 +352,19 @@ class Restraint {
       if (instruction.getOperand(0)->getType()->isPointerTy()) {
         instruction.setOperand(0, Hidden(instruction.getOperand(0), instruction));
       }
+    }
+  }
+
+  // A masked store cannot be volatile.
+  void HideMaskedData(Function& function) {
+    for (Instruction& instruction : instructions(function)) {
+      const IntrinsicForm store = FormOf(instruction);
+      if ((store.form != Form::kMasked && store.form != Form::kSignMasked) ||
+          store.kind != abi::Access::kWrite) {
+        continue;
+      }
+      Use& data = instruction.getOperandUse(store.form == Form::kMasked ? 0 : 2);
+      data = Hidden(data, instruction);
     }
   }
 
@@ -246,9 +400,9 @@ class Restraint {
   }
 
   // A copy of which LLVM knows nothing.
-  Value* Hidden(Value* pointer, Instruction& before) {
-    auto* type = FunctionType::get(pointer->getType(), {pointer->getType()}, false);
-    CallInst* copy = AddTemporary(InlineAsm::get(type, "", "=r,0", true), {pointer}, before);
+  Value* Hidden(Value* value, Instruction& before) {
+    auto* type = FunctionType::get(value->getType(), {value->getType()}, false);
+    CallInst* copy = AddTemporary(InlineAsm::get(type, "", "=r,0", true), {value}, before);
     copy->setDoesNotAccessMemory();
     return copy;
   }
@@ -271,6 +425,7 @@ class Restraint {
     return call;
   }
 
+  std::vector<const char*> switched_on_;
   std::vector<WeakVH> pinned_;
   std::vector<WeakVH> temporaries_;
   LineKeeper lines_;
@@ -279,11 +434,17 @@ class Restraint {
 }  // namespace
 
 void RestrainOptimizer(PassInstrumentationCallbacks& callbacks) {
-  for (const char* name : kSwitchedOff) SetOption(name, "false");
+  for (const char* option : kBranchMerging) Switch(option, false);
+  Switch(kLoadsAhead, false);
+  // This merges calls even with nomerge, once a reload has been folded into them.
+  SetOption("enable-tail-merge", "false");
   // The copy's load would get the line of its store.
   SetOption("disable-loop-idiom-memcpy", "true");
-  callbacks.registerShouldRunOptionalPassCallback(
-      [](StringRef pass, const Any&) { return !is_contained(kSkippedPasses, pass); });
+  callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, const Any& unit) {
+    if (pass == "MergedLoadStoreMotionPass") return KeepsPlainShape(FunctionOf(unit));
+    // It moves a callee's loads into its callers, even those that it might not have made.
+    return pass != "ArgumentPromotionPass";
+  });
   const auto restraint = std::make_shared<Restraint>();
   callbacks.registerBeforeNonSkippedPassCallback(
       [restraint](StringRef pass, const Any& unit) { restraint->Before(pass, unit); });

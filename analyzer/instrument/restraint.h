@@ -1,4 +1,5 @@
-// Stops LLVM, before the accesses are marked, from inventing loads and from losing lines.
+// Stops LLVM, before the accesses are marked, from inventing loads, from dropping or narrowing
+// accesses that another compiler would keep, and from losing lines.
 //
 // The sanitize_thread attribute does most of that. The transformations that ignore it are switched
 // off, or are shown a slightly different function for the length of one pass.

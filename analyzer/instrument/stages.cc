@@ -30,9 +30,11 @@ namespace {
 // A function that gets no instrumentation at all, such as one that runs before the runtime can.
 constexpr StringLiteral kEarlyAttribute = "racegate-early";
 
+constexpr StringLiteral kStagesMetadata = "racegate.stages";
+
 // Moves the module on from the stage that `done` stages lead to, if that is where it is.
 bool Advance(Module& module, unsigned done) {
-  NamedMDNode* stages = module.getOrInsertNamedMetadata("racegate.stages");
+  NamedMDNode* stages = module.getOrInsertNamedMetadata(kStagesMetadata);
   if (stages->getNumOperands() != done) return false;
   stages->addOperand(MDNode::get(module.getContext(), {}));
   return true;
@@ -284,6 +286,11 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   }
   for (Function* function : functions) ForgetInferences(*function);
   WrapLibraryCalls(module);
+}
+
+bool IsFinished(const Module& module) {
+  const NamedMDNode* stages = module.getNamedMetadata(kStagesMetadata);
+  return stages == nullptr || stages->getNumOperands() > 2;
 }
 
 void LowerModule(Module& module) {

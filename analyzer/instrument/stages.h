@@ -19,6 +19,9 @@ void MarkModule(llvm::Module& module, llvm::FunctionAnalysisManager& analyses, b
 // After all optimization: emits the shadow stack, the probes and the module's constructor.
 void LowerModule(llvm::Module& module);
 
+// Whether no stage is still to come, as in a linker.
+bool IsFinished(const llvm::Module& module);
+
 }  // namespace racegate::instrument
 
 #endif  // RACEGATE_ANALYZER_INSTRUMENT_STAGES_H_

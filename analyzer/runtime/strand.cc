@@ -64,6 +64,15 @@ Strand& MakeStrandFor(Carrier& carrier) {
   return *carrier.strand;
 }
 
+abi::Frame* GrowStack(Caller caller) {
+  const Scope thread;
+  if (!thread) return GrowOutsideRuntime();
+  MarkChecked(CoverageOf(caller));
+  abi::Frame& top = *StrandOf(*thread->carrier).top;
+  if (top.callee != nullptr) return top.callee;
+  return AddCallee(top, base::Allocate(sizeof top));
+}
+
 Strand* SwapStrand(Strand* strand) {
   __racegate_strand = strand != nullptr ? strand : reinterpret_cast<abi::Strand*>(&no_strand);
   // It may have slots in use, on which a probe can hit with no call.
@@ -95,11 +104,5 @@ __thread racegate::abi::Strand* __racegate_strand =
     reinterpret_cast<racegate::abi::Strand*>(&racegate::runtime::no_strand);
 
 racegate::abi::Frame* __racegate_grow_stack() {
-  namespace runtime = racegate::runtime;
-  const runtime::Scope thread;
-  if (!thread) return runtime::GrowOutsideRuntime();
-  runtime::MarkChecked(runtime::CoverageOf(RACEGATE_CALLER()));
-  racegate::abi::Frame& top = *runtime::StrandOf(*thread->carrier).top;
-  if (top.callee != nullptr) return top.callee;
-  return runtime::AddCallee(top, racegate::base::Allocate(sizeof top));
+  return racegate::runtime::GrowStack(RACEGATE_CALLER());
 }

@@ -13,6 +13,7 @@
 #include "analyzer/engine/epoch.h"
 #include "analyzer/engine/race_check.h"
 #include "analyzer/engine/region.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/page_bitmaps.h"
 
@@ -62,6 +63,9 @@ struct Strand : abi::Strand {
   uint64_t recent_ranges[kRecentRanges];  // See IsRepeat.
   Block blocks[abi::kSlots];
 };
+
+// __racegate_grow_stack, for the code at `caller`. It enters the runtime itself.
+abi::Frame* GrowStack(Caller caller);
 
 // These are for use inside a Scope, on the carrier's own thread.
 

@@ -51,3 +51,54 @@ filegroup(
         ],
     ),
 ]]
+
+[sh_test(
+    name = "rounding_%s_test" % version,
+    srcs = ["rounding_test.py"],
+    args = [version] + arguments,
+    data = [
+        ":inputs",
+        "//analyzer/instrument:racegate_pass_%s.so" % version,
+    ],
+) for version, arguments in [
+    (
+        "19",
+        [
+            "100",
+            "66",
+            "'aarch64 -O2'",
+            "'aarch64 -O2 -ffp-contract=fast'",
+            "'aarch64 -O3 -ffast-math'",
+            "'aarch64 -O2 -ffp-contract=fast -march=armv8.2-a+sve'",
+            "'x86_64 -O0 -mavx2 -mfma -ffp-contract=fast'",
+            "'x86_64 -O2 -mavx2 -mfma -ffp-contract=fast'",
+            "'x86_64 -O2 -ffast-math'",
+        ],
+    ),
+    (
+        "22",
+        [
+            "1000",
+            "66",
+            "'aarch64 -O3 -ffp-contract=fast'",
+            "'aarch64 -O2 -ffast-math'",
+            "'x86_64 -Os -mavx2 -mfma -ffp-contract=fast'",
+            "'x86_64 -O3 -mavx2 -mfma -ffast-math'",
+        ],
+    ),
+]]
+
+sh_test(
+    name = "inspectors_test",
+    srcs = ["differential_test.py"],
+    args = [
+        "19",
+        "2000",
+        "120",
+        "'-O2 -ffast-math'",
+    ],
+    data = [
+        ":inputs",
+        "//analyzer/instrument:racegate_pass_19.so",
+    ],
+)

@@ -2,7 +2,8 @@
 """Optimized announcements stand for the same bytes as one announcement for each access.
 
 Usage: differential_test.py LLVM_VERSION FIRST_SEED COUNT FLAGS...
-Each of FLAGS is the compiler's flags for one comparison.
+Each of FLAGS is the compiler's flags for one comparison. With -ffast-math, which must then be in all
+of them, the loops have floating-point sums, and so get inspectors.
 """
 
 import collections
@@ -47,7 +48,7 @@ def differences(optimized, reference):
                 yield interval, line, f"{kind}: {len(extra)} bytes too many, {len(lost)} lost"
 
 
-def inventions(optimized, unoptimized):
+def inventions(optimized, unoptimized, merges_branches):
     """LLVM may drop accesses, but what is announced must be something that the source does."""
     for interval, ours in sorted(optimized.items()):
         theirs = unoptimized[interval]
@@ -56,7 +57,7 @@ def inventions(optimized, unoptimized):
         for (line, kind), run in sorted(ours.items()):
             if extra := run - (written if kind == "w" else touched):
                 yield interval, line, f"{kind}: {len(extra)} bytes that the source leaves alone"
-            elif run and not (theirs[line, kind] or theirs[line, "w"]):
+            elif run and not (merges_branches or theirs[line, kind] or theirs[line, "w"]):
                 yield interval, line, f"{kind}: this line does not run"
 
 
@@ -64,7 +65,8 @@ def main():
     version, first, count, *variants = sys.argv[1:]
     start = int(os.environ.get("FIRST_SEED", first))
     seeds = range(start, start + int(count))
-    text = loop_programs.source(seeds)
+    floats = "-ffast-math" in variants[0]
+    text = loop_programs.source(seeds, floats)
     source = SCRATCH / "programs.cc"
     source.write_text(text)
     unoptimized, _ = announced(version, source, ["-O0"])
@@ -75,7 +77,7 @@ def main():
         reference, reference_reports = announced(version, source, flags.split() + EVERY_ACCESS)
         print(f"{flags}: {reports} reports stand for {reference_reports}")
         assert 0 != reports != reference_reports, "the two builds do not differ"
-        problems = [*differences(optimized, reference), *inventions(optimized, unoptimized)]
+        problems = [*differences(optimized, reference), *inventions(optimized, unoptimized, floats)]
         by_line = {(interval[0], line): (interval, what) for interval, line, what in problems}
         for (program, line), (interval, what) in list(by_line.items())[:20]:
             print(f"seed {seeds[int(program)]}, input {interval[1]}, line {line}: {what}")

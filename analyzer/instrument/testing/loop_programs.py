@@ -40,7 +40,8 @@ _LOOPS = [
 
 
 class _Generator:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, floats: bool) -> None:
+        self._floats = floats
         self._random = random.Random(seed)
         self._variables: list[str] = []
         # Disturbed loops get no summary, so most programs should have none.
@@ -108,6 +109,21 @@ class _Generator:
             f"if (fields->count > 4) bytes[{index}] = sum;",
         )
 
+    def _steered(self) -> list[str]:
+        """An access that depends on data, which the loop may change."""
+        source, target = (self._pick("bytes", "halves", "words") for _ in range(2))
+        i = self._variable()
+        indices = [f"long({i})", f"long({i})", f"long({i}) + 1", f"long({i}) + s", self._index()]
+        return [
+            f"{{ const int key = {source}[{self._pick(*indices)}] & 7;",
+            self._pick(
+                f"sum += {target}[key];",
+                f"{target}[key] = sum++;",
+                f"if (key > 2) {target}[{self._pick(*indices)}] = sum++;",
+            ),
+            self._pick("}", f"{source}[{self._pick(*indices)}] = sum += key + 3; }}"),
+        ]
+
     def _record(self) -> list[str]:
         """Lines at fixed distances from one pointer, which often comes back to the same place."""
         array = self._pick("bytes", "halves", "words", "longs")
@@ -136,6 +152,9 @@ class _Generator:
         head = self._pick(*_LOOPS).format(i=name, b=bound)
         self._variables.append(name)
         body = self._block()
+        if self._floats:
+            steered = self._steered()
+            body = [*self._random.choice([body, steered, body + steered]), "level += sum * 0.3f;"]
         self._variables.pop()
         return [head + " {", *body, "}"]
 
@@ -164,15 +183,17 @@ class _Generator:
             "uint16_t* cursor = halves;",
             "Fields* fields = &object;",
             "uint8_t* wrapping = fields->wrapping;",
+            "float level = 0;",
             *self._loop(),
-            "return sum;",
+            "return sum + (level > 9);",
         ]
 
 
-def source(seeds: range) -> str:
-    """Returns a C++ file with one program for each seed."""
+def source(seeds: range, floats: bool) -> str:
+    """Returns a C++ file with one program for each seed. With `floats`, each loop also rounds."""
     lines = [_PROLOGUE]
     for seed in seeds:
-        lines += [f"static uint64_t Seed{seed}({_PARAMETERS}) {{", *_Generator(seed).body(), "}"]
+        body = _Generator(seed, floats).body()
+        lines += [f"static uint64_t Seed{seed}({_PARAMETERS}) {{", *body, "}"]
     names = "".join(f"Seed{seed}, " for seed in seeds)
     return "\n".join([*lines, f"Program* const kPrograms[] = {{{names}nullptr}};\n"])

@@ -38,6 +38,32 @@ class ProgramsTest(unittest.TestCase):
             self.check_forms(HOST, "forms_x86.cc", ["-mavx2"])
             self.check_forms(HOST, "forms_x86.cc", ["-mavx512vl", "-mavx512vbmi2"])
 
+    def test_narrowing(self):
+        variants = [("aarch64", "-O2"), ("aarch64", "-Os"), ("aarch64", "-O3 -march=armv8-a+sve")]
+        if HOST == "x86_64":
+            variants += [(HOST, "-O0"), (HOST, "-O1")]
+        if toolchain.has_avx2():
+            variants += [(HOST, "-O3 -mavx2 -ffast-math")]
+        for cpu, flags in variants:
+            with self.subTest(cpu=cpu, flags=flags):
+                arguments = [*flags.split(), TESTING / "narrowing.cc"]
+                toolchain.run(cpu, toolchain.build(VERSION, cpu, arguments))
+
+    def test_frame_sizes(self):
+        for cpu in {HOST, "aarch64"}:
+            for level, most_growth in [("-O0", 32), ("-O1", 64), ("-O2", 64)]:
+                arguments = [level, TESTING / "frame_sizes.cc"]
+                plain = toolchain.frame_sizes([*toolchain.clang(VERSION, cpu), *arguments])
+                ours = toolchain.frame_sizes(
+                    [*toolchain.instrumenting_clang(VERSION, cpu), *arguments]
+                )
+                self.assertEqual(len(plain), 3)
+                if level != "-O0":
+                    del plain["AccessesOften"]  # Inline probes share values, which may be spilled.
+                for function, size in plain.items():
+                    with self.subTest(cpu=cpu, level=level, function=function):
+                        self.assertLessEqual(ours[function], size + most_growth)
+
     def test_traces(self):
         host = ["-O0", "-O1", "-O3", "-Os", "-O2 -flto", "-O2 -flto=thin"]
         for cpu, flags in [

@@ -1,10 +1,12 @@
 #include "analyzer/instrument/testing/recorder.h"
 
+#include <bit>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <utility>
 
 #include "analyzer/abi/abi.h"
 
@@ -186,6 +188,40 @@ Frame* __racegate_grow_stack() {
   frame->strand = &strand;
   return strand.top->callee = frame;
 }
+
+uintptr_t __racegate_enter(uintptr_t return_address) {
+  Frame* top = __racegate_strand->top;
+  if (std::exchange(strand.recursing, 0) != 0) {
+    return reinterpret_cast<uintptr_t>(top) + kSharedFrame;
+  }
+  Frame* frame = top->callee != nullptr ? top->callee : __racegate_grow_stack();
+  frame->return_address = return_address;
+  frame->hash = StackHash(top->hash, return_address);
+  strand.top = frame;
+  return reinterpret_cast<uintptr_t>(frame);
+}
+
+void __racegate_leave(uintptr_t activation) {
+  auto* frame = std::bit_cast<Frame*>(activation & ~kSharedFrame);
+  strand.top = (activation & kSharedFrame) != 0 ? frame : frame->caller;
+}
+
+void __racegate_probe(uintptr_t address, uint32_t shape) {
+  Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, shape >> 8, shape & 1);
+}
+
+#define PROBES(size)                                                                        \
+  void __racegate_read##size(uintptr_t address) {                                           \
+    Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, size, false); \
+  }                                                                                         \
+  void __racegate_write##size(uintptr_t address) {                                          \
+    Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, size, true);  \
+  }
+PROBES(1)
+PROBES(2)
+PROBES(4)
+PROBES(8)
+PROBES(16)
 
 void __racegate_range(uintptr_t address, uint64_t size, Access access) {
   Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, size,

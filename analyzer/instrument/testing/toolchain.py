@@ -57,6 +57,18 @@ def build(version: str, cpu: str, arguments: list[str]) -> str:
     return path
 
 
+def frame_sizes(command: list[str]) -> dict[str, int]:
+    """Runs the compiler, and returns the bytes of stack that each function takes."""
+    path = _new_path()
+    subprocess.run([*command, "-fstack-usage", "-c", "-o", path + ".o"], check=True)
+    rows = [line.split("\t") for line in Path(path + ".su").read_text().splitlines()]
+    return {place.split(":")[-1]: int(size) for place, size, _ in rows}
+
+
+def has_avx2() -> bool:
+    return "avx2" in Path("/proc/cpuinfo").read_text().split()
+
+
 def run(cpu: str, program: str, sve_bytes: int = 0) -> str:
     """Returns what the program prints. It must succeed."""
     command = [program]

@@ -21,6 +21,20 @@ SCENARIO(ld3, "race") {
              [] { WriteAtOrAfter(&bytes[47]); });
 }
 
+SCENARIO(one_lane_used, "race") {
+  RunThreads([] { Use(vgetq_lane_u32(vld1q_u32(Opaque(words)), 0)); },  // RACE
+             [] { Opaque(words)[racy ? 3 : 4] = 1; });                  // RACE
+}
+
+SCENARIO(one_lane_changed, "race") {
+  RunThreads(
+      [] {
+        uint32_t* tail = Opaque(words);
+        vst1q_u32(tail, vsetq_lane_u32(7, vld1q_u32(tail), 0));  // RACE
+      },
+      [] { Use(Opaque(words)[racy ? 3 : 4]); });  // RACE
+}
+
 SCENARIO(st4_lane, "race") {
   const uint32x4x4_t zeros = {};
   RunThreads([&] { vst4q_lane_u32(Opaque(words), zeros, 2); },  // RACE
