@@ -22,7 +22,8 @@ class EvidenceReader {
   Occurrence Read(Type type, const Fields& record) {
     Occurrence occurrence;
     if (type == Type::kRace) occurrence.race = ReadRace(record);
-    if (type == Type::kMisuse) occurrence.misuse = record.Choice(Tag::kMisuse, Misuse::kBadRange);
+    if (type == Type::kMisuse)
+      occurrence.misuse = record.Choice(Tag::kMisuse, Misuse::kRegionNeverEnded);
     if (type == Type::kLockCycle) occurrence.excuse = record.Choice(Tag::kExcuse, Excuse::kOrdered);
     if (const auto lock = record.Nested(Tag::kLock)) occurrence.lock = ReadLock(*lock);
     for (const Fields& edge : record.AllNested(Tag::kEdge)) {
@@ -82,7 +83,9 @@ class EvidenceReader {
   Object ReadObject(const Fields& parent, uint64_t address, std::string* key = nullptr) {
     Object object;
     if (const std::optional<Fields> fields = parent.Nested(Tag::kObject)) {
-      object.kind = fields->Choice(Tag::kObjectKind, ObjectKind::kMapping);
+      object.kind = fields->Choice(Tag::kObjectKind, ObjectKind::kDescriptor);
+      if (object.kind == ObjectKind::kDescriptor)
+        object.name = "descriptor " + std::to_string(fields->Number(Tag::kId));
       object.address = fields->Number(Tag::kAddress) & kAddressMask;
       object.size = fields->Number(Tag::kSize);
       object.allocated = ReadStack(*fields);
@@ -156,6 +159,9 @@ class EvidenceReader {
     race.earlier = ReadAccess(accesses[0]);
     race.overlap = ReadRanges(fields, Tag::kOverlap);
     race.object = ReadObject(fields, race.overlap.empty() ? 0 : race.overlap[0].address);
+    // Its bytes are the runtime's own.
+    if (race.object.kind == ObjectKind::kDescriptor)
+      race.overlap = race.earlier.footprint = race.later.footprint = {};
     race.relation = fields.Choice(Tag::kRelation, Relation::kAnnotationUnchecked);
     return race;
   }

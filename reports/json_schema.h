@@ -31,7 +31,7 @@ constexpr auto Names(Relation /*unused*/) {
   return std::array{"unordered", "ordered-by-schedule", "annotation-only", "annotation-unchecked"};
 }
 constexpr auto Names(ObjectKind /*unused*/) {
-  return std::array{"unknown", "global", "heap", "stack", "thread-local", "mapping"};
+  return std::array{"unknown", "global", "heap", "stack", "thread-local", "mapping", "descriptor"};
 }
 constexpr auto Names(Excuse /*unused*/) {
   return std::array{"none", "one-thread", "cannot-block", "gate-lock", "ordered"};
@@ -43,7 +43,10 @@ constexpr auto Names(Misuse /*unused*/) {
                     "held-at-thread-end",
                     "prepare-open-at-thread-end",
                     "use-after-destroy",
-                    "bad-range"};
+                    "bad-range",
+                    "initialized-while-held",
+                    "release-in-wrong-mode",
+                    "region-never-ended"};
 }
 constexpr const auto& Names(Kind /*unused*/) { return kKindNames; }
 constexpr const auto& Names(Status /*unused*/) { return kStatusNames; }

@@ -130,6 +130,8 @@ std::string ObjectName(const Object& object) {
     case ObjectKind::kThreadLocal:
       return "the thread-local storage of " +
              (object.owner ? ThreadName(*object.owner) : "a thread");
+    case ObjectKind::kDescriptor:
+      return object.name;
     case ObjectKind::kUnknown:
       break;
   }

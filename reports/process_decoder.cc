@@ -140,7 +140,8 @@ void ProcessDecoder::Decode(Type type, const Fields& record, News& news) {
         finding.count = std::max(finding.count, record.Number(Tag::kCount));
         std::vector<Range> overlap = ReadRanges(record, Tag::kOverlap);
         std::optional<Race>& known = finding.occurrences[0].race;
-        if (known && !overlap.empty()) known->overlap = std::move(overlap);
+        if (known && !known->overlap.empty() && !overlap.empty())
+          known->overlap = std::move(overlap);
       }
       return;
     case Type::kNotifiedSite:

@@ -21,7 +21,7 @@ struct MisuseWords {
 };
 
 // In the order of Misuse.
-constexpr std::array<MisuseWords, 7> kMisuseWords = {{
+constexpr std::array<MisuseWords, 10> kMisuseWords = {{
     {"is released by a thread that does not hold it",
      "Send `acquired` on every path that takes the lock, and `releasing` once, from the same "
      "thread. If one thread signals another with this object, do not declare it a mutex.",
@@ -46,6 +46,17 @@ constexpr std::array<MisuseWords, 7> kMisuseWords = {{
      "Destroy it after its last use, or initialize it again first."},
     {"", "Pass the address and the size in bytes of memory that the code really accesses.",
      "Pass the address and the size in bytes of memory that the code really accesses."},
+    {"is initialized again while it is held",
+     "Announce its creation once, before any thread can take it.",
+     "Initialize it once, before any thread can take it, and do not assign to or clear the memory "
+     "that holds it."},
+    {"is released in another mode than it was taken in",
+     "Pass the same reader or writer flag to the release as to the acquire.",
+     "Pair `lock` with `unlock`, and `lock_shared` with `unlock_shared`."},
+    {"",
+     "End the region on every path out, early returns and exceptions included; a scoped guard does "
+     "that. Until then it hides whatever its thread does.",
+     ""},
 }};
 
 // In the order of Excuse.
@@ -61,6 +72,12 @@ constexpr std::array kExcuseWords = {
 // In the order of AccessKind.
 constexpr std::array kAccessWords = {"read",         "write", "atomic read",
                                      "atomic write", "free",  "allocation"};
+
+std::string AccessWord(const Object& object, AccessKind kind) {
+  if (object.kind != ObjectKind::kDescriptor) return kAccessWords[static_cast<size_t>(kind)];
+  if (kind == AccessKind::kRead) return "use";
+  return kind == AccessKind::kFree ? "close" : "reopening";
+}
 
 std::string HeldLock(const Lock& lock) {
   return LockName(lock) + (lock.shared ? " (for reading)" : "");
@@ -160,8 +177,7 @@ class Explainer {
     }
   }
 
-  void AddAccess(const std::string& prefix, const Access& access, const std::string& test) {
-    std::string heading = prefix + kAccessWords[static_cast<size_t>(access.kind)];
+  void AddAccess(std::string heading, const Access& access, const std::string& test) {
     if (access.size != 0) {
       heading += " of " + Counted(access.size, "byte");
     } else if (!access.footprint.empty()) {
@@ -187,8 +203,9 @@ class Explainer {
     AddBackground(race.object.kind == ObjectKind::kMapping ? "the memory was mapped"
                                                            : "the block was allocated",
                   race.object.allocated);
-    AddAccess("", race.later, occurrence.test);
-    AddAccess("earlier ", race.earlier, occurrence.test);
+    AddAccess(AccessWord(race.object, race.later.kind), race.later, occurrence.test);
+    AddAccess("earlier " + AccessWord(race.object, race.earlier.kind), race.earlier,
+              occurrence.test);
     const std::string annotated = occurrence.lock ? LockName(*occurrence.lock) : "an object";
     switch (race.relation) {
       case Relation::kUnordered:
@@ -278,6 +295,7 @@ std::string Title(const Finding& finding) {
   if (occurrence.misuse == Misuse::kBadRange) {
     return "a memory notification has a null or wrapping range";
   }
+  if (occurrence.misuse == Misuse::kRegionNeverEnded) return "an ignore region is never ended";
   if (occurrence.misuse) {
     const bool named = occurrence.lock && !occurrence.lock->name.empty();
     return (named ? LockName(*occurrence.lock) : "a lock") + " " +

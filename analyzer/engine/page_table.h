@@ -80,9 +80,14 @@ class PageTable {
       page.listed = true;
       // Relaxed: a sweep that must see this page is ordered after it by the program's own edges.
       leaf->listed[index / 64].fetch_or(uint64_t{1} << index % 64, std::memory_order_relaxed);
+      if (const FirstUse prepare = first_use_.load()) prepare(page, address - OffsetOf(address));
     }
     return page;
   }
+
+  // From now on, it is called with each page that is locked for the first time, and its address.
+  using FirstUse = void (*)(Page& page, uintptr_t address);
+  void OnFirstUse(FirstUse prepare) { first_use_ = prepare; }
 
   // Calls visit(page, page's address, begin offset, end offset), under the page's lock, for each
   // page of [begin, end) that was ever used.
@@ -146,6 +151,7 @@ class PageTable {
 
   std::atomic<Branch*> branches_[size_t{1} << (kAddressBits - kBranchShift)] = {};
   std::atomic<bool> used_{false};
+  std::atomic<FirstUse> first_use_{nullptr};
   base::SpinLock growth_lock_;
   Leaf* spare_leaves_ = nullptr;
   uint32_t spare_leaf_count_ = 0;

@@ -40,8 +40,9 @@ concept Judge = requires(T judge, const Stamp& earlier, const Stamp& later, Page
   judge.Race(earlier, later, uintptr_t{}, uint64_t{});
   // Packing into cells drops each record that another of its epoch covers, and asks nobody.
   { T::kMayUseCells } -> std::convertible_to<bool>;
-  // A plain write covers these offsets, and a watched resident may be there.
-  judge.Overwritten(page, uint32_t{}, uint32_t{});
+  // A plain write covers these offsets of the page at this address, and a watched resident may be
+  // there.
+  judge.Overwritten(later.site, page, uintptr_t{}, uint32_t{}, uint32_t{});
 };
 
 // One access in one page, whose lock the caller holds.
@@ -220,7 +221,8 @@ class PageCheck {
     if (KindOf(stamp_.site) != AccessKind::kWrite || !page_.Watches(line, mask)) [[likely]]
       return;
     ForEachBitRun(mask, [&](uint32_t begin, uint32_t end) {
-      judge_.Overwritten(page_, line * kLineBytes + begin, line * kLineBytes + end);
+      judge_.Overwritten(stamp_.site, page_, address_, line * kLineBytes + begin,
+                         line * kLineBytes + end);
     });
   }
 

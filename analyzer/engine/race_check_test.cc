@@ -46,7 +46,7 @@ struct CollectingJudge {
   void Race(const Stamp& earlier, const Stamp& later, uintptr_t begin, uint64_t size) const {
     for (uint64_t i = 0; i < size; ++i) found.insert(MakePair(begin + i, earlier.site, later.site));
   }
-  static void Overwritten(Page&, uint32_t, uint32_t) {}
+  static void Overwritten(Site, Page&, uintptr_t, uint32_t, uint32_t) {}
 
   const Timeline& timeline;
   std::set<RacingPair>& found;

@@ -69,7 +69,7 @@ enum class Type : uint8_t {
   kLockEdge = 8,
   // kState*, each waiting for the next. The process then ends.
   kDeadlock = 9,
-  // kMisuse, kLock, kEvent* (the offending call first).
+  // kMisuse, kLock (but for a region), kEvent* (the offending call first).
   kMisuse = 10,
   // An access that could not be described ran. kStack, kText, kTest.
   kUnseen = 11,
@@ -154,7 +154,8 @@ enum class Tag : uint8_t {
   kOverlap = 59,    // The bytes in common.
   kFootprint = 60,  // What the access's statement touched nearby between two synchronizations.
   // kObjectKind, kAddress, kSize, kStack (its allocation), kThread (a stack's owner), kBuffer,
-  // kWorkerScratch. A global has only its kind: symbolize the overlap's address.
+  // kWorkerScratch. A global has only its kind: symbolize the overlap's address. A descriptor has
+  // its number as kId.
   kObject = 61,
   // As the user described it. kName, kAddress, kSize (of an element), kShape, kStrides.
   kBuffer = 62,
@@ -181,7 +182,15 @@ enum class Relation : uint8_t {
   kAnnotationUnchecked,  // A note: only an annotation orders them, and the hand-over was not seen.
 };
 
-enum class ObjectKind : uint8_t { kUnknown, kGlobal, kHeap, kStack, kThreadLocal, kMapping };
+enum class ObjectKind : uint8_t {
+  kUnknown,
+  kGlobal,
+  kHeap,
+  kStack,
+  kThreadLocal,
+  kMapping,
+  kDescriptor
+};
 
 // Why a lock cycle cannot deadlock.
 enum class Excuse : uint8_t { kNone, kOneThread, kCannotBlock, kGateLock, kOrdered };
@@ -194,6 +203,9 @@ enum class Misuse : uint8_t {
   kPrepareOpenAtThreadEnd,
   kUseAfterDestroy,
   kBadRange,
+  kInitializedWhileHeld,
+  kReleaseInWrongMode,
+  kRegionNeverEnded,
 };
 
 enum class Ending : uint8_t { kExit, kExec, kSignal, kDeadlock, kStopped };

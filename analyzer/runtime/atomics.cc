@@ -70,7 +70,7 @@ struct Redating {
   }
   static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
   static void Race(const engine::Stamp&, const engine::Stamp&, uintptr_t, uint64_t) {}
-  static void Overwritten(Page&, uint32_t, uint32_t) {}
+  static void Overwritten(engine::Site, Page&, uintptr_t, uint32_t, uint32_t) {}
 
   engine::Epoch write;
 };

@@ -6,6 +6,7 @@
 #include "analyzer/runtime/race_report.h"
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/reuse.h"
+#include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
 
@@ -67,11 +68,16 @@ __attribute__((always_inline)) void CheckUnderLock(Thread& thread, engine::Page&
                   engine::Region{address, shape.size});
 }
 
+void ReportFindings(Thread& thread) {
+  ReportHits(thread);
+  ReportEndedLocks(thread);
+}
+
 void CheckPending(Thread& thread, Drain how) {
   if (Strand* strand = thread.carrier->strand) DrainPending(thread, *strand, how);
   const Quarantine& quarantine = thread.GetWorkspace().quarantine;
   if (quarantine.checked < quarantine.size) CheckQuarantine(thread);
-  if (!thread.hits.empty()) ReportHits(thread);
+  if (thread.HasFindings()) ReportFindings(thread);
   thread.has_pending = how != Drain::kEmpty;
 }
 

@@ -47,8 +47,9 @@ class HappensBefore {
   static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
   void Race(const engine::Stamp& earlier, const engine::Stamp& later, uintptr_t begin,
             uint64_t size);
-  void Overwritten(engine::Page& page, uint32_t begin, uint32_t end) {
-    EndOverwrittenObjects(thread_, page, begin, end);
+  void Overwritten(engine::Site site, engine::Page& page, uintptr_t address, uint32_t begin,
+                   uint32_t end) {
+    EndOverwrittenObjects(thread_, site, page, address, begin, end);
   }
 
  private:
@@ -78,6 +79,9 @@ void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
 // acquires may free the bytes at once, so it cannot wait. They are cut off at the page's end.
 void CheckUnderLock(Thread& thread, engine::Page& page, engine::Stamp stamp, uintptr_t address,
                     uint32_t size);
+
+// Reports what the checks so far have found. No page may be locked.
+void ReportFindings(Thread& thread);
 
 // Checks what is pending, and reports the hits. No page may be locked.
 void CheckPending(Thread& thread, Drain how);

@@ -2,6 +2,7 @@
 
 #include "analyzer/engine/page_table.h"
 #include "analyzer/runtime/declarations.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/situation.h"
@@ -51,6 +52,10 @@ DescribedObject DescribeObject(uintptr_t address) {
     fields.Stack(block->stack);
     object.begin = block->address;
     object.end = block->address + block->size;
+  } else if (const std::optional<int> descriptor = DescriptorAt(address)) {
+    fields.Number(Tag::kObjectKind, ObjectKind::kDescriptor);
+    fields.Number(Tag::kId, *descriptor);
+    object.begin = object.end = address;
   }
   if (const std::optional<Buffer> buffer = FindBuffer(address)) {
     Fields described;

@@ -12,6 +12,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/describe.h"
+#include "analyzer/runtime/ignore_regions.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/race_report.h"
@@ -112,6 +113,7 @@ void Finish(Ending ending, int status) {
     const base::Vector<Carrier*> carriers = StopWorld();
     CheckAllPending(carriers);
     FinishLockOrder(carriers);
+    if (ending == Ending::kExit) CheckRegionsAtExit(carriers);
     WriteRepeats();
     WriteKernelTotals();
     WriteEnd(carriers, ending, status);

@@ -4,6 +4,7 @@
 
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/ignore_regions.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/thread_life.h"
 
@@ -21,8 +22,9 @@ Thread* CreateFiber(Caller caller) {
 
 void DestroyFiber(Thread* fiber) {
   const Scope thread;
-  if (thread && fiber != nullptr && fiber != &*thread && fiber != this_carrier.own_thread)
-    RetireThread(*fiber);
+  if (!thread || fiber == nullptr || fiber == &*thread || fiber == this_carrier.own_thread) return;
+  CheckRegionsAtThreadEnd(*fiber);
+  RetireThread(*fiber);
 }
 
 void SwitchToFiber(Thread* fiber, bool ordered) {

@@ -10,8 +10,8 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/places.h"
-#include "analyzer/runtime/race_report.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/reservations.h"
 #include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
@@ -109,7 +109,7 @@ void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
     const auto write = [&](Page& page, uintptr_t address, uint32_t low, uint32_t high) {
       engine::PageCheck(page, address, stamp, judge, engine::History::kDrop)
           .CheckShape(Shape::Run(low, high));
-      if (one_page && thread.hits.empty()) end_residents(page, address, low, high);
+      if (one_page && !thread.HasFindings()) end_residents(page, address, low, high);
     };
     if (size <= kLargestDense) {
       if (IsInWindow(thread)) CheckInWindow(thread, stamp, engine::Region{begin, size});
@@ -117,9 +117,9 @@ void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
     } else {
       shadow.Sweep(begin, begin + size, write);
     }
-    if (one_page && thread.hits.empty()) return ForgetDeclarations(begin, begin + size);
+    if (one_page && !thread.HasFindings()) return ForgetDeclarations(begin, begin + size);
   }
-  if (!thread.hits.empty()) ReportHits(thread);
+  if (thread.HasFindings()) ReportFindings(thread);
   shadow.Sweep(begin, begin + size, end_residents);
   ForgetDeclarations(begin, begin + size);
 }
@@ -221,11 +221,14 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
        largest < size && !largest_block.compare_exchange_weak(largest, size);) {
   }
   const Site site = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
-  if (usable > kLargestDense || origin == Origin::kMapping ||
-      !TakeFreeingMark(*thread.carrier, caller, abi::kAllocating) ||
-      IsIgnoring(thread, abi::Access::kWrite)) {
+  const bool as_write =
+      (origin == Origin::kMapping ? IsInstrumented(caller)
+                                  : TakeFreeingMark(*thread.carrier, caller, abi::kAllocating)) &&
+      !IsIgnoring(thread, abi::Access::kWrite);
+  if (usable > kLargestDense || origin == Origin::kMapping || !as_write) {
     if (!SettleOrDecline(thread, address, usable, may_decline)) return false;
     ForgetBytes(thread, address, address + usable);
+    if (as_write) Reserve(address, address + usable, StampFor(thread, site));
     ForEachPage(address, 1, [&](Page& page, auto...) {
       AttachBlock(thread, page, address, size, site, origin);
     });
@@ -258,6 +261,7 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
 
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end) {
   if (!IsCheckable(begin, end - begin)) return;
+  EndReservations(begin, end);
   shadow.Sweep(begin, end, [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
     EndResidents(thread, page, low, high);
     page.Erase(low, high);

@@ -8,6 +8,7 @@
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/windows.h"
 
 namespace racegate::runtime {
@@ -47,11 +48,24 @@ void ReleaseLock(Thread& thread, SyncObject& object, bool shared) {
   thread.timeline.Release(shared ? object.GetExtras().shared_releases : object.clock);
 }
 
+// Taking a lock races with its making. Whoever follows the first to take it follows that too.
+__attribute__((noinline)) void CheckAgainstMaking(Thread& thread, const LockedObject& locked,
+                                                  const Acquisition& acquisition) {
+  SyncObject& object = locked.Get();
+  if (object.first_taken == engine::Epoch{}) object.first_taken = thread.timeline.Now();
+  const engine::Site site = SiteOfSyncCall(thread, acquisition.caller, acquisition.lock,
+                                           records::AccessKind::kAtomicRead);
+  if (site == engine::Site{}) return;
+  CheckUnderLock(thread, locked.GetPage(), StampFor(thread, site),
+                 acquisition.lock.address % engine::kAddressLimit, 1);
+}
+
 void LockedAt(Caller caller, SyncRef lock, Mode mode, Wait wait, bool may_outlive_holder) {
   const SyncScope thread;
   if (!thread) return;
   TakeLock(*thread, {.lock = lock,
                      .stack = StackAt(*thread->carrier, caller),
+                     .caller = caller,
                      .mode = mode,
                      .wait = wait,
                      .claimed = lock.space == Space::kAnnotation && IsInstrumented(caller),
@@ -72,6 +86,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
     if (HeldLock* held = thread.FindHeld(ref)) {
       if (held->use.id == object.id && object.holders > 0) {
         ++held->depth;
+        held->in_both_modes |= held->use.shared != shared;
         return;
       }
       // Another thread has since unlocked it or ended it.
@@ -86,11 +101,16 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
       if (ref.space == Space::kAnnotation && !acquisition.presumed)
         other_holder = WitnessOf(object, ref);
     }
+    if (object.first_taken == engine::Epoch{} ||
+        !thread.timeline.Knowledge().All().Knows(object.first_taken)) [[unlikely]] {
+      CheckAgainstMaking(thread, locked, acquisition);
+    }
     if (acquisition.claimed) NoteClaimedAcquire(thread, object, use);
     JoinLock(thread, object, acquisition.mode, acquisition.claimed);
     ++object.holders;
+    if (!acquisition.presumed) object.role = Role::kMutex;
     object.held_shared = shared;
-    object.destroyed = false;
+    object.destroyed = object.abandoned = false;
     object.holder = thread.timeline.Now();
     object.holder_stack = use.stack;
     object.in_lock_graph |= !thread.held.empty();
@@ -149,6 +169,7 @@ void CheckLocksAtThreadEnd(Thread& thread) {
       const LockedObject locked({held.space, held.use.address});
       SyncObject* object = locked.Find();
       if (object == nullptr || object->id != held.use.id || object->holders == 0) continue;
+      object->abandoned = true;
       if (held.use.presumed) DisproveLock(thread, *object);
       // Whoever recovers a robust mutex must see what its holder did.
       if (held.may_outlive_holder) ReleaseLock(thread, *object, /*shared=*/false);
@@ -175,12 +196,21 @@ void Unlocking(Caller caller, SyncRef lock) {
   Flush(*thread);
   ++thread->totals.syncs;
   // Whoever frees a lock must be ordered after its last use, which is an unlock.
-  const bool is_access = lock.space == Space::kLibrary && IsInstrumented(caller) &&
-                         !IsIgnoring(*thread, abi::Access::kRead);
   DropLock(*thread, caller, lock,
-           is_access ? SiteAt(*thread->carrier, caller, records::AccessKind::kAtomicRead, 1)
-                     : engine::Site{});
+           SiteOfSyncCall(*thread, caller, lock, records::AccessKind::kAtomicRead));
   if (!thread->hits.empty()) Flush(*thread);
+}
+
+void CheckHeldAs(Caller caller, SyncRef lock, Mode mode) {
+  const Scope thread;
+  const HeldLock* held = thread ? thread->FindHeld(lock) : nullptr;
+  if (held == nullptr || held->in_both_modes || held->use.shared == (mode == Mode::kShared)) return;
+  const bool shared = held->use.shared;
+  ReportMisuse(
+      Misuse::kReleaseInWrongMode, held->use,
+      {{shared ? "released as a writer" : "released as a reader", thread->Id(),
+        StackAt(*thread->carrier, caller)},
+       {shared ? "acquired as a reader" : "acquired as a writer", thread->Id(), held->use.stack}});
 }
 
 void KnownUnlocked(SyncRef lock) {
@@ -206,72 +236,6 @@ uint32_t HoldCount(SyncRef lock) {
   const Scope thread;
   const HeldLock* held = thread ? thread->FindHeld(lock) : nullptr;
   return held != nullptr ? held->depth : 0;
-}
-
-void Create(SyncRef object, Role role, std::string_view name) {
-  const SyncScope thread;
-  if (!thread) return;
-  const TextId text = InternText(name);
-  const LockedObject locked(object);
-  SyncObject& made = locked.Get();
-  made.destroyed = false;
-  // The legacy calls cannot destroy an object. A thread that declares one on its own stack is
-  // making it, whatever was there before.
-  if (made.holders == 0 && role == Role::kMutex && thread->carrier->OnStack(object.address))
-    EndLockIdentity(*thread, made);
-  if (role != Role::kUnknown) made.role = role;
-  if (text != TextId{}) made.name = text;
-}
-
-void Rename(SyncRef object, std::string_view name) {
-  if (const SyncScope thread; thread) {
-    const TextId text = InternText(name);
-    LockedObject(object).Get().name = text;
-  }
-}
-
-void Forget(SyncRef object) {
-  if (const SyncScope thread; thread) LockedObject(object).End(*thread);
-}
-
-void Destroy(Caller caller, SyncRef object) {
-  const SyncScope thread;
-  if (!thread) return;
-  const uint32_t stack = StackAt(*thread->carrier, caller);
-  std::optional<Witness> holder;
-  {
-    const LockedObject locked(object);
-    const SyncObject& old = locked.Get();
-    const bool is_lock = object.space == Space::kLibrary || old.role == Role::kMutex;
-    const bool was_declared = is_lock || old.role == Role::kBarrier;
-    const TextId name = old.name;
-    if (old.holders > 0 && is_lock && object.space != Space::kModel)
-      holder = WitnessOf(old, object);
-    locked.End(*thread);
-    if (was_declared && object.space != Space::kModel) {
-      SyncObject& tombstone = locked.Get();
-      tombstone.destroyed = true;
-      tombstone.name = name;
-      tombstone.holder = thread->Id();
-      tombstone.holder_stack = stack;
-    }
-  }
-  if (holder) Report(Misuse::kDestroyedWhileHeld, *thread, stack, "destroyed", *holder, "acquired");
-}
-
-void CheckNotDestroyed(Caller caller, SyncRef object) {
-  const SyncScope thread;
-  if (!thread) return;
-  std::optional<Witness> destroyer;
-  if (const LockedObject locked(object); locked.Find() != nullptr) {
-    SyncObject* found = locked.Find();
-    if (found->destroyed) destroyer = WitnessOf(*found, object);
-    found->destroyed = false;
-  }
-  if (destroyer) {
-    Report(Misuse::kUseAfterDestroy, *thread, StackAt(*thread->carrier, caller), "used", *destroyer,
-           "destroyed");
-  }
 }
 
 }  // namespace racegate::runtime

@@ -17,6 +17,7 @@ namespace racegate::runtime {
 struct Acquisition {
   SyncRef lock;
   uint32_t stack;
+  Caller caller{};  // With one, taking a POSIX lock is an access to it.
   Mode mode = Mode::kExclusive;
   Wait wait = Wait::kBlocking;
   bool claimed = false;
@@ -33,8 +34,6 @@ void CheckLocksAtThreadEnd(Thread& thread);
 
 // As Locked, for a mutex whose holder may end without unlocking it.
 void LockedRobust(Caller caller, SyncRef lock, Wait wait);
-// Reports a call on an object that was destroyed and not made again.
-void CheckNotDestroyed(Caller caller, SyncRef object);
 
 // No thread holds the lock, even unseen, so unlocking it is misuse.
 void KnownUnlocked(SyncRef lock);

@@ -11,6 +11,7 @@
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/places.h"
+#include "analyzer/runtime/sync_lifetime.h"
 
 namespace racegate::runtime {
 

@@ -21,6 +21,7 @@
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/signals.h"
+#include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/thread_life.h"
 
 namespace racegate::runtime {
@@ -69,6 +70,8 @@ void AfterForkInParent() {
 void AfterForkInChild() {
   if (!forking) return;
   OutliveOtherThreads(*this_carrier.thread, *carriers_at_fork);
+  AbandonHeldLocks(*carriers_at_fork);
+  this_carrier.thread->open_regions.clear();  // They are the parent's to end.
   ForgetOtherCarriers();
   ForgetWatcher();
   ForgetLockOrder();

@@ -55,7 +55,7 @@ void ReportMisuse(records::Misuse misuse, const engine::LockUse& lock,
   if (!IsFirst(key)) return;
   Record record(Type::kMisuse);
   record.Number(Tag::kMisuse, misuse);
-  record.Nested(Tag::kLock, DescribeLock(lock));
+  if (misuse != records::Misuse::kRegionNeverEnded) record.Nested(Tag::kLock, DescribeLock(lock));
   for (const Event& event : events) {
     if (event.stack == 0) continue;
     Fields fields;

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "analyzer/runtime/lock_order.h"
+#include "analyzer/runtime/sync_lifetime.h"
 
 namespace racegate::runtime {
 
@@ -64,11 +65,14 @@ void EndLockIdentity(Thread& thread, SyncObject& object) {
   object.holders = 0;
 }
 
-void EndOverwrittenObjects(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end) {
+void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Page& page,
+                           uintptr_t page_address, uint32_t begin, uint32_t end) {
   page.SweepResidents(begin, end, [&](engine::Resident& resident) {
     if (!resident.watched) return false;
+    auto& object = static_cast<SyncObject&>(resident);
+    if (object.holders > 0) NoteWriteToHeldLock(thread, object, page_address + object.offset, site);
     if (resident.kind == static_cast<uint8_t>(Space::kAnnotation)) {
-      OverwriteAnnotated(thread, static_cast<SyncObject&>(resident));
+      OverwriteAnnotated(thread, object);
       return false;
     }
     EndResident(thread, resident);

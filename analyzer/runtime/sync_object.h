@@ -67,9 +67,11 @@ struct alignas(64) SyncObject : engine::Resident {
   bool held_shared : 1 = false;
   bool destroyed : 1 = false;
   bool in_lock_graph : 1 = false;
+  bool abandoned : 1 = false;  // Held at the end of its holder, or at a fork.
   engine::LockId id{};
   engine::Clock clock;
   engine::Epoch holder{};  // The latest, or whoever destroyed it, at that time.
+  engine::Epoch first_taken{};
   uint32_t holder_stack = 0;
   uint32_t holders = 0;
   TextId name{};
@@ -121,7 +123,8 @@ inline engine::LockUse UseOf(const SyncObject& object, SyncRef ref, uint32_t sta
 void EndLockIdentity(Thread& thread, SyncObject& object);
 
 // Both take a locked page, and offsets in it.
-void EndOverwrittenObjects(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end);
+void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Page& page,
+                           uintptr_t page_address, uint32_t begin, uint32_t end);
 void EndResidents(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end);
 
 }  // namespace racegate::runtime

@@ -19,6 +19,7 @@
 #include "analyzer/engine/timeline.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/carrier.h"
 
@@ -36,6 +37,25 @@ struct HeldLock {
   bool in_lock_graph;
   uint32_t depth;
   bool around_window = false;  // A window has begun since it was taken.
+  bool in_both_modes = false;
+};
+
+// A lock that ended while it was held, found while its page is locked and reported after.
+struct EndedLock {
+  enum class By : uint8_t { kDestroy, kFree, kInitialize, kWrite };
+
+  By by;
+  engine::LockUse lock;
+  uint32_t stack;
+  engine::Epoch holder;
+  uint32_t holder_stack;
+};
+
+// An ignore region that the program has begun `depth` times at one place, and not ended.
+struct OpenRegion {
+  Ignored what;
+  uint32_t stack;
+  uint64_t depth;
 };
 
 // What a thread is blocked on.
@@ -111,6 +131,8 @@ class Thread {
     return nullptr;
   }
 
+  bool HasFindings() const { return !hits.empty() || !ended_locks.empty(); }
+
   void LocksChanged() { situation_version = 0; }
   // Call after a change to the labels or the window.
   void SituationChanged() { situation_version = surroundings_version = 0; }
@@ -140,6 +162,8 @@ class Thread {
   uint32_t stopped_at = 0;  // Its stack when the run was stopped.
   Claims claims;
   base::HashMap<uint64_t, Hit> hits;
+  base::Vector<EndedLock> ended_locks;
+  base::Vector<OpenRegion> open_regions;
   base::Vector<engine::LockUse> open_prepares;
   base::Vector<Label> labels;
   base::Vector<engine::Region> thread_locals;  // Empty until its first window.

@@ -11,6 +11,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/ignore_regions.h"
 #include "analyzer/runtime/last_destructor.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/record_file.h"
@@ -161,6 +162,7 @@ void EndThisThread() {
   Thread& thread = *carrier.thread;
   Flush(thread);
   CheckLocksAtThreadEnd(thread);
+  CheckRegionsAtThreadEnd(thread);
   Workspace& workspace = *carrier.workspace;
   ReturnStrandsOf(carrier);
   ReplaceSignalStack(workspace.signal_stack,

@@ -71,7 +71,7 @@ class LogicalOrder {
     }
   }
 
-  static void Overwritten(engine::Page&, uint32_t, uint32_t) {}
+  static void Overwritten(engine::Site, engine::Page&, uintptr_t, uint32_t, uint32_t) {}
 
  private:
   using Comparison = engine::LaunchTree::Comparison;

@@ -17,6 +17,7 @@ namespace {
 
 using runtime::Address;
 using runtime::Caller;
+using runtime::Ignored;
 
 constinit std::atomic<bool> detached{false};
 
@@ -102,14 +103,14 @@ RACEGATE_EXPORT void __racegate_itt_suppress_push(unsigned mask) {
   ++suppression.depth;
   if (suppression.hiding_from != 0 || !HidesRaces(mask)) return;
   suppression.hiding_from = suppression.depth;
-  BeginIgnoringAccesses();
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kAccesses);
 }
 
 RACEGATE_EXPORT void __racegate_itt_suppress_pop() {
   if (suppression.depth == 0) return;
   if (suppression.depth-- != suppression.hiding_from) return;
   suppression.hiding_from = 0;
-  EndIgnoringAccesses();
+  runtime::EndIgnoreRegion(Ignored::kAccesses);
 }
 
 RACEGATE_EXPORT void __racegate_itt_suppress_mark_range(__itt_suppress_mode_t mode, unsigned mask,
@@ -150,9 +151,11 @@ RACEGATE_EXPORT void __racegate_itt_heap_reallocate_end(__itt_heap_function, voi
 
 RACEGATE_EXPORT void __racegate_itt_heap_internal_access_begin() {
   runtime::Activate();
-  BeginIgnoringAccesses();
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kAccesses);
 }
 
-RACEGATE_EXPORT void __racegate_itt_heap_internal_access_end() { EndIgnoringAccesses(); }
+RACEGATE_EXPORT void __racegate_itt_heap_internal_access_end() {
+  runtime::EndIgnoreRegion(Ignored::kAccesses);
+}
 
 }  // namespace racegate::annotations::itt

@@ -41,6 +41,7 @@ void LockLibcxxMutex(Caller caller, void* mutex, Mode mode, TryLock& try_lock, L
   }                                                                                          \
   RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__1" type unlock, void, Unlock##name, (void* mutex)) {    \
     if (is_timed) runtime::Release(runtime::Posix(mutex));                                   \
+    runtime::CheckHeldAs(RACEGATE_CALLER(), Modelled(mutex), mode);                          \
     BeforeUnlock(RACEGATE_CALLER(), mutex);                                                  \
     WithoutEdges([&] { real_Unlock##name(mutex); });                                         \
   }

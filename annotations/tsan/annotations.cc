@@ -10,13 +10,13 @@
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
-#include "annotations/support/scopes.h"
 
 namespace racegate::annotations::tsan {
 namespace {
 
 using runtime::Address;
 using runtime::Caller;
+using runtime::Ignored;
 using runtime::Mode;
 using runtime::Wait;
 using Pointer = const volatile void*;
@@ -35,7 +35,16 @@ runtime::SyncRef Annotated(Pointer object) {
 
 Mode ModeOf(unsigned flags) { return (flags & kReadLock) != 0 ? Mode::kShared : Mode::kExclusive; }
 
-void CreateMutex(Pointer mutex) { runtime::Create(Annotated(mutex), runtime::Role::kMutex, ""); }
+Mode ModeIf(long is_writer) { return is_writer != 0 ? Mode::kExclusive : Mode::kShared; }
+
+void BeginLockCode(Caller caller) { runtime::BeginIgnoreRegion(caller, Ignored::kLockCode); }
+void EndLockCode() { runtime::EndIgnoreRegion(Ignored::kLockCode); }
+
+// One that the linker has initialized may be in use already.
+void CreateMutex(Caller caller, Pointer mutex, unsigned flags) {
+  if ((flags & kLinkerInitialized) == 0) runtime::Initialize(caller, Annotated(mutex));
+  runtime::Create(Annotated(mutex), runtime::Role::kMutex, "");
+}
 
 // The next mutex at this address need not announce its creation, so its use is no misuse.
 void DestroyMutex(Caller caller, Pointer mutex) {
@@ -58,7 +67,9 @@ RACEGATE_EXPORT void __tsan_release(void* object) { runtime::Release(Annotated(o
 // A mutex's own accesses, between `pre` and `post`, are skipped. Its atomics still give their
 // edges, against which the annotation is checked.
 
-RACEGATE_EXPORT void __tsan_mutex_create(void* mutex, unsigned) { CreateMutex(mutex); }
+RACEGATE_EXPORT void __tsan_mutex_create(void* mutex, unsigned flags) {
+  CreateMutex(RACEGATE_CALLER(), mutex, flags);
+}
 
 RACEGATE_EXPORT void __tsan_mutex_destroy(void* mutex, unsigned flags) {
   if ((flags & kLinkerInitialized) == 0) DestroyMutex(RACEGATE_CALLER(), mutex);
@@ -68,11 +79,11 @@ RACEGATE_EXPORT void __tsan_mutex_pre_lock(void* mutex, unsigned flags) {
   if ((flags & kTryLock) == 0 && runtime::HoldCount(Annotated(mutex)) == 0) {
     runtime::WaitBegan(RACEGATE_CALLER(), Annotated(mutex), ModeOf(flags));
   }
-  BeginIgnoringAccesses();
+  BeginLockCode(RACEGATE_CALLER());
 }
 
 RACEGATE_EXPORT void __tsan_mutex_post_lock(void* mutex, unsigned flags, int recursion) {
-  EndIgnoringAccesses();
+  EndLockCode();
   if ((flags & kTryLockFailed) != 0) return runtime::WaitCancelled(Annotated(mutex));
   const Wait wait = (flags & kTryLock) != 0 ? Wait::kMayGiveUp : Wait::kBlocking;
   for (int left = (flags & kRecursiveLock) != 0 ? recursion : 1; left > 0; --left) {
@@ -82,20 +93,21 @@ RACEGATE_EXPORT void __tsan_mutex_post_lock(void* mutex, unsigned flags, int rec
 
 // Returns how many levels were released.
 RACEGATE_EXPORT int __tsan_mutex_pre_unlock(void* mutex, unsigned flags) {
+  runtime::CheckHeldAs(RACEGATE_CALLER(), Annotated(mutex), ModeOf(flags));
   int levels = 0;
   do {
     runtime::Unlocking(RACEGATE_CALLER(), Annotated(mutex));
     ++levels;
   } while ((flags & kRecursiveUnlock) != 0 && runtime::HoldCount(Annotated(mutex)) > 0);
-  BeginIgnoringAccesses();
+  BeginLockCode(RACEGATE_CALLER());
   return levels;
 }
 
-RACEGATE_EXPORT void __tsan_mutex_post_unlock(void*, unsigned) { EndIgnoringAccesses(); }
-RACEGATE_EXPORT void __tsan_mutex_pre_signal(void*, unsigned) { BeginIgnoringAccesses(); }
-RACEGATE_EXPORT void __tsan_mutex_post_signal(void*, unsigned) { EndIgnoringAccesses(); }
-RACEGATE_EXPORT void __tsan_mutex_pre_divert(void*, unsigned) { EndIgnoringAccesses(); }
-RACEGATE_EXPORT void __tsan_mutex_post_divert(void*, unsigned) { BeginIgnoringAccesses(); }
+RACEGATE_EXPORT void __tsan_mutex_post_unlock(void*, unsigned) { EndLockCode(); }
+RACEGATE_EXPORT void __tsan_mutex_pre_signal(void*, unsigned) { BeginLockCode(RACEGATE_CALLER()); }
+RACEGATE_EXPORT void __tsan_mutex_post_signal(void*, unsigned) { EndLockCode(); }
+RACEGATE_EXPORT void __tsan_mutex_pre_divert(void*, unsigned) { EndLockCode(); }
+RACEGATE_EXPORT void __tsan_mutex_post_divert(void*, unsigned) { BeginLockCode(RACEGATE_CALLER()); }
 
 RACEGATE_EXPORT void* __tsan_get_current_fiber() { return runtime::CurrentFiber(); }
 
@@ -137,25 +149,33 @@ RACEGATE_ANNOTATION(WTFAnnotateHappensAfter, Pointer object) {
   runtime::Acquire(Annotated(object));
 }
 
-RACEGATE_ANNOTATION(AnnotateRWLockCreate, Pointer lock) { CreateMutex(lock); }
-RACEGATE_ANNOTATION(AnnotateRWLockCreateStatic, Pointer lock) { CreateMutex(lock); }
+RACEGATE_ANNOTATION(AnnotateRWLockCreate, Pointer lock) { CreateMutex(RACEGATE_CALLER(), lock, 0); }
+RACEGATE_ANNOTATION(AnnotateRWLockCreateStatic, Pointer lock) {
+  CreateMutex(RACEGATE_CALLER(), lock, kLinkerInitialized);
+}
 RACEGATE_ANNOTATION(AnnotateRWLockDestroy, Pointer lock) { DestroyMutex(RACEGATE_CALLER(), lock); }
 
 RACEGATE_ANNOTATION(AnnotateRWLockAcquired, Pointer lock, long is_writer) {
-  const Mode mode = is_writer != 0 ? Mode::kExclusive : Mode::kShared;
-  runtime::Locked(RACEGATE_CALLER(), Annotated(lock), mode, Wait::kBlocking);
+  runtime::Locked(RACEGATE_CALLER(), Annotated(lock), ModeIf(is_writer), Wait::kBlocking);
 }
 
-RACEGATE_ANNOTATION(AnnotateRWLockReleased, Pointer lock, long) {
+RACEGATE_ANNOTATION(AnnotateRWLockReleased, Pointer lock, long is_writer) {
+  runtime::CheckHeldAs(RACEGATE_CALLER(), Annotated(lock), ModeIf(is_writer));
   runtime::Unlocking(RACEGATE_CALLER(), Annotated(lock));
 }
 
-RACEGATE_ANNOTATION(AnnotateIgnoreReadsBegin) { runtime::BeginIgnoring(abi::Access::kRead); }
-RACEGATE_ANNOTATION(AnnotateIgnoreReadsEnd) { runtime::EndIgnoring(abi::Access::kRead); }
-RACEGATE_ANNOTATION(AnnotateIgnoreWritesBegin) { runtime::BeginIgnoring(abi::Access::kWrite); }
-RACEGATE_ANNOTATION(AnnotateIgnoreWritesEnd) { runtime::EndIgnoring(abi::Access::kWrite); }
-RACEGATE_ANNOTATION(AnnotateIgnoreSyncBegin) { runtime::BeginIgnoringSync(); }
-RACEGATE_ANNOTATION(AnnotateIgnoreSyncEnd) { runtime::EndIgnoringSync(); }
+RACEGATE_ANNOTATION(AnnotateIgnoreReadsBegin) {
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kReads);
+}
+RACEGATE_ANNOTATION(AnnotateIgnoreReadsEnd) { runtime::EndIgnoreRegion(Ignored::kReads); }
+RACEGATE_ANNOTATION(AnnotateIgnoreWritesBegin) {
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kWrites);
+}
+RACEGATE_ANNOTATION(AnnotateIgnoreWritesEnd) { runtime::EndIgnoreRegion(Ignored::kWrites); }
+RACEGATE_ANNOTATION(AnnotateIgnoreSyncBegin) {
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kSync);
+}
+RACEGATE_ANNOTATION(AnnotateIgnoreSyncEnd) { runtime::EndIgnoreRegion(Ignored::kSync); }
 
 RACEGATE_ANNOTATION(AnnotateBenignRace, Pointer address, const char*) {
   runtime::MarkBenign(Address(address), 1, /*exception=*/false);

@@ -39,6 +39,11 @@ void EndIgnoring(abi::Access access);
 // Skips this thread's atomics and intercepted synchronization as edges. Nests.
 void BeginIgnoringSync();
 void EndIgnoringSync();
+// The same for a region that the program itself begins, and must end before its thread does. A
+// lock's code is a region in which a thread may well be waiting when the process exits.
+enum class Ignored : uint8_t { kReads, kWrites, kSync, kAccesses, kLockCode };
+void BeginIgnoreRegion(Caller caller, Ignored what);
+void EndIgnoreRegion(Ignored what);
 // Skips the accesses of every thread. Does not nest.
 void SetPaused(bool paused);
 

@@ -34,7 +34,9 @@ void Acquire(SyncRef object, Edge edge = Edge::kSignal);
 
 // Ends the object, with no check for misuse: the address's next use makes a new one.
 void Forget(SyncRef object);
-// The same for the user's own call: reports a lock that is held, and any use before Create.
+// The same for the user's own calls, which report a lock that is held. In instrumented code they
+// race with the uses of a POSIX object. After Destroy, any use before Create is reported.
+void Initialize(Caller caller, SyncRef object);
 void Destroy(Caller caller, SyncRef object);
 
 enum class Role : uint8_t { kUnknown, kMutex, kBarrier };
@@ -53,6 +55,8 @@ void WaitCancelled(SyncRef lock);
 void Locked(Caller caller, SyncRef lock, Mode mode, Wait wait);
 // Before the real release, in the mode in which the lock is held.
 void Unlocking(Caller caller, SyncRef lock);
+// Before a release that names its mode: reports it if this thread holds the lock in the other.
+void CheckHeldAs(Caller caller, SyncRef lock, Mode mode);
 // A held lock was upgraded, or is about to be downgraded.
 void ChangeMode(SyncRef lock, Mode mode);
 // How many times this thread holds the lock.

@@ -12,7 +12,9 @@
 
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/reservations.h"
 
 namespace racegate::runtime {
 
@@ -54,7 +56,16 @@ void Unmapping(Caller caller, void* address, size_t size) {
     // A new mapping here leaves no record for another thread's pending access to race with.
     if (IsInstrumented(caller)) CheckEveryonesPending();
     NoteRelease(*thread, caller, Address(address), WholePages(size), IsInstrumented(caller));
+    if (IsCheckable(Address(address), WholePages(size)))
+      EndReservations(Address(address), Address(address) + WholePages(size));
   }
+}
+
+void* Map(Caller caller, void* address, size_t size, int protection, int flags, int file,
+          off_t offset) {
+  if ((flags & MAP_ANONYMOUS) == 0) UsingDescriptor(caller, file);
+  if ((flags & MAP_FIXED) != 0) Unmapping(caller, address, size);
+  return Mapped(caller, RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset), size);
 }
 
 }  // namespace
@@ -107,14 +118,12 @@ RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), bl
 
 RACEGATE_INTERCEPTOR(void*, mmap, void* address, size_t size, int protection, int flags, int file,
                      off_t offset) {
-  return Mapped(RACEGATE_CALLER(),
-                RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset), size);
+  return Map(RACEGATE_CALLER(), address, size, protection, flags, file, offset);
 }
 
 RACEGATE_INTERCEPTOR(void*, mmap64, void* address, size_t size, int protection, int flags, int file,
                      off_t offset) {
-  return Mapped(RACEGATE_CALLER(),
-                RACEGATE_REAL(mmap64)(address, size, protection, flags, file, offset), size);
+  return Map(RACEGATE_CALLER(), address, size, protection, flags, file, offset);
 }
 
 RACEGATE_INTERCEPTOR(int, munmap, void* address, size_t size) {
@@ -128,7 +137,12 @@ RACEGATE_INTERCEPTOR(void*, mremap, void* address, size_t old_size, size_t size,
   void* wanted = (flags & MREMAP_FIXED) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const Caller caller = RACEGATE_CALLER();
-  if ((flags & MREMAP_MAYMOVE) != 0) Unmapping(caller, address, old_size);
+  if ((flags & MREMAP_FIXED) != 0) Unmapping(caller, wanted, size);
+  if ((flags & MREMAP_MAYMOVE) != 0) {
+    Unmapping(caller, address, old_size);
+  } else if (size != 0 && WholePages(size) < old_size) {
+    Unmapping(caller, static_cast<char*>(address) + WholePages(size), old_size - WholePages(size));
+  }
   void* result = RACEGATE_REAL(mremap)(address, old_size, size, flags, wanted);
   if ((flags & MREMAP_MAYMOVE) != 0) {
     result != MAP_FAILED ? Mapped(caller, result, size) : Mapped(caller, address, old_size);

@@ -9,6 +9,7 @@
 
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/sync_lifetime.h"
 
 // Inlined, the POSIX interceptor takes the program for its caller.
 #define RACEGATE_AS_POSIX(call) [[clang::always_inline]] return C11Result(call)
@@ -53,7 +54,7 @@ RACEGATE_INTERCEPTOR(int, thrd_join, thrd_t handle, int* result) {
 }
 
 RACEGATE_INTERCEPTOR(int, mtx_init, mtx_t* mutex, int type) {
-  Forget(Posix(mutex));
+  Initialize(RACEGATE_CALLER(), Posix(mutex));
   return RACEGATE_REAL(mtx_init)(mutex, type);
 }
 
@@ -77,11 +78,22 @@ RACEGATE_INTERCEPTOR(int, mtx_unlock, mtx_t* mutex) {
   RACEGATE_AS_POSIX(pthread_mutex_unlock(AsPosix(mutex)));
 }
 
+RACEGATE_INTERCEPTOR(int, cnd_init, cnd_t* condition) {
+  RACEGATE_AS_POSIX(pthread_cond_init(AsPosix(condition), nullptr));
+}
+
+RACEGATE_INTERCEPTOR(void, cnd_destroy, cnd_t* condition) {
+  Destroy(RACEGATE_CALLER(), Posix(condition));
+  RACEGATE_REAL(cnd_destroy)(condition);
+}
+
 RACEGATE_INTERCEPTOR(int, cnd_signal, cnd_t* condition) {
+  UseObject(RACEGATE_CALLER(), condition);
   RACEGATE_AS_POSIX(pthread_cond_signal(AsPosix(condition)));
 }
 
 RACEGATE_INTERCEPTOR(int, cnd_broadcast, cnd_t* condition) {
+  UseObject(RACEGATE_CALLER(), condition);
   RACEGATE_AS_POSIX(pthread_cond_broadcast(AsPosix(condition)));
 }
 

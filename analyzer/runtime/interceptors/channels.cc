@@ -136,7 +136,7 @@ void CopyDescriptor(int original, int copy) {
   }
 }
 
-void ClosingDescriptors(unsigned first, unsigned last) {
+void ClosingChannels(unsigned first, unsigned last) {
   if (!HasOwnDescriptors()) return;
   const Scope thread;
   if (!thread) return;

@@ -18,7 +18,7 @@ void JoinConnection(int descriptor, Side side, uint16_t client_port, uint16_t se
 void UsingMessageQueue(int descriptor);
 void CopyDescriptor(int original, int copy);
 // Closing sends too, since the other end reads the end of the file.
-void ClosingDescriptors(unsigned first, unsigned last);
+void ClosingChannels(unsigned first, unsigned last);
 
 void Sending(int descriptor);
 void Received(int descriptor);

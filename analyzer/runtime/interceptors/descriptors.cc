@@ -15,6 +15,7 @@
 #include <span>
 
 #include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/interceptors/signature.h"
 #include "analyzer/runtime/real.h"
@@ -23,19 +24,30 @@ namespace racegate::runtime {
 
 namespace {
 
-int AfterPair(const int* ends, int result) {
-  if (result == 0) ConnectDescriptors(ends[0], ends[1]);
+int AfterPair(Caller caller, const int* ends, int result) {
+  if (result == 0)
+    ConnectDescriptors(OpenedDescriptor(caller, ends[0]), OpenedDescriptor(caller, ends[1]));
   return result;
 }
 
-int AfterSingle(int descriptor) {
+int AfterSingle(Caller caller, int descriptor) {
   if (descriptor >= 0) ConnectDescriptors(descriptor, descriptor);
-  return descriptor;
+  return OpenedDescriptor(caller, descriptor);
 }
 
-int AfterCopy(int original, int copy) {
+int AfterCopy(Caller caller, int original, int copy) {
   if (copy >= 0) CopyDescriptor(original, copy);
-  return copy;
+  return OpenedDescriptor(caller, copy);
+}
+
+// Closes `copy` first, if that is open.
+template <typename RealCopy>
+int CopyOver(Caller caller, int original, int copy, const RealCopy& real_copy) {
+  UsingDescriptor(caller, original);
+  if (copy == original) return real_copy();
+  ClosingDescriptorRange(caller, copy, copy);
+  ClosingChannels(copy, copy);
+  return AfterCopy(caller, original, real_copy());
 }
 
 int AfterPoll(const pollfd* watched, nfds_t count, int result) {
@@ -58,80 +70,93 @@ int AfterSelect(int limit, const fd_set* readable, int result) {
 
 }  // namespace
 
-RACEGATE_INTERCEPTOR(int, pipe, int* ends) { return AfterPair(ends, RACEGATE_REAL(pipe)(ends)); }
+RACEGATE_INTERCEPTOR(int, pipe, int* ends) {
+  return AfterPair(RACEGATE_CALLER(), ends, RACEGATE_REAL(pipe)(ends));
+}
 
 RACEGATE_INTERCEPTOR(int, pipe2, int* ends, int flags) {
-  return AfterPair(ends, RACEGATE_REAL(pipe2)(ends, flags));
+  return AfterPair(RACEGATE_CALLER(), ends, RACEGATE_REAL(pipe2)(ends, flags));
 }
 
 RACEGATE_INTERCEPTOR(int, socketpair, int domain, int type, int protocol, int* ends) {
-  return AfterPair(ends, RACEGATE_REAL(socketpair)(domain, type, protocol, ends));
+  return AfterPair(RACEGATE_CALLER(), ends,
+                   RACEGATE_REAL(socketpair)(domain, type, protocol, ends));
 }
 
 RACEGATE_INTERCEPTOR(int, eventfd, unsigned value, int flags) {
-  return AfterSingle(RACEGATE_REAL(eventfd)(value, flags));
+  return AfterSingle(RACEGATE_CALLER(), RACEGATE_REAL(eventfd)(value, flags));
 }
 
 RACEGATE_INTERCEPTOR(int, epoll_create, int size) {
-  return AfterSingle(RACEGATE_REAL(epoll_create)(size));
+  return AfterSingle(RACEGATE_CALLER(), RACEGATE_REAL(epoll_create)(size));
 }
 
 RACEGATE_INTERCEPTOR(int, epoll_create1, int flags) {
-  return AfterSingle(RACEGATE_REAL(epoll_create1)(flags));
+  return AfterSingle(RACEGATE_CALLER(), RACEGATE_REAL(epoll_create1)(flags));
 }
 
 RACEGATE_INTERCEPTOR(int, dup, int original) {
-  return AfterCopy(original, RACEGATE_REAL(dup)(original));
+  UsingDescriptor(RACEGATE_CALLER(), original);
+  return AfterCopy(RACEGATE_CALLER(), original, RACEGATE_REAL(dup)(original));
 }
 
 RACEGATE_INTERCEPTOR(int, dup2, int original, int copy) {
-  if (copy != original) ClosingDescriptors(copy, copy);
-  return AfterCopy(original, RACEGATE_REAL(dup2)(original, copy));
+  return CopyOver(RACEGATE_CALLER(), original, copy,
+                  [&] { return RACEGATE_REAL(dup2)(original, copy); });
 }
 
 RACEGATE_INTERCEPTOR(int, dup3, int original, int copy, int flags) {
-  if (copy != original) ClosingDescriptors(copy, copy);
-  return AfterCopy(original, RACEGATE_REAL(dup3)(original, copy, flags));
+  return CopyOver(RACEGATE_CALLER(), original, copy,
+                  [&] { return RACEGATE_REAL(dup3)(original, copy, flags); });
 }
 
 // As in libc, the one optional argument is taken as a pointer whatever the command.
-#define RACEGATE_INTERCEPT_FCNTL(name)                                                      \
-  RACEGATE_INTERCEPTOR(int, name, int descriptor, int command, ...) {                       \
-    va_list rest;                                                                           \
-    va_start(rest, command);                                                                \
-    void* argument = va_arg(rest, void*);                                                   \
-    va_end(rest);                                                                           \
-    const int result = RACEGATE_REAL(name)(descriptor, command, argument);                  \
-    return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? AfterCopy(descriptor, result) \
-                                                            : result;                       \
+#define RACEGATE_INTERCEPT_FCNTL(name)                                     \
+  RACEGATE_INTERCEPTOR(int, name, int descriptor, int command, ...) {      \
+    va_list rest;                                                          \
+    va_start(rest, command);                                               \
+    void* argument = va_arg(rest, void*);                                  \
+    va_end(rest);                                                          \
+    UsingDescriptor(RACEGATE_CALLER(), descriptor);                        \
+    const int result = RACEGATE_REAL(name)(descriptor, command, argument); \
+    return command == F_DUPFD || command == F_DUPFD_CLOEXEC                \
+               ? AfterCopy(RACEGATE_CALLER(), descriptor, result)          \
+               : result;                                                   \
   }
 
 RACEGATE_INTERCEPT_FCNTL(fcntl)
 RACEGATE_INTERCEPT_FCNTL(fcntl64)
 
 RACEGATE_INTERCEPTOR(int, close, int descriptor) {
-  ClosingDescriptors(descriptor, descriptor);
+  ClosingDescriptor(RACEGATE_CALLER(), descriptor);
+  ClosingChannels(descriptor, descriptor);
   return RACEGATE_REAL(close)(descriptor);
 }
 
 RACEGATE_INTERCEPTOR(int, close_range, unsigned first, unsigned last, int flags) {
-  if ((flags & CLOSE_RANGE_CLOEXEC) == 0) ClosingDescriptors(first, last);
+  if ((flags & CLOSE_RANGE_CLOEXEC) == 0) {
+    ClosingDescriptorRange(RACEGATE_CALLER(), first, last);
+    ClosingChannels(first, last);
+  }
   return RACEGATE_REAL(close_range)(first, last, flags);
 }
 
 RACEGATE_INTERCEPTOR(void, closefrom, int first) {
-  ClosingDescriptors(first, UINT_MAX);
+  ClosingDescriptorRange(RACEGATE_CALLER(), first, UINT_MAX);
+  ClosingChannels(first, UINT_MAX);
   RACEGATE_REAL(closefrom)(first);
 }
 
-// `names` begins with `descriptor`.
+// `names` begins with `descriptor`. Where a wrapper makes the call, it has noted the use.
 #define RACEGATE_INTERCEPT_SEND(name, names)                                            \
   RACEGATE_INTERCEPTOR(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names)) { \
+    UsingDescriptor(RACEGATE_CALLER(), descriptor);                                     \
     Sending(descriptor);                                                                \
     return RACEGATE_REAL(name) names;                                                   \
   }
 #define RACEGATE_INTERCEPT_RECEIVE(name, names)                                         \
   RACEGATE_INTERCEPTOR(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names)) { \
+    UsingDescriptor(RACEGATE_CALLER(), descriptor);                                     \
     const auto result = RACEGATE_REAL(name) names;                                      \
     if (result >= 0) Received(descriptor);                                              \
     return result;                                                                      \
@@ -187,6 +212,8 @@ RACEGATE_INTERCEPTOR(ssize_t, mq_receive, mqd_t queue, char* data, size_t size,
 
 // Registering an event hands its data to whoever waits.
 RACEGATE_INTERCEPTOR(int, epoll_ctl, int descriptor, int change, int watched, epoll_event* event) {
+  UsingDescriptor(RACEGATE_CALLER(), descriptor);
+  UsingDescriptor(RACEGATE_CALLER(), watched);
   if (change != EPOLL_CTL_DEL) Sending(descriptor);
   return RACEGATE_REAL(epoll_ctl)(descriptor, change, watched, event);
 }

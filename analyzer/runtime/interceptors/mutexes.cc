@@ -13,6 +13,7 @@
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/sync_object.h"
 
 namespace racegate::runtime {
@@ -36,11 +37,12 @@ void MutexLocked(Caller caller, pthread_mutex_t* mutex, Wait wait) {
 int AfterMutex(Caller caller, pthread_mutex_t* mutex, Wait wait, int result) {
   if (result == 0 || result == EOWNERDEAD) MutexLocked(caller, mutex, wait);
   if (result == EINVAL) CheckNotDestroyed(caller, Posix(mutex));
+  if (result == EBUSY || result == ETIMEDOUT) UseObject(caller, mutex);
   return result;
 }
 
 int AfterLock(Caller caller, const volatile void* lock, Mode mode, Wait wait, int result) {
-  if (result == 0) Locked(caller, Posix(lock), mode, wait);
+  result == 0 ? Locked(caller, Posix(lock), mode, wait) : UseObject(caller, lock);
   return result;
 }
 
@@ -84,6 +86,8 @@ template <typename RealWait>
 int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* mutex,
                     const RealWait& real_wait) {
   ConditionWait wait{caller, mutex};
+  // Only the start of a wait uses it: it may be destroyed as soon as its waiters have been woken.
+  UseObject(caller, condition);
   Unlocking(caller, Posix(mutex));
   ConditionWaitBegan(caller, Posix(mutex));
   int result = 0;
@@ -98,7 +102,7 @@ int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* m
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_init, pthread_mutex_t* mutex,
                      const pthread_mutexattr_t* attributes) {
-  Forget(Posix(mutex));
+  Initialize(RACEGATE_CALLER(), Posix(mutex));
   return RACEGATE_REAL(pthread_mutex_init)(mutex, attributes);
 }
 
@@ -152,6 +156,12 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
   return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
 }
 
+RACEGATE_INTERCEPTOR(int, pthread_cond_init, pthread_cond_t* condition,
+                     const pthread_condattr_t* attributes) {
+  Initialize(RACEGATE_CALLER(), Posix(condition));
+  return RACEGATE_REAL(pthread_cond_init)(condition, attributes);
+}
+
 RACEGATE_INTERCEPTOR(int, pthread_cond_signal, pthread_cond_t* condition) {
   SignalWindows(Posix(condition));
   return RACEGATE_REAL(pthread_cond_signal)(condition);
@@ -183,7 +193,7 @@ RACEGATE_INTERCEPTOR(int, pthread_cond_clockwait, pthread_cond_t* condition, pth
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_init, pthread_rwlock_t* lock,
                      const pthread_rwlockattr_t* attributes) {
-  Forget(Posix(lock));
+  Initialize(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_rwlock_init)(lock, attributes);
 }
 
@@ -226,7 +236,7 @@ RACEGATE_INTERCEPTOR(int, pthread_rwlock_unlock, pthread_rwlock_t* lock) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_init, pthread_spinlock_t* lock, int shared) {
-  Forget(Posix(lock));
+  Initialize(RACEGATE_CALLER(), Posix(lock));
   return RACEGATE_REAL(pthread_spin_init)(lock, shared);
 }
 

@@ -9,6 +9,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/real.h"
 
@@ -43,7 +44,8 @@ bool IsStream(int descriptor) {
   return type == SOCK_STREAM;
 }
 
-int AfterAccept(int descriptor) {
+int AfterAccept(Caller caller, int descriptor) {
+  OpenedDescriptor(caller, descriptor);
   const uint16_t port = descriptor >= 0 && IsActive() ? PortOf(descriptor, SYS_getsockname) : 0;
   if (port == 0) return descriptor;
   JoinConnection(descriptor, Side::kServer, PortOf(descriptor, SYS_getpeername), port);
@@ -54,6 +56,7 @@ int AfterAccept(int descriptor) {
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, connect, int descriptor, const sockaddr* to, socklen_t size) {
+  UsingDescriptor(RACEGATE_CALLER(), descriptor);
   const uint16_t port = IsActive() && IsStream(descriptor) ? PortIn(to, size) : 0;
   if (port != 0) Release(RequestsTo(port));
   const int result = RACEGATE_REAL(connect)(descriptor, to, size);
@@ -64,11 +67,13 @@ RACEGATE_INTERCEPTOR(int, connect, int descriptor, const sockaddr* to, socklen_t
 }
 
 RACEGATE_INTERCEPTOR(int, accept, int listener, sockaddr* from, socklen_t* size) {
-  return AfterAccept(RACEGATE_REAL(accept)(listener, from, size));
+  UsingDescriptor(RACEGATE_CALLER(), listener);
+  return AfterAccept(RACEGATE_CALLER(), RACEGATE_REAL(accept)(listener, from, size));
 }
 
 RACEGATE_INTERCEPTOR(int, accept4, int listener, sockaddr* from, socklen_t* size, int flags) {
-  return AfterAccept(RACEGATE_REAL(accept4)(listener, from, size, flags));
+  UsingDescriptor(RACEGATE_CALLER(), listener);
+  return AfterAccept(RACEGATE_CALLER(), RACEGATE_REAL(accept4)(listener, from, size, flags));
 }
 
 }  // namespace racegate::runtime

@@ -9,6 +9,7 @@
 
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/real.h"
 
@@ -17,6 +18,12 @@ namespace racegate::runtime {
 namespace {
 
 SyncRef LockOf(const FILE* stream) { return {Space::kModel, Address(stream)}; }
+
+void ClosingStream(Caller caller, const FILE* stream) {
+  if (!IsActive()) return;
+  ClosingDescriptor(caller, stream->_fileno);
+  ClosingChannels(stream->_fileno, stream->_fileno);
+}
 
 }  // namespace
 
@@ -40,13 +47,19 @@ RACEGATE_INTERCEPTOR(void, funlockfile, FILE* stream) {
 }
 
 RACEGATE_INTERCEPTOR(int, fflush, FILE* stream) {
+  if (stream != nullptr) UsingDescriptor(RACEGATE_CALLER(), stream->_fileno);
   if (stream != nullptr && __fwritable(stream) != 0) SendingThroughStream(stream);
   return RACEGATE_REAL(fflush)(stream);
 }
 
 RACEGATE_INTERCEPTOR(int, fclose, FILE* stream) {
-  if (IsActive()) ClosingDescriptors(stream->_fileno, stream->_fileno);
+  ClosingStream(RACEGATE_CALLER(), stream);
   return RACEGATE_REAL(fclose)(stream);
+}
+
+RACEGATE_INTERCEPTOR(int, pclose, FILE* stream) {
+  ClosingStream(RACEGATE_CALLER(), stream);
+  return RACEGATE_REAL(pclose)(stream);
 }
 
 }  // namespace racegate::runtime

@@ -140,6 +140,42 @@ SCENARIO(destroyed_while_held, "annotation") {
   if (!racy) mutex.Unlock();
 }
 
+// RACY-REPORT: freed by
+SCENARIO(freed_while_held, "annotation") {
+  int* lock = Opaque(new int);
+  AnnotateRWLockAcquired(__FILE__, __LINE__, lock, 1);  // RACE
+  *lock = 1;
+  if (!racy) AnnotateRWLockReleased(__FILE__, __LINE__, lock, 1);
+  delete lock;  // RACE
+}
+
+SCENARIO(created_while_held, "annotation") {
+  AnnotateRWLockAcquired(__FILE__, __LINE__, &object, 1);             // RACE
+  __tsan_mutex_create(&object, racy ? 0 : __tsan_mutex_linker_init);  // RACE
+}
+
+// RACY-REPORT: released as a reader
+SCENARIO(writer_released_as_a_reader, "annotation") {
+  const unsigned mode = racy ? __tsan_mutex_read_lock : 0;
+  __tsan_mutex_pre_lock(&object, 0);
+  __tsan_mutex_post_lock(&object, 0, 0);   // RACE
+  __tsan_mutex_pre_unlock(&object, mode);  // RACE
+  __tsan_mutex_post_unlock(&object, mode);
+}
+
+// RACY-REPORT: released as a writer
+SCENARIO(reader_released_as_a_writer, "annotation") {
+  AnnotateRWLockAcquired(__FILE__, __LINE__, &object, 0);     // RACE
+  AnnotateRWLockReleased(__FILE__, __LINE__, &object, racy);  // RACE
+}
+
+SCENARIO(downgrade_by_holding_both_modes, "none") {
+  AnnotateRWLockAcquired(__FILE__, __LINE__, &object, 1);
+  AnnotateRWLockAcquired(__FILE__, __LINE__, &object, 0);
+  AnnotateRWLockReleased(__FILE__, __LINE__, &object, 1);
+  AnnotateRWLockReleased(__FILE__, __LINE__, &object, 0);
+}
+
 SCENARIO(recursion_and_failed_try, "none") {
   for (int level = 0; level < 3; ++level) {
     __tsan_mutex_pre_lock(&object, __tsan_mutex_write_reentrant);
@@ -187,7 +223,44 @@ SCENARIO(ignored_reads, "race") {
                      AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
                      if (racy) AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
                      Use(value);  // RACE
+                     if (!racy) AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
                    });
+}
+
+// RACY-REPORT: an ignore region is never ended
+SCENARIO(region_open_when_its_thread_ends, "annotation") {
+  RunThreads([] {
+    AnnotateIgnoreSyncBegin(__FILE__, __LINE__);  // RACE
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+    if (!racy) AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+  });
+}
+
+SCENARIO(region_open_when_main_returns, "annotation") {
+  AnnotateIgnoreReadsBegin(__FILE__, __LINE__);  // RACE
+  if (fork() == 0) _exit(0);
+  if (!racy) AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+}
+
+SCENARIO(unlock_that_never_ends, "annotation") {
+  __tsan_mutex_pre_lock(&object, 0);
+  __tsan_mutex_post_lock(&object, 0, 0);
+  __tsan_mutex_pre_unlock(&object, 0);  // RACE
+  if (!racy) __tsan_mutex_post_unlock(&object, 0);
+}
+
+// RACY-NOTE: still inside this ignore region
+SCENARIO(another_thread_inside_a_region_at_exit, "note") {
+  static Turn turn;
+  const auto park = [](void*) -> void* {
+    racy ? AnnotateIgnoreReadsBegin(__FILE__, __LINE__) : __tsan_mutex_pre_lock(&object, 0);
+    turn.Pass(), turn.Await(2);
+    return nullptr;
+  };
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, nullptr, park, nullptr) == 0);
+  turn.Await(1);
 }
 
 SCENARIO(ignored_sync, "race") {

@@ -56,6 +56,21 @@ SCENARIO(prepare_open_when_the_thread_ends, "annotation") {
   });
 }
 
+SCENARIO(suppression_open_when_the_thread_ends, "annotation") {
+  RunThreads([] {
+    __itt_suppress_push(__itt_suppress_memory_errors);
+    __itt_suppress_push(__itt_suppress_threading_errors);  // RACE
+    __itt_memory_read(&mutex, sizeof mutex);
+    if (!racy) __itt_suppress_pop();
+  });
+}
+
+SCENARIO(internal_access_open_at_exit, "annotation") {
+  __itt_heap_internal_access_begin();  // RACE
+  __itt_memory_read(&mutex, sizeof mutex);
+  if (!racy) __itt_heap_internal_access_end();
+}
+
 SCENARIO(parked_at_exit, "none") {
   DeclareMutex();
   static Turn turn;

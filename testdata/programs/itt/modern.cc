@@ -59,6 +59,7 @@ SCENARIO(suppression_nests, "race") {
     __itt_suppress_pop();
     if (racy) __itt_suppress_pop();
     __itt_memory_read(&value, sizeof value);  // RACE
+    if (!racy) __itt_suppress_pop();
   });
 }
 

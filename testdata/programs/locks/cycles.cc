@@ -38,7 +38,8 @@ SCENARIO(under_a_lock_that_has_ended, "lock-order") {
   InTurn([] { gates[0].Lock(), Nest(first, second), gates[0].Unlock(); },  // RACE
          [&] { gate.Lock(), Nest(second, third), gate.Unlock(); },         // RACE
          [] {
-           for (Mutex& each : gates) pthread_mutex_destroy(&each.native);
+           for (Mutex& each : gates)
+             each.Lock(), each.Unlock(), pthread_mutex_destroy(&each.native);
            Mutex local[8];
            for (Mutex& each : local) Nest(each, third);
            Nest(third, first);  // RACE

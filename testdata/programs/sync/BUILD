@@ -12,6 +12,7 @@ scenario_test(
         "channels.cc",
         "handover.h",
         "lifetimes.cc",
+        "making_and_ending.cc",
         "posix.cc",
     ],
     copts = ["-Wno-atomic-alignment"],

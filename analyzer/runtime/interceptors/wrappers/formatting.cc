@@ -69,8 +69,10 @@ int Allocated(LibraryCall call, char** to, int length) {
   return length;
 }
 
-FILE* Printing(FILE* stream) { return SendingThroughStream(stream), stream; }
-int Printing(int file) { return Sending(file), file; }
+FILE* Printing(LibraryCall call, FILE* stream) {
+  return call.Uses(stream->_fileno), SendingThroughStream(stream), stream;
+}
+int Printing(LibraryCall call, int file) { return call.Uses(file), Sending(file), file; }
 
 }  // namespace
 
@@ -113,11 +115,11 @@ RACEGATE_WRAP_PRINTF(__sprintf_chk, __vsprintf_chk,
 RACEGATE_WRAP_BOUNDED_PRINTF(snprintf, char)
 RACEGATE_WRAP_BOUNDED_PRINTF(swprintf, wchar_t)
 
-#define RACEGATE_WRAP_PRINTF_TO(name, Sink, Char)                                            \
-  RACEGATE_WRAP_PRINTF(name, v##name, v##name(Printing(sink), format, arguments), Sink sink, \
-                       const Char* format)                                                   \
-  RACEGATE_WRAP_PRINTF(__##name##_chk, __v##name##_chk,                                      \
-                       __v##name##_chk(Printing(sink), level, format, arguments), Sink sink, \
+#define RACEGATE_WRAP_PRINTF_TO(name, Sink, Char)                                                  \
+  RACEGATE_WRAP_PRINTF(name, v##name, v##name(Printing(call, sink), format, arguments), Sink sink, \
+                       const Char* format)                                                         \
+  RACEGATE_WRAP_PRINTF(__##name##_chk, __v##name##_chk,                                            \
+                       __v##name##_chk(Printing(call, sink), level, format, arguments), Sink sink, \
                        int level, const Char* format)
 
 RACEGATE_WRAP_PRINTF_TO(fprintf, FILE*, char)

@@ -83,8 +83,13 @@ void OfferMessages(LibraryCall call, const mmsghdr* messages, unsigned count) {
   for (const mmsghdr& each : std::span(messages, count)) OfferMessage(call, &each.msg_hdr);
 }
 
-LibraryCall From(const FILE* stream, LibraryCall call) { return ReceivedFromStream(stream), call; }
-void To(const FILE* stream, LibraryCall) { SendingThroughStream(stream); }
+LibraryCall From(const FILE* stream, LibraryCall call) {
+  call.Uses(stream->_fileno);
+  return ReceivedFromStream(stream), call;
+}
+void To(const FILE* stream, LibraryCall call) {
+  call.Uses(stream->_fileno), SendingThroughStream(stream);
+}
 
 // A buffer for getline and its like, as it was before the call.
 class LineBuffer {
@@ -111,25 +116,31 @@ class LineBuffer {
 
 }  // namespace
 
-RACEGATE_AFTER_CHK(read, (file, data, size), call.Fills(data, size, result))
-RACEGATE_AFTER_CHK(pread, (file, data, size, at), call.Fills(data, size, result))
-RACEGATE_AFTER_CHK(pread64, (file, data, size, at), call.Fills(data, size, result))
-RACEGATE_AFTER(recv, (file, data, size, flags), call.Fills(data, size, result))
-RACEGATE_AFTER(__recv_chk, (file, data, size, room, flags), call.Fills(data, size, result))
-RACEGATE_AFTER(mq_receive, (queue, data, size, priority),
-               call.Fills(data, size, result).If(result >= 0).Writes(priority))
-RACEGATE_AFTER(mq_timedreceive, (queue, data, size, priority, until),
-               call.Fills(data, size, result).If(result >= 0).Writes(priority))
-RACEGATE_AFTER(eventfd_read, (file, value), call.If(result == 0).Writes(value))
+// A use of `file` counts before the call, since what the call receives does not order it.
+#define RACEGATE_RECEIVE(name, names, effect) RACEGATE_AROUND(name, names, call.Uses(file), effect)
+#define RACEGATE_RECEIVE_CHK(name, names, effect) \
+  RACEGATE_BOTH(RACEGATE_RECEIVE, name, names, effect)
+
+RACEGATE_RECEIVE_CHK(read, (file, data, size), call.Fills(data, size, result))
+RACEGATE_RECEIVE_CHK(pread, (file, data, size, at), call.Fills(data, size, result))
+RACEGATE_RECEIVE_CHK(pread64, (file, data, size, at), call.Fills(data, size, result))
+RACEGATE_RECEIVE(recv, (file, data, size, flags), call.Fills(data, size, result))
+RACEGATE_RECEIVE(__recv_chk, (file, data, size, room, flags), call.Fills(data, size, result))
+RACEGATE_RECEIVE(mq_receive, (file, data, size, priority),
+                 call.Fills(data, size, result).If(result >= 0).Writes(priority))
+RACEGATE_RECEIVE(mq_timedreceive, (file, data, size, priority, until),
+                 call.Fills(data, size, result).If(result >= 0).Writes(priority))
+RACEGATE_RECEIVE(eventfd_read, (file, value), call.If(result == 0).Writes(value))
 RACEGATE_AFTER(getrandom, (data, size, flags), call.Fills(data, size, result))
 RACEGATE_AFTER(getentropy, (data, size), call.If(result == 0).Writes(data, size))
 RACEGATE_BEFORE(arc4random_buf, (data, size), call.Writes(data, size))
-RACEGATE_AFTER(readv, (file, parts, count), FillParts(call, parts, count, result))
-RACEGATE_AFTER(preadv, (file, parts, count, at), FillParts(call, parts, count, result))
-RACEGATE_AFTER(preadv64, (file, parts, count, at), FillParts(call, parts, count, result))
-RACEGATE_AFTER(preadv2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
-RACEGATE_AFTER(preadv64v2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
-RACEGATE_AROUND(recvmsg, (file, message, flags), const socklen_t name_room = NameRoomIn(message),
+RACEGATE_RECEIVE(readv, (file, parts, count), FillParts(call, parts, count, result))
+RACEGATE_RECEIVE(preadv, (file, parts, count, at), FillParts(call, parts, count, result))
+RACEGATE_RECEIVE(preadv64, (file, parts, count, at), FillParts(call, parts, count, result))
+RACEGATE_RECEIVE(preadv2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
+RACEGATE_RECEIVE(preadv64v2, (file, parts, count, at, flags), FillParts(call, parts, count, result))
+RACEGATE_AROUND(recvmsg, (file, message, flags), call.Uses(file);
+                const socklen_t name_room = NameRoomIn(message),
                 FillMessage(call, message, name_room, result))
 
 RACEGATE_WRAPPER_OF(recvmmsg, (file, messages, count, flags, limit)) {
@@ -137,8 +148,8 @@ RACEGATE_WRAPPER_OF(recvmmsg, (file, messages, count, flags, limit)) {
   // Not on the heap, since a signal handler may call this.
   auto* name_rooms = static_cast<socklen_t*>(__builtin_alloca(offered * sizeof(socklen_t)));
   for (size_t i = 0; i < offered; ++i) name_rooms[i] = messages[i].msg_hdr.msg_namelen;
+  const LibraryCall call = RACEGATE_CALL().Uses(file);
   const int result = recvmmsg(file, messages, count, flags, limit);
-  const LibraryCall call = RACEGATE_CALL();
   for (size_t i = 0; i < offered && std::cmp_less(i, result); ++i) {
     const mmsghdr& each = messages[i];
     FillMessage(call.Writes(&each.msg_len), &each.msg_hdr, name_rooms[i], each.msg_len);
@@ -146,21 +157,25 @@ RACEGATE_WRAPPER_OF(recvmmsg, (file, messages, count, flags, limit)) {
   return result;
 }
 
-RACEGATE_BEFORE(write, (file, data, size), call.Reads(data, size))
-RACEGATE_BEFORE(pwrite, (file, data, size, at), call.Reads(data, size))
-RACEGATE_BEFORE(pwrite64, (file, data, size, at), call.Reads(data, size))
-RACEGATE_BEFORE(send, (file, data, size, flags), call.Reads(data, size))
+RACEGATE_BEFORE(write, (file, data, size), call.Uses(file).Reads(data, size))
+RACEGATE_BEFORE(pwrite, (file, data, size, at), call.Uses(file).Reads(data, size))
+RACEGATE_BEFORE(pwrite64, (file, data, size, at), call.Uses(file).Reads(data, size))
+RACEGATE_BEFORE(send, (file, data, size, flags), call.Uses(file).Reads(data, size))
 RACEGATE_BEFORE(sendto, (file, data, size, flags, to, to_size),
-                call.Reads(data, size).Reads<void>(to, to_size))
-RACEGATE_BEFORE(mq_send, (queue, data, size, priority), call.Reads(data, size))
-RACEGATE_BEFORE(mq_timedsend, (queue, data, size, priority, until), call.Reads(data, size))
-RACEGATE_BEFORE(writev, (file, parts, count), OfferParts(call, parts, count))
-RACEGATE_BEFORE(pwritev, (file, parts, count, at), OfferParts(call, parts, count))
-RACEGATE_BEFORE(pwritev64, (file, parts, count, at), OfferParts(call, parts, count))
-RACEGATE_BEFORE(pwritev2, (file, parts, count, at, flags), OfferParts(call, parts, count))
-RACEGATE_BEFORE(pwritev64v2, (file, parts, count, at, flags), OfferParts(call, parts, count))
-RACEGATE_BEFORE(sendmsg, (file, message, flags), OfferMessage(call, message))
-RACEGATE_BEFORE(sendmmsg, (file, messages, count, flags), OfferMessages(call, messages, count))
+                call.Uses(file).Reads(data, size).Reads<void>(to, to_size))
+RACEGATE_BEFORE(mq_send, (queue, data, size, priority), call.Uses(queue).Reads(data, size))
+RACEGATE_BEFORE(mq_timedsend, (queue, data, size, priority, until),
+                call.Uses(queue).Reads(data, size))
+RACEGATE_BEFORE(writev, (file, parts, count), OfferParts(call.Uses(file), parts, count))
+RACEGATE_BEFORE(pwritev, (file, parts, count, at), OfferParts(call.Uses(file), parts, count))
+RACEGATE_BEFORE(pwritev64, (file, parts, count, at), OfferParts(call.Uses(file), parts, count))
+RACEGATE_BEFORE(pwritev2, (file, parts, count, at, flags),
+                OfferParts(call.Uses(file), parts, count))
+RACEGATE_BEFORE(pwritev64v2, (file, parts, count, at, flags),
+                OfferParts(call.Uses(file), parts, count))
+RACEGATE_BEFORE(sendmsg, (file, message, flags), OfferMessage(call.Uses(file), message))
+RACEGATE_BEFORE(sendmmsg, (file, messages, count, flags),
+                OfferMessages(call.Uses(file), messages, count))
 
 RACEGATE_BEFORE(aio_read, (request), call.Unchecked(kAsynchronous))
 RACEGATE_BEFORE(aio_read64, (request), call.Unchecked(kAsynchronous))
@@ -170,8 +185,9 @@ RACEGATE_BEFORE(lio_listio, (mode, requests, count, event), call.Unchecked(kAsyn
 RACEGATE_BEFORE(lio_listio64, (mode, requests, count, event), call.Unchecked(kAsynchronous))
 
 // `names` has `value` and `value_size`.
-#define RACEGATE_WRAP_SIZED(name, names, effect)                           \
-  RACEGATE_AROUND(name, names, const socklen_t given = RoomIn(value_size), \
+#define RACEGATE_WRAP_SIZED(name, names, effect)              \
+  RACEGATE_AROUND(name, names, call.Uses(file);               \
+                  const socklen_t given = RoomIn(value_size), \
                   FillSized((effect).If(result >= 0), value, given, value_size))
 
 RACEGATE_WRAP_SIZED(recvfrom, (file, data, size, flags, value, value_size),
@@ -182,8 +198,8 @@ RACEGATE_WRAP_SIZED(getsockname, (file, value, value_size), call)
 RACEGATE_WRAP_SIZED(getpeername, (file, value, value_size), call)
 RACEGATE_WRAP_SIZED(getsockopt, (file, level, option, value, value_size), call)
 
-RACEGATE_AFTER(epoll_wait, (file, events, count, limit), call.Fills(events, count, result))
-RACEGATE_AFTER(epoll_pwait, (file, events, count, limit, mask), call.Fills(events, count, result))
+RACEGATE_RECEIVE(epoll_wait, (file, events, count, limit), call.Fills(events, count, result))
+RACEGATE_RECEIVE(epoll_pwait, (file, events, count, limit, mask), call.Fills(events, count, result))
 
 RACEGATE_AFTER(fread, (data, size, count, stream), From(stream, call).Writes(data, result* size))
 RACEGATE_AFTER(fread_unlocked, (data, size, count, stream),

@@ -63,6 +63,7 @@ int Scan(LibraryCall call, int (*scan)(Source*, const Char*, va_list), Source* s
   call.ReadsString(format);
   const int assigned = scan(source, format, arguments);
   if constexpr (std::is_same_v<Source, FILE>) {
+    call.Uses(source->_fileno);
     ReceivedFromStream(source);
   } else {
     call.ReadsString(source);

@@ -19,6 +19,7 @@
 #include "analyzer/abi/wrapped_calls.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/signature.h"
 
 #define RACEGATE_WRAPPER(result, name, ...)                                            \
@@ -109,6 +110,8 @@ class LibraryCall {
   LibraryCall WritesString(const Char* text, size_t limit = SIZE_MAX) const {
     return Counts(text) ? Writes(text, std::min(Length(text, limit) + 1, limit)) : *this;
   }
+
+  LibraryCall Uses(int descriptor) const { return UsingDescriptor(caller_, descriptor), *this; }
 
   // The report names the call's site, and says what was left out.
   void Unchecked(std::string_view what) const {

@@ -1,0 +1,67 @@
+#include "analyzer/runtime/ignore_regions.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/remarks.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+void ApplyTo(Ignored what, void (*to_accesses)(abi::Access), void (*to_sync)()) {
+  if (what == Ignored::kSync) return to_sync();
+  if (what != Ignored::kWrites) to_accesses(abi::Access::kRead);
+  if (what != Ignored::kReads) to_accesses(abi::Access::kWrite);
+}
+
+// Null if none is open.
+OpenRegion* Innermost(Thread& thread, Ignored what) {
+  auto& regions = thread.open_regions;
+  const auto found = std::ranges::find(regions.rbegin(), regions.rend(), what, &OpenRegion::what);
+  return found != regions.rend() ? &*found : nullptr;
+}
+
+}  // namespace
+
+void BeginIgnoreRegion(Caller caller, Ignored what) {
+  if (const Scope thread; thread) {
+    const uint32_t stack = StackAt(*thread->carrier, caller);
+    if (OpenRegion* open = Innermost(*thread, what); open != nullptr && open->stack == stack) {
+      ++open->depth;
+    } else {
+      thread->open_regions.push_back({what, stack, 1});
+    }
+  }
+  ApplyTo(what, BeginIgnoring, BeginIgnoringSync);
+}
+
+void EndIgnoreRegion(Ignored what) {
+  ApplyTo(what, EndIgnoring, EndIgnoringSync);
+  const Scope thread;
+  OpenRegion* open = thread ? Innermost(*thread, what) : nullptr;
+  if (open != nullptr && --open->depth == 0)
+    thread->open_regions.erase(thread->open_regions.begin() + (open - thread->open_regions.data()));
+}
+
+void CheckRegionsAtThreadEnd(Thread& thread) {
+  for (const OpenRegion& open : std::exchange(thread.open_regions, {}))
+    ReportMisuse(records::Misuse::kRegionNeverEnded, {}, {{"begun", thread.Id(), open.stack}});
+}
+
+void CheckRegionsAtExit(const base::Vector<Carrier*>& carriers) {
+  CheckRegionsAtThreadEnd(*this_carrier.thread);
+  // Any other thread may have been about to end its own.
+  for (const Carrier* carrier : carriers) {
+    for (const OpenRegion& open : carrier->thread->open_regions) {
+      if (open.what == Ignored::kLockCode) continue;
+      Remark(records::Type::kNote, open.stack,
+             "a thread was still inside this ignore region when the process exited");
+    }
+  }
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,165 @@
+#include "analyzer/runtime/sync_lifetime.h"
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/checker.h"
+#include "analyzer/runtime/edges.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/remarks.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+// Returns whether the object is a lock that someone has yet to release.
+bool NoteIfHeld(Thread& thread, const SyncObject& object, SyncRef ref, EndedLock::By by,
+                uint32_t stack) {
+  const bool is_lock = ref.space == Space::kLibrary ||
+                       (ref.space == Space::kAnnotation && object.role == Role::kMutex);
+  if (!is_lock || object.holders == 0 || object.abandoned) return false;
+  thread.ended_locks.push_back(
+      {by, UseOf(object, ref, 0), stack, object.holder, object.holder_stack});
+  thread.has_pending = true;
+  return true;
+}
+
+// Ends the object as the program's call does, and leaves its page to `then`.
+template <typename Then>
+void EndByCall(Caller caller, SyncRef ref, EndedLock::By by, const Then& then) {
+  const SyncScope thread;
+  if (!thread) return;
+  const uint32_t stack = StackAt(*thread->carrier, caller);
+  const engine::Site site = SiteOfSyncCall(*thread, caller, ref, records::AccessKind::kWrite);
+  {
+    const LockedObject locked(ref);
+    const SyncObject* old = locked.Find();
+    const bool held = old != nullptr && NoteIfHeld(*thread, *old, ref, by, stack);
+    const Role role = old != nullptr ? old->role : Role::kUnknown;
+    const TextId name = old != nullptr ? old->name : TextId{};
+    locked.End(*thread);
+    // The race with its holder would be the same fault again.
+    if (site != engine::Site{} && !held) {
+      CheckUnderLock(*thread, locked.GetPage(), StampFor(*thread, site),
+                     ref.address % engine::kAddressLimit, 1);
+    }
+    then(*thread, locked, role, name, stack);
+  }
+  Flush(*thread);
+}
+
+}  // namespace
+
+engine::Site SiteOfSyncCall(Thread& thread, Caller caller, SyncRef object,
+                            records::AccessKind kind) {
+  const auto access =
+      kind == records::AccessKind::kWrite ? abi::Access::kWrite : abi::Access::kRead;
+  if (object.space != Space::kLibrary || !IsInstrumented(caller) || IsIgnoring(thread, access))
+    return engine::Site{};
+  return SiteAt(*thread.carrier, caller, kind, 1);
+}
+
+void NoteWriteToHeldLock(Thread& thread, const SyncObject& object, uintptr_t address,
+                         engine::Site site) {
+  const SyncRef ref{static_cast<Space>(object.kind), address};
+  const Place place = DescribeSite(site);
+  if (place.kind == records::AccessKind::kFree) {
+    NoteIfHeld(thread, object, ref, EndedLock::By::kFree, place.stack);
+  } else if (ref.space == Space::kLibrary) {  // An annotated lock may be the data that it guards.
+    NoteIfHeld(thread, object, ref, EndedLock::By::kWrite, place.stack);
+  }
+}
+
+void ReportEndedLocks(Thread& thread) {
+  using records::Misuse;
+  // In the order of EndedLock::By.
+  constexpr std::pair<Misuse, std::string_view> kMisuses[] = {
+      {Misuse::kDestroyedWhileHeld, "destroyed"},
+      {Misuse::kDestroyedWhileHeld, "freed"},
+      {Misuse::kInitializedWhileHeld, "initialized"},
+      {Misuse::kInitializedWhileHeld, "overwritten"}};
+  for (const EndedLock& ended : std::exchange(thread.ended_locks, {})) {
+    const auto [misuse, what] = kMisuses[static_cast<size_t>(ended.by)];
+    ReportMisuse(
+        misuse, ended.lock,
+        {{what, thread.Id(), ended.stack}, {"acquired", ended.holder, ended.holder_stack}});
+  }
+}
+
+void AbandonHeldLocks(const base::Vector<Carrier*>& carriers) {
+  for (const Carrier* carrier : carriers) {
+    for (const HeldLock& held : carrier->thread->held) {
+      const LockedObject locked({held.space, held.use.address});
+      if (SyncObject* object = locked.Find()) object->abandoned = true;
+    }
+  }
+}
+
+void Create(SyncRef object, Role role, std::string_view name) {
+  const SyncScope thread;
+  if (!thread) return;
+  const TextId text = InternText(name);
+  const LockedObject locked(object);
+  SyncObject& made = locked.Get();
+  made.destroyed = false;
+  // The legacy calls cannot destroy an object. A thread that declares one on its own stack is
+  // making it, whatever was there before.
+  if (made.holders == 0 && role == Role::kMutex && thread->carrier->OnStack(object.address))
+    EndLockIdentity(*thread, made);
+  if (role != Role::kUnknown) made.role = role;
+  if (text != TextId{}) made.name = text;
+}
+
+void Rename(SyncRef object, std::string_view name) {
+  if (const SyncScope thread; thread) {
+    const TextId text = InternText(name);
+    LockedObject(object).Get().name = text;
+  }
+}
+
+void Forget(SyncRef object) {
+  if (const SyncScope thread; thread) LockedObject(object).End(*thread);
+}
+
+void Initialize(Caller caller, SyncRef object) {
+  EndByCall(caller, object, EndedLock::By::kInitialize, [](const auto&...) {});
+}
+
+void Destroy(Caller caller, SyncRef object) {
+  EndByCall(caller, object, EndedLock::By::kDestroy,
+            [object](const Thread& thread, const LockedObject& locked, Role role, TextId name,
+                     uint32_t stack) {
+              const bool was_declared = object.space == Space::kLibrary || role != Role::kUnknown;
+              if (!was_declared || object.space == Space::kModel) return;
+              SyncObject& tombstone = locked.Get();
+              tombstone.destroyed = true;
+              tombstone.name = name;
+              tombstone.holder = thread.Id();
+              tombstone.holder_stack = stack;
+            });
+}
+
+void UseObject(Caller caller, const volatile void* object) {
+  if (IsInstrumented(caller)) AtomicRead(caller, Address(object));
+}
+
+void CheckNotDestroyed(Caller caller, SyncRef object) {
+  const SyncScope thread;
+  if (!thread) return;
+  engine::LockUse use{};
+  std::optional<Event> destruction;
+  if (const LockedObject locked(object); locked.Find() != nullptr && locked.Find()->destroyed) {
+    SyncObject& found = *locked.Find();
+    use = UseOf(found, object, 0);
+    destruction = {"destroyed", found.holder, found.holder_stack};
+    found.destroyed = false;
+  }
+  if (destruction) {
+    ReportMisuse(records::Misuse::kUseAfterDestroy, use,
+                 {{"used", thread->Id(), StackAt(*thread->carrier, caller)}, *destruction});
+  }
+}
+
+}  // namespace racegate::runtime
