@@ -102,8 +102,7 @@ RACEGATE_EXPORT void __racegate_launch_end(void* launch) {
 }
 
 RACEGATE_EXPORT void __racegate_window_begin(void* launch, int64_t index) {
-  runtime::BeginMarkedWindow(static_cast<runtime::Launch*>(launch), index,
-                             Address(__builtin_frame_address(0)));
+  runtime::BeginMarkedWindow(static_cast<runtime::Launch*>(launch), index, RACEGATE_CALLER_STACK());
 }
 
 RACEGATE_EXPORT void __racegate_window_end(void* launch) {

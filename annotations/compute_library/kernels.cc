@@ -191,7 +191,7 @@ RACEGATE_EXPORT void* __racegate_kernel_begin(const void* object, const void* wi
   const Kernel kernel = Identify(object);
   if (kernel.object == 0 || kernel.object == running_kernel) return nullptr;
   const auto& info = *static_cast<const ThreadInfo*>(thread_info);
-  const uintptr_t stack_pointer = Address(__builtin_frame_address(0));
+  const uintptr_t stack_pointer = RACEGATE_CALLER_STACK();
   const auto [open, index] = Join(kernel, info);
   if (open == nullptr) return nullptr;
   // A window that is only named must not take the place of one that is judged.

@@ -32,7 +32,8 @@ std::string ComputeAddress(const Footprint& footprint) {
   if (address.offset_in_vectors) {
     code += CountLanes(footprint.request.lane_shift);
     code += "mov x2, #" + to_string(offset * (1 << footprint.request.memory_shift)) + "\n";
-    return code + "madd x0, x1, x2, x0\n";
+    code += "madd x0, x1, x2, x0\n";
+    offset = 0;
   }
   if (address.base == "sp") offset += kHookFrameSize;
   const std::string step = offset < 0 ? "sub x0, x0, #" : "add x0, x0, #";

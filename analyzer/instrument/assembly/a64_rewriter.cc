@@ -99,14 +99,12 @@ class Rewriter {
     return footprint;
   }
 
-  // What is reached from sp is the code's own spill, which no other thread knows of.
   Kind KindOf(const Footprint& footprint) const {
-    const bool is_plain = footprint.kind == Kind::kPlain || footprint.kind == Kind::kPredicated ||
-                          footprint.kind == Kind::kWholeRegister;
-    const bool is_left_out = checks_accesses_ ? is_plain && footprint.address.base == "sp"
-                                              : is_plain || footprint.kind == Kind::kRequest ||
-                                                    footprint.kind == Kind::kUnseen;
-    return is_left_out ? Kind::kNothing : footprint.kind;
+    const Kind kind = footprint.kind;
+    const bool is_access = kind == Kind::kPlain || kind == Kind::kPredicated ||
+                           kind == Kind::kWholeRegister || kind == Kind::kRequest ||
+                           kind == Kind::kUnseen;
+    return is_access && !checks_accesses_ ? Kind::kNothing : kind;
   }
 
   // Whether this calls a library function whose buffers count as accesses, or jumps to one.

@@ -42,10 +42,10 @@ std::string Outline(const std::string& text) {
   return std::string(Trim(outline));
 }
 
-TEST(Rewriter, LeavesSpillsPrefetchesAndLinkerTablesAlone) {
+TEST(Rewriter, LeavesOnlyPrefetchesAndLinkerTablesAlone) {
   EXPECT_EQ(Outline("stp x29, x30, [sp, #-16]!; st1 {v8.2d}, [sp]; prfm pldl1keep, [x0]\n"
                     "ldr x0, [x0, :got_lo12:name]; ldr x0, [x29]"),
-            "stp st1 prfm ldr HOOK ldr");
+            "HOOK stp HOOK st1 prfm ldr HOOK ldr");
 }
 
 TEST(Rewriter, PutsNothingInsideAnExclusiveSequence) {

@@ -54,8 +54,25 @@ bool ParseOperandAddress(std::string_view address, OperandAccess& access) {
   return symbols == 1;
 }
 
+// Whether an address on the stack gets into a register that may carry it to another thread.
+bool SharesStack(std::span<const Statement> statements) {
+  bool has_frame_pointer = false;
+  for (const Statement& statement : statements) {
+    const Words words(statement.instruction);
+    if (words.operands.empty() || words.operands[0] == "rsp") continue;
+    std::string_view source = words.operands.back();
+    if (words.mnemonic == "lea") source = source.substr(source.find('[') + 1, 3);
+    if (words.operands[0] == "rbp") {
+      has_frame_pointer = has_frame_pointer || source == "rsp";
+    } else if (source == "rsp" || (source == "rbp" && has_frame_pointer)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // `locked` carries a lock prefix from one statement to the next.
-Meaning MeaningOf(const Statement& statement, bool& locked) {
+Meaning MeaningOf(const Statement& statement, bool shares_stack, bool& locked) {
   using Touch = Meaning::Touch;
   if (statement.instruction.empty()) return {Touch::kUnseen, "?", {}};
   std::string_view text = statement.instruction;
@@ -91,7 +108,9 @@ Meaning MeaningOf(const Statement& statement, bool& locked) {
 
   const size_t open = memory->find('[');
   const std::string_view address = memory->substr(open + 1, memory->find(']') - open - 1);
-  if (address.starts_with("rsp")) return result(is_locked ? Touch::kFence : Touch::kNothing);
+  if (address.starts_with("rsp") && !shares_stack) {
+    return result(is_locked ? Touch::kFence : Touch::kNothing);
+  }
   const bool in_thread_block = memory->find("fs:[") != kNpos && ParseInteger(address);
   if (in_thread_block || address.find("@GOT") != kNpos) return result(Touch::kNothing);
 
@@ -131,6 +150,7 @@ std::unordered_set<std::string_view> CodeLabels(std::span<const Statement> state
 template <typename Visitor>
 void ForEachInstruction(std::span<const Statement> statements, bool is_block, Visitor visit) {
   const std::unordered_set<std::string_view> code_labels = CodeLabels(statements);
+  const bool shares_stack = SharesStack(statements);
   bool reached = is_block;
   bool locked = false;
   for (size_t i = 0; i < statements.size(); ++i) {
@@ -138,7 +158,7 @@ void ForEachInstruction(std::span<const Statement> statements, bool is_block, Vi
     if (kind == Kind::kSection) reached = is_block && statements[i].text == statements[0].text;
     if (kind == Kind::kLabel && !is_block) reached = code_labels.contains(statements[i].label());
     if (kind != Kind::kInstruction && !(kind == Kind::kWord && reached)) continue;
-    const Meaning meaning = MeaningOf(statements[i], locked);
+    const Meaning meaning = MeaningOf(statements[i], shares_stack, locked);
     reached = is_block || !IsOneOf(meaning.mnemonic, {"jmp", "ret", "ud2", "?"});
     visit(i, meaning);
   }

@@ -74,6 +74,12 @@ TEST(X86, AllElseIsUnseen) {
   }
 }
 
+TEST(X86, TheStackIsUnseenOnceItsAddressIsTaken) {
+  EXPECT_EQ(Summarize("movq %rsp, %rbp; movl $1, 8(%rsp); movq %rbp, %rsp"), "");
+  EXPECT_EQ(Summarize("leaq 8(%rsp), %rdi; call share; movl $1, 8(%rsp)"), "unseen");
+  EXPECT_EQ(Summarize("movq %rsp, %rbp; leaq -8(%rbp), %rdi; movl (%rsp), $1"), "unseen");
+}
+
 std::string HookedInFile(const std::string& text) {
   std::string hooked;
   for (const std::string& code : RewriteFile(List(text, /*is_block=*/false).statements).code) {

@@ -21,6 +21,13 @@ enum class Caller : uintptr_t {};
 #define RACEGATE_CALLER() \
   ::racegate::runtime::Caller { reinterpret_cast<uintptr_t>(__builtin_return_address(0)) }
 
+// The program's stack pointer at that call. Assembly uses even the bytes just below it.
+#if defined(__aarch64__)
+#define RACEGATE_CALLER_STACK() reinterpret_cast<uintptr_t>(__builtin_sponentry())
+#else
+#define RACEGATE_CALLER_STACK() reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa())
+#endif
+
 inline uintptr_t Address(const volatile void* pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
 }

@@ -2,12 +2,19 @@
 
 // lint-flags: --target=aarch64-linux-gnu
 
+#include <arm_sve.h>
+
+#include <thread>
+
+#include "racegate/annotations.h"
 #include "testdata/programs/assembly/boundary.h"
 
 extern "C" {
 void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value);
 void ClearLast(uint8_t* first, uint64_t skipped);
 void ClearWithLibrary(uint8_t* first, uint64_t size);
+void StoreInOwnFrame(void (*share)(uint8_t*), void (*finish)());
+void StoreVectorInOwnFrame(void (*share)(uint8_t*), void (*finish)());
 int Prime(uint64_t index);
 int Square(uint64_t index);
 }
@@ -37,6 +44,31 @@ SCENARIO(computed_jump_still_works, "unchecked") {
   if (!racy) return;
   ClearLast(bytes, 2);
   REQUIRE(bytes[1] == 7 && bytes[2] == 0);
+}
+
+// Another thread writes the last byte that `kernel` stores in its frame or, if clean, the next one.
+void SharesFrameUpTo(size_t end, decltype(StoreInOwnFrame) kernel) {
+  static std::thread other;
+  static size_t offset;
+  offset = racy ? end - 1 : end;
+  kernel([](uint8_t* buffer) { other = std::thread([buffer] { buffer[offset] = 1; }); },
+         [] { other.join(); });
+}
+
+// RACY-REPORT: StoreInOwnFrame
+SCENARIO(buffer_in_its_own_frame, "race") { SharesFrameUpTo(24, StoreInOwnFrame); }
+
+// RACY-REPORT: StoreVectorInOwnFrame
+SCENARIO(vector_in_its_own_frame, "race") { SharesFrameUpTo(2 * svcntb(), StoreVectorInOwnFrame); }
+
+// Each window spills to the same bytes of the stack.
+// RACY-REPORT: FillRows
+SCENARIO(spills_of_two_windows, "race") {
+  racegate::Launch launch("fill");
+  for (int i = 0; i < 2; ++i) {
+    racegate::Window window(launch, i);
+    FillRows(bytes + i * (racy ? 15 : 16), 1, 0, 7);
+  }
 }
 
 asm(".type Square, %function\n"

@@ -42,6 +42,40 @@ FUNCTION(ClearWithLibrary)
   b memset
   .size ClearWithLibrary, . - ClearWithLibrary
 
+// void StoreInOwnFrame(void (*share)(uint8_t*), void (*finish)()): stores to bytes 0 to 23 of a
+// buffer of 32 between the calls.
+FUNCTION(StoreInOwnFrame)
+  stp x29, x30, [sp, #-64]!
+  str x1, [sp, #16]
+  mov x2, x0
+  add x0, sp, #32
+  blr x2
+  stp xzr, xzr, [sp, #32]
+  mov x2, #6
+  str xzr, [sp, x2, lsl #3]
+  ldr x1, [sp, #16]
+  blr x1
+  ldp x29, x30, [sp], #64
+  ret
+  .size StoreInOwnFrame, . - StoreInOwnFrame
+
+// The same, storing to the second of three vectors.
+FUNCTION(StoreVectorInOwnFrame)
+  stp x29, x30, [sp, #-32]!
+  str x1, [sp, #16]
+  addvl sp, sp, #-3
+  mov x2, x0
+  mov x0, sp
+  blr x2
+  str z0, [sp, #1, mul vl]
+  addvl x1, sp, #3
+  ldr x1, [x1, #16]
+  blr x1
+  addvl sp, sp, #3
+  ldp x29, x30, [sp], #32
+  ret
+  .size StoreVectorInOwnFrame, . - StoreVectorInOwnFrame
+
 // int Prime(uint64_t index)
 FUNCTION(Prime)
   adrp x1, primes

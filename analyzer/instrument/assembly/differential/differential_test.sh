@@ -11,6 +11,7 @@ work=$TEST_TMPDIR
 sed 's/\bforms\b/plain_forms/' "$work/forms.s" >"$work/plain.s"
 sed 's/\bforms\b/hooked_forms/' "$work/forms.s" |
   "$tools/racegate-as" --target=aarch64-linux-gnu - -o "$work/hooked.s"
+sed -i 's/hint\s#126/ldr x30, [sp]/; s/hint\s#127/str x30, [sp]/' "$work"/{plain.s,hooked.s}
 
 "$clang" --target=aarch64-linux-gnu -std=c++20 -O2 -fno-exceptions -I. -static -fuse-ld=lld \
   -Wall -Wextra -Werror -Wno-unused-command-line-argument -o "$work/compare" \

@@ -25,7 +25,7 @@ bool IsObservable(const Sample& sample) {
   const std::string_view text = sample.text;
   const std::vector<std::string_view> address =
       SplitOperands(text.substr(open + 2, text.rfind(']') - open - 2));
-  // A load into the zero register leaves no trace, and the stack is not checked.
+  // A load into the zero register leaves no trace, and sp cannot point at the page.
   if (text.substr(0, open).find("zr") != text.npos || address[0] == "sp") return false;
   if ((sample.word & 31) == 31) return false;
   if (address.size() > 1 && address[0].substr(1) == address[1].substr(1)) return false;
@@ -48,9 +48,10 @@ std::string CodeOf(const Sample& sample, Kind kind) {
   return ".inst " + std::to_string(load) + "; " + code;
 }
 
+// The hints stand for a load and a store of x30, which must get no hooks.
 void Write(const std::string& code, const std::string& text) {
   std::printf(
-      ".text\n1: ldr x30, [sp]\n%s\nstr x30, [sp]\nb StoreMachine\n"
+      ".text\n1: hint #126\n%s\nhint #127\nb StoreMachine\n"
       ".section .rodata\n2: .asciz \"%s\"\n.data\n.xword 1b, 2b\n",
       code.c_str(), text.c_str());
 }
