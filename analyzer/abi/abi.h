@@ -156,6 +156,8 @@ void __racegate_range_at(uintptr_t pc, uintptr_t address, uint64_t size,
                          racegate::abi::Access access);
 void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size,
                                 racegate::abi::AtomicOp op, racegate::abi::Order order);
+// Ends an atomic that throws away what it read, so that only a full fence orders that read.
+void __racegate_atomic_end_without_result(racegate::abi::AtomicOp op, racegate::abi::Order order);
 void __racegate_unseen_at(uintptr_t pc, const char* what);
 
 // A local variable begins its life, in a function that opens a window.

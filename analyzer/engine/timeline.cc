@@ -56,6 +56,7 @@ void Timeline::AtomicWrite(Clock& variable, bool release, bool continues_sequenc
 void Timeline::Fence(bool acquire, bool release) {
   if (acquire) clock_.Join(seen_by_relaxed_loads_);
   if (!release) return;
+  if (acquire) clock_.Join(seen_without_result_);
   at_release_fence_ = clock_;
   fence_epoch_ = now_;
   Tick();

@@ -49,6 +49,8 @@ class Timeline {
 
   // An update is a load followed by a write that continues the release sequence.
   void AtomicLoad(const Clock& variable, bool acquire);
+  // Only a fence that both acquires and releases orders such a load.
+  void AtomicLoadWithoutResult(const Clock& variable) { seen_without_result_.Join(variable); }
   void AtomicWrite(Clock& variable, bool release, bool continues_sequence);
   void Fence(bool acquire, bool release);
   // As a release fence, except that the thread's own reads stay unordered.
@@ -71,6 +73,7 @@ class Timeline {
   Epoch now_;
   Clock clock_;
   Clock seen_by_relaxed_loads_;
+  Clock seen_without_result_;
   Clock at_release_fence_;
   Epoch fence_epoch_{};
   std::shared_ptr<const VectorClock> fork_join_;

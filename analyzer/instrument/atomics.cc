@@ -65,6 +65,7 @@ class Bracket {
   }
 
   void Fence(Value* order) { CallRuntime(builder_, "__racegate_fence", {order}); }
+  void StoreFence() { CallRuntime(builder_, "__racegate_store_fence", {}); }
 
   // A plain access to one of libatomic's buffers.
   void Buffer(abi::Access kind, Value* pointer, Value* size, Value* condition = nullptr) {
@@ -200,19 +201,20 @@ void InstrumentCall(CallBase& any_call) {
 
 // The low bits of a DMB's or DSB's option say whether it orders loads, stores or both, and the high
 // bits for whom.
-Order OrderOfArmBarrier(const CallBase& call) {
+void InstrumentArmBarrier(CallBase& call) {
   constexpr uint64_t kThisCoreOnly = 1;
   const uint64_t option = cast<ConstantInt>(call.getArgOperand(0))->getZExtValue();
-  if (option >> 2 == kThisCoreOnly) return Order::kRelaxed;
+  if (option >> 2 == kThisCoreOnly) return;
+  Bracket bracket(call);
   switch (option & 3) {
     case 0:  // A barrier against speculation.
-      return Order::kRelaxed;
+      return;
     case 1:
-      return Order::kAcquire;
+      return bracket.Fence(bracket.Number(Order::kAcquire));
     case 2:
-      return Order::kRelease;
+      return bracket.StoreFence();
     default:
-      return Order::kSeqCst;
+      return bracket.Fence(bracket.Number(Order::kSeqCst));
   }
 }
 
@@ -349,10 +351,13 @@ void InstrumentAtomics(Function& function) {
       InstrumentInstruction(*instruction);
     } else if (intrinsic.form == Form::kLoadExclusive || intrinsic.form == Form::kStoreExclusive) {
       pairs.Add(*call);
-    } else if (intrinsic.form == Form::kFence || intrinsic.form == Form::kArmBarrier) {
+    } else if (intrinsic.form == Form::kArmBarrier) {
+      InstrumentArmBarrier(*call);
+    } else if (intrinsic.form == Form::kFence && intrinsic.kind == abi::Access::kWrite) {
+      Bracket(*call).StoreFence();
+    } else if (intrinsic.form == Form::kFence) {
       Bracket bracket(*call);
-      bracket.Fence(bracket.Number(intrinsic.form == Form::kFence ? static_cast<Order>(intrinsic.n)
-                                                                  : OrderOfArmBarrier(*call)));
+      bracket.Fence(bracket.Number(intrinsic.n));
     } else {
       InstrumentCall(*call);
     }

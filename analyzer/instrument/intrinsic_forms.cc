@@ -76,7 +76,7 @@ constexpr Family kDescribed[] = {
     {"x86.avx512.scatter* x86.avx512.mask.scatter*", {kX86Gather, kWrite}},
     {"x86.sse2.mfence", {kFence, kRead, __ATOMIC_SEQ_CST}},
     {"x86.sse2.lfence", {kFence, kRead, __ATOMIC_ACQUIRE}},
-    {"x86.sse.sfence", {kFence, kRead, __ATOMIC_RELEASE}},
+    {"x86.sse.sfence", {kFence, kWrite}},
 };
 
 constexpr std::string_view kUnseenPatterns =

@@ -33,7 +33,7 @@ enum class Form : uint8_t {
   kX86Gather,       // Also scatters.
   kLoadExclusive,   // n is its abi::Order.
   kStoreExclusive,  // n is its abi::Order.
-  kFence,           // n is its abi::Order.
+  kFence,           // n is its abi::Order; or the kind is kWrite, and it orders only writes.
   kArmBarrier,      // The argument says what it orders.
 };
 

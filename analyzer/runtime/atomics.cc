@@ -88,10 +88,12 @@ void ObserveFencedWrite(const Thread& thread, Page& page, uintptr_t page_address
       .CheckShape(engine::Shape::Run(object.offset, end));
 }
 
-void Load(Thread& thread, Page& page, uintptr_t address, uint32_t size, bool acquire) {
+void Load(Thread& thread, Page& page, uintptr_t address, uint32_t size, bool acquire,
+          bool has_result) {
   ForEachVariable(page, address, size, [&](SyncObject& object) {
     if (object.extras != nullptr)
       ObserveFencedWrite(thread, page, address - engine::OffsetOf(address), object);
+    if (!has_result) return thread.timeline.AtomicLoadWithoutResult(object.clock);
     thread.timeline.AtomicLoad(object.clock, acquire);
     if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
   });
@@ -140,7 +142,7 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   }
 }
 
-void EndAtomic(AtomicOp op, Order order) {
+void EndAtomic(AtomicOp op, Order order, bool has_result) {
   if (!std::exchange(this_carrier.in_atomic, false)) return;
   Thread& thread = *this_carrier.thread;
   auto [caller, address, size, page] = thread.atomic;
@@ -161,7 +163,7 @@ void EndAtomic(AtomicOp op, Order order) {
   }
   if (page != nullptr) {
     ++thread.totals.syncs;
-    if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order));
+    if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order), has_result);
     SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
     if (Publishes(thread, op, order) && site != engine::Site{}) {
       const engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));

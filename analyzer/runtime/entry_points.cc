@@ -60,6 +60,10 @@ void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size, 
 
 void __racegate_atomic_end(abi::AtomicOp op, abi::Order order) { runtime::EndAtomic(op, order); }
 
+void __racegate_atomic_end_without_result(abi::AtomicOp op, abi::Order order) {
+  runtime::EndAtomic(op, order, /*has_result=*/false);
+}
+
 void __racegate_fence(abi::Order order) { runtime::Fence(order); }
 
 void __racegate_store_fence() { runtime::StoreFence(); }

@@ -102,10 +102,13 @@ class Decoder {
     if (name == "clrex") return Kind::kClearExclusive;
     if (name == "dmb" || name == "dsb") {
       if (first.starts_with("nsh")) return Kind::kNothing;  // Orders nothing for other cores.
-      request().action = Action::kFence;
-      request().order = first.ends_with("ld")   ? abi::Order::kAcquire
-                        : first.ends_with("st") ? abi::Order::kRelease
-                                                : abi::Order::kSeqCst;
+      if (first.starts_with('#')) return Kind::kNothing;    // Reserved, and not to be relied on.
+      if (first.ends_with("st")) {
+        request().action = Action::kStoreFence;
+      } else {
+        request().action = Action::kFence;
+        request().order = first.ends_with("ld") ? abi::Order::kAcquire : abi::Order::kSeqCst;
+      }
       return Kind::kFence;
     }
     if (words_.operands.size() == 2 && !first.empty()) {
@@ -224,7 +227,11 @@ class Decoder {
     const bool pair = ConsumePrefix(name, "p");
     if (!pair && !ConsumePrefix(name, "r")) return Kind::kUnseen;
     request().operation = static_cast<uint32_t>(AtomicOp::kUpdate);
-    if (stores_) request().reg = RegisterNumber(words_.operands[0]);
+    if (stores_) {
+      request().reg = RegisterNumber(words_.operands[0]);
+      // With no status, nothing says that the store happened.
+      if (request().reg == kRegister31) request().order = abi::Order::kRelaxed;
+    }
     return Atomic(stores_ ? Kind::kStoreExclusive : Kind::kLoadExclusive,
                   ScalarShift(name, words_.operands[stores_ ? 1 : 0]), pair);
   }
@@ -232,12 +239,18 @@ class Decoder {
   Kind DecodeCompareSwap(std::string_view name) {
     const bool pair = ConsumePrefix(name, "p");
     request().reg = RegisterNumber(words_.operands[0]);
-    return DecodeUpdate(name, Kind::kCompareSwap, pair);
+    const Kind kind = DecodeUpdate(name, Kind::kCompareSwap, pair);
+    request().action = Action::kCompareBegin;
+    return kind;
   }
 
-  // `name` is what follows the operation: [a][l][b|h].
+  // `name` is what follows the operation: [a][l][b|h]. One that loads into the zero register, as
+  // stadd does, has no result: it does not acquire, and dmb ld does not order it.
   Kind DecodeUpdate(std::string_view name, Kind kind = Kind::kAtomic, bool pair = false) {
-    const bool acquires = ConsumePrefix(name, "a");
+    const std::string_view result = words_.operands[kind == Kind::kCompareSwap ? 0 : 1];
+    const bool has_result = !stores_ && !IsOneOf(result, {"wzr", "xzr"});
+    request().count = has_result ? 1 : 0;
+    const bool acquires = ConsumePrefix(name, "a") && has_result;
     request().order = OrderOf(acquires, ConsumePrefix(name, "l"));
     request().operation = static_cast<uint32_t>(AtomicOp::kUpdate);
     return Atomic(kind, ScalarShift(name, words_.operands[0]), pair);

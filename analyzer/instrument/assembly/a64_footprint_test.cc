@@ -84,13 +84,26 @@ TEST(Footprint, KnowsOrdering) {
       {"stlxrb\tw0, w1, [x2]", Kind::kStoreExclusive, Order::kRelease},
       {"dmb\tish", Kind::kFence, Order::kSeqCst},
       {"dmb\tishld", Kind::kFence, Order::kAcquire},
-      {"dsb\tst", Kind::kFence, Order::kRelease},
+      {"dsb\tishnxs", Kind::kFence, Order::kSeqCst},
+      {"dmb\t#8", Kind::kNothing, Order::kRelaxed},
+      {"ldadda\tw0, wzr, [x2]", Kind::kAtomic, Order::kRelaxed},
+      {"swpal\tx0, xzr, [x2]", Kind::kAtomic, Order::kRelease},
+      {"swpa\txzr, x1, [x2]", Kind::kAtomic, Order::kAcquire},
+      {"casab\twzr, w1, [x2]", Kind::kCompareSwap, Order::kRelaxed},
+      {"casa\tw0, wzr, [x2]", Kind::kCompareSwap, Order::kAcquire},
+      {"stlxr\twzr, w1, [x2]", Kind::kStoreExclusive, Order::kRelaxed},
       {"dmb\tnsh", Kind::kNothing, Order::kRelaxed},
   };
   for (const auto& [text, kind, order] : cases) {
     const Footprint footprint = FootprintOf(text);
     EXPECT_EQ(footprint.kind, kind) << text;
     EXPECT_EQ(Order{footprint.request.order}, order) << text;
+  }
+}
+
+TEST(Footprint, AStoreBarrierIsNoRelease) {
+  for (const char* text : {"dmb\tst", "dmb\tishst", "dmb\toshst", "dsb\tst", "dsb\tishst"}) {
+    EXPECT_EQ(Action{FootprintOf(text).request.action}, Action::kStoreFence) << text;
   }
 }
 

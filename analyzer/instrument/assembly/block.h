@@ -127,7 +127,8 @@ class Announcer {
     Call("__racegate_atomic_end", {Number(op), Number(abi::Order::kSeqCst)});
   }
 
-  void Fence() { Call("__racegate_fence", {Number(abi::Order::kSeqCst)}); }
+  void Fence(abi::Order order) { Call("__racegate_fence", {Number(order)}); }
+  void StoreFence() { Call("__racegate_store_fence", {}); }
 
   void Unseen(llvm::StringRef what) {
     if (block_.checks_accesses) Call("__racegate_unseen", {builder_.CreateGlobalString(what)});

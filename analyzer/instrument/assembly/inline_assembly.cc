@@ -266,8 +266,11 @@ class InlineAssembly::Impl {
       summary.unseen = true;
     }
     Announcer announcer(&block.call, block);
-    if (summary.fences) announcer.Fence();
-    bool synchronizes = summary.fences || summary.calls;
+    if (summary.fences) announcer.Fence(abi::Order::kSeqCst);
+    if (summary.fences_loads) announcer.Fence(abi::Order::kAcquire);
+    if (summary.fences_stores) announcer.StoreFence();
+    bool synchronizes =
+        summary.fences || summary.fences_loads || summary.fences_stores || summary.calls;
     for (const x86::OperandAccess& access : summary.accesses) {
       // A plain look at an atomic's operand is part of that atomic, as in a spin loop.
       const bool atomic = std::ranges::any_of(summary.accesses, [&](const auto& other) {

@@ -183,7 +183,11 @@ BlockSummary SummarizeBlock(std::span<const Statement> statements) {
           may_skip || branch.operands.empty() || !earlier_labels.contains(branch.operands.back());
     }
     summary.calls = summary.calls || meaning.mnemonic == "call";
-    summary.fences = summary.fences || meaning.touch == Meaning::Touch::kFence;
+    // A fence that may not run orders nothing for sure.
+    const bool fences = meaning.touch == Meaning::Touch::kFence;
+    (may_skip ? summary.unseen : summary.fences) |= fences;
+    summary.fences_loads |= !may_skip && meaning.mnemonic == "lfence";
+    summary.fences_stores |= !may_skip && meaning.mnemonic == "sfence";
     summary.unseen = summary.unseen || meaning.touch == Meaning::Touch::kUnseen;
     meaning.access.may_be_skipped = may_skip;
     if (meaning.touch == Meaning::Touch::kOperand) summary.accesses.push_back(meaning.access);

@@ -33,6 +33,8 @@ struct BlockSummary {
   bool branches = false;
   bool calls = false;
   bool fences = false;
+  bool fences_loads = false;
+  bool fences_stores = false;
   bool unseen = false;
 };
 

@@ -55,6 +55,7 @@ TEST(X86, OperandsAreAccessedWithTheInstructionsSize) {
 
 TEST(X86, OnlyABranchForwardsMaySkipAnAccess) {
   EXPECT_EQ(Summarize("1: decl $1; jnz 1b; movl $1, $0"), "write 4@0");
+  EXPECT_EQ(Summarize("testl $1, $1; jz 1f; mfence; 1:"), "unseen");
   EXPECT_EQ(Summarize("testl $1, $1; jz 1f; movl $1, $0; 1:"), "perhaps write 4@0");
 }
 

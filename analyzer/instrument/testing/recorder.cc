@@ -250,6 +250,11 @@ void __racegate_fence(Order order) {
   AddWord("fence:%s", kOrders[static_cast<int>(order)]);
 }
 
+void __racegate_store_fence() {
+  Flush();
+  AddWord("%s", "fence:stores");
+}
+
 void __racegate_unseen(const char* what) {
   Flush();
   AddWord("unseen:%s", what);

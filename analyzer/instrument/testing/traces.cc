@@ -217,9 +217,9 @@ void CheckProcessor() {
   TRACE("begin:0+4:update:acq_rel end:load:acquire", IncrementUnless(At<int>(0), sink = 1));
   TRACE("begin:0+2:load:relaxed end:load:relaxed", __builtin_arm_ldrex(At<short>(0)));
   TRACE("begin:0+4:update:acq_rel end:load:acquire", __aarch64_cas4_acq_rel(7, 8, At<int>(0)));
-  TRACE("fence:seq_cst fence:acquire fence:release", __builtin_arm_dmb(11); __builtin_arm_dmb(9);
+  TRACE("fence:seq_cst fence:acquire fence:stores", __builtin_arm_dmb(11); __builtin_arm_dmb(9);
         __builtin_arm_dsb(10));
-  TRACE("fence:relaxed", __builtin_arm_dmb(7));
+  TRACE("", __builtin_arm_dmb(7));
   TRACE("unseen:a store-exclusive that a call separates from its load",
         __builtin_arm_strex(1, At<int>(0)));
 }
@@ -227,7 +227,7 @@ void CheckProcessor() {
 #else
 
 void CheckProcessor() {
-  TRACE("fence:seq_cst fence:release", __builtin_ia32_mfence(); __builtin_ia32_sfence());
+  TRACE("fence:seq_cst fence:stores", __builtin_ia32_mfence(); __builtin_ia32_sfence());
   TRACE("unseen:llvm.x86.fxsave", __builtin_ia32_fxsave(At<char>(0)));
 }
 

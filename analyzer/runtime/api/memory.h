@@ -22,7 +22,7 @@ void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access
 // As __racegate_atomic_begin, __racegate_atomic_end, __racegate_fence and __racegate_store_fence.
 void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, abi::AtomicOp op,
                  abi::Order order);
-void EndAtomic(abi::AtomicOp op, abi::Order order);
+void EndAtomic(abi::AtomicOp op, abi::Order order, bool has_result = true);
 void Fence(abi::Order order);
 void StoreFence();
 

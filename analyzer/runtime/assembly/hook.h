@@ -37,12 +37,14 @@ enum class Action : uint32_t {
   kGather,          // One element for each active lane, at the address plus that lane of `reg`.
   kZeroBlock,       // The block that dc zva clears.
   kFence,           // With `order`.
-  kAtomicBegin,     // `operation` with `order`. For compare-and-swap, `reg` is the expected value.
+  kAtomicBegin,     // `operation` with `order`. A `count` of zero says that it has no result.
   kAtomicEnd,       // As it began.
   kCompareEnd,      // `reg` now holds the value that was found.
   kExclusiveStore,  // Ends a sequence, adding `order`. `reg` holds the store's status.
   kExclusiveLeave,  // Ends a sequence that stored nothing.
   kUnseen,          // `count` is a Blindness.
+  kStoreFence,      // Orders only writes.
+  kCompareBegin,    // As kAtomicBegin, for compare-and-swap. `reg` is the expected value.
 };
 
 enum class Blindness : uint32_t { kInstruction, kExclusives, kComputedJump };

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/assembly/hook.h"
@@ -83,7 +84,9 @@ struct Comparand {
 struct Bracket {
   bool open = false;
   Order order = Order::kRelaxed;
+  bool has_result = true;
   Comparand expected;
+  std::optional<Comparand> found;  // Where the registers will not tell.
 };
 constinit thread_local Bracket bracket __attribute__((tls_model("initial-exec")));
 
@@ -93,11 +96,26 @@ Comparand ReadComparand(const Request& request, const SavedState& state) {
   return {state.General(request.reg) & mask, pair ? state.General(request.reg + 1) & mask : 0};
 }
 
+// What a compare-and-swap is about to find, if it will load some of that into the zero register.
+std::optional<Comparand> PeekComparand(uintptr_t address, const Request& request) {
+  const bool pair = request.memory_shift > request.lane_shift;
+  if (request.action != Action::kCompareBegin || request.reg + (pair ? 1 : 0) != kRegister31) {
+    return std::nullopt;
+  }
+  const auto peek = [&](uintptr_t at) -> uint64_t {
+    if (request.lane_shift == 0) return *std::bit_cast<const volatile uint8_t*>(at);
+    if (request.lane_shift == 1) return *std::bit_cast<const volatile uint16_t*>(at);
+    if (request.lane_shift == 2) return *std::bit_cast<const volatile uint32_t*>(at);
+    return *std::bit_cast<const volatile uint64_t*>(at);
+  };
+  return Comparand{peek(address), pair ? peek(address + (1U << request.lane_shift)) : 0};
+}
+
 // Does nothing if a branch entered an exclusive sequence in its middle.
 void EndBracket(AtomicOp op, Order order) {
   if (!bracket.open) return;
   bracket.open = false;
-  __racegate_atomic_end(op, order);
+  (bracket.has_result ? __racegate_atomic_end : __racegate_atomic_end_without_result)(op, order);
 }
 
 void EndAsLoad() { EndBracket(AtomicOp::kLoad, OrderOf(Acquires(bracket.order), false)); }
@@ -186,18 +204,28 @@ void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t si
     case Action::kFence:
       __racegate_fence(request.order);
       break;
+    case Action::kStoreFence:
+      __racegate_store_fence();
+      break;
     case Action::kAtomicBegin:
+    case Action::kCompareBegin:
       // An exclusive load does not know yet whether its store will release.
       __racegate_atomic_begin_at(
           site, address, 1U << request.memory_shift, op,
           op == AtomicOp::kUpdate ? OrderOf(Acquires(request.order), true) : request.order);
-      bracket = {.open = true, .order = request.order, .expected = ReadComparand(request, *state)};
+      bracket = {.open = true,
+                 .order = request.order,
+                 .has_result = request.count != 0,
+                 .expected = ReadComparand(request, *state),
+                 .found = PeekComparand(address, request)};
       break;
     case Action::kAtomicEnd:
       EndBracket(op, request.order);
       break;
     case Action::kCompareEnd:
-      if (ReadComparand(request, *state) == bracket.expected) EndBracket(op, request.order);
+      if (bracket.found.value_or(ReadComparand(request, *state)) == bracket.expected) {
+        EndBracket(op, request.order);
+      }
       EndAsLoad();
       break;
     case Action::kExclusiveStore:

@@ -40,6 +40,63 @@ SCENARIO(barriers, "race") {
 }
 
 // RACY-REPORT: message
+SCENARIO(a_store_barrier_publishes_writes, "race") {
+  Hands(
+      [](uint64_t* flag) {
+        if (racy) ON_FLAG("dmb ishld\n stadd x9, [%0]");
+        if (!racy) ON_FLAG("dmb ishst\n stadd x9, [%0]");
+      },
+      Acquire);
+}
+
+// RACY-REPORT: slot
+SCENARIO(a_store_barrier_orders_no_read, "race") {
+  HandsBack([] {
+    if (racy) asm volatile("dmb ishst" : : : "memory");
+    if (!racy) asm volatile("dmb ish" : : : "memory");
+  });
+}
+
+// RACY-REPORT: slot
+SCENARIO(nor_does_its_intrinsic, "race") {
+  HandsBack([] { racy ? __builtin_arm_dsb(14) : __builtin_arm_dsb(15); });
+}
+
+// RACY-REPORT: message
+SCENARIO(an_update_with_no_result_does_not_acquire, "race") {
+  Hands(Release, [](uint64_t* flag) {
+    if (racy) ON_FLAG("swpal xzr, xzr, [%0]\n ldadda xzr, xzr, [%0]\n casa xzr, xzr, [%0]");
+    if (!racy) ON_FLAG("swpa xzr, x9, [%0]");
+  });
+}
+
+// RACY-REPORT: message
+SCENARIO(a_load_barrier_needs_a_result, "race") {
+  Hands(Release, [](uint64_t* flag) {
+    if (racy) ON_FLAG("stadd xzr, [%0]\n cas xzr, xzr, [%0]\n dmb ishld");
+    if (!racy) ON_FLAG("ldadd xzr, x9, [%0]\n dmb ishld");
+  });
+}
+
+// RACY-REPORT: message
+SCENARIO(a_full_barrier_needs_none, "race") {
+  Hands(Release, [](uint64_t* flag) {
+    if (racy) ON_FLAG("stadd xzr, [%0]\n dmb nsh");
+    if (!racy) ON_FLAG("stadd xzr, [%0]\n dmb ish");
+  });
+}
+
+// RACY-REPORT: message
+SCENARIO(a_swap_with_no_result_may_fail, "race") {
+  Hands(
+      [](uint64_t* flag) {
+        __atomic_store_n(flag, racy ? 1 << 8 : 1 << 16, __ATOMIC_RELAXED);
+        ON_FLAG("caslh wzr, w9, [%0]");
+      },
+      Acquire);
+}
+
+// RACY-REPORT: message
 SCENARIO(a_failed_swap_releases_nothing, "race") {
   Hands(
       [](uint64_t* flag) {

@@ -1,6 +1,7 @@
 #ifndef RACEGATE_TESTDATA_PROGRAMS_ASSEMBLY_BOUNDARY_H_
 #define RACEGATE_TESTDATA_PROGRAMS_ASSEMBLY_BOUNDARY_H_
 
+#include <sched.h>
 #include <stdint.h>
 
 #include "testdata/harness/scenario.h"
@@ -30,6 +31,24 @@ void Hands(Publish publish, Receive receive) {
         turn.Await(1);
         receive(flag);
         Use(*Opaque(&message));
+      });
+}
+
+// One thread reads a plain variable, runs `fence`, and sets a relaxed flag. Another acquires the
+// flag, and overwrites the variable.
+template <typename Fence>
+void HandsBack(Fence fence) {
+  static int slot;
+  static int freed;
+  RunThreads(
+      [&] {
+        Use(*Opaque(&slot));
+        fence();
+        __atomic_store_n(&freed, 1, __ATOMIC_RELAXED);
+      },
+      [] {
+        while (__atomic_load_n(&freed, __ATOMIC_ACQUIRE) == 0) sched_yield();
+        *Opaque(&slot) = 1;
       });
 }
 

@@ -125,6 +125,27 @@ SCENARIO(harmless_or_unseen, "unchecked") {
   if (racy) asm volatile("incb (%0)" : : "r"(bytes) : "memory");  // RACE
 }
 
+// RACY-REPORT: message
+SCENARIO(store_fence_and_load_fence, "race") {
+  Hands(
+      [](uint64_t* flag) {
+        asm volatile("sfence" : : : "memory");
+        __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+      },
+      [](uint64_t* flag) {
+        Use(__atomic_load_n(flag, __ATOMIC_RELAXED));
+        if (!racy) asm volatile("lfence" : : : "memory");
+      });
+}
+
+// RACY-REPORT: slot
+SCENARIO(a_store_fence_orders_no_read, "race") {
+  HandsBack([] {
+    asm volatile("sfence" : : : "memory");
+    racy ? __builtin_ia32_sfence() : __builtin_ia32_mfence();
+  });
+}
+
 extern "C" uint64_t AddOne(uint8_t* p);
 extern "C" uint64_t Twice(uint64_t value);
 

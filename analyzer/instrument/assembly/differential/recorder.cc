@@ -42,6 +42,12 @@ void __racegate_atomic_end(abi::AtomicOp op, abi::Order /*order*/) {
   Clobber();
 }
 
+void __racegate_atomic_end_without_result(abi::AtomicOp op, abi::Order order) {
+  __racegate_atomic_end(op, order);
+}
+
 void __racegate_fence(abi::Order /*order*/) { Clobber(); }
+
+void __racegate_store_fence() { Clobber(); }
 
 void __racegate_unseen_at(uintptr_t /*pc*/, const char* /*what*/) { recorder.stray = true; }
