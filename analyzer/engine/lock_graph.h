@@ -47,9 +47,19 @@ struct WindowPlace {
   uint32_t launch = 0;
   uint32_t window = 0;
 
+  // For a summary, which has the latest place of those that it stands for.
+  uint32_t oldest_tree = 0;         // Trees are numbered in order.
+  bool in_several_windows = false;  // Of the latest tree.
+
   bool IsParallelTo(const WindowPlace& other) const {
-    return tree == other.tree && (outermost_window != other.outermost_window ||
-                                  (launch == other.launch && window != other.window));
+    if (tree != other.tree) return WasIn(other.tree) || other.WasIn(tree);
+    return tree != 0 && (in_several_windows || other.in_several_windows ||
+                         outermost_window != other.outermost_window ||
+                         (launch == other.launch && window != other.window));
+  }
+  // Whether it may stand for some window of an older tree.
+  bool WasIn(uint32_t older) const {
+    return oldest_tree != 0 && oldest_tree <= older && older < tree;
   }
 };
 
@@ -59,8 +69,8 @@ struct Occurrence {
   uint32_t test = 0;  // The caller's.
   WindowPlace place = {};
   bool searched = false;
-  // It has the latest epoch of those that it stands for, the earliest clock, and the gates common
-  // to all. So it can coincide with whatever one of them could.
+  // It has the latest epoch of those that it stands for, the earliest clock, all their windows, and
+  // the gates common to all. So it can coincide with whatever one of them could.
   bool is_summary = false;
   bool met_too_many = false;  // For `met` to list.
   // For a summary, sorted: the waits of other threads that were concurrent with one of those.

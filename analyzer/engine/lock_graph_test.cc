@@ -92,8 +92,9 @@ class Graph : public testing::Test {
   }
 
   void Add(uint32_t thread, const std::vector<LockUse>& held, const LockUse& wanted,
-           bool can_block = true) {
-    graph_.Add(held, wanted, can_block, {threads_[thread].Now(), threads_[thread].ForkJoin()});
+           bool can_block = true, WindowPlace place = {}) {
+    graph_.Add(held, wanted, can_block,
+               {threads_[thread].Now(), threads_[thread].ForkJoin(), 0, place});
     if (graph_.BatchIsDue()) Search();
   }
 
@@ -288,6 +289,30 @@ TEST_F(Graph, ASummaryMeetsWhatComesAfterIt) {
     EXPECT_TRUE(cycles_.empty());
     EXPECT_EQ(graph_.Doubts().size(), ordered ? 0 : 1);
   }
+}
+
+// One thread nests in one place, then very often in a second, and closes the cycle in a third.
+TEST_F(Graph, ASummaryKeepsAllItsWindows) {
+  const auto in = [](uint32_t tree, uint32_t window) {
+    return WindowPlace{tree, window, 1, window};
+  };
+  const auto is_flagged = [&](WindowPlace first, WindowPlace often, WindowPlace closing) {
+    Reset(1);
+    Add(0, {Use(1, 1)}, Use(2, 2), true, first);
+    for (int i = 0; i < 10'000; ++i)
+      threads_[0].Tick(), Add(0, {Use(1, 1)}, Use(2, 2), true, often);
+    Search();
+    Add(0, {Use(2, 3)}, Use(1, 4), true, closing);
+    Search();
+    return cycles_.size() + graph_.Doubts().size() != 0;
+  };
+  EXPECT_TRUE(is_flagged(in(1, 1), in(1, 2), in(1, 2)));
+  EXPECT_TRUE(is_flagged(in(1, 1), in(2, 1), in(1, 2)));
+  EXPECT_TRUE(is_flagged(in(1, 1), {}, in(1, 2)));
+  EXPECT_FALSE(is_flagged(in(1, 2), in(1, 2), in(1, 2)));
+  EXPECT_FALSE(is_flagged(in(1, 1), in(2, 2), in(2, 2)));
+  EXPECT_FALSE(is_flagged(in(1, 1), in(1, 2), in(2, 1)));
+  EXPECT_FALSE(is_flagged(in(1, 1), in(2, 2), {}));
 }
 
 TEST_F(Graph, ALargeOrderedGraphNeedsNoBudget) {

@@ -76,7 +76,21 @@ class Chronicle {
   base::Vector<Entry> entries_;
 };
 
+// A place that is parallel to whatever either of the two is.
+WindowPlace Spanning(WindowPlace newer, WindowPlace older) {
+  if (newer.tree < older.tree) std::swap(newer, older);
+  if (older.tree == 0) return newer;
+  if (newer.tree == older.tree) {
+    newer.in_several_windows |= older.in_several_windows || newer.window != older.window;
+  }
+  for (const uint32_t tree : {older.oldest_tree, older.tree}) {
+    if (tree != 0 && (newer.oldest_tree == 0 || tree < newer.oldest_tree)) newer.oldest_tree = tree;
+  }
+  return newer;
+}
+
 void AbsorbEarlier(Occurrence& later, Occurrence& earlier, const Chronicle& exact) {
+  later.place = Spanning(later.place, earlier.place);
   if (!earlier.is_summary) exact.Introduce(earlier);
   later.met_too_many |= earlier.met_too_many;
   later.met.swap(earlier.met);

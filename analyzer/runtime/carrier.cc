@@ -3,18 +3,18 @@
 #include <linux/membarrier.h>
 
 #include <csignal>
-#include <ctime>
 #include <new>
 
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/thread_life.h"
 
 namespace racegate::runtime {
 
 constinit thread_local Carrier this_carrier{};
-constinit std::atomic<bool> world_is_stopped{false};
+constinit std::atomic<uint8_t> entry_flags{0};
 
 namespace {
 
@@ -23,20 +23,26 @@ using State = Carrier::State;
 constinit base::SpinLock list_lock;
 constinit Carrier* first_carrier = nullptr;
 
+bool IsWorldStopped() { return (entry_flags.load() & kWorldIsStopped) != 0; }
+
+bool RunMembarrier(int command) { return base::SystemCall(SYS_membarrier, command, 0, 0) == 0; }
+
 void FenceAllThreads() {
-  if (base::SystemCall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) return;
-  // Sandboxes may forbid the call. A store does not stay unseen for this long.
-  const timespec pause{.tv_sec = 0, .tv_nsec = 1'000'000};
-  while (base::SystemCall(SYS_nanosleep, &pause, nullptr) == -EINTR) {
-  }
+  if ((entry_flags.load() & kNoMembarrier) != 0 || RunMembarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+    return;
+  entry_flags |= kNoMembarrier;
+  // Another thread may have entered with no fence just now, and not be seen to be inside.
+  if (IsOnlyCarrier()) return;
+  Remark(records::Type::kLoss, 0,
+         "the membarrier system call stopped working while threads ran, so racegate cannot be sure "
+         "of its own state: allow it in the sandbox, or enter that before the first thread starts");
 }
 
 bool OthersAreOut(base::Vector<Carrier*>& carriers) {
   const std::lock_guard hold(list_lock);
   carriers.clear();
   for (Carrier* carrier = first_carrier; carrier != nullptr; carrier = carrier->next) {
-    if (carrier != &this_carrier &&
-        carrier->state.load(std::memory_order_acquire) == State::kInside) {
+    if (carrier != &this_carrier && carrier->state.load() == State::kInside) {
       return false;
     }
     if (carrier->thread != nullptr) carriers.push_back(carrier);
@@ -68,9 +74,9 @@ void internal::TouchStack(uintptr_t stack_pointer) {
 void internal::Park() {
   do {
     this_carrier.state.store(State::kParked, std::memory_order_release);
-    for (base::Backoff backoff; world_is_stopped.load();) backoff.Pause();
+    for (base::Backoff backoff; IsWorldStopped();) backoff.Pause();
     this_carrier.state.store(State::kInside);
-  } while (world_is_stopped.load());
+  } while (IsWorldStopped());
 }
 
 void internal::UnblockDeferredSignals() {
@@ -79,7 +85,7 @@ void internal::UnblockDeferredSignals() {
 }
 
 void InitCarriers() {
-  base::SystemCall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+  if (!RunMembarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) entry_flags |= kNoMembarrier;
 }
 
 void ListCarrier() {
@@ -113,14 +119,14 @@ bool IsOnlyCarrier() {
 }
 
 base::Vector<Carrier*> StopWorld() {
-  while (world_is_stopped.exchange(true)) internal::Park();
+  while ((entry_flags.fetch_or(kWorldIsStopped) & kWorldIsStopped) != 0) internal::Park();
   FenceAllThreads();
   base::Vector<Carrier*> carriers;
   for (base::Backoff backoff; !OthersAreOut(carriers);) backoff.Pause();
   return carriers;
 }
 
-void ResumeWorld() { world_is_stopped.store(false); }
+void ResumeWorld() { entry_flags &= ~kWorldIsStopped; }
 
 void ForgetOtherCarriers() {
   new (&list_lock) base::SpinLock;

@@ -53,7 +53,11 @@ struct Carrier {
 };
 
 extern constinit thread_local Carrier this_carrier;
-extern constinit std::atomic<bool> world_is_stopped;
+
+// Any of these makes a thread enter the slow way, which has a fence of its own.
+inline constexpr uint8_t kWorldIsStopped = 1;
+inline constexpr uint8_t kNoMembarrier = 2;
+extern constinit std::atomic<uint8_t> entry_flags;
 
 inline uintptr_t StackPointer() { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)); }
 
@@ -75,7 +79,7 @@ __attribute__((always_inline)) inline bool Enter() {
   // the load below sees its flag.
   carrier.state.store(Carrier::State::kInside, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (world_is_stopped.load(std::memory_order_acquire)) [[unlikely]]
+  if (entry_flags.load(std::memory_order_acquire) != 0) [[unlikely]]
     internal::Park();
   return true;
 }
@@ -130,7 +134,8 @@ class Muted {
   Carrier::State before_;
 };
 
-// Prepares for StopWorld, while the process is most likely to have one thread.
+// Prepares for StopWorld, while no other thread is in the runtime. A sandbox may have been entered
+// since, so it is worth repeating before a second thread starts.
 void InitCarriers();
 // Lists this thread and enters, with no Thread yet. Unlisting leaves, for good.
 void ListCarrier();

@@ -56,10 +56,9 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
     if (blocked.on == On::kNothing) continue;
     if (blocked.first_seen_ms == 0) blocked.first_seen_ms = now;
     const bool may_cancel = blocked.on == On::kLock && blocked.space == Space::kAnnotation;
-    if (blocked.on == On::kLock && blocked.space != Space::kLibrary &&
-        !carrier->thread->held.empty()) {
+    const bool cannot_look = blocked.space != Space::kLibrary || blocked.keeps_readers_out;
+    if (blocked.on == On::kLock && cannot_look && !carrier->thread->held.empty())
       watcher_wanted = true;
-    }
     if (now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
       graph.threads.push_back(carrier->thread);
     }
@@ -75,6 +74,11 @@ WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
     const Thread& thread = *graph.threads[i];
     for (const uint32_t waiter : waiters[static_cast<uint64_t>(thread.life->id)]) {
       if (graph.threads[waiter]->blocked.on == On::kJoin) graph.waits_for[waiter].push_back(i);
+    }
+    if (thread.blocked.keeps_readers_out) {
+      for (const uint32_t waiter : waiters[thread.blocked.lock.address]) {
+        if (graph.threads[waiter]->blocked.lock.shared) graph.waits_for[waiter].push_back(i);
+      }
     }
     for (const HeldLock& held : thread.held) {
       for (const uint32_t waiter : waiters[held.use.address]) {
@@ -150,15 +154,17 @@ void* Watch(void*) {
 }
 
 // Returns whether the wait could be part of a cycle with no join.
-bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode) {
+bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode, bool keeps_readers_out = false) {
   const Scope thread;
   if (!thread || thread->ignoring_sync != 0) return false;
   // A recursive mutex that was taken twice stays held during the wait.
   if (on == On::kCondition && thread->FindHeld(lock) != nullptr) return false;
   Flush(*thread);
   const uint32_t stack = StackAt(*thread->carrier, caller);
-  thread->blocked = {
-      .on = on, .space = lock.space, .lock = UseOf(LockedObject(lock).Get(), lock, stack, mode)};
+  thread->blocked = {.on = on,
+                     .space = lock.space,
+                     .lock = UseOf(LockedObject(lock).Get(), lock, stack, mode),
+                     .keeps_readers_out = keeps_readers_out};
   return !thread->held.empty();
 }
 
@@ -176,6 +182,11 @@ void WaitBegan(Caller caller, SyncRef lock, Mode mode) {
 
 void InterceptedWaitBegan(Caller caller, SyncRef lock, Mode mode) {
   BeginLockWait(On::kLock, caller, lock, mode);
+}
+
+void PreferredWriterWaitBegan(Caller caller, SyncRef lock) {
+  if (BeginLockWait(On::kLock, caller, lock, Mode::kExclusive, /*keeps_readers_out=*/true))
+    WatchForDeadlocks();
 }
 
 void ConditionWaitBegan(Caller caller, SyncRef mutex) {

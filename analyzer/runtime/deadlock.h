@@ -18,6 +18,9 @@ void InitDeadlocks();
 
 // As WaitBegan, for a thread that will call LookForDeadlock itself.
 void InterceptedWaitBegan(Caller caller, SyncRef lock, Mode mode);
+// As WaitBegan, for a writer behind which new readers must queue. It cannot wake to look, since
+// that would let them in.
+void PreferredWriterWaitBegan(Caller caller, SyncRef lock);
 // The thread has let go of `mutex` to wait on a condition variable. However that wait ends, it does
 // not return without the mutex: so it waits for the mutex's holder from the start. It need not
 // look: no cycle has only such waits, since the last to begin would have held another's lock.

@@ -68,6 +68,7 @@ struct Blocked {
   engine::LockUse lock{};      // For a join, only its stack.
   engine::Epoch joined{};      // The other thread's first.
   uint64_t first_seen_ms = 0;  // By the search for deadlocks.
+  bool keeps_readers_out = false;
 };
 
 // Racing bytes of one pair of sites, gathered while shadow pages are locked and reported after.

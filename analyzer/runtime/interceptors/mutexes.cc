@@ -64,7 +64,12 @@ __attribute__((noinline)) int WaitFor(Caller caller, const volatile void* lock, 
 int LockRw(Caller caller, pthread_rwlock_t* lock, Mode mode, int (*try_lock)(pthread_rwlock_t*),
            int (*timed_lock)(pthread_rwlock_t*, const timespec*)) {
   int result = try_lock(lock);
-  if (result == EBUSY) {
+  if (result == EBUSY && mode == Mode::kExclusive &&
+      lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP) {
+    PreferredWriterWaitBegan(caller, Posix(lock));
+    result = RACEGATE_REAL(pthread_rwlock_wrlock)(lock);
+    if (result != 0) WaitEnded();
+  } else if (result == EBUSY) {
     result =
         WaitFor(caller, lock, mode, [&](const timespec* until) { return timed_lock(lock, until); });
   }

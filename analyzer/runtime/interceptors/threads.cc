@@ -65,6 +65,7 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
   Thread* thread = nullptr;
   LifeRef created;
   if (const Scope creator; creator) {
+    if (IsOnlyCarrier()) InitCarriers();
     thread = &CreateThread(*creator, StackAt(*creator->carrier, RACEGATE_CALLER()));
     thread->start = {routine, argument};
     created.life = thread->life;

@@ -13,6 +13,7 @@ scenario_test(
         "misuse.cc",
         "mutex.h",
         "phases.cc",
+        "sandbox.cc",
         "//testdata/programs/sync:handover.h",
     ],
 )

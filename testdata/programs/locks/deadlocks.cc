@@ -64,6 +64,41 @@ SCENARIO(locking_twice, "deadlock") {
   left.Unlock(), left.Unlock();
 }
 
+// A second read queues behind the waiting writer, unless the lock prefers readers.
+SCENARIO(reading_again_behind_a_preferred_writer, "deadlock") {
+  static pthread_rwlock_t table;
+  if (racy) table = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  RunThreads(
+      [] {
+        pthread_rwlock_rdlock(&table), Meet();
+        while (racy && pthread_rwlock_tryrdlock(&table) == 0) pthread_rwlock_unlock(&table);
+        pthread_rwlock_rdlock(&table);  // RACE
+        pthread_rwlock_unlock(&table), pthread_rwlock_unlock(&table);
+      },
+      [] { Meet(), pthread_rwlock_wrlock(&table), pthread_rwlock_unlock(&table); });  // RACE
+}
+
+// Neither thread wakes to look. The correct twin has a slow holder.
+SCENARIO(two_preferred_writers, "deadlock") {
+  static pthread_rwlock_t tables[2] = {PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                                       PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+  const auto work = [](void* own) -> void* {
+    auto* other = own == &tables[0] ? &tables[1] : &tables[0];
+    pthread_rwlock_rdlock(static_cast<pthread_rwlock_t*>(own)), Meet();
+    if (racy || own == &tables[0]) {
+      pthread_rwlock_wrlock(other), pthread_rwlock_unlock(other);  // RACE
+    } else {
+      usleep(kLongTime);
+    }
+    pthread_rwlock_unlock(static_cast<pthread_rwlock_t*>(own));
+    return nullptr;
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, work, &tables[1]);
+  work(&tables[0]);
+  pthread_join(thread, nullptr);
+}
+
 SCENARIO(reader_becomes_writer, "deadlock") {
   static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
   pthread_rwlock_rdlock(&table);  // RACE
