@@ -17,6 +17,7 @@
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/race_report.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/shared_memory.h"
 #include "analyzer/runtime/thread_life.h"
 #include "analyzer/runtime/windows.h"
 
@@ -113,6 +114,7 @@ void Finish(Ending ending, int status) {
     const base::Vector<Carrier*> carriers = StopWorld();
     CheckAllPending(carriers);
     FinishLockOrder(carriers);
+    CheckSharedMemory(carriers);
     if (ending == Ending::kExit) CheckRegionsAtExit(carriers);
     WriteRepeats();
     WriteKernelTotals();

@@ -20,6 +20,7 @@
 #include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/shared_memory.h"
 #include "analyzer/runtime/signals.h"
 #include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/thread_life.h"
@@ -58,6 +59,7 @@ void BeforeFork() {
   if (!forking) return;
   Flush(*this_carrier.thread);
   base::Vector<Carrier*> carriers = StopWorld();
+  ShareWithChild(carriers);
   *carriers_at_fork = std::move(carriers);
 }
 
@@ -72,6 +74,7 @@ void AfterForkInChild() {
   OutliveOtherThreads(*this_carrier.thread, *carriers_at_fork);
   AbandonHeldLocks(*carriers_at_fork);
   this_carrier.thread->open_regions.clear();  // They are the parent's to end.
+  InheritSharedMemory();
   ForgetOtherCarriers();
   ForgetWatcher();
   ForgetLockOrder();

@@ -1,20 +1,16 @@
-// The heap and mappings. Whichever allocator comes next in the process does the work.
+// The heap. Whichever allocator comes next in the process does the work.
 
 #include "analyzer/runtime/interceptors/allocation.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdarg>
 #include <cstdlib>
 
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/modules.h"
-#include "analyzer/runtime/reservations.h"
 
 namespace racegate::runtime {
 
@@ -36,36 +32,6 @@ void* Reallocate(Caller caller, void* block, size_t size) {
   if (moved == nullptr && block != nullptr && size != 0)
     Allocate(caller, UsableSize(block), [&] { return block; }, /*retries=*/0);
   return moved;
-}
-
-size_t WholePages(size_t size) {
-  const size_t page = getpagesize();
-  return (size + page - 1) / page * page;
-}
-
-void* Mapped(Caller caller, void* address, size_t size) {
-  if (const Scope thread; thread && address != MAP_FAILED) {
-    Flush(*thread);
-    NoteAllocation(*thread, caller, Address(address), size, WholePages(size), Origin::kMapping);
-  }
-  return address;
-}
-
-void Unmapping(Caller caller, void* address, size_t size) {
-  if (const Scope thread; thread && Address(address) % getpagesize() == 0) {
-    // A new mapping here leaves no record for another thread's pending access to race with.
-    if (IsInstrumented(caller)) CheckEveryonesPending();
-    NoteRelease(*thread, caller, Address(address), WholePages(size), IsInstrumented(caller));
-    if (IsCheckable(Address(address), WholePages(size)))
-      EndReservations(Address(address), Address(address) + WholePages(size));
-  }
-}
-
-void* Map(Caller caller, void* address, size_t size, int protection, int flags, int file,
-          off_t offset) {
-  if ((flags & MAP_ANONYMOUS) == 0) UsingDescriptor(caller, file);
-  if ((flags & MAP_FIXED) != 0) Unmapping(caller, address, size);
-  return Mapped(caller, RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset), size);
 }
 
 }  // namespace
@@ -115,42 +81,6 @@ RACEGATE_INTERCEPTOR(int, posix_memalign, void** block, size_t alignment, size_t
 }
 
 RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), block); }
-
-RACEGATE_INTERCEPTOR(void*, mmap, void* address, size_t size, int protection, int flags, int file,
-                     off_t offset) {
-  return Map(RACEGATE_CALLER(), address, size, protection, flags, file, offset);
-}
-
-RACEGATE_INTERCEPTOR(void*, mmap64, void* address, size_t size, int protection, int flags, int file,
-                     off_t offset) {
-  return Map(RACEGATE_CALLER(), address, size, protection, flags, file, offset);
-}
-
-RACEGATE_INTERCEPTOR(int, munmap, void* address, size_t size) {
-  Unmapping(RACEGATE_CALLER(), address, size);
-  return RACEGATE_REAL(munmap)(address, size);
-}
-
-RACEGATE_INTERCEPTOR(void*, mremap, void* address, size_t old_size, size_t size, int flags, ...) {
-  va_list rest;
-  va_start(rest, flags);
-  void* wanted = (flags & MREMAP_FIXED) != 0 ? va_arg(rest, void*) : nullptr;
-  va_end(rest);
-  const Caller caller = RACEGATE_CALLER();
-  if ((flags & MREMAP_FIXED) != 0) Unmapping(caller, wanted, size);
-  if ((flags & MREMAP_MAYMOVE) != 0) {
-    Unmapping(caller, address, old_size);
-  } else if (size != 0 && WholePages(size) < old_size) {
-    Unmapping(caller, static_cast<char*>(address) + WholePages(size), old_size - WholePages(size));
-  }
-  void* result = RACEGATE_REAL(mremap)(address, old_size, size, flags, wanted);
-  if ((flags & MREMAP_MAYMOVE) != 0) {
-    result != MAP_FAILED ? Mapped(caller, result, size) : Mapped(caller, address, old_size);
-  } else if (result != MAP_FAILED && size > WholePages(old_size)) {
-    Mapped(caller, static_cast<char*>(address) + WholePages(old_size), size - WholePages(old_size));
-  }
-  return result;
-}
 
 RACEGATE_INTERCEPTOR(int, dlclose, void* handle) {
   const int result = RACEGATE_REAL(dlclose)(handle);

@@ -14,6 +14,7 @@ scenario_test(
         "lifetimes.cc",
         "making_and_ending.cc",
         "posix.cc",
+        "shared_memory.cc",
     ],
     copts = ["-Wno-atomic-alignment"],
     linkopts = ["-latomic"],
