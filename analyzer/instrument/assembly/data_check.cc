@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <vector>
 
@@ -13,7 +12,7 @@ namespace {
 template <typename T>
 std::vector<T> ArrayOf(std::string_view bytes) {
   std::vector<T> items(bytes.size() / sizeof(T));
-  if (!items.empty()) std::memcpy(items.data(), bytes.data(), items.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
   return items;
 }
 
@@ -72,6 +71,15 @@ class Object {
       }
     }
     return places;
+  }
+
+  std::vector<Distance> Distances() const {
+    for (const Section& section : sections_) {
+      if (NameAt(section.header.sh_name) == kDistanceSection) {
+        return ArrayOf<Distance>(Contents(section));
+      }
+    }
+    return {};
   }
 
  private:
@@ -174,21 +182,16 @@ std::string Complaint(const Source& source, std::string_view section, const Plac
          "instructions, move them to .rodata\n";
 }
 
-}  // namespace
-
-std::string CheckData(const Lister& lister, const Source& plain, std::string_view instrumented) {
-  const Assembled before = lister.Assemble(plain);
-  if (before.object.empty()) return "cannot assemble " + plain.name + "\n" + before.errors;
-  auto wanted = Object(before.object).Places();
+std::string ComparePlaces(const Lister& lister, const Source& plain, const Object& before,
+                          const Source& instrumented) {
+  auto wanted = before.Places();
   for (auto& [section, places] : wanted) {
     std::erase_if(places, [](const Place& place) { return place.data.empty(); });
   }
   std::erase_if(wanted, [](const auto& entry) { return entry.second.empty(); });
   if (wanted.empty()) return "";
 
-  Source source = plain;
-  source.text = instrumented;
-  const Assembled after = lister.Assemble(source);
+  const Assembled after = lister.Assemble(instrumented, Padding::kLeast);
   if (after.object.empty()) return "cannot assemble " + plain.name + " with hooks\n" + after.errors;
   auto found = Object(after.object).Places();
   for (const auto& [section, places] : wanted) {
@@ -198,14 +201,63 @@ std::string CheckData(const Lister& lister, const Source& plain, std::string_vie
     for (const Place& place : places) {
       next = std::find_if(next, candidates.end(),
                           [&](const Place& each) { return each.rest.starts_with(place.data); });
-      if (next != candidates.end()) {
-        ++next;
-        continue;
-      }
-      return Complaint(plain, section, place) + after.errors;
+      if (next == candidates.end()) return Complaint(plain, section, place) + after.errors;
+      ++next;
     }
   }
   return "";
+}
+
+// Whether a jump through a register closely follows the sign extension of so many bits.
+bool JumpsBySigned(const Listing& listing, uint64_t bits) {
+  constexpr int kClose = 16;
+  int since = kClose;
+  for (const Statement& statement : listing.statements) {
+    const std::string_view text = statement.instruction;
+    if (text.empty()) continue;
+    if (StartsWithOneOf(text, {"br\t", "blr\t"}) && since < kClose) return true;
+    const bool extends = text.starts_with(bits == 8 ? "ldrsb" : "ldrsh") ||
+                         text.find(bits == 8 ? "sxtb" : "sxth") != text.npos;
+    since = extends ? 0 : since + 1;
+  }
+  return false;
+}
+
+// AArch64's assembler cuts such a value to size without a word.
+std::string CompareDistances(const Lister& lister, const Source& plain, const Object& before,
+                             const Source& instrumented) {
+  const std::vector<Distance> wanted = before.Distances();
+  if (wanted.empty()) return "";
+  const Assembled after = lister.Assemble(instrumented, Padding::kAsWritten);
+  if (after.object.empty()) return "cannot assemble " + plain.name + " with hooks\n" + after.errors;
+  const std::vector<Distance> found = Object(after.object).Distances();
+  const Listing listing = lister.List(plain);
+  const bool is_signed[] = {JumpsBySigned(listing, 8), JumpsBySigned(listing, 16)};
+  for (size_t i = 0; i < std::min(wanted.size(), found.size()); ++i) {
+    const uint64_t bits = wanted[i].bits;
+    const int64_t half = int64_t{1} << (bits - 1);
+    const auto fits = [half](int64_t value, int64_t end) { return value >= -half && value < end; };
+    const int64_t end = is_signed[bits / 16] && wanted[i].value < half ? half : 2 * half;
+    if (fits(wanted[i].value, end) && !fits(found[i].value, end)) {
+      return "instrumenting " + plain.name + " would make a distance between labels grow from " +
+             std::to_string(wanted[i].value) + " to " + std::to_string(found[i].value) +
+             ", which its " + (bits == 8 ? ".byte" : ".hword") +
+             " cannot hold. Give that table wider entries\n";
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string CheckData(const Lister& lister, const Source& plain, std::string_view instrumented) {
+  const Assembled assembled = lister.Assemble(plain, Padding::kLeast);
+  if (assembled.object.empty()) return "cannot assemble " + plain.name + "\n" + assembled.errors;
+  const Object before(assembled.object);
+  Source source = plain;
+  source.text = instrumented;
+  const std::string error = ComparePlaces(lister, plain, before, source);
+  return error.empty() ? CompareDistances(lister, plain, before, source) : error;
 }
 
 }  // namespace racegate::assembly

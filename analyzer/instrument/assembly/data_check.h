@@ -14,6 +14,7 @@ namespace racegate::assembly {
 // Assembles `plain`, and `instrumented` in its place. Returns an error that names the first data
 // that differs, or nothing. Data is every section that is loaded and holds no code, and whatever
 // AArch64's mapping symbols call data in a code section, from each address of it that is taken.
+// A distance between labels may change, but must still fit its place.
 std::string CheckData(const Lister& lister, const Source& plain, std::string_view instrumented);
 
 }  // namespace racegate::assembly

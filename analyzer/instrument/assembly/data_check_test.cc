@@ -75,6 +75,32 @@ TEST(DataCheck, AgreesWithTheListingOnEverySpellingOfData) {
   }
 }
 
+TEST(DataCheck, ComparesAStatementThatNeedsItsSurroundings) {
+  const Lister& lister = ListerOf(Processor::kAArch64);
+  const std::string code = "b.eq .Lelsewhere; mov x0, #set_elsewhere; adr x1, 1f; ret; 1: ";
+  const std::string plain = code + ".byte 1";
+  EXPECT_EQ(CheckData(lister, {.text = plain, .is_block = true}, "nop; " + plain), "");
+  EXPECT_NE(CheckData(lister, {.text = plain, .is_block = true}, code + "nop; .byte 1"), "");
+}
+
+TEST(DataCheck, RefusesADistanceThatHooksMakeTooLong) {
+  const auto check = [](const std::string& load, const std::string& entry, int stores) {
+    return CheckRewriter(
+        "adr x9, t; " + load + " w0, [x9]; add x9, x9, w0, sxtw; br x9; t: " + entry +
+        "; .p2align 2; 1: .rept " + std::to_string(stores) + "; str x1, [x2]; .endr; 2: ret");
+  };
+  // A store and its hook take 44 bytes.
+  EXPECT_EQ(check("ldrh", ".hword 2f - t", 1400), "");
+  EXPECT_NE(check("ldrh", ".hword 2f - t", 1500).find("from 6004 to 66004"), std::string::npos);
+  EXPECT_EQ(check("ldrsh", ".hword 2f - t", 700), "");
+  EXPECT_NE(check("ldrsh", ".hword 2f - t", 800), "");
+  EXPECT_NE(check("ldrsh", ".hword t - 2f", 800), "");
+  EXPECT_EQ(check("ldrb", ".byte (2f - t) / 4", 20), "");
+  EXPECT_NE(check("ldrb", ".byte (2f - t) / 4", 30), "");
+  // The linker checks a distance between sections.
+  EXPECT_EQ(CheckRewriter("1: ldr x0, [x1]; .data; .hword 1b - ., elsewhere"), "");
+}
+
 TEST(DataCheck, RefusesATableThatTheRewriterTakesForCode) {
   // The words run into an instruction that has no label. 0xf9400020 is ldr x0, [x1].
   EXPECT_TRUE(CheckRewriter("adr x0, table; ret; table: .word 0xf9400020; ret")

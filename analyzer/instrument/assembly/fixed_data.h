@@ -8,12 +8,15 @@
 #include <bit>
 #include <cstdint>
 
+#include "analyzer/instrument/assembly/listing.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/MC/MCContext.h"
 #include "llvm/MC/MCExpr.h"
 #include "llvm/MC/MCParser/MCAsmParser.h"
 #include "llvm/MC/MCParser/MCAsmParserExtension.h"
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
-#include "llvm/MC/MCSection.h"
+#include "llvm/MC/MCSectionELF.h"
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/MC/MCSymbol.h"
 #include "llvm/Support/Casting.h"
@@ -22,7 +25,7 @@ namespace racegate::assembly {
 
 class FixedData final : public llvm::MCAsmParserExtension {
  public:
-  FixedData(llvm::MCAsmParser& parser, bool is_a64) {
+  FixedData(llvm::MCAsmParser& parser, bool is_a64, Padding padding) : padding_(padding) {
     Initialize(parser);
     const auto add = [&](std::initializer_list<const char*> names, auto handler) {
       for (const char* name : names) parser.addDirectiveHandler(name, {this, handler});
@@ -54,6 +57,15 @@ class FixedData final : public llvm::MCAsmParserExtension {
     return number != nullptr ? number->getValue() : 0;
   }
 
+  static void AddDistance(llvm::MCStreamer& streamer, const llvm::MCExpr* value, unsigned bits) {
+    streamer.pushSection();
+    streamer.switchSection(
+        streamer.getContext().getELFSection(kDistanceSection, llvm::ELF::SHT_PROGBITS, 0));
+    streamer.emitValue(value, sizeof(Distance::value));
+    streamer.emitIntValue(bits, sizeof(Distance::bits));
+    streamer.popSection();
+  }
+
   template <unsigned kSize>
   static bool Values(MCAsmParserExtension* self, llvm::StringRef /*name*/, llvm::SMLoc location) {
     return self->getParser().parseMany([&] {
@@ -67,6 +79,9 @@ class FixedData final : public llvm::MCAsmParserExtension {
         self->getStreamer().emitValue(value, kSize, location);
       } else {
         self->getStreamer().emitIntValue(NumberOrZero(value), kSize);
+      }
+      if (kSize <= 2 && !llvm::isa<llvm::MCConstantExpr>(value)) {
+        AddDistance(self->getStreamer(), value, kSize * 8);
       }
       return false;
     });
@@ -95,7 +110,9 @@ class FixedData final : public llvm::MCAsmParserExtension {
     }
     self->getParser().eatToEndOfStatement();
     const int64_t shift = kIsShift ? amount : std::bit_width<uint64_t>(amount) - 1;
-    const int64_t most = self->getStreamer().getCurrentSectionOnly()->isText() ? 2 : 12;
+    const bool is_least = static_cast<FixedData*>(self)->padding_ == Padding::kLeast &&
+                          self->getStreamer().getCurrentSectionOnly()->isText();
+    const int64_t most = is_least ? 2 : 16;
     self->getStreamer().emitValueToAlignment(llvm::Align(1 << std::clamp<int64_t>(shift, 0, most)));
     return false;
   }
@@ -105,6 +122,8 @@ class FixedData final : public llvm::MCAsmParserExtension {
     self->getStreamer().emitBytes("file");
     return false;
   }
+
+  const Padding padding_;
 };
 
 }  // namespace racegate::assembly

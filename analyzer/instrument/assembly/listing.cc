@@ -401,7 +401,7 @@ Listing Lister::List(const Source& source) const {
   return listing;
 }
 
-Assembled Lister::Assemble(const Source& source) const {
+Assembled Lister::Assemble(const Source& source, Padding padding) const {
   const Target& target = *target_;
   Session session(target, source);
   Assembled result;
@@ -419,7 +419,7 @@ Assembled Lister::Assemble(const Source& source) const {
           target.target->createMCCodeEmitter(*target.instructions, session.context)),
       *target.features));
   Parser parser(target, session, *streamer);
-  FixedData fixed(*parser.generic, target.is_a64);
+  FixedData fixed(*parser.generic, target.is_a64, padding);
   parser.Run();
   result.object = object.str();
   return result;

@@ -40,9 +40,20 @@ struct Listing {
   std::string errors;  // As the assembler words them. If there are any, there are no statements.
 };
 
-// An ELF object in which no data depends on the size of the code, and which so serves only to be
-// compared: a value that is computed from labels is zero, code is aligned to four bytes at most,
-// and .incbin gives one word.
+// With kLeast, code is aligned to four bytes at most, so that no data depends on the size of code.
+enum class Padding : uint8_t { kLeast, kAsWritten };
+
+// Lists each Distance of an Assembled object, in order.
+inline constexpr std::string_view kDistanceSection = ".racegate.distances";
+
+// A value of one or two bytes that is computed from labels.
+struct Distance {
+  int64_t value;
+  uint64_t bits;
+};
+
+// An ELF object that serves only to be compared. A value that is computed from labels is zero, and
+// .incbin gives one word.
 struct Assembled {
   std::string object;  // Empty if the text cannot be parsed.
   std::string errors;
@@ -54,7 +65,7 @@ class Lister {
   ~Lister();
 
   Listing List(const Source& source) const;
-  Assembled Assemble(const Source& source) const;
+  Assembled Assemble(const Source& source, Padding padding) const;
 
   class Target;
 
