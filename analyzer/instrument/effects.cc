@@ -97,22 +97,29 @@ StringRef CalleeName(const CallBase& call) {
   return callee != nullptr ? callee->getName() : "";
 }
 
-bool ReleasesFirstArgument(const CallBase& call) {
-  if (call.arg_empty() || !call.getArgOperand(0)->getType()->isPointerTy()) return false;
-  const StringRef name = CalleeName(call);
+static bool NamesRelease(StringRef name) {
   const bool is_placement = name.ends_with("PvS_");
   return name == "free" || name == "realloc" || name == "reallocarray" ||
          ((name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")) && !is_placement);
 }
 
-bool Allocates(const CallBase& call) {
-  StringRef name = CalleeName(call);
+static bool NamesAllocation(StringRef name) {
   if (name.consume_front("_Znwm") || name.consume_front("_Znam")) {
     name.consume_front("St11align_val_t");
     return name.empty() || name == "RKSt9nothrow_t";
   }
-  return is_contained({"malloc", "calloc", "aligned_alloc", "posix_memalign", "memalign"}, name);
+  return is_contained({"malloc", "calloc", "aligned_alloc", "posix_memalign", "memalign", "valloc"},
+                      name);
 }
+
+bool IsAllocatorName(StringRef name) { return NamesAllocation(name) || NamesRelease(name); }
+
+bool ReleasesFirstArgument(const CallBase& call) {
+  return !call.arg_empty() && call.getArgOperand(0)->getType()->isPointerTy() &&
+         NamesRelease(CalleeName(call));
+}
+
+bool Allocates(const CallBase& call) { return NamesAllocation(CalleeName(call)); }
 
 bool OpensWindows(const Function& function) {
   const auto is_called = [&](const Function* callee) {

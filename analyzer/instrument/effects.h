@@ -23,6 +23,9 @@ IntrinsicForm FormOf(const llvm::Instruction& instruction);
 // The name of the function that is called directly, or an empty one.
 llvm::StringRef CalleeName(const llvm::CallBase& call);
 
+// Whether it is the name of malloc, free, a replaceable operator or the like.
+bool IsAllocatorName(llvm::StringRef name);
+
 // Whether this is free, realloc or an operator delete.
 bool ReleasesFirstArgument(const llvm::CallBase& call);
 

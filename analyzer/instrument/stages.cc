@@ -236,6 +236,19 @@ void AnnounceFreshLocals(Function& function) {
   }
 }
 
+// The runtime redirects a program's own allocator at its entry, so each call must reach that with
+// all its arguments. LLVM infers nothing from the body of a function that is `nobuiltin`.
+void KeepAllocatorOutOfLine(Function& function) {
+  if (function.isDeclaration() || function.hasLocalLinkage() ||
+      !IsAllocatorName(function.getName()))
+    return;
+  function.removeFnAttr(Attribute::AlwaysInline);
+  function.addFnAttr(Attribute::NoInline);
+  function.addFnAttr(Attribute::NoBuiltin);
+  // Room for the jump, which also tells the runtime that the function is instrumented.
+  function.addFnAttr("patchable-function-entry", "5");
+}
+
 void AddConstructor(Module& module) {
   Function* constructor = createSanitizerCtor(module, "racegate.module_init");
   IRBuilder<> builder(constructor->getEntryBlock().getTerminator());
@@ -254,6 +267,7 @@ void PrepareModule(Module& module) {
   InsertWindowHooks(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
+    KeepAllocatorOutOfLine(function);
     if (RacesByDesign(function)) function.addFnAttr("no_sanitize_thread");
     if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);
   }

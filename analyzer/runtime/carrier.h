@@ -36,6 +36,7 @@ struct Carrier {
   uintptr_t deepest_entry;
   bool in_atomic;
   bool announces_fibers;
+  bool routine_has_returned;
 
   // The rest belongs to its thread, or to one that has stopped the world.
   Thread* thread;  // The fiber that it runs now.

@@ -76,16 +76,6 @@ __attribute__((always_inline)) inline void ForEachPage(uintptr_t begin, uint64_t
   });
 }
 
-// Of the block that starts at the address, or 0.
-uint64_t RecordedSize(uintptr_t address) {
-  uint64_t size = 0;
-  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
-    ForEachBlock(page, offset, offset + 1,
-                 [&](uint32_t, uint64_t found, auto...) { size = found; });
-  });
-  return size;
-}
-
 // A program's claim is too small if, say, it deletes through a base that has no virtual destructor.
 uint64_t ExtentOf(uintptr_t address, FreedSize size) {
   if (!size.is_claimed || !IsCheckable(address, 1)) return size.bytes;
@@ -142,6 +132,15 @@ void ReallyFree(void* block) {
 }
 
 }  // namespace
+
+uint64_t RecordedSize(uintptr_t address) {
+  uint64_t size = 0;
+  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
+    ForEachBlock(page, offset, offset + 1,
+                 [&](uint32_t, uint64_t found, auto...) { size = found; });
+  });
+  return size;
+}
 
 void ReleaseChecked() {
   constexpr uint32_t kBatch = 32;

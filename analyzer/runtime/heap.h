@@ -45,6 +45,9 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
 // Whether instrumented code asked for this release, or with abi::kAllocating for this allocation.
 bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address);
 
+// Of the block that starts at the address, or 0.
+uint64_t RecordedSize(uintptr_t address);
+
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end);
 
 // Part of a flush.

@@ -17,6 +17,7 @@
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/own_allocator.h"
 #include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/record_file.h"
@@ -107,7 +108,9 @@ void Activate() {
     active = true;
   }
   InitSignals();
-  if (!live) {
+  if (live) {
+    RedirectOwnAllocator();
+  } else {
     ReportLoss(Caller{},
                "the runtime was loaded too late to see threads and locks: start the program with "
                "`racegate run`, or link it with `racegate cc`");

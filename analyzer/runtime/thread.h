@@ -104,6 +104,12 @@ struct AtomicInFlight {
   engine::Page* locked_page = nullptr;
 };
 
+// For a thread that has been in an instrumented allocator. See own_allocator.h.
+struct AllocatorOrder {
+  engine::Timeline outside;      // The thread's, while it is in there.
+  engine::Clock knowledge = {};  // What it knew when it last left.
+};
+
 struct Totals {
   uint64_t accesses = 0;
   uint64_t syncs = 0;
@@ -154,6 +160,7 @@ class Thread {
   uint32_t shared_work = 0;
   uint32_t last_tree = 0;  // The serial of its latest window's tree.
   bool allocating_scratch = false;
+  bool in_allocator = false;
   engine::Epoch allocated_on_sheet{};  // When it last did.
   Totals totals;
   AtomicInFlight atomic;
@@ -162,6 +169,7 @@ class Thread {
   Blocked blocked;
   uint32_t stopped_at = 0;  // Its stack when the run was stopped.
   Claims claims;
+  base::Owned<AllocatorOrder> allocator;
   base::HashMap<uint64_t, Hit> hits;
   base::Vector<EndedLock> ended_locks;
   base::Vector<OpenRegion> open_regions;

@@ -11,6 +11,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/own_allocator.h"
 
 namespace racegate::runtime {
 
@@ -50,6 +51,7 @@ RACEGATE_INTERCEPTOR(void*, realloc, void* block, size_t size) {
 }
 
 RACEGATE_INTERCEPTOR(void*, reallocarray, void* block, size_t count, size_t size) {
+  if (!AllocatorIsUsual()) return RACEGATE_REAL(reallocarray)(block, count, size);
   size_t bytes = 0;
   if (!__builtin_mul_overflow(count, size, &bytes))
     return Reallocate(RACEGATE_CALLER(), block, bytes);

@@ -12,6 +12,7 @@
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/deadlock.h"
 #include "analyzer/runtime/locks.h"
+#include "analyzer/runtime/own_allocator.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/sync_object.h"
@@ -22,13 +23,28 @@ namespace {
 
 // std::mutex makes no call when it is built, and code that is not instrumented hides the write. So
 // a mutex in use carries a mark in a field that only robust ones need, and building it wipes that.
+constexpr uintptr_t kInUse = 1;
+// One that the allocator takes must not order the program when it takes it outside malloc and free
+// either, as at the end of a thread.
+constexpr uintptr_t kInUseByAllocator = 2;
+
+// For whoever holds the mutex.
+bool BelongsToAllocator(const pthread_mutex_t* mutex) {
+  return Address(mutex->__data.__list.__prev) == kInUseByAllocator;
+}
+
+void MutexUnlocking(Caller caller, pthread_mutex_t* mutex) {
+  if (!BelongsToAllocator(mutex)) Unlocking(caller, Posix(mutex));
+}
+
 void MutexLocked(Caller caller, pthread_mutex_t* mutex, Wait wait) {
   constexpr int kRobustBit = 16;
-  constexpr uintptr_t kInUse = 1;
   if (!IsActive()) return;
   if ((mutex->__data.__kind & kRobustBit) != 0) return LockedRobust(caller, Posix(mutex), wait);
   if (auto*& mark = mutex->__data.__list.__prev; Address(mark) != kInUse) [[unlikely]] {
-    mark = std::bit_cast<__pthread_list_t*>(kInUse);
+    const bool is_allocators = BelongsToAllocator(mutex) || IsAllocatorsCall(caller);
+    mark = std::bit_cast<__pthread_list_t*>(is_allocators ? kInUseByAllocator : kInUse);
+    if (is_allocators) return WaitEnded();
     Forget(Posix(mutex));
   }
   Locked(caller, Posix(mutex), Mode::kExclusive, wait);
@@ -93,7 +109,7 @@ int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* m
   ConditionWait wait{caller, mutex};
   // Only the start of a wait uses it: it may be destroyed as soon as its waiters have been woken.
   UseObject(caller, condition);
-  Unlocking(caller, Posix(mutex));
+  MutexUnlocking(caller, mutex);
   ConditionWaitBegan(caller, Posix(mutex));
   int result = 0;
   pthread_cleanup_push(Relocked, &wait);
@@ -157,7 +173,7 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clock
 RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
   // Relaxed: its holder reads its own value, and nobody else may call this.
   if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0) KnownUnlocked(Posix(mutex));
-  Unlocking(RACEGATE_CALLER(), Posix(mutex));
+  MutexUnlocking(RACEGATE_CALLER(), mutex);
   return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
 }
 

@@ -1,39 +1,20 @@
 // operator new and delete, as malloc and free. The C++ library's would hide the caller, and an
-// allocator's own would hide the block.
-
-#include <dlfcn.h>
+// allocator's own would hide the block. They stand aside if the program has its own allocator.
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdlib>
-#include <initializer_list>
 
 #include "analyzer/runtime/interceptors/allocation.h"
+#include "analyzer/runtime/own_allocator.h"
 
 namespace racegate::runtime {
 namespace {
 
-// If the program replaces one of the forms that the others must call, those others stand aside.
-bool ProgramReplacesOperators() {
-  enum class Answer : char { kUnknown, kNo, kYes };
-  static constinit std::atomic<Answer> answer{Answer::kUnknown};
-  // Relaxed: every thread finds the same answer.
-  if (answer.load(std::memory_order_relaxed) == Answer::kUnknown) [[unlikely]] {
-    const Muted muted;
-    const bool replaced = std::ranges::any_of(
-        std::initializer_list<const char*>{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv",
-                                           "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"},
-        [](const char* name) { return !IsOwnDefinition(name); });
-    answer.store(replaced ? Answer::kYes : Answer::kNo, std::memory_order_relaxed);
-  }
-  return answer.load(std::memory_order_relaxed) == Answer::kYes;
-}
-
 // Null if the real operator has to decide: it runs the new-handler, and throws.
 __attribute__((always_inline)) inline void* TryNew(Caller caller, size_t size,
                                                    size_t alignment = 0) {
-  if (ProgramReplacesOperators()) return nullptr;
+  if (!AllocatorIsUsual()) return nullptr;
   return Allocate(caller, size, [&] {
     if (alignment == 0) return RACEGATE_REAL(malloc)(std::max<size_t>(size, 1));
     return RACEGATE_REAL(memalign)(alignment, std::max<size_t>(size, 1));
@@ -47,10 +28,10 @@ __attribute__((always_inline)) inline void* TryNew(Caller caller, size_t size,
     void* block = TryNew(RACEGATE_CALLER(), size, alignment);                               \
     return block != nullptr ? block : RACEGATE_REAL_AS(void*(*)parameters, name) arguments; \
   }
-#define RACEGATE_DELETE(name, parameters, arguments, ...)                                        \
-  RACEGATE_INTERCEPTOR(void, name, RACEGATE_UNWRAP parameters) {                                 \
-    if (ProgramReplacesOperators()) return RACEGATE_REAL_AS(void(*) parameters, name) arguments; \
-    Deallocate(RACEGATE_CALLER(), block __VA_OPT__(, ) __VA_ARGS__);                             \
+#define RACEGATE_DELETE(name, parameters, arguments, ...)                                 \
+  RACEGATE_INTERCEPTOR(void, name, RACEGATE_UNWRAP parameters) {                          \
+    if (!AllocatorIsUsual()) return RACEGATE_REAL_AS(void(*) parameters, name) arguments; \
+    Deallocate(RACEGATE_CALLER(), block __VA_OPT__(, ) __VA_ARGS__);                      \
   }
 #define RACEGATE_UNWRAP(...) __VA_ARGS__
 

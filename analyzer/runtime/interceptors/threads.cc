@@ -26,7 +26,9 @@ void* RunThread(void* announced) {
   const sigset_t mask = thread.first_signal_mask;
   StartThisThread(thread);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-  return routine(argument);
+  void* result = routine(argument);
+  this_carrier.routine_has_returned = true;
+  return result;
 }
 
 // A life may only be copied or dropped inside a Scope, since that may free it.
