@@ -8,6 +8,7 @@
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/probes.h"
 #include "analyzer/instrument/spill_slots.h"
+#include "analyzer/instrument/tail_calls.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
@@ -47,7 +48,7 @@ class Lowering {
   void Survey() {
     for (Instruction& instruction : instructions(function_)) {
       if (isa<ReturnInst, ResumeInst>(instruction)) {
-        CallInst* tail_call = instruction.getParent()->getTerminatingMustTailCall();
+        CallInst* tail_call = TailCallBefore(instruction);
         exits_.push_back(tail_call != nullptr ? tail_call : &instruction);
       }
       if (isa<LandingPadInst>(instruction)) landings_.push_back(instruction.getNextNode());

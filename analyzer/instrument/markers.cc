@@ -99,6 +99,14 @@ uint64_t ConstantOperand(const CallInst& marker, MarkerOperand operand) {
   return cast<ConstantInt>(marker.getArgOperand(operand))->getZExtValue();
 }
 
+bool StopsMarkers(const Instruction& instruction) {
+  if (instruction.isTerminator() || instruction.isAtomic() || instruction.isVolatile()) return true;
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  if (call == nullptr || IsMarker(*call) || call->hasFnAttr(kInertAssemblyAttribute)) return false;
+  const auto* intrinsic = dyn_cast<IntrinsicInst>(call);
+  return intrinsic == nullptr || EffectOfIntrinsic(*intrinsic) != Effect::kNone;
+}
+
 bool FitsProbe(const CallInst& marker) {
   const auto* size = dyn_cast<ConstantInt>(marker.getArgOperand(kMarkerSize));
   return marker.arg_size() == kMarkerDimensions && size != nullptr && !size->isZero() &&

@@ -27,6 +27,9 @@ bool IsMarker(const llvm::CallBase& call);
 llvm::SmallVector<llvm::CallInst*> MarkersOf(llvm::BasicBlock& block);
 uint64_t ConstantOperand(const llvm::CallInst& marker, MarkerOperand operand);
 
+// Whether a marker must not move down past it. The volatile stores include the pop of the frame.
+bool StopsMarkers(const llvm::Instruction& instruction);
+
 // Whether the marker is one run of a fixed size, which a mark can stand for.
 bool FitsProbe(const llvm::CallInst& marker);
 

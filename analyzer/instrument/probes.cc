@@ -10,6 +10,7 @@
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/probe_groups.h"
 #include "analyzer/instrument/rounding.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/CFG.h"
@@ -26,6 +27,9 @@ namespace {
 // An inline probe is three blocks, and the code generator's time and memory grow faster than the
 // number of blocks. A function's further probes are calls.
 constexpr size_t kMaxInlineProbes = 128;
+
+// How many markers may wait for one test of their condition. Their addresses stay live meanwhile.
+constexpr size_t kMaxMarkersPerBranch = 32;
 
 // Slots between the blocks of one site that differ only in their misalignment. It is odd, and far
 // enough that a walk along one of them does not soon reach the slots of another.
@@ -75,6 +79,7 @@ class MarkerLowering {
   void Run() {
     Plan();
     // Backwards, so that each split of a long block moves few instructions.
+    for (const Batch& batch : reverse(batches_)) Branch(batch);
     for (const Planned& planned : reverse(markers_)) Lower(planned);
   }
 
@@ -87,6 +92,12 @@ class MarkerLowering {
     bool may_branch;
   };
 
+  // Markers with one condition, and the instruction before which it is tested.
+  struct Batch {
+    Instruction* before;
+    SmallVector<CallInst*> markers;
+  };
+
   void Plan() {
     const DenseSet<const BasicBlock*> warm = FindWarmBlocks(function_);
     const DenseSet<const BasicBlock*> roomy = ChooseInlineBlocks(warm);
@@ -94,6 +105,7 @@ class MarkerLowering {
       const DenseSet<const CallInst*> enclosed = MoveMarkersPastArithmetic(block);
       const bool inlines = roomy.contains(&block);
       if (inlines && enclosed.empty()) GroupProbes(block, groups_);
+      if (!inlines && enclosed.empty() && frame_.IsInline()) FindBatches(block);
       for (CallInst* marker : MarkersOf(block)) {
         if (const auto group = groups_.find(marker); group != groups_.end()) {
           for (CallInst* follower : group->second) follower->removeFromParent();
@@ -105,6 +117,35 @@ class MarkerLowering {
         markers_.push_back({marker, style, may_branch});
         dimension_words_ = std::max(dimension_words_, marker->arg_size() - kMarkerDimensions);
       }
+    }
+  }
+
+  // A long block's calls mostly depend on one condition: that the prediction of a loop holds.
+  void FindBatches(BasicBlock& block) {
+    MapVector<Value*, SmallVector<CallInst*>> waiting;
+    size_t count = 0;
+    for (Instruction& instruction : block) {
+      auto* marker = dyn_cast<CallInst>(&instruction);
+      if (marker != nullptr && IsMarker(*marker)) {
+        Value* condition = marker->getArgOperand(kMarkerCondition);
+        if (condition == builder_.getTrue()) continue;
+        waiting[condition].push_back(marker);
+        ++count;
+      } else if (StopsMarkers(instruction) || count >= kMaxMarkersPerBranch) {
+        for (auto& [condition, markers] : waiting) batches_.push_back({&instruction, markers});
+        waiting.clear();
+        count = 0;
+      }
+    }
+  }
+
+  void Branch(const Batch& batch) {
+    builder_.SetInsertPoint(batch.before);
+    Value* condition = builder_.CreateFreeze(batch.markers[0]->getArgOperand(kMarkerCondition));
+    Instruction* end = SplitBlockAndInsertIfThen(condition, batch.before->getIterator(), false);
+    for (CallInst* marker : batch.markers) {
+      marker->moveBefore(*end->getParent(), end->getIterator());
+      marker->setArgOperand(kMarkerCondition, builder_.getTrue());
     }
   }
 
@@ -272,6 +313,7 @@ class MarkerLowering {
   Type* word_;
 
   std::vector<Planned> markers_;
+  std::vector<Batch> batches_;
   ProbeGroups groups_;  // The followers are in no block, and not in markers_.
   unsigned dimension_words_ = 0;
   Value* dimensions_ = nullptr;

@@ -1,12 +1,11 @@
 #include "analyzer/instrument/restraint.h"
 
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "analyzer/instrument/effects.h"
+#include "analyzer/instrument/line_keeper.h"
 #include "analyzer/instrument/rounding.h"
-#include "analyzer/instrument/source_lines.h"
 #include "analyzer/instrument/stages.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/Loads.h"
@@ -149,72 +148,6 @@ bool MayCopyBack(const MemTransferInst& copy) {
   }
   return false;
 }
-
-// Gives back the lines that a pass takes from what it moves or merges.
-class LineKeeper {
- public:
-  void Record(const Loop& loop) {
-    loop.getUniqueExitBlocks(surroundings_);
-    if (BasicBlock* preheader = loop.getLoopPreheader()) surroundings_.push_back(preheader);
-    for (BasicBlock* block : loop.blocks()) RecordAccesses(*block);
-  }
-
-  void Record(Function& function) {
-    function_ = &function;
-    for (BasicBlock& block : function) RecordAccesses(block);
-  }
-
-  // A hoisted access gets its line back. One that stands for accesses which now use a register gets
-  // the line of the first of them.
-  void Restore() {
-    if (function_ != nullptr) append_range(surroundings_, make_pointer_range(*function_));
-    function_ = nullptr;
-    DenseMap<std::pair<Value*, unsigned>, DebugLoc> replaced;
-    for (const Recorded& entry : recorded_) {
-      if (auto* instruction = cast_or_null<Instruction>(entry.instruction)) {
-        if (!HasLine(*instruction)) instruction->setDebugLoc(entry.location);
-      } else if (entry.pointer != nullptr) {
-        replaced.try_emplace({entry.pointer, entry.opcode}, entry.location);
-      }
-    }
-    for (BasicBlock* block : surroundings_) {
-      for (Instruction& instruction : *block) {
-        Value* pointer = getLoadStorePointerOperand(&instruction);
-        if (pointer == nullptr || HasLine(instruction)) continue;
-        // Outside its own loop, a pointer comes through a phi.
-        auto* phi = dyn_cast<PHINode>(pointer);
-        if (phi != nullptr && phi->getParent() == block && phi->hasConstantValue() != nullptr) {
-          pointer = phi->hasConstantValue();
-        }
-        DebugLoc location = replaced.lookup({pointer, instruction.getOpcode()});
-        if (!location) location = replaced.lookup({pointer, Instruction::Store});
-        if (location) instruction.setDebugLoc(location);
-      }
-    }
-    surroundings_.clear();
-    recorded_.clear();
-  }
-
- private:
-  struct Recorded {
-    WeakVH instruction;
-    WeakTrackingVH pointer;
-    unsigned opcode;
-    DebugLoc location;
-  };
-
-  void RecordAccesses(BasicBlock& block) {
-    for (Instruction& instruction : block) {
-      if (!instruction.mayReadOrWriteMemory() || !HasLine(instruction)) continue;
-      recorded_.push_back({&instruction, getLoadStorePointerOperand(&instruction),
-                           instruction.getOpcode(), instruction.getDebugLoc()});
-    }
-  }
-
-  std::vector<Recorded> recorded_;
-  Function* function_ = nullptr;           // If accesses may go anywhere in it.
-  SmallVector<BasicBlock*> surroundings_;  // Where accesses go when they leave the loop.
-};
 
 // None of the passes that it acts on runs another, so each After undoes the last Before.
 class Restraint {

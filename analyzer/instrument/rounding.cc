@@ -4,24 +4,22 @@
 #include "analyzer/instrument/markers.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
 namespace racegate::instrument {
 
 using namespace llvm;
 
 namespace {
-
-// Whether an announcement must not move past it. The volatile stores include the pop of the frame.
-bool StopsAnnouncements(const Instruction& instruction) {
-  if (instruction.isTerminator() || instruction.isAtomic() || instruction.isVolatile()) return true;
-  const auto* call = dyn_cast<CallBase>(&instruction);
-  if (call == nullptr || IsMarker(*call) || call->hasFnAttr(kInertAssemblyAttribute)) return false;
-  const auto* intrinsic = dyn_cast<IntrinsicInst>(call);
-  return intrinsic == nullptr || EffectOfIntrinsic(*intrinsic) != Effect::kNone;
-}
 
 // Moves the arithmetic that only the instructions after `stop` use to just after it.
 void SinkArithmetic(Instruction& stop) {
@@ -67,6 +65,33 @@ bool RoundsByShape(const Loop& loop) {
   });
 }
 
+void SpeculateLoads(Function& function, FunctionAnalysisManager& analyses) {
+  if (function.hasOptNone()) return;
+  const auto& dominators = analyses.getResult<DominatorTreeAnalysis>(function);
+  const auto waits_for_speculation = [&](const Loop* loop) {
+    const BasicBlock* latch = loop->getLoopLatch();
+    return latch != nullptr && RoundsByShape(*loop) &&
+           any_of(loop->blocks(), [&](const BasicBlock* block) {
+             return !dominators.dominates(block, latch) &&
+                    any_of(*block, [](const Instruction& load) {
+                      return isa<LoadInst>(load) && isSafeToSpeculativelyExecute(&load);
+                    });
+           });
+  };
+  if (none_of(analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder(),
+              waits_for_speculation)) {
+    return;
+  }
+  // As at the end of LLVM's simplification.
+  FunctionPassManager passes;
+  passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()), /*UseMemorySSA=*/true));
+  passes.addPass(EarlyCSEPass(/*UseMemorySSA=*/true));
+  passes.addPass(
+      SimplifyCFGPass(SimplifyCFGOptions().hoistCommonInsts(true).sinkCommonInsts(true)));
+  passes.addPass(InstCombinePass());
+  passes.run(function, analyses);
+}
+
 DenseSet<const CallInst*> MoveMarkersPastArithmetic(BasicBlock& block) {
   size_t arithmetic_after = count_if(block, IsRelaxed);
   if (arithmetic_after == 0) return {};
@@ -79,7 +104,7 @@ DenseSet<const CallInst*> MoveMarkersPastArithmetic(BasicBlock& block) {
       waiting.push_back(call);
     } else if (IsRelaxed(instruction)) {
       --arithmetic_after;
-    } else if (StopsAnnouncements(instruction)) {
+    } else if (StopsMarkers(instruction)) {
       for (CallInst* marker : waiting) marker->moveBefore(block, instruction.getIterator());
       if (arithmetic_after != 0 && arithmetic_after != arithmetic) {
         enclosed.insert(waiting.begin(), waiting.end());
@@ -100,7 +125,7 @@ void MoveLanesPastArithmetic(std::vector<LaneAccess>& accesses) {
     DenseMap<const Instruction*, Instruction*> next_stops;
     Instruction* stop = nullptr;
     for (Instruction& instruction : reverse(*block)) {
-      if (StopsAnnouncements(instruction)) stop = &instruction;
+      if (StopsMarkers(instruction)) stop = &instruction;
       next_stops[&instruction] = stop;
     }
     SmallSetVector<Instruction*, 4> splits;

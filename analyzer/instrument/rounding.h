@@ -13,6 +13,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/PassManager.h"
 
 namespace racegate::instrument {
 
@@ -21,6 +22,10 @@ bool IsRelaxed(const llvm::Instruction& instruction);
 
 // Whether the loop's results may depend on how it is vectorized or unrolled.
 bool RoundsByShape(const llvm::Loop& loop);
+
+// Once the accesses are marked, makes the speculative loads that LLVM was kept from making, where
+// they decide whether such a loop is vectorized.
+void SpeculateLoads(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
 
 // In a block with relaxed arithmetic, moves each marker down to the next call, atomic operation or
 // branch. Returns those that still have such arithmetic on both sides.

@@ -12,7 +12,9 @@
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/openmp_loops.h"
+#include "analyzer/instrument/rounding.h"
 #include "analyzer/instrument/source_lines.h"
+#include "analyzer/instrument/tail_calls.h"
 #include "analyzer/instrument/window_hooks.h"
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/Dominators.h"
@@ -300,6 +302,10 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   }
   for (Function* function : functions) ForgetInferences(*function);
   WrapLibraryCalls(module);
+  for (Function* function : functions) {
+    analyses.invalidate(*function, PreservedAnalyses::none());
+    SpeculateLoads(*function, analyses);
+  }
 }
 
 bool IsFinished(const Module& module) {
@@ -309,6 +315,7 @@ bool IsFinished(const Module& module) {
 
 void LowerModule(Module& module) {
   if (!Advance(module, 2)) return;
+  KeepCyclicTailCalls(module);
   for (Function& function : module) {
     if (IsInstrumented(function)) Lower(function, ChecksAccesses(function));
   }

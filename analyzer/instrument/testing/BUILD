@@ -72,7 +72,7 @@ filegroup(
             "'aarch64 -O2 -ffp-contract=fast -march=armv8.2-a+sve'",
             "'x86_64 -O0 -mavx2 -mfma -ffp-contract=fast'",
             "'x86_64 -O2 -mavx2 -mfma -ffp-contract=fast'",
-            "'x86_64 -O2 -ffast-math'",
+            "'x86_64 -O2 -march=haswell -ffast-math'",
         ],
     ),
     (

@@ -2,8 +2,8 @@
 """Optimized announcements stand for the same bytes as one announcement for each access.
 
 Usage: differential_test.py LLVM_VERSION FIRST_SEED COUNT FLAGS...
-Each of FLAGS is the compiler's flags for one comparison. With -ffast-math, which must then be in all
-of them, the loops have floating-point sums, and so get inspectors.
+Each of FLAGS is the compiler's flags for one comparison. With -ffast-math, which must then be in
+all of them, the loops have floating-point sums, and so get inspectors.
 """
 
 import collections

@@ -1,7 +1,7 @@
 """Generates floating-point kernels whose results depend on fusing and on the order of sums."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 PRELUDE = r"""
 #include <stdint.h>
@@ -75,7 +75,9 @@ int main() {
       const auto next = [&] { return (state = state * 1664525 + 1013904223) >> 8; };
       for (auto& row : data) {
         for (float& x : row) {
-          const uint32_t bits = (next() & 0x7fffff) | (next() % 3 + 126) << 23 | next() << 8 >> 31 << 31;
+          uint32_t bits = next() & 0x7fffff;
+          bits |= (next() % 3 + 126) << 23;
+          bits |= next() >> 23 << 31;
           memcpy(&x, &bits, sizeof x);
         }
       }
@@ -139,7 +141,9 @@ class Generator:
         return f"float s = k; for ({head}) {{ {body} }} return s;"
 
     def elementwise(self) -> str:
-        return self.loop(f"o[{self.pick('i', 'i', 'at[i]')}] {self.pick('=', '+=')} {self.sum('i')};")
+        return self.loop(
+            f"o[{self.pick('i', 'i', 'at[i]')}] {self.pick('=', '+=')} {self.sum('i')};"
+        )
 
     def reduction(self) -> str:
         store = self.pick("", "", f"o[i] = {self.term('i')};")
@@ -168,6 +172,16 @@ class Generator:
         lines = [f"o[{i}] = {self.sum(str(i))};" for i in range(self.count(1, 4))]
         products = [f"a[{i}] * b[{i}]" for i in range(self.random.choice([2, 4, 8, 16]))]
         return "\n".join([*lines, f"return {' + '.join(products)};"])
+
+    def choice(self) -> str:
+        product, other = self.term("1"), self.term("2")
+        condition = self.pick("n & 1", "a[0] > 0")
+        return self.pick(
+            f"float t = {product}; if ({condition}) t += {other}; return t + {self.operand('3')};",
+            f"return ({condition} ? {product} : {other}) + {self.operand('3')};",
+            f"if ({condition}) o[0] = {product} + {other}; else o[1] = {product} - k; return 0;",
+            f"float t = {product}; if ({condition}) o[0] = {other}; return t + {self.term('3')};",
+        )
 
     def interrupted(self) -> str:
         stop = self.pick("opaque();", "__atomic_fetch_add(&counter, 1, __ATOMIC_ACQ_REL);")
@@ -202,6 +216,7 @@ def kernel(seed: int) -> str:
         generator.branches,
         generator.nest,
         generator.straight,
+        generator.choice,
         generator.interrupted,
         generator.vectors,
         generator.vectors,
@@ -210,8 +225,9 @@ def kernel(seed: int) -> str:
     return f"KERNEL(Kernel{seed}) {{\n{kinds[seed % len(kinds)]()}\n}}\n"
 
 
-def source(seeds: Iterable[int]) -> str:
+def source(seeds: range) -> str:
     """A program that prints, for each kernel, a line of hashes of its results."""
     names = ", ".join(f"Kernel{seed}" for seed in seeds)
     kernels = "".join(kernel(seed) for seed in seeds)
-    return f"{PRELUDE}{kernels}constexpr decltype(&{names.split(',')[0]}) kKernels[] = {{{names}}};{DRIVER}"
+    table = f"constexpr decltype(&Kernel{seeds[0]}) kKernels[] = {{{names}}};"
+    return PRELUDE + kernels + table + DRIVER

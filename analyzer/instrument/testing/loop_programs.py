@@ -42,6 +42,7 @@ _LOOPS = [
 class _Generator:
     def __init__(self, seed: int, floats: bool) -> None:
         self._floats = floats
+        self._is_long = seed % 60 == 7  # Too long for inline probes.
         self._random = random.Random(seed)
         self._variables: list[str] = []
         # Disturbed loops get no summary, so most programs should have none.
@@ -152,6 +153,9 @@ class _Generator:
         head = self._pick(*_LOOPS).format(i=name, b=bound)
         self._variables.append(name)
         body = self._block()
+        if self._is_long and len(self._variables) == 1:
+            arrays = ["bytes", "halves", "words", "longs"] * 40
+            body = [f"{array}[{self._index()}] += sum;" for array in arrays]
         if self._floats:
             steered = self._steered()
             body = [*self._random.choice([body, steered, body + steered]), "level += sum * 0.3f;"]

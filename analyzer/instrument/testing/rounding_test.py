@@ -3,6 +3,9 @@
 
 Usage: rounding_test.py LLVM_VERSION FIRST_SEED COUNT VARIANTS...
 Each variant is a processor and the compiler's flags, as in "aarch64 -O2 -ffast-math".
+
+Other seeds and flags may meet a case that docs/instrumentation.md lists as able to differ. On
+x86-64 with -ffast-math, about one kernel in 200 does.
 """
 
 import os

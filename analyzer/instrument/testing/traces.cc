@@ -246,6 +246,10 @@ NOINLINE int Recurse(int levels) {
   return depth;
 }
 
+NOINLINE int EndsOdd(long steps);
+NOINLINE int EndsEven(long steps) { return steps == 0 ? StackDepth() + sink : EndsOdd(steps - 1); }
+NOINLINE int EndsOdd(long steps) { return steps == 0 ? -sink : EndsEven(steps - 1); }
+
 struct Task {
   struct promise_type {
     Task get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
@@ -268,6 +272,10 @@ NOINLINE void CheckStack() {
   EXPECT(DepthOfCallee() == depth + 1);
   EXPECT(TailCall() == depth + 1);
   EXPECT(Recurse(sink = 100) == depth + 2 && sink == depth + 1);
+#if defined(__OPTIMIZE__)
+  sink = 0;
+  EXPECT(EndsEven(sink + 1000000) == depth + 1 && StackDepth() == depth);
+#endif
   try {
     Throw();
   } catch (int) {

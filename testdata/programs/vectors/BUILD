@@ -9,6 +9,17 @@ scenario_test(
     ],
 )
 
+# Frames and probes are then calls of the runtime.
+scenario_test(
+    name = "unoptimized_loops_test",
+    srcs = ["loops.cc"],
+    archs = [
+        "host",
+        "aarch64",
+    ],
+    copts = ["-O0"],
+)
+
 scenario_test(
     name = "arm_test",
     srcs = ["arm.cc"],
