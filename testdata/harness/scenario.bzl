@@ -6,6 +6,7 @@ def scenario_test(
         name,
         srcs,
         archs = ["host"],
+        standard = "c++20",
         copts = [],
         linkopts = [],
         run_flags = [],
@@ -22,7 +23,8 @@ def scenario_test(
       name: The test. With several `archs`, a suite of the tests NAME_ARCH.
       srcs: Sources and headers, which become one program.
       archs: Any of "host", "x86_64" and "aarch64". The other processor runs under QEMU.
-      copts: Compiler flags, after "-std=c++20 -O2 -g".
+      standard: "c++14", "c++17" or "c++20".
+      copts: Compiler flags, after "-O2 -g".
       linkopts: Linker flags, such as "-ltbb".
       run_flags: Options for `racegate run`.
       env: Environment variables for the compiler and the runs.
@@ -35,7 +37,7 @@ def scenario_test(
     """
     args = ["--prefix=tools/prefix"] + (["--plain"] if plain else [])
     args += ["--own-itt"] if own_itt else []
-    args += ["'--flag=%s'" % flag for flag in copts + linkopts]
+    args += ["'--flag=%s'" % flag for flag in ["-std=" + standard] + copts + linkopts]
     args += ["'--run-flag=%s'" % flag for flag in run_flags]
     args += ["'--env=%s=%s'" % setting for setting in env.items()]
     args += ["$(rootpath %s)" % src for src in srcs if not src.endswith((".h", ".inc"))]

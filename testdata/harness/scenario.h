@@ -7,7 +7,8 @@
 //                [&] { turn.Await(1); if (racy) counter = 2; });   // RACE
 //   }
 //
-// This header defines main(), and includes only C headers so that a file compiles quickly.
+// This header defines main(), and includes only C headers so that a file compiles quickly. It and
+// its helpers keep to C++14.
 
 #ifndef RACEGATE_TESTDATA_HARNESS_SCENARIO_H_
 #define RACEGATE_TESTDATA_HARNESS_SCENARIO_H_
@@ -19,7 +20,7 @@
 #include <unistd.h>
 
 // Picks the fault or its corrected twin. Set before the scenario starts.
-inline bool racy;
+__attribute__((weak)) bool racy;  // NOLINT(misc-definitions-in-headers)
 
 // Fixes the order of threads without ordering their accesses: relaxed atomics add no edge.
 class Turn {
@@ -35,26 +36,28 @@ class Turn {
   int passes_ = 0;
 };
 
+template <typename Function>
+pthread_t StartScenarioThread(Function& function) {
+  auto run = [](void* argument) -> void* {
+    (*static_cast<Function*>(argument))();
+    return nullptr;
+  };
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, run, &function) != 0) abort();
+  return thread;
+}
+
 // Runs each function on a new thread of its own, all at once, and joins them.
 template <typename... Functions>
 void RunThreads(Functions... functions) {
-  auto start = []<typename Function>(Function& function) {
-    auto run = [](void* argument) -> void* {
-      (*static_cast<Function*>(argument))();
-      return nullptr;
-    };
-    pthread_t thread;
-    if (pthread_create(&thread, nullptr, run, &function) != 0) abort();
-    return thread;
-  };
-  const pthread_t threads[] = {start(functions)...};
+  const pthread_t threads[] = {StartScenarioThread(functions)...};
   for (const pthread_t thread : threads) pthread_join(thread, nullptr);
 }
 
 // Keeps the optimizer from dropping the load that gave `value`.
 template <typename Scalar>
 void Use(Scalar value) {
-  [[maybe_unused]] volatile Scalar sink = value;
+  __attribute__((unused)) volatile Scalar sink = value;
 }
 
 // Hides what `pointer` points to from the optimizer, so that stores through it stay.
@@ -77,11 +80,14 @@ namespace scenario {
 
 struct Entry {
   Entry(const char* name, const char* kind, const char* file, int line, void (*run)())
-      : name(name), kind(kind), file(file), line(line), run(run), next(last) {
-    last = this;
+      : name(name), kind(kind), file(file), line(line), run(run), next(Last()) {
+    Last() = this;
   }
 
-  static inline const Entry* last = nullptr;
+  static const Entry*& Last() {
+    static const Entry* last = nullptr;
+    return last;
+  }
 
   const char* name;
   const char* kind;
@@ -103,7 +109,7 @@ struct Entry {
 // NOLINTNEXTLINE(misc-definitions-in-headers)
 __attribute__((weak)) int main(int argc, char** argv) {
   const bool list = argc == 2 && strcmp(argv[1], "list") == 0;
-  for (const auto* entry = scenario::Entry::last; entry != nullptr; entry = entry->next) {
+  for (const auto* entry = scenario::Entry::Last(); entry != nullptr; entry = entry->next) {
     if (list) printf("%s %s %d %s\n", entry->name, entry->kind, entry->line, entry->file);
     if (argc == 3 && strcmp(argv[1], entry->name) == 0) {
       racy = strcmp(argv[2], "racy") == 0;

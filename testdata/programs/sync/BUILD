@@ -45,7 +45,12 @@ scenario_test(
         "-O1",
         "-stdlib=" + library,
     ],
-) for name, library in [
-    ("libstdcxx", "libstdc++"),
-    ("libcxx", "libc++"),
+    standard = standard,
+) for name, library, standard in [
+    ("libstdcxx", "libstdc++", "c++20"),
+    ("libstdcxx14", "libstdc++", "c++14"),
+    ("libstdcxx17", "libstdc++", "c++17"),
+    ("libcxx", "libc++", "c++20"),
+    ("libcxx14", "libc++", "c++14"),
+    ("libcxx17", "libc++", "c++17"),
 ]]

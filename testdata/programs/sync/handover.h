@@ -7,7 +7,7 @@
 
 #include "testdata/harness/scenario.h"
 
-inline int payload;
+__attribute__((weak)) int payload;  // NOLINT(misc-definitions-in-headers)
 
 // Runs the functions one after the other, each on a thread of its own, with no edge between them.
 template <typename... Functions>

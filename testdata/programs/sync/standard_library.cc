@@ -1,20 +1,22 @@
 // The standard library's synchronization, part of which is inside its prebuilt binary.
 
 #include <atomic>
-#include <barrier>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <future>
 #include <iostream>
-#include <latch>
 #include <locale>
 #include <memory>
 #include <mutex>
-#include <semaphore>
 #include <shared_mutex>
 #include <thread>
 #include <utility>
+#if __cplusplus >= 202002L
+#include <barrier>
+#include <latch>
+#include <semaphore>
+#endif
 
 #include "testdata/programs/sync/handover.h"
 
@@ -114,7 +116,7 @@ SCENARIO(handler_ends_last, "race") {
 SCENARIO(promise, "race") {
   std::promise<int> promise;
   std::future<int> future = promise.get_future();
-  HandOver([&] { std::promise(std::move(promise)).set_value(1); }, [&] { Use(future.get()); });
+  HandOver([&] { std::promise<int>(std::move(promise)).set_value(1); }, [&] { Use(future.get()); });
 }
 
 // RACY-REPORT: Produce
@@ -167,7 +169,7 @@ SCENARIO(notify_at_thread_exit, "race") {
   std::condition_variable condition;
   Turn turn;
   std::thread thread([&] {
-    std::notify_all_at_thread_exit(condition, std::unique_lock(mutex));
+    std::notify_all_at_thread_exit(condition, std::unique_lock<std::mutex>(mutex));
     Produce();
     turn.Pass();
   });
@@ -221,6 +223,7 @@ SCENARIO(call_once_of_another_flag, "race") {
          [&] { std::call_once(flags[racy ? 1 : 0], [] {}), Consume(); });
 }
 
+#if __cplusplus >= 202002L
 // RACY-REPORT: Produce
 SCENARIO(atomic_wait, "race") {
   std::atomic<int> flag;
@@ -244,6 +247,7 @@ SCENARIO(counting_semaphore, "race") {
   std::counting_semaphore<4> semaphore(0);
   HandOver([&] { semaphore.release(); }, [&] { REQUIRE(semaphore.try_acquire_for(kMinute)); });
 }
+#endif
 
 // RACY-REPORT: Produce
 SCENARIO(timed_mutex, "race") {
@@ -259,6 +263,7 @@ SCENARIO(shared_timed_mutex, "race") {
            [&] { REQUIRE(mutex.try_lock_shared_for(kMinute)), mutex.unlock_shared(); });
 }
 
+#if __cplusplus >= 201703L
 // RACY-REPORT: Produce
 SCENARIO(write_under_a_shared_lock, "race") {
   std::shared_mutex mutex;
@@ -270,6 +275,7 @@ SCENARIO(write_under_a_shared_lock, "race") {
       },
       [&] { mutex.lock_shared(), Consume(), mutex.unlock_shared(); });
 }
+#endif
 
 // RACY-REPORT: Produce
 SCENARIO(write_under_a_timed_shared_lock, "race") {
