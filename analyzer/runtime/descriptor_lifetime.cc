@@ -31,6 +31,8 @@ struct Descriptor {
 constinit base::SpinLock descriptors_lock;  // Comes before a page's.
 constinit base::Lazy<base::OrderedMap<unsigned, Descriptor>> descriptors;
 
+constinit thread_local Caller wrapped_opener{};
+
 std::optional<Inode> InodeOf(unsigned number) {
   struct stat status{};
   if (base::SystemCall(SYS_fstat, number, &status) != 0) return std::nullopt;
@@ -116,8 +118,12 @@ void ClosingDescriptorRange(Caller caller, unsigned first, unsigned last) {
   });
 }
 
+OpeningFor::OpeningFor(Caller caller) { wrapped_opener = caller; }
+OpeningFor::~OpeningFor() { wrapped_opener = {}; }
+
 int OpenedDescriptor(Caller caller, int number) {
   if (number < 0 || !OwnsDescriptors()) return number;
+  if (wrapped_opener != Caller{}) caller = wrapped_opener;
   ChangeDescriptors([&](Thread& thread) {
     const auto found = descriptors->find(number);
     if (found == descriptors->end()) return;

@@ -21,6 +21,15 @@ void ClosingDescriptorRange(Caller caller, unsigned first, unsigned last);
 // After the real call. Returns the number. One that opens unseen is noticed at its first use.
 int OpenedDescriptor(Caller caller, int number);
 
+// While a wrapper holds one, the descriptors that its thread opens are its caller's.
+class OpeningFor {
+ public:
+  explicit OpeningFor(Caller caller);
+  ~OpeningFor();
+  OpeningFor(const OpeningFor&) = delete;
+  OpeningFor& operator=(const OpeningFor&) = delete;
+};
+
 // Inside a Scope: the descriptor whose byte this is.
 std::optional<int> DescriptorAt(uintptr_t address);
 

@@ -22,7 +22,7 @@ ssize_t __recvfrom_chk(int file, void* data, size_t size, size_t room, int flags
   RACEGATE_EXPAND(RACEGATE_PARAMETERS_0, function, RACEGATE_UNPACK names)
 
 #define RACEGATE_UNPACK(...) __VA_ARGS__
-#define RACEGATE_EXPAND(macro, ...) macro(__VA_ARGS__)
+#define RACEGATE_EXPAND(macro, function, ...) __VA_OPT__(macro(function, __VA_ARGS__))
 #define RACEGATE_PARAMETERS_0(f, p, ...) \
   Parameter<decltype(f), 0> p __VA_OPT__(, RACEGATE_PARAMETERS_1(f, __VA_ARGS__))
 #define RACEGATE_PARAMETERS_1(f, p, ...) \

@@ -7,12 +7,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <limits.h>
 #include <mqueue.h>
+#include <netdb.h>
+#include <poll.h>
+#include <pwd.h>
 #include <regex.h>
+#include <signal.h>
 #include <strings.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/xattr.h>
 #include <wchar.h>
 
 #include "analyzer/abi/wrapped_calls.h"
@@ -77,6 +86,8 @@ int Sink() {
   return ends[0];
 }
 FILE* SinkStream() { return fdopen(Sink(), "w"); }
+
+epoll_event* AsEvent(char* bytes) { return reinterpret_cast<epoll_event*>(bytes); }
 
 }  // namespace
 
@@ -179,20 +190,92 @@ SCENARIO(static_result, "race") {
   InTurn(today, today);
 }
 
-// RACY-NOTE: a format numbers its arguments
+SCENARIO(numbered_arguments, "race") {
+  short number = 0;
+  READS(9, snprintf(other, 30, "%3$s %2$Lg %1$g", 1.0, 2.0L, text));        // RACE
+  READS(2, snprintf(other, 30, "%2$.*3$s %1$s", "a", text, 3));             // RACE
+  READS(9, snprintf(other, 30, "%2$*1$d %3$.1f%% %4$s", 3, 4, 0.5, text));  // RACE
+  WRITES(3, sscanf(S("abc 7"), "%2$s %1$hd", &number, text));               // RACE
+}
+
+// RACY-NOTE: a format has an unknown conversion
 // RACY-NOTE: asynchronous I/O uses its buffer
 SCENARIO(buffers_that_are_not_followed, "note") {
   Reset();
-  REQUIRE(snprintf(other, 30, racy ? "%1$s" : "%s", text) == 9);
-  REQUIRE(snprintf(other, 30, "%2$*1$d %3$.1f%%", 3, 4, 0.5) == 8);
+  REQUIRE(snprintf(other, 30, S(racy ? "%y %s" : "%s"), text) > 0);
   aiocb request{};
   request.aio_reqprio = -1;
   if (racy) REQUIRE(aio_read(&request) == -1);
 }
 
+SCENARIO(asynchronous_input, "race") {
+  aiocb request{};
+  request.aio_fildes = open("/dev/zero", O_RDONLY);
+  request.aio_buf = text;
+  request.aio_nbytes = 5;
+  const aiocb* const requests[] = {&request};
+  WRITES(4, aio_read(&request) + aio_suspend(requests, 1, nullptr));  // RACE
+  WRITES(4, aio_return(&request));                                    // RACE
+}
+
+SCENARIO(paths, "race") {
+  READS(9, open(text, O_RDONLY));                     // RACE
+  READS(9, openat(AT_FDCWD, text, O_RDONLY));         // RACE
+  READS(9, access(text, R_OK));                       // RACE
+  READS(9, rmdir(text));                              // RACE
+  READS(9, link("", text));                           // RACE
+  READS(9, getxattr("/dev/zero", text, nullptr, 0));  // RACE
+  WRITES(3, ioctl(Source(), FIONREAD, text));         // RACE
+}
+
+SCENARIO(waiting, "race") {
+  auto* const file = reinterpret_cast<pollfd*>(text);
+  auto* const set = reinterpret_cast<fd_set*>(text);
+  const int poller = epoll_create1(0);
+  timeval now{};
+  WRITES(7, poll(file, 1, 0));                                                          // RACE
+  WRITES(7, select(1, set, nullptr, nullptr, &now));                                    // RACE
+  READS(15, clock_nanosleep(INT_MAX, 0, reinterpret_cast<timespec*>(text), nullptr));   // RACE
+  READS(3, setsockopt(Sink(), SOL_SOCKET, SO_KEEPALIVE, text, 4));                      // RACE
+  READS(5, bind(Sink(), reinterpret_cast<sockaddr*>(text), 6));                         // RACE
+  WRITES(7, sigemptyset(reinterpret_cast<sigset_t*>(text)));                            // RACE
+  READS(sizeof(epoll_event) - 1, epoll_ctl(poller, EPOLL_CTL_ADD, -1, AsEvent(text)));  // RACE
+}
+
+SCENARIO(lookups, "race") {
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST;
+  addrinfo* found = nullptr;
+  passwd entry{};
+  passwd* user = nullptr;
+  READS(9, getaddrinfo(text, nullptr, &hints, &found));                                      // RACE
+  WRITES(7, getaddrinfo("127.0.0.1", nullptr, &hints, reinterpret_cast<addrinfo**>(text)));  // RACE
+  WRITES(19, getpwuid_r(0, &entry, text, 20, &user));                                        // RACE
+  WRITES(15, prctl(PR_GET_NAME, text));                                                      // RACE
+  READS(9, getenv(text));                                                                    // RACE
+}
+
+SCENARIO(environment, "race") {
+  InTurn([] { setenv("FIRST", "1", 1); },                                  // RACE
+         [] { racy ? Use(getenv("SECOND")) : Use(unsetenv("SECOND")); });  // RACE
+}
+
+SCENARIO(hidden_state, "race") {
+  const auto draw = [] {
+    char words[] = "a b";
+    char* rest = nullptr;
+    unsigned short state[3] = {};
+    Use(racy ? strtok(words, " ") : strtok_r(words, " ", &rest));  // RACE
+    Use(racy ? drand48() : erand48(state));                        // RACE
+  };
+  InTurn(draw, draw);
+}
+
 SCENARIO(refused_pointers, "none") {
   struct stat status{};
   REQUIRE(stat(S(reinterpret_cast<char*>(8)), &status) == -1 && errno == EFAULT);
+  REQUIRE(open(S(reinterpret_cast<char*>(8)), O_RDONLY) == -1 && errno == EFAULT);
+  REQUIRE(poll(Opaque(reinterpret_cast<pollfd*>(8)), 1, 0) == -1 && errno == EFAULT);
   REQUIRE(stat(S<char>(nullptr), &status) == -1 && errno == EFAULT);
 }
 

@@ -14,6 +14,9 @@ namespace racegate::runtime {
 
 namespace {
 
+// Stands for libc's variable.
+constinit char* strtok_position = nullptr;
+
 // The character that ends the number is read too.
 template <typename Char, typename Parse, typename... Base>
 auto ParseNumber(LibraryCall call, Parse parse, const Char* text, std::type_identity_t<Char>** end,
@@ -43,10 +46,11 @@ void NextToken(LibraryCall call, Char* text, const Char* separators, Char** rest
 
 // Each character that fits takes at least one of the other kind.
 template <typename To, typename From>
-void Recode(LibraryCall call, const To* to, const From* from, size_t room, size_t result) {
+void Recode(LibraryCall call, const To* to, const From* from, size_t room, size_t result,
+            size_t limit = SIZE_MAX) {
   call.If(result != SIZE_MAX)
-      .ReadsString(from, to != nullptr ? room : SIZE_MAX)
-      .Fills(to, room, result + 1);
+      .ReadsString(from, to != nullptr ? std::min(room, limit) : limit)
+      .Fills(to, room, result + (limit == SIZE_MAX || Length(from, limit) < limit ? 1 : 0));
 }
 
 // An invalid character takes at least one byte, and an incomplete one all that there are.
@@ -97,7 +101,7 @@ RACEGATE_BEFORE(strsep, (rest, separators),
                 CutToken(call.Writes(rest), *rest, separators, /*skips_leading=*/false))
 // Its position is libc's own, so only a call that names its text can be followed.
 RACEGATE_AROUND(strtok, (text, separators),
-                CutToken(call, text, separators, /*skips_leading=*/true),
+                CutToken(call.Writes(&strtok_position), text, separators, /*skips_leading=*/true),
                 call.If(text == nullptr).ReadsString(result))
 
 RACEGATE_AFTER_CHK(mbstowcs, (to, from, size), Recode(call, to, from, size, result))
@@ -109,6 +113,14 @@ RACEGATE_BOTH(RACEGATE_AROUND, wcsrtombs, (to, rest, size, state), const wchar_t
 RACEGATE_AFTER(mbrtowc, (to, from, size, state), Decode(call.Writes(state), to, from, size, result))
 RACEGATE_AFTER_CHK(wcrtomb, (to, letter, state), call.Writes(state).Fills(to, SIZE_MAX, result))
 
+RACEGATE_AFTER_CHK(wctomb, (to, letter), call.Fills(to, SIZE_MAX, result))
+RACEGATE_AFTER(mbtowc, (to, from, size), Decode(call, to, from, size, result))
+RACEGATE_BOTH(RACEGATE_AROUND, mbsnrtowcs, (to, rest, limit, size, state), const char* from = *rest,
+              Recode(call.Writes(state), to, from, size, result, limit))
+RACEGATE_BOTH(RACEGATE_AROUND, wcsnrtombs, (to, rest, limit, size, state),
+              const wchar_t* from = *rest,
+              Recode(call.Writes(state), to, from, size, result, limit))
+
 RACEGATE_WRAPPER_OF(iconv, (converter, in, in_left, out, out_left)) {
   const char* from = in != nullptr ? *in : nullptr;
   const char* to = out != nullptr ? *out : nullptr;
@@ -119,6 +131,8 @@ RACEGATE_WRAPPER_OF(iconv, (converter, in, in_left, out, out_left)) {
   return result;
 }
 
+RACEGATE_BEFORE(inet_addr, (text), call.ReadsString(text))
+RACEGATE_AFTER(inet_aton, (text, address), call.ReadsString(text).If(result != 0).Writes(address))
 RACEGATE_AFTER(inet_pton, (family, text, address),
                call.ReadsString(text).If(result == 1).Writes(address, AddressBytes(family)))
 RACEGATE_AFTER(inet_ntop, (family, address, text, size),

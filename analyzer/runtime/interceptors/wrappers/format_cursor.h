@@ -29,10 +29,6 @@
 
 namespace racegate::runtime {
 
-inline constexpr std::string_view kNumberedArguments =
-    "a format numbers its arguments or has an unknown conversion, so races on the buffers that "
-    "they name are not checked";
-
 // What a conversion's length modifier means.
 struct Modifier {
   bool is_long;
@@ -69,12 +65,13 @@ class FormatCursor {
     return number;
   }
 
-  // An argument's number, such as `2$`.
-  bool TakePosition() {
+  // An argument's number, such as `2$`; or 0.
+  size_t TakePosition() {
     FormatCursor ahead = *this;
-    if (ahead.TakeNumber() == 0 || !ahead.Take("$")) return false;
+    const size_t position = ahead.TakeNumber();
+    if (position == 0 || !ahead.Take("$")) return 0;
     *this = ahead;
-    return true;
+    return position;
   }
 
   Modifier TakeModifier() {

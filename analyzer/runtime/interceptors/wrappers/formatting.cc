@@ -9,53 +9,41 @@
 
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/interceptors/wrappers/format_cursor.h"
+#include "analyzer/runtime/interceptors/wrappers/printf_arguments.h"
 #include "analyzer/runtime/interceptors/wrappers/wrapper.h"
 
 namespace racegate::runtime {
 
 namespace {
 
+constexpr std::string_view kUnknownConversion =
+    "a format has an unknown conversion, so races on the buffers that it names are not checked";
+
 // Reads the format and the strings that its arguments name, and writes the counts.
 template <typename Char>
-void ReadFormat(LibraryCall call, const Char* format, va_list arguments) {
+void ReadFormat(LibraryCall call, const Char* format, va_list list) {
+  using enum Conversion::Kind;
   if (format == nullptr) return;
   call.ReadsString(format);
-  va_list rest;
-  va_copy(rest, arguments);
-  bool numbered = false;
-  for (FormatCursor at(format); at.PassNext('%');) {
-    numbered |= at.TakePosition();
-    const auto take_number = [&] {
-      if (numbered && at.Take("*")) return at.TakePosition(), 0;
-      return at.Take("*") ? va_arg(rest, int) : static_cast<int>(at.TakeNumber());
-    };
-    while (at.Take("-+ #0'I")) {
-    }
-    take_number();
-    const int precision = at.Take(".") ? take_number() : -1;
-    const size_t limit = precision < 0 ? SIZE_MAX : precision;
-    const Modifier modifier = at.TakeModifier();
-    if (numbered) {
-      if (at.Take("diouxXbBcCpfFeEgGaA%m")) continue;
-      call.Unchecked(kNumberedArguments);
-      break;
-    }
-    if (!modifier.is_long && at.Take("s")) {
-      call.ReadsString(va_arg(rest, char*), limit);
-    } else if (at.Take("sS")) {
-      call.ReadsString(va_arg(rest, wchar_t*), limit);
-    } else if (at.Take("n")) {
-      call.Writes(va_arg(rest, void*), modifier.integer_bytes);
-    } else if (at.Take("diouxXbBcCp")) {
-      va_arg(rest, void*);  // Every integer takes a whole word.
-    } else if (at.Take("fFeEgGaA")) {
-      modifier.real_bytes > sizeof(double) ? va_arg(rest, long double) : va_arg(rest, double);
-    } else if (!at.Take("%m")) {
-      call.Unchecked(kNumberedArguments);
-      break;
-    }
+  Conversion conversion;
+  for (ConversionReader reader(format); reader.Next(conversion);) {
+    if (conversion.kind == kUnknown) return call.Unchecked(kUnknownConversion);
   }
-  va_end(rest);
+  FormatArguments arguments(format, list);
+  for (ConversionReader reader(format); reader.Next(conversion);) {
+    if (conversion.kind == kCount) {
+      call.Writes(arguments.WordAt(conversion.argument), conversion.count_bytes);
+    }
+    if (conversion.kind != kText && conversion.kind != kWideText) continue;
+    size_t limit = conversion.precision;
+    if (conversion.precision_argument != 0) {
+      const int given = static_cast<int>(Address(arguments.WordAt(conversion.precision_argument)));
+      limit = given < 0 ? SIZE_MAX : given;
+    }
+    const void* text = arguments.WordAt(conversion.argument);
+    conversion.kind == kText ? call.ReadsString(static_cast<const char*>(text), limit)
+                             : call.ReadsString(static_cast<const wchar_t*>(text), limit);
+  }
 }
 
 template <typename Char>

@@ -2,9 +2,13 @@
 
 #include <aio.h>
 #include <mqueue.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/msg.h>
 #include <sys/random.h>
+#include <sys/select.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,6 +17,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cwchar>
+#include <initializer_list>
 #include <span>
 #include <utility>
 
@@ -33,7 +38,53 @@ wchar_t* __fgetws_chk(wchar_t* line, size_t room, int size, FILE* stream);
 namespace {
 
 constexpr std::string_view kAsynchronous =
-    "asynchronous I/O uses its buffer after the call, so races on that buffer are not checked";
+    "asynchronous I/O uses its buffer after the call, which is checked only when a request begins "
+    "and at aio_return";
+
+bool Notifies(const sigevent* event) {
+  return event != nullptr && event->sigev_notify != SIGEV_NONE &&
+         (event->sigev_notify != SIGEV_SIGNAL || event->sigev_signo != 0);
+}
+
+template <typename Request>
+void Transfer(LibraryCall call, const Request* request, int operation, size_t size) {
+  constexpr int kLargeFileBit = 128;  // libc adds it to the operation that it stores.
+  const auto* buffer = const_cast<const void*>(request->aio_buf);
+  call.If((operation & ~kLargeFileBit) == LIO_READ).Writes(buffer, size);
+  call.If((operation & ~kLargeFileBit) == LIO_WRITE).Reads(buffer, size);
+}
+
+// Nothing would order a notification's handler after these accesses.
+template <typename Request>
+void Submit(LibraryCall call, const Request* request, int operation) {
+  call.Unchecked(kAsynchronous);
+  Transfer(call.If(!Notifies(&request->aio_sigevent)), request, operation, request->aio_nbytes);
+}
+
+template <typename Request>
+void SubmitAll(LibraryCall call, Request* const* requests, int count, bool notifies) {
+  call.Unchecked(kAsynchronous);
+  for (const Request* request : std::span(requests, std::max(count, 0))) {
+    if (request != nullptr) Submit(call.If(!notifies), request, request->aio_lio_opcode);
+  }
+}
+
+// The kernel refuses a list that is longer than a process's table of descriptors can be.
+void AskAbout(LibraryCall call, const pollfd* files, nfds_t count) {
+  if (files == nullptr || count > INT_MAX) return;
+  for (const pollfd& file : std::span(files, count))
+    call.Reads<void>(&file, offsetof(pollfd, revents));
+}
+
+void AnswerAbout(LibraryCall call, const pollfd* files, nfds_t count) {
+  if (files == nullptr || count > INT_MAX) return;
+  for (const pollfd& file : std::span(files, count)) call.Writes(&file.revents);
+}
+
+void FillSets(LibraryCall call, int count, std::initializer_list<const fd_set*> sets) {
+  for (const fd_set* set : sets)
+    call.Writes<void>(set, (count + NFDBITS - 1L) / NFDBITS * sizeof(fd_mask));
+}
 
 // After the call, when the list is known to be valid.
 void FillParts(LibraryCall call, const iovec* parts, size_t part_count, ssize_t count) {
@@ -176,13 +227,25 @@ RACEGATE_BEFORE(pwritev64v2, (file, parts, count, at, flags),
 RACEGATE_BEFORE(sendmsg, (file, message, flags), OfferMessage(call.Uses(file), message))
 RACEGATE_BEFORE(sendmmsg, (file, messages, count, flags),
                 OfferMessages(call.Uses(file), messages, count))
+// A message's type comes before its bytes.
+RACEGATE_BEFORE(msgsnd, (queue, message, size, flags), call.Reads(message, sizeof(long) + size))
+RACEGATE_AFTER(msgrcv, (queue, message, size, type, flags),
+               call.If(result >= 0).Writes(message, sizeof(long) + result))
+RACEGATE_AROUND(sendfile, (to, from, at, size), call.Uses(to).Uses(from),
+                call.If(result >= 0).Writes(at))
+RACEGATE_AROUND(sendfile64, (to, from, at, size), call.Uses(to).Uses(from),
+                call.If(result >= 0).Writes(at))
 
-RACEGATE_BEFORE(aio_read, (request), call.Unchecked(kAsynchronous))
-RACEGATE_BEFORE(aio_read64, (request), call.Unchecked(kAsynchronous))
-RACEGATE_BEFORE(aio_write, (request), call.Unchecked(kAsynchronous))
-RACEGATE_BEFORE(aio_write64, (request), call.Unchecked(kAsynchronous))
-RACEGATE_BEFORE(lio_listio, (mode, requests, count, event), call.Unchecked(kAsynchronous))
-RACEGATE_BEFORE(lio_listio64, (mode, requests, count, event), call.Unchecked(kAsynchronous))
+#define RACEGATE_WRAP_ASYNCHRONOUS(suffix)                                        \
+  RACEGATE_BEFORE(aio_read##suffix, (request), Submit(call, request, LIO_READ))   \
+  RACEGATE_BEFORE(aio_write##suffix, (request), Submit(call, request, LIO_WRITE)) \
+  RACEGATE_BEFORE(lio_listio##suffix, (mode, requests, count, event),             \
+                  SubmitAll(call, requests, count, Notifies(event)))              \
+  RACEGATE_AFTER(aio_return##suffix, (request),                                   \
+                 Transfer(call.If(result > 0), request, request->aio_lio_opcode, result))
+
+RACEGATE_WRAP_ASYNCHRONOUS()
+RACEGATE_WRAP_ASYNCHRONOUS(64)
 
 // `names` has `value` and `value_size`.
 #define RACEGATE_WRAP_SIZED(name, names, effect)              \
@@ -198,6 +261,30 @@ RACEGATE_WRAP_SIZED(getsockname, (file, value, value_size), call)
 RACEGATE_WRAP_SIZED(getpeername, (file, value, value_size), call)
 RACEGATE_WRAP_SIZED(getsockopt, (file, level, option, value, value_size), call)
 
+#define RACEGATE_WRAP_ACCEPT(name, names)                   \
+  RACEGATE_OPENS(name, names, call.Uses(file);              \
+                 const socklen_t given = RoomIn(from_size), \
+                 FillSized(call.If(result >= 0), from, given, from_size))
+
+RACEGATE_WRAP_ACCEPT(accept, (file, from, from_size))
+RACEGATE_WRAP_ACCEPT(accept4, (file, from, from_size, flags))
+RACEGATE_BEFORE(setsockopt, (file, level, option, value, size), call.Uses(file).Reads(value, size))
+RACEGATE_BEFORE(bind, (file, address, size), call.Uses(file).Reads<void>(address, size))
+RACEGATE_BEFORE(connect, (file, address, size), call.Uses(file).Reads<void>(address, size))
+
+RACEGATE_BOTH(RACEGATE_AROUND, poll, (files, count, limit), AskAbout(call, files, count),
+              AnswerAbout(call.If(result >= 0), files, count))
+RACEGATE_BOTH(RACEGATE_AROUND, ppoll, (files, count, limit, mask),
+              AskAbout(call.Reads(limit), files, count),
+              AnswerAbout(call.If(result >= 0), files, count))
+RACEGATE_AFTER(select, (count, in, out, errors, limit),
+               FillSets(call.Writes(limit).If(result >= 0), count, {in, out, errors}))
+RACEGATE_AROUND(pselect, (count, in, out, errors, limit, mask), call.Reads(limit),
+                FillSets(call.If(result >= 0), count, {in, out, errors}))
+RACEGATE_BEFORE(epoll_ctl, (poller, action, file, event),
+                call.Uses(poller).Uses(file).If(action != EPOLL_CTL_DEL).Reads(event))
+RACEGATE_AROUND(epoll_pwait2, (file, events, count, limit, mask), call.Uses(file).Reads(limit),
+                call.Fills(events, count, result))
 RACEGATE_RECEIVE(epoll_wait, (file, events, count, limit), call.Fills(events, count, result))
 RACEGATE_RECEIVE(epoll_pwait, (file, events, count, limit, mask), call.Fills(events, count, result))
 

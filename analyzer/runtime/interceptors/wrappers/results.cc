@@ -1,17 +1,20 @@
-// Calls that ask the system about files, the time and the process, and fill in their answers.
+// Calls that ask the system about the time, signals and the process, and fill in their answers.
 
-#include <dirent.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
+#include <sys/times.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -25,41 +28,11 @@ namespace racegate::runtime {
 // What strerror_r is without _GNU_SOURCE.
 extern "C" int __xpg_strerror_r(int error, char* text, size_t size);
 
-// `names` has `filled`, which a call that returns 0 has written.
-#define RACEGATE_WRAP_FILLER(name, names) \
-  RACEGATE_AFTER(name, names, call.If(result == 0).Writes(filled))
-// The same, and `path`.
-#define RACEGATE_WRAP_PATH_FILLER(name, names) \
-  RACEGATE_AFTER(name, names, call.ReadsString(path).If(result == 0).Writes(filled))
+constexpr size_t kSignalSetBytes = 8;
 
-RACEGATE_WRAP_PATH_FILLER(stat, (path, filled))
-RACEGATE_WRAP_PATH_FILLER(stat64, (path, filled))
-RACEGATE_WRAP_PATH_FILLER(lstat, (path, filled))
-RACEGATE_WRAP_PATH_FILLER(lstat64, (path, filled))
-RACEGATE_WRAP_PATH_FILLER(fstatat, (folder, path, filled, flags))
-RACEGATE_WRAP_PATH_FILLER(fstatat64, (folder, path, filled, flags))
-RACEGATE_WRAP_PATH_FILLER(statx, (folder, path, flags, wanted, filled))
-RACEGATE_WRAP_PATH_FILLER(statvfs, (path, filled))
-RACEGATE_WRAP_PATH_FILLER(statvfs64, (path, filled))
-RACEGATE_WRAP_FILLER(fstat, (file, filled))
-RACEGATE_WRAP_FILLER(fstat64, (file, filled))
-
-RACEGATE_AFTER(fopen, (path, mode), call.ReadsString(path).ReadsString(mode))
-RACEGATE_AFTER(fopen64, (path, mode), call.ReadsString(path).ReadsString(mode))
-RACEGATE_AFTER(opendir, (path), call.ReadsString(path))
-RACEGATE_AFTER(rename, (from, to), call.ReadsString(from).ReadsString(to))
-RACEGATE_AFTER(remove, (path), call.ReadsString(path))
-RACEGATE_AFTER(unlink, (path), call.ReadsString(path))
-RACEGATE_AFTER(mkdir, (path, mode), call.ReadsString(path))
-RACEGATE_AFTER(mkstemp, (path), call.If(result >= 0).WritesString(path))
-RACEGATE_AFTER(mkstemp64, (path), call.If(result >= 0).WritesString(path))
-RACEGATE_AFTER(mkdtemp, (path), call.WritesString(result))
-RACEGATE_AFTER_CHK(getcwd, (path, size), call.WritesString(result))
-RACEGATE_AFTER_CHK(realpath, (path, resolved), call.ReadsString(path).WritesString(result))
-RACEGATE_AFTER_CHK(readlink, (path, target, size),
-                   call.ReadsString(path).Fills(target, size, result))
-RACEGATE_AFTER_CHK(readlinkat, (folder, path, target, size),
-                   call.ReadsString(path).Fills(target, size, result))
+// `names` has `given`, a new setting, and `filled`, which gets the old one.
+#define RACEGATE_WRAP_EXCHANGE(name, names) \
+  RACEGATE_AROUND(name, names, call.Reads(given), call.If(result == 0).Writes(filled))
 
 RACEGATE_WRAP_FILLER(clock_gettime, (clock, filled))
 RACEGATE_WRAP_FILLER(clock_getres, (clock, filled))
@@ -88,14 +61,67 @@ RACEGATE_AFTER(strptime, (text, format, date),
                    .Reads(text, Address(result) - Address(text))
                    .Writes(date))
 
+RACEGATE_AROUND(nanosleep, (length, left), call.Reads(length),
+                call.If(result != 0 && errno == EINTR).Writes(left))
+RACEGATE_AROUND(clock_nanosleep, (clock, flags, length, left), call.Reads(length),
+                call.If(result == EINTR && (flags & TIMER_ABSTIME) == 0).Writes(left))
+RACEGATE_WRAP_FILLER(getitimer, (timer, filled))
+RACEGATE_WRAP_FILLER(timer_gettime, (timer, filled))
+RACEGATE_WRAP_FILLER(timerfd_gettime, (timer, filled))
+RACEGATE_WRAP_EXCHANGE(setitimer, (timer, given, filled))
+RACEGATE_WRAP_EXCHANGE(timer_settime, (timer, flags, given, filled))
+RACEGATE_WRAP_EXCHANGE(timerfd_settime, (timer, flags, given, filled))
+RACEGATE_WRAP_FILLER(clock_getcpuclockid, (process, filled))
+RACEGATE_WRAP_FILLER(pthread_getcpuclockid, (thread, filled))
+RACEGATE_AFTER(times, (filled), call.Writes(filled))
+
+// Only the first word of a set of signals is in use.
+RACEGATE_BEFORE(sigemptyset, (set), call.Writes<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigfillset, (set), call.Writes<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigaddset, (set, signal), call.Writes<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigdelset, (set, signal), call.Writes<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigismember, (set, signal), call.Reads<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigpending, (set), call.Writes<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigsuspend, (set), call.Reads<void>(set, kSignalSetBytes))
+RACEGATE_BEFORE(sigprocmask, (how, set, old),
+                call.Reads<void>(set, kSignalSetBytes).Writes<void>(old, kSignalSetBytes))
+RACEGATE_BEFORE(pthread_sigmask, (how, set, old),
+                call.Reads<void>(set, kSignalSetBytes).Writes<void>(old, kSignalSetBytes))
+RACEGATE_AROUND(sigwait, (set, signal), call.Reads<void>(set, kSignalSetBytes),
+                call.If(result == 0).Writes(signal))
+RACEGATE_AROUND(sigwaitinfo, (set, details), call.Reads<void>(set, kSignalSetBytes),
+                call.If(result > 0).Writes(details))
+RACEGATE_AROUND(sigtimedwait, (set, details, limit),
+                call.Reads<void>(set, kSignalSetBytes).Reads(limit),
+                call.If(result > 0).Writes(details))
+RACEGATE_WRAP_EXCHANGE(sigaction, (signal, given, filled))
+
 RACEGATE_WRAP_FILLER(getrusage, (whose, filled))
 RACEGATE_WRAP_FILLER(getrlimit, (resource, filled))
 RACEGATE_WRAP_FILLER(getrlimit64, (resource, filled))
+RACEGATE_BEFORE(setrlimit, (resource, limit), call.Reads(limit))
+RACEGATE_BEFORE(setrlimit64, (resource, limit), call.Reads(limit))
 RACEGATE_WRAP_FILLER(uname, (filled))
-RACEGATE_AFTER(pipe, (ends), call.If(result == 0).Writes(ends, 2))
-RACEGATE_AFTER(pipe2, (ends, flags), call.If(result == 0).Writes(ends, 2))
-RACEGATE_AFTER(socketpair, (domain, type, protocol, ends), call.If(result == 0).Writes(ends, 2))
+RACEGATE_WRAP_FILLER(sysinfo, (filled))
+RACEGATE_WRAP_FILLER(sched_getparam, (process, filled))
+RACEGATE_AFTER(pthread_getschedparam, (thread, policy, priority),
+               call.If(result == 0).Writes(policy).Writes(priority))
+RACEGATE_AFTER(getloadavg, (loads, count), call.Fills(loads, count, result))
+RACEGATE_AFTER(backtrace, (frames, count), call.Fills(frames, count, result))
+RACEGATE_BEFORE(backtrace_symbols, (frames, count), call.If(count > 0).Reads(frames, count))
+RACEGATE_AFTER_CHK(confstr, (name, text, size), call.Fills(text, size, result))
+RACEGATE_OPENS(pipe, (ends), , call.If(result == 0).Writes(ends, 2))
+RACEGATE_OPENS(pipe2, (ends, flags), , call.If(result == 0).Writes(ends, 2))
+RACEGATE_OPENS(socketpair, (domain, type, protocol, ends), , call.If(result == 0).Writes(ends, 2))
 RACEGATE_AFTER(waitpid, (child, status, flags), call.If(result > 0).Writes(status))
+RACEGATE_AFTER(wait, (status), call.If(result > 0).Writes(status))
+RACEGATE_AFTER(wait3, (status, flags, usage), call.If(result > 0).Writes(status).Writes(usage))
+RACEGATE_AFTER(wait4, (child, status, flags, usage),
+               call.If(result > 0).Writes(status).Writes(usage))
+RACEGATE_WRAP_FILLER(waitid, (kind, child, filled, flags))
+RACEGATE_BEFORE(sched_setaffinity, (thread, size, set), call.Reads<void>(set, size))
+RACEGATE_BEFORE(pthread_setaffinity_np, (thread, size, set), call.Reads<void>(set, size))
+RACEGATE_BEFORE(pthread_setname_np, (thread, name), call.ReadsString(name))
 RACEGATE_AFTER(sched_getaffinity, (thread, size, set), call.If(result == 0).Writes<void>(set, size))
 RACEGATE_AFTER(pthread_getaffinity_np, (thread, size, set),
                call.If(result == 0).Writes<void>(set, size))
@@ -104,6 +130,15 @@ RACEGATE_AFTER_CHK(gethostname, (name, size), call.If(result == 0).WritesString(
 RACEGATE_AFTER(strerror_r, (error, text, size), call.If(result == text).WritesString(text, size))
 RACEGATE_AFTER(__xpg_strerror_r, (error, text, size), call.WritesString(text, size))
 
+RACEGATE_WRAPPER(int, prctl, int option, char* first, long second, long third, long fourth) {
+  constexpr size_t kNameBytes = 16;
+  const int result = prctl(option, first, second, third, fourth);
+  const LibraryCall call = RACEGATE_CALL().If(result == 0);
+  call.If(option == PR_SET_NAME).ReadsString(first, kNameBytes - 1);
+  call.If(option == PR_GET_NAME).Writes(first, kNameBytes);
+  return result;
+}
+
 // Generators whose state is the caller's.
 RACEGATE_BEFORE(rand_r, (state), call.Writes(state))
 RACEGATE_BEFORE(erand48, (state), call.Writes(state, 3))
@@ -111,5 +146,7 @@ RACEGATE_BEFORE(nrand48, (state), call.Writes(state, 3))
 RACEGATE_BEFORE(jrand48, (state), call.Writes(state, 3))
 RACEGATE_BEFORE(random_r, (state, number), call.Writes(state).Writes(number))
 RACEGATE_BEFORE(drand48_r, (state, number), call.Writes(state).Writes(number))
+RACEGATE_BEFORE(lrand48_r, (state, number), call.Writes(state).Writes(number))
+RACEGATE_BEFORE(mrand48_r, (state, number), call.Writes(state).Writes(number))
 
 }  // namespace racegate::runtime

@@ -19,16 +19,25 @@ void WriteScannedText(LibraryCall call, const void* target, bool is_counted, siz
   is_counted ? call.Writes(text, std::max<size_t>(width, 1)) : call.WritesString(text);
 }
 
+const void* TargetAt(size_t position, va_list arguments) {
+  va_list rest;
+  va_copy(rest, arguments);
+  const void* target = nullptr;
+  while (position-- > 0) target = va_arg(rest, void*);
+  va_end(rest);
+  return target;
+}
+
 // Writes what the first `assigned` conversions stored, and a count that directly follows them.
 template <typename Char>
 void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list arguments) {
   for (FormatCursor at(format); assigned > 0 || (assigned == 0 && at.IsAt("%n"));) {
     if (!at.PassNext('%')) return;
+    const size_t position = at.TakePosition();
     const bool skipped = at.Take("*");
     const size_t width = at.TakeNumber();
     const bool allocates = at.Take("m");
     const Modifier modifier = at.TakeModifier();
-    if (at.Take("$")) return call.Unchecked(kNumberedArguments);
     if (at.Take("%")) continue;
     const bool is_wide = modifier.is_long || at.IsOneOf("CS");
     const bool is_text = at.IsOneOf("cCsS[");
@@ -45,7 +54,7 @@ void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list ar
     while (at.Take(" \t\n")) {
     }
     if (skipped) continue;
-    const void* target = va_arg(arguments, void*);
+    const void* target = position != 0 ? TargetAt(position, arguments) : va_arg(arguments, void*);
     if (!is_text || allocates) {
       call.Writes(target, bytes);
     } else {

@@ -88,6 +88,7 @@ RACEGATE_TEXT(RACEGATE_AFTER, xfrm, (to, from, room),
 RACEGATE_BEFORE(strverscmp, (left, right), call.ReadsString(left).ReadsString(right))
 RACEGATE_BEFORE(fnmatch, (pattern, text, flags), call.ReadsString(pattern).ReadsString(text))
 RACEGATE_BEFORE(regcomp, (compiled, pattern, flags), call.ReadsString(pattern).Writes(compiled))
+RACEGATE_AFTER(regerror, (error, compiled, text, size), call.Fills(text, size, result))
 RACEGATE_BEFORE(regfree, (compiled), call.Writes(compiled))
 RACEGATE_AROUND(regexec, (compiled, text, count, matches, flags),
                 (flags & REG_STARTEND) != 0

@@ -54,6 +54,14 @@
   }
 #define RACEGATE_AFTER(name, names, effect) RACEGATE_AROUND(name, names, , effect)
 
+// The same as RACEGATE_AROUND, for a call that opens descriptors.
+#define RACEGATE_OPENS(name, names, before, effect) \
+  RACEGATE_AROUND(name, names, const OpeningFor opening(RACEGATE_CALLER()); before, effect)
+
+// `names` has `filled`, which a call that returns 0 has written.
+#define RACEGATE_WRAP_FILLER(name, names) \
+  RACEGATE_AFTER(name, names, call.If(result == 0).Writes(filled))
+
 // These also wrap the form that _FORTIFY_SOURCE calls, whose last parameter is the buffer's size.
 #define RACEGATE_BEFORE_CHK(name, names, effect) RACEGATE_BOTH(RACEGATE_BEFORE, name, names, effect)
 #define RACEGATE_AFTER_CHK(name, names, effect) RACEGATE_BOTH(RACEGATE_AFTER, name, names, effect)
@@ -109,6 +117,14 @@ class LibraryCall {
   template <typename Char>
   LibraryCall WritesString(const Char* text, size_t limit = SIZE_MAX) const {
     return Counts(text) ? Writes(text, std::min(Length(text, limit) + 1, limit)) : *this;
+  }
+
+  // A list of strings that ends with a null pointer.
+  LibraryCall ReadsStrings(const char* const* list) const {
+    if (!Counts(list)) return *this;
+    size_t count = 0;
+    for (; list[count] != nullptr; ++count) ReadsString(list[count]);
+    return Reads(list, count + 1);
   }
 
   LibraryCall Uses(int descriptor) const { return UsingDescriptor(caller_, descriptor), *this; }
