@@ -4,7 +4,10 @@ package(default_visibility = ["//visibility:public"])
 
 filegroup(
     name = "headers",
-    srcs = glob(["include/**/*.h"]),
+    srcs = glob([
+        "include/**/*.h",
+        "include/**/*.tcc",
+    ]),
 )
 
 # Offers <racegate/annotations.h>, <ittnotify.h>, <legacy/ittnotify.h> and <jitprofiling.h>.

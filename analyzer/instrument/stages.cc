@@ -7,8 +7,10 @@
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/atomics.h"
 #include "analyzer/instrument/counters.h"
+#include "analyzer/instrument/cxx_library.h"
 #include "analyzer/instrument/googletest.h"
 #include "analyzer/instrument/library_hooks.h"
+#include "analyzer/instrument/linker_wraps.h"
 #include "analyzer/instrument/lowering.h"
 #include "analyzer/instrument/markers.h"
 #include "analyzer/instrument/openmp_loops.h"
@@ -273,10 +275,12 @@ void PrepareModule(Module& module) {
     if (RacesByDesign(function)) function.addFnAttr("no_sanitize_thread");
     if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);
   }
+  PrepareCxxLibrary(module);
 }
 
 void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize) {
   if (!Advance(module, 1)) return;
+  AnnounceCxxLibraryCalls(module, analyses);
   assembly::InlineAssembly assembly(module);
   assembly.InstrumentFileScope();
   std::vector<Function*> functions;
@@ -302,6 +306,7 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   }
   for (Function* function : functions) ForgetInferences(*function);
   WrapLibraryCalls(module);
+  FollowLinkerWraps(module);
   for (Function* function : functions) {
     analyses.invalidate(*function, PreservedAnalyses::none());
     SpeculateLoads(*function, analyses);

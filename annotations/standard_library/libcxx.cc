@@ -11,7 +11,6 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
-#include <initializer_list>
 #include <utility>
 
 #include "analyzer/runtime/api/memory.h"
@@ -133,18 +132,6 @@ __attribute__((noinline)) void RunOnce(void* data) {
   runtime::BeginIgnoringSync();
 }
 
-// Any thread may print to these, and the code in the headers that does so resets two fields.
-void ExcuseStandardStreams() {
-  constexpr uintptr_t kWidthOffset = 32;
-  constexpr uintptr_t kFillOffset = 152;
-  for (const char* name : {"_ZNSt3__14coutE", "_ZNSt3__14cerrE", "_ZNSt3__14clogE"}) {
-    const uintptr_t stream = runtime::Address(dlsym(RTLD_DEFAULT, name));
-    if (stream == 0) continue;
-    runtime::MarkBenign(stream + kWidthOffset, sizeof(long), /*exception=*/false);
-    runtime::MarkBenign(stream + kFillOffset, sizeof(long), /*exception=*/false);
-  }
-}
-
 }  // namespace
 
 RACEGATE_INTERPOSE_LIBCXX("__cxa_decrement_exception_refcount", void, DropException,
@@ -226,17 +213,6 @@ RACEGATE_INTERPOSE_LIBCXX(
   const bool last = real_ArriveAtBarrier(barrier, phase);
   if (last) runtime::Acquire(Modelled(barrier));
   return last;
-}
-
-// Every output function begins with this.
-RACEGATE_INTERPOSE_LIBCXX("_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE6sentryC1ERS3_", void,
-                          BeginOutput, (void* sentry, void* stream)) {
-  static constinit std::atomic<bool> excused{false};
-  if (!excused && runtime::IsActive()) {
-    ExcuseStandardStreams();
-    excused = true;
-  }
-  real_BeginOutput(sentry, stream);
 }
 
 }  // namespace racegate::annotations

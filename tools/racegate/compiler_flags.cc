@@ -5,7 +5,6 @@
 
 #include "analyzer/abi/wrapped_calls.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/raw_ostream.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/gcc_objects.h"
 
@@ -32,19 +31,20 @@ llvm::Error CheckSupported(const CompilerCall& call) {
   return llvm::Error::success();
 }
 
-// The pass has renamed those calls, so the linker finds none to redirect.
-void WarnOfIdleWraps(const CompilerCall& call) {
+// The pass has renamed the calls that the program's own --wrap is meant for.
+Words RenamedWrapFlags(const CompilerCall& call) {
+  Words flags;
   for (const std::string& name : call.wrapped) {
     if (!llvm::is_contained(abi::kWrappedCalls, name)) continue;
-    llvm::errs() << "racegate: warning: --wrap=" << name
-                 << " does not apply to instrumented code, which calls racegate's own wrapper\n";
+    flags.push_back(std::string("-Wl,--wrap=").append(abi::kWrapperPrefix).append(name));
   }
+  return flags;
 }
 
-// Searched last, so that a user's own ittapi wins.
+// Searched last, so that a user's own ittapi wins; but the C++ library's headers must not.
 Words HeaderFlags(const Installation& installation) {
   return {"-D__RACEGATE__", "-idirafter" + installation.prefix() + "/include",
-          "-idirafter" + installation.Headers() + "/itt"};
+          "-idirafter" + installation.Headers() + "/itt", "-I" + installation.Headers() + "/c++"};
 }
 
 // These follow the user's flags, and so override them.
@@ -108,10 +108,10 @@ llvm::Expected<Words> InstrumentedArguments(const Installation& installation, co
 
   Words result;
   if (call.links) {
-    WarnOfIdleWraps(call);
     llvm::Expected<Words> runtime = RuntimeLinkFlags(installation, *processor);
     if (!runtime) return runtime.takeError();
     if (LinksGccObjects(call)) runtime->push_back(WrapFlag());
+    Append(*runtime, RenamedWrapFlags(call));
     result = Quietly(*runtime);
   }
   const auto only_inputs = std::ranges::find(arguments, "--");

@@ -80,6 +80,23 @@ class Steps(CompileTest):
             self.cc("user.c", "weak.o", *words, "-o", "program")
             self.gate("./program")
 
+    def test_the_programs_linker_wrap_comes_first(self):
+        Path("mock.c").write_text(
+            "long __real_time(long*);\nlong __wrap_time(long* now) { return !!__real_time(now); }\n"
+        )
+        Path("user.c").write_text(
+            "#include <pthread.h>\nlong now;\nvoid* Other(void* p) { return (void*)now; }\n"
+            "int main(int argc, char** argv) {\n  pthread_t thread;\n  long own;\n"
+            "  pthread_create(&thread, 0, Other, 0);\n"
+            "  return time(argc > 1 ? &now : &own) != 1 || pthread_join(thread, 0);\n}\n"
+        )
+        self.cc("-c", "user.c", "mock.c")
+        self.call("ar", "rc", "mock.a", "mock.o")
+        for words in [["mock.o", "-Wl,--wrap=time"], ["mock.a", "-fuse-ld=lld", "-Wl,--wrap,time"]]:
+            self.cc("user.o", *words, "-Wl,--wrap=open", "-o", "program")
+            self.gate("./program")
+            self.gate("./program", "race", status=FINDINGS, says="mock.c:2")
+
     def test_a_function_that_forwards_to_libc_is_still_wrapped(self):
         Path("shim.c").write_text(
             "#include <dlfcn.h>\nint calls;\nlong time(long* now) {\n"
@@ -170,12 +187,6 @@ class Refusals(CompileTest):
     def test_other_sanitizers(self):
         self.refused("cc", "-fsanitize=undefined,address", "-c", "main.c", says="address")
         self.cc("-fsanitize=address", "-fno-sanitize=all", "-c", "main.c")
-
-    def test_wrap_that_cannot_apply_is_named(self):
-        flags = "-Wl,--wrap=read,--wrap,strlen,--wrap=mine"
-        done = self.call("racegate-cc", "-###", flags, "-x", "c", "/dev/null")
-        warned = [line.split()[2] for line in done.stderr.splitlines() if "does not apply" in line]
-        self.assertEqual(warned, ["--wrap=read", "--wrap=strlen"])
 
     def test_wrong_clang(self):
         old = Path("compiler").absolute()
