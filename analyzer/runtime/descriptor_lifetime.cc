@@ -13,7 +13,7 @@
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/record_file.h"
-#include "analyzer/runtime/windows.h"
+#include "analyzer/runtime/window_check.h"
 
 namespace racegate::runtime {
 
