@@ -12,5 +12,6 @@ cc_library(
 
 exports_files([
     "abi.h",
+    "cxx_library.h",
     "wrapped_calls.h",
 ])

@@ -10,7 +10,10 @@ filegroup(
         "*.cc",
         "*.h",
         "*.py",
-    ]) + ["//analyzer/abi:abi.h"],
+    ]) + [
+        "//analyzer/abi:abi.h",
+        "//analyzer/abi:cxx_library.h",
+    ],
 )
 
 [sh_test(

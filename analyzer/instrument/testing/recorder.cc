@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/abi/cxx_library.h"
 
 namespace recorder {
 
@@ -304,6 +305,14 @@ int __racegate_call_bcmp(const void* left, const void* right, size_t size) {
 char* __racegate_call_strchr(char* text, int value) { return strchr(text, value); }
 int __racegate_call_strcmp(const char* left, const char* right) { return strcmp(left, right); }
 size_t __racegate_call_strlen(const char* text) { return strlen(text); }
+void __racegate_cxx_string(uintptr_t, CxxLibrary, uint32_t, Access) {}
+void __racegate_cxx_text(uintptr_t, uint64_t, uint32_t, Access) {}
+void __racegate_cxx_nodes(NodeUse, uintptr_t, uintptr_t, uintptr_t, uintptr_t) {}
+void __racegate_cxx_stream_end(uintptr_t, CxxLibrary, StreamPart, StreamUse, StreamMark) {}
+StreamMark __racegate_cxx_stream_begin(uintptr_t, CxxLibrary, StreamPart, StreamUse,
+                                       const StandardStreams*) {
+  return {};
+}
 
 }  // extern "C"
 
