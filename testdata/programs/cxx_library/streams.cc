@@ -35,6 +35,8 @@ struct Discard : std::streambuf {
 
 }  // namespace
 
+// NOLINTBEGIN(performance-avoid-endl)
+
 SCENARIO(shared_output, "race") {
   std::ostringstream out;
   std::wostringstream wide;
@@ -90,13 +92,13 @@ SCENARIO(what_output_reads, "race") {
   char* const letters = &line[0];
   std::tm date{};
   using Out = std::ostringstream;
-  USES_UP_TO(text[4], std::ofstream("/dev/null").write(text, 5));        // RACE
-  USES_UP_TO(text[9], Out out; out << text);                             // RACE
-  USES_UP_TO(text[9], std::ifstream file(text));                         // RACE
-  USES_UP_TO(text[2], Out().rdbuf()->sputn(text, 3));                    // RACE
-  CONFLICT(Out out; out << line, Rewrite(&letters[37]));                 // RACE
-  CONFLICT(std::istringstream in(line), Rewrite(&letters[37]));          // RACE
-  CONFLICT(Out out; out << std::put_time(&date, "%Y"), ++date.tm_year);  // RACE
+  USES_UP_TO(text[4], std::ofstream("/dev/null").write(text, 5));         // RACE
+  USES_UP_TO(text[9], Out out; out << text);                              // RACE
+  USES_UP_TO(text[9], std::ifstream file(text));                          // RACE
+  USES_UP_TO(text[2], Out().rdbuf()->sputn(text, 3));                     // RACE
+  CONFLICT(Out out; out << line, Rewrite(&letters[37]));                  // RACE
+  CONFLICT(Use(std::istringstream(line).good()), Rewrite(&letters[37]));  // RACE
+  CONFLICT(Out out; out << std::put_time(&date, "%Y"), ++date.tm_year);   // RACE
   COMPATIBLE(Out out; out << static_cast<const void*>(text), Rewrite(text));
 }
 
@@ -116,8 +118,11 @@ SCENARIO(buffers_that_threads_may_share, "none") {
   LockedBuffer locked;
   Discard discard;
   COMPATIBLE(std::ostream out(&locked); out << "text" << 1, std::ostream out(&locked); out << 2);
-  COMPATIBLE(std::ostream out(&discard); out << 1 << std::endl, std::ostream out(&discard);
-             out << 2);
+  const auto print = [&] {
+    std::ostream out(&discard);
+    out << 1 << std::endl;
+  };
+  COMPATIBLE(print(), print());
 }
 
 SCENARIO(stream_that_outlives_its_buffer, "none") {
@@ -147,3 +152,5 @@ SCENARIO(redirected_standard_stream, "race") {
   CONFLICT(std::cout << 1, std::cout << 2);                        // RACE
   std::cout.rdbuf(original);
 }
+
+// NOLINTEND(performance-avoid-endl)

@@ -195,7 +195,8 @@ SCENARIO(numbered_arguments, "race") {
   READS(9, snprintf(other, 30, "%3$s %2$Lg %1$g", 1.0, 2.0L, text));        // RACE
   READS(2, snprintf(other, 30, "%2$.*3$s %1$s", "a", text, 3));             // RACE
   READS(9, snprintf(other, 30, "%2$*1$d %3$.1f%% %4$s", 3, 4, 0.5, text));  // RACE
-  WRITES(3, sscanf(S("abc 7"), "%2$s %1$hd", &number, text));               // RACE
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
+  WRITES(3, sscanf(S("abc 7"), "%2$s %1$hd", &number, text));  // RACE
 }
 
 // RACY-NOTE: a format has an unknown conversion
