@@ -1,5 +1,7 @@
 #include "reports/collector.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -28,16 +30,18 @@ class Collector::Impl {
         files_.try_emplace(entry->path(), *symbolizer_);
       }
     }
-    ProcessDecoder::News news;
+    std::vector<Finding> findings;
+    std::vector<std::string> tests;
     for (auto& [path, file] : files_) {
       if (!last && file.decoder.ended()) continue;
-      const std::string error = llvm::toString(ReadMore(path, file, news));
+      const std::string error = llvm::toString(ReadMore(path, file, tests));
       if (last && !error.empty()) file.decoder.Abandon(error);
+      if (!last) std::ranges::move(file.decoder.TakeNews(), std::back_inserter(findings));
     }
     progress_.processes = files_.size();
-    progress_.tests += news.tests.size();
-    if (!news.tests.empty()) progress_.latest_test = news.tests.back();
-    return std::move(news.findings);
+    progress_.tests += tests.size();
+    if (!tests.empty()) progress_.latest_test = tests.back();
+    return findings;
   }
 
   const Progress& progress() const { return progress_; }
@@ -84,7 +88,8 @@ class Collector::Impl {
     uint64_t offset = 0;
   };
 
-  static llvm::Error ReadMore(const std::string& path, File& file, ProcessDecoder::News& news) {
+  static llvm::Error ReadMore(const std::string& path, File& file,
+                              std::vector<std::string>& tests) {
     fs::file_status status;
     if (const std::error_code error = fs::status(path, status))
       return llvm::errorCodeToError(error);
@@ -98,7 +103,7 @@ class Collector::Impl {
       if (!count) return count.takeError();
       if (*count == 0) break;
       file.offset += *count;
-      file.decoder.Feed({block, *count}, news);
+      file.decoder.Feed({block, *count}, tests);
     }
     return llvm::Error::success();
   }

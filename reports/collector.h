@@ -28,8 +28,9 @@ class Collector {
   Collector(std::string folder, std::unique_ptr<Symbolizer> symbolizer);
   ~Collector();
 
-  // Reads what was appended since the last call. Each result has one occurrence, so a fingerprint
-  // may come again; TextWriter shows it once. Gaps and notes come only from Finish().
+  // Reads what was appended since the last call. A running process's findings come one call later,
+  // and a fingerprint may come again; TextWriter shows it once. Gaps and notes come only from
+  // Finish().
   std::vector<Finding> Poll();
 
   const Progress& progress() const;

@@ -27,7 +27,9 @@ TEST(Collector, YieldsAFindingOnceItsRecordIsWhole) {
     EXPECT_TRUE(collector.Poll().empty());
     AppendTo(file, {&byte, 1});
   }
+  EXPECT_TRUE(collector.Poll().empty());  // More of its bytes may follow.
   EXPECT_EQ(collector.Poll().size(), 1U);
+  EXPECT_TRUE(collector.Poll().empty());
   EXPECT_EQ(collector.progress().latest_test, "Suite.Name");
   EXPECT_EQ(collector.UnfinishedProcesses(), std::vector{4321});
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -17,7 +16,7 @@ namespace {
 
 size_t IdentityOf(const Access& access) {
   llvm::hash_code hash =
-      llvm::hash_combine(access.kind, access.thread.id, access.window, access.test);
+      llvm::hash_combine(access.kind, access.thread.id, access.window, access.test, access.episode);
   for (const SharedFrame& frame : access.stack.frames()) {
     hash = llvm::hash_combine(hash, frame->function, frame->file, frame->line,
                               frame->line == 0 ? frame->offset : 0);
@@ -25,62 +24,66 @@ size_t IdentityOf(const Access& access) {
   return hash;
 }
 
-// Rewrites the ranges as the fewest regular ones, unless they have too many rows to list.
-void Unite(std::vector<Range>& ranges) {
-  constexpr uint64_t kMostRows = 1 << 16;
-  std::vector<Span> rows;
-  for (const Range& range : ranges) {
-    if (range.count > kMostRows - rows.size()) return;
-    for (uint64_t row = 0; row < range.count; ++row) rows.push_back(RowOf(range, row));
+size_t IdentityOf(const Object& object) {
+  return llvm::hash_combine(object.kind, object.address, object.size,
+                            object.owner ? object.owner->id : 0,
+                            object.buffer ? object.buffer->address : 0);
+}
+
+void Join(Race& into, const Race& copy) {
+  const bool swapped = IdentityOf(into.earlier) != IdentityOf(copy.earlier);
+  llvm::append_range(into.overlap, copy.overlap);
+  llvm::append_range((swapped ? into.later : into.earlier).footprint, copy.earlier.footprint);
+  llvm::append_range((swapped ? into.earlier : into.later).footprint, copy.later.footprint);
+  llvm::append_range(into.other_pairs, copy.other_pairs);
+  into.partial |= copy.partial;
+  into.elsewhere |= copy.elsewhere;
+  into.more_pairs |= copy.more_pairs;
+}
+
+void Tidy(Race& race) {
+  // Where a global ends is known only here, from its symbol.
+  const Object& object = race.object;
+  const Span bounds = object.kind == ObjectKind::kGlobal && object.size != 0
+                          ? RowOf({object.address, object.size}, 0)
+                          : Span{0, UINT64_MAX};
+  race.elsewhere |= Clip(race.overlap, bounds);
+  race.partial |= !Unite(race.overlap);
+  for (std::vector<Range>* footprint : {&race.earlier.footprint, &race.later.footprint}) {
+    if (footprint->empty()) continue;
+    Clip(*footprint, bounds);
+    llvm::append_range(*footprint, race.overlap);
+    if (!Unite(*footprint)) *footprint = race.overlap;
   }
-  std::ranges::sort(rows, {}, &Span::begin);
-  ranges.clear();
-  for (auto row = rows.begin(); row != rows.end();) {
-    Span run = *row;
-    for (; row != rows.end() && row->begin <= run.end; ++row) run.end = std::max(run.end, row->end);
-    Range* last = ranges.empty() ? nullptr : &ranges.back();
-    if (last != nullptr && last->size == run.size() &&
-        (last->count == 1 || RowOf(*last, last->count).begin == run.begin)) {
-      last->stride = (run.begin - last->address) / last->count++;
-    } else {
-      ranges.push_back({run.begin, run.size()});
-    }
-  }
+  std::ranges::sort(race.other_pairs);
+  race.other_pairs.erase(std::ranges::unique(race.other_pairs).begin(), race.other_pairs.end());
 }
 
 }  // namespace
 
 void JoinCopies(std::vector<Finding>& findings) {
-  std::map<std::tuple<std::string, Relation, uint64_t, size_t, size_t>, size_t> firsts;
-  std::set<size_t> joined;
+  std::map<std::tuple<std::string, Relation, size_t, size_t, size_t>, size_t> firsts;
   std::vector<Finding> kept;
   for (Finding& finding : findings) {
     if (const std::optional<Race>& race = finding.occurrences[0].race) {
       const size_t earlier = IdentityOf(race->earlier);
       const size_t later = IdentityOf(race->later);
       const auto [first, is_new] =
-          firsts.try_emplace({finding.fingerprint, race->relation, race->object.address,
+          firsts.try_emplace({finding.fingerprint, race->relation, IdentityOf(race->object),
                               std::min(earlier, later), std::max(earlier, later)},
                              kept.size());
       if (!is_new) {
-        Race& into = *kept[first->second].occurrences[0].race;
-        const bool swapped = IdentityOf(into.earlier) != earlier;
-        llvm::append_range(into.overlap, race->overlap);
-        llvm::append_range((swapped ? into.later : into.earlier).footprint,
-                           race->earlier.footprint);
-        llvm::append_range((swapped ? into.earlier : into.later).footprint, race->later.footprint);
-        kept[first->second].count += finding.count;
-        joined.insert(first->second);
+        Finding& known = kept[first->second];
+        Join(*known.occurrences[0].race, *race);
+        // The copies of a statement race together, so each has counted the same times.
+        known.count = std::max(known.count, finding.count);
         continue;
       }
     }
     kept.push_back(std::move(finding));
   }
-  for (const size_t index : joined) {
-    Race& race = *kept[index].occurrences[0].race;
-    for (std::vector<Range>* ranges :
-         {&race.overlap, &race.earlier.footprint, &race.later.footprint})
-      Unite(*ranges);
+  for (Finding& finding : kept) {
+    if (std::optional<Race>& race = finding.occurrences[0].race) Tidy(*race);
   }
   findings = std::move(kept);
 }

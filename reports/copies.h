@@ -10,7 +10,8 @@
 
 namespace racegate::reports {
 
-// Joins those races of one process that differ only in their bytes. Each must have one occurrence.
+// Joins those races of one process that are of the same two accesses to the same object. Each must
+// have one occurrence. Afterwards a race's bytes lie in its object, and none is listed twice.
 void JoinCopies(std::vector<Finding>& findings);
 
 }  // namespace racegate::reports

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "llvm/ADT/STLExtras.h"
 #include "reports/escape.h"
 
 namespace racegate::reports {
@@ -14,6 +15,26 @@ using records::Type;
 // On AArch64 the top byte of a pointer is a tag.
 constexpr uint64_t kAddressMask = (uint64_t{1} << 56) - 1;
 constexpr size_t kMaxAxes = 16;
+
+std::vector<Range> ReadRanges(const Fields& fields, Tag tag) {
+  std::vector<Range> ranges;
+  for (const Fields& range : fields.AllNested(tag)) {
+    ranges.push_back({range.Number(Tag::kAddress) & kAddressMask, range.Number(Tag::kSize),
+                      range.Number(Tag::kStride),
+                      std::max<uint64_t>(range.Number(Tag::kCount), 1)});
+  }
+  return ranges;
+}
+
+std::optional<int64_t> ReadWindow(const Fields& fields) {
+  const uint64_t number = fields.Number(Tag::kWindow);
+  return number == 0 ? std::nullopt : std::optional(static_cast<int64_t>(number - 1));
+}
+
+Party ReadParty(const Fields& fields) {
+  const std::optional<int64_t> window = ReadWindow(fields);
+  return {window, fields.Text(Tag::kKernel), window ? 0 : fields.Number(Tag::kId)};
+}
 
 class EvidenceReader {
  public:
@@ -138,9 +159,8 @@ class EvidenceReader {
     access.locks = ReadLocks(fields, Tag::kLock);
     access.test = ReadTest(fields, access.stack, access.thread);
     access.kernel = fields.Text(Tag::kKernel);
-    if (const uint64_t window = fields.Number(Tag::kWindow)) {
-      access.window = static_cast<int64_t>(window - 1);
-    }
+    access.window = ReadWindow(fields);
+    access.episode = fields.Number(Tag::kId);
     for (std::string_view label : fields.AllBytes(Tag::kLabel)) {
       access.labels.push_back(ValidText(label));
     }
@@ -158,6 +178,8 @@ class EvidenceReader {
     race.later = ReadAccess(accesses[1]);
     race.earlier = ReadAccess(accesses[0]);
     race.overlap = ReadRanges(fields, Tag::kOverlap);
+    race.partial = fields.Number(Tag::kPartial) != 0;
+    race.elsewhere = fields.Number(Tag::kElsewhere) != 0;
     race.object = ReadObject(fields, race.overlap.empty() ? 0 : race.overlap[0].address);
     // Its bytes are the runtime's own.
     if (race.object.kind == ObjectKind::kDescriptor)
@@ -222,14 +244,22 @@ Occurrence ReadOccurrence(Type type, const Fields& record, const Process& proces
   return occurrence;
 }
 
-std::vector<Range> ReadRanges(const Fields& fields, Tag tag) {
-  std::vector<Range> ranges;
-  for (const Fields& range : fields.AllNested(tag)) {
-    ranges.push_back({range.Number(Tag::kAddress) & kAddressMask, range.Number(Tag::kSize),
-                      range.Number(Tag::kStride),
-                      std::max<uint64_t>(range.Number(Tag::kCount), 1)});
+void ReadRepeat(const Fields& record, Race& race) {
+  if (race.object.kind != ObjectKind::kDescriptor) {
+    llvm::append_range(race.overlap, ReadRanges(record, Tag::kOverlap));
+    for (const Fields& fields : record.AllNested(Tag::kAccess)) {
+      Access& access = fields.Number(Tag::kId) == race.earlier.episode ? race.earlier : race.later;
+      llvm::append_range(access.footprint, ReadRanges(fields, Tag::kFootprint));
+    }
   }
-  return ranges;
+  for (const Fields& pair : record.AllNested(Tag::kPair)) {
+    const std::vector<Fields> parties = pair.AllNested(Tag::kParty);
+    if (parties.size() != 2) return pair.MarkDamaged();
+    race.other_pairs.push_back(MakePair(ReadParty(parties[0]), ReadParty(parties[1])));
+  }
+  race.partial |= record.Number(Tag::kPartial) != 0;
+  race.elsewhere |= record.Number(Tag::kElsewhere) != 0;
+  race.more_pairs |= record.Number(Tag::kMorePairs) != 0;
 }
 
 }  // namespace racegate::reports

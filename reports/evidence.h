@@ -3,9 +3,6 @@
 #ifndef RACEGATE_REPORTS_EVIDENCE_H_
 #define RACEGATE_REPORTS_EVIDENCE_H_
 
-#include <string>
-#include <vector>
-
 #include "reports/address_space.h"
 #include "reports/model.h"
 #include "reports/record_fields.h"
@@ -17,7 +14,8 @@ namespace racegate::reports {
 Occurrence ReadOccurrence(records::Type type, const Fields& record, const Process& process,
                           AddressSpace& addresses);
 
-std::vector<Range> ReadRanges(const Fields& fields, records::Tag tag);
+// Adds what a kRepeat tells. Bytes may then be listed twice.
+void ReadRepeat(const Fields& record, Race& race);
 
 }  // namespace racegate::reports
 

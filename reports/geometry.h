@@ -26,6 +26,13 @@ uint64_t TotalBytes(const std::vector<Range>& ranges);
 // From the lowest byte to the highest.
 Span Extent(const std::vector<Range>& ranges);
 
+// Rewrites the ranges as few regular ones, in ascending order and with no byte twice. Returns false
+// if too many rows reach into each other; then only the lowest are kept.
+bool Unite(std::vector<Range>& ranges);
+
+// Drops the bytes outside `bounds`, and returns whether there were any.
+bool Clip(std::vector<Range>& ranges, Span bounds);
+
 // The first unbroken run of bytes in common, and the runs of each access that it lies in.
 struct Meeting {
   Span common;

@@ -124,12 +124,27 @@ void Visit(auto& io, Is<Access> auto& access) {
   io("footprint", access.footprint);
 }
 
+void Visit(auto& io, Is<Party> auto& party) {
+  io("window", party.window);
+  io("kernel", party.kernel);
+  if (!party.window) io("thread", party.thread);
+}
+
+void Visit(auto& io, Is<Pair> auto& pair) {
+  io("first", pair.first);
+  io("second", pair.second);
+}
+
 void Visit(auto& io, Is<Race> auto& race) {
   io("relation", race.relation);
   io("earlier", race.earlier);
   io("later", race.later);
   io("overlap", race.overlap);
+  io("partial", race.partial);
+  io("elsewhere", race.elsewhere);
   io("object", race.object);
+  io("other_pairs", race.other_pairs);
+  io("more_pairs", race.more_pairs);
 }
 
 void Visit(auto& io, Is<Edge> auto& edge) {

@@ -42,6 +42,16 @@ const Frame* Stack::PlaceApartFrom(const Stack& other) const {
   return Place();
 }
 
+Pair MakePair(const Party& a, const Party& b) { return {std::min(a, b), std::max(a, b)}; }
+
+Pair Race::OwnPair() const {
+  const auto party_of = [](const Access& access) {
+    return access.window ? Party{access.window, access.kernel, 0}
+                         : Party{std::nullopt, "", access.thread.id};
+  };
+  return MakePair(party_of(earlier), party_of(later));
+}
+
 std::vector<const Frame*> Occurrence::Places() const {
   std::vector<const Frame*> places;
   if (race) places = {race->later.stack.PlaceOfAccess(), race->earlier.stack.PlaceOfAccess()};

@@ -7,6 +7,7 @@
 #define RACEGATE_REPORTS_MODEL_H_
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -136,14 +137,40 @@ struct Access {
   std::optional<int64_t> window;
   std::vector<std::string> labels;
   std::vector<Range> footprint;
+  uint64_t episode = 0;  // Tells apart the times that a thread or window ran. Not stored.
 };
 
+// A window of a kernel, or else a thread.
+struct Party {
+  std::optional<int64_t> window;
+  std::string kernel;
+  uint64_t thread = 0;
+
+  auto operator<=>(const Party&) const = default;
+};
+
+// The lesser comes first.
+struct Pair {
+  Party first;
+  Party second;
+
+  auto operator<=>(const Pair&) const = default;
+};
+Pair MakePair(const Party& a, const Party& b);
+
+// Every byte here is one that these two accesses touched, in this object.
 struct Race {
   Access earlier;
   Access later;
   std::vector<Range> overlap;
   Object object;
   Relation relation = Relation::kUnordered;
+  bool partial = false;           // More bytes may be in common than `overlap` lists.
+  bool elsewhere = false;         // The two also meet outside the object, or its buffer.
+  std::vector<Pair> other_pairs;  // That race with the same two stacks.
+  bool more_pairs = false;        // Than are listed.
+
+  Pair OwnPair() const;
 };
 
 // A thread took `wanted` while it held `held`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "reports/escape.h"
 #include "reports/geometry.h"
@@ -28,10 +29,12 @@ std::optional<uint64_t> Base(const Race& race, uint64_t lowest) {
   return object.address;
 }
 
+std::string AtLeast(const Race& race) { return race.partial ? "at least " : ""; }
+
 std::string Rows(const Race& race) {
   const Range& first = race.overlap[0];
   if (race.overlap.size() > 1 || first.count < 2 || first.stride <= first.size) return "";
-  return ", on each of " + std::to_string(first.count) + " rows";
+  return ", on each of " + AtLeast(race) + std::to_string(first.count) + " rows";
 }
 
 // Of two neighbours, the one that reads is taken to be reaching out; of two writers, the lower.
@@ -43,6 +46,8 @@ std::string Shape(const Race& race) {
   const Access& upper = earlier_is_lower ? race.later : race.earlier;
   const Span low = earlier_is_lower ? *meeting->earlier : *meeting->later;
   const Span high = earlier_is_lower ? *meeting->later : *meeting->earlier;
+  // Where a buffer's end cuts the overlap short, its size is not that of the overrun.
+  if (meeting->common != Span{high.begin, std::min(low.end, high.end)}) return "";
   const bool windows = lower.window && upper.window;
   const std::string bytes = Counted(meeting->common.size(), "byte");
   if (low.begin == high.begin || low.end >= high.end) {
@@ -66,7 +71,7 @@ std::string Shape(const Race& race) {
 std::string BytesInCommon(const Race& race) {
   const Span extent = Extent(race.overlap);
   const Range& first = race.overlap[0];
-  std::string text = Counted(TotalBytes(race.overlap), "byte") + " in common";
+  std::string text = AtLeast(race) + Counted(TotalBytes(race.overlap), "byte") + " in common";
   if (!Rows(race).empty()) {
     text += " (" + std::to_string(first.count) + " runs of " + std::to_string(first.size) + ", " +
             std::to_string(first.stride) + " apart)";
@@ -99,6 +104,27 @@ std::string PlaceInBuffer(const Race& race, const Buffer& buffer) {
   if (*elements == 0) return text + ": all of these bytes are padding";
   if (*elements >= total) return text + ": none of these bytes is padding";
   return text + ": " + std::to_string(total - *elements) + " of these bytes are padding";
+}
+
+// "windows 1 and 2", or only "1 and 2" after a pair of the same sort, which `sort` tracks. A kernel
+// is named unless it is `kernel`.
+std::string PairName(const Pair& pair, const std::string& kernel, std::string& sort) {
+  const auto sort_of = [&](const Party& party) -> std::string {
+    if (party.window) return party.kernel == kernel ? "windows " : "";
+    return party.thread != 0 ? "threads " : "";
+  };
+  const auto number = [](const Party& party) {
+    return party.window ? std::to_string(*party.window) : std::to_string(party.thread);
+  };
+  const auto name = [&](const Party& party) {
+    if (!party.window) return ThreadName({party.thread, "", {}});
+    return "window " + number(party) +
+           (party.kernel == kernel ? "" : " of kernel '" + party.kernel + "'");
+  };
+  const std::string last_sort =
+      std::exchange(sort, sort_of(pair.first) == sort_of(pair.second) ? sort_of(pair.first) : "");
+  if (sort.empty()) return name(pair.first) + " and " + name(pair.second);
+  return (sort == last_sort ? "" : sort) + number(pair.first) + " and " + number(pair.second);
 }
 
 }  // namespace
@@ -144,7 +170,37 @@ std::vector<std::string> DescribeOverlap(const Race& race) {
   if (std::string shape = Shape(race); !shape.empty()) sentences.push_back(std::move(shape));
   sentences.push_back(BytesInCommon(race));
   if (race.object.buffer) sentences.push_back(PlaceInBuffer(race, *race.object.buffer));
+  if (race.elsewhere) {
+    sentences.push_back(std::string("the two accesses also meet outside this ") +
+                        (race.object.buffer ? "buffer" : "object"));
+  }
   return sentences;
+}
+
+std::string OtherPairs(const Finding& finding) {
+  constexpr size_t kMostNamed = 8;
+  const Occurrence& shown = finding.occurrences[0];
+  if (!shown.race) return "";
+  std::set<Pair> pairs;
+  bool more = false;
+  for (const Occurrence& occurrence : finding.occurrences) {
+    if (!occurrence.race || occurrence.test != shown.test || occurrence.command != shown.command) {
+      continue;
+    }
+    pairs.insert(occurrence.race->OwnPair());
+    pairs.insert(occurrence.race->other_pairs.begin(), occurrence.race->other_pairs.end());
+    more |= occurrence.race->more_pairs;
+  }
+  const Pair own = shown.race->OwnPair();
+  pairs.erase(own);
+  std::string text;
+  std::string sort;
+  size_t named = 0;
+  for (auto pair = pairs.begin(); pair != pairs.end() && named < kMostNamed; ++pair, ++named) {
+    text += (named == 0 ? "also " : ", ") + PairName(*pair, own.second.kernel, sort);
+  }
+  if (named == pairs.size()) return text;
+  return text + (more ? ", and at least " : ", and ") + Counted(pairs.size() - named, "more pair");
 }
 
 std::vector<std::string> DrawOverlap(const Race& race) {

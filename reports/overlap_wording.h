@@ -22,6 +22,9 @@ std::string ObjectName(const Object& object);
 // Sentences on the overlap's shape, its object and its place in a tensor.
 std::vector<std::string> DescribeOverlap(const Race& race);
 
+// "also windows 1 and 2, 2 and 3": who else races at these statements, in the test that is shown.
+std::string OtherPairs(const Finding& finding);
+
 // The two accesses' runs of bytes and the part in common, one line each, for a fixed-width font.
 std::vector<std::string> DrawOverlap(const Race& race);
 

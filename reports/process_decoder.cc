@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
-#include "llvm/ADT/STLExtras.h"
 #include "reports/copies.h"
 #include "reports/escape.h"
 #include "reports/evidence.h"
 #include "reports/fingerprint.h"
 #include "reports/lock_graph.h"
+#include "reports/merge.h"
 
 namespace racegate::reports {
 namespace {
@@ -66,7 +67,7 @@ std::vector<std::string> NearestFunctions(const Stack& stack) {
 
 }  // namespace
 
-void ProcessDecoder::Feed(std::string_view bytes, News& news) {
+void ProcessDecoder::Feed(std::string_view bytes, std::vector<std::string>& tests) {
   if (!abandoned_.empty()) return;
   pending_ += bytes;
   std::string_view rest = pending_;
@@ -80,18 +81,30 @@ void ProcessDecoder::Feed(std::string_view bytes, News& news) {
     rest.remove_prefix(records::kMagic.size());
     began_ = true;
   }
-  const size_t known = report_.findings.size();
-  DecodeRecords(rest, news);
-  std::vector<Finding> fresh;
-  for (const Finding& finding : llvm::drop_begin(report_.findings, known)) {
-    if (finding.status == Status::kFailing) fresh.push_back(finding);
-  }
-  JoinCopies(fresh);
-  std::ranges::move(fresh, std::back_inserter(news.findings));
+  DecodeRecords(rest, tests);
   pending_.erase(0, pending_.size() - rest.size());
 }
 
-void ProcessDecoder::DecodeRecords(std::string_view& bytes, News& news) {
+std::vector<Finding> ProcessDecoder::TakeNews() {
+  const std::span<const Finding> all = report_.findings;
+  const size_t ripe = ended() ? all.size() : seen_;
+  std::set<std::string_view> fingerprints;
+  for (const Finding& finding : all.subspan(announced_, ripe - announced_)) {
+    if (finding.status == Status::kFailing) fingerprints.insert(finding.fingerprint);
+  }
+  Report news;
+  for (const Finding& finding : all.subspan(announced_)) {
+    if (fingerprints.contains(finding.fingerprint)) news.findings.push_back(finding);
+  }
+  announced_ = ripe;
+  seen_ = all.size();
+  JoinCopies(news.findings);
+  Merger merger;
+  merger.Add(std::move(news));
+  return merger.Finish().findings;
+}
+
+void ProcessDecoder::DecodeRecords(std::string_view& bytes, std::vector<std::string>& tests) {
   while (!bytes.empty()) {
     std::string_view rest = bytes;
     const std::optional<uint64_t> type = TakeNumber(rest);
@@ -103,7 +116,7 @@ void ProcessDecoder::DecodeRecords(std::string_view& bytes, News& news) {
     if (*length > records::kMaxRecordBytes) return Abandon("a record is larger than 16 MiB");
     if (*type == 0 || *type > UINT8_MAX) return Abandon("it is damaged");
     if (*length > rest.size()) return;
-    Decode(static_cast<Type>(*type), Fields(rest.substr(0, *length), damaged_), news);
+    Decode(static_cast<Type>(*type), Fields(rest.substr(0, *length), damaged_), tests);
     bytes = rest.substr(*length);
   }
 }
@@ -112,7 +125,7 @@ void ProcessDecoder::Abandon(std::string cause) {
   if (abandoned_.empty()) abandoned_ = std::move(cause);
 }
 
-void ProcessDecoder::Decode(Type type, const Fields& record, News& news) {
+void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::string>& tests) {
   Checked& checked = report_.checked;
   switch (type) {
     case Type::kProcess:
@@ -138,10 +151,7 @@ void ProcessDecoder::Decode(Type type, const Fields& record, News& news) {
           race != race_indexes_.end()) {
         Finding& finding = report_.findings[race->second];
         finding.count = std::max(finding.count, record.Number(Tag::kCount));
-        std::vector<Range> overlap = ReadRanges(record, Tag::kOverlap);
-        std::optional<Race>& known = finding.occurrences[0].race;
-        if (known && !known->overlap.empty() && !overlap.empty())
-          known->overlap = std::move(overlap);
+        if (std::optional<Race>& known = finding.occurrences[0].race) ReadRepeat(record, *known);
       }
       return;
     case Type::kNotifiedSite:
@@ -149,7 +159,7 @@ void ProcessDecoder::Decode(Type type, const Fields& record, News& news) {
     case Type::kTest:
       if (std::string test = record.Text(Tag::kTest); !test.empty()) {
         checked.tests.insert(test);
-        news.tests.push_back(std::move(test));
+        tests.push_back(std::move(test));
       }
       return;
     case Type::kKernel:

@@ -20,14 +20,14 @@ namespace racegate::reports {
 
 class ProcessDecoder {
  public:
-  struct News {
-    std::vector<Finding> findings;
-    std::vector<std::string> tests;  // That began.
-  };
-
   explicit ProcessDecoder(Symbolizer& symbolizer) : addresses_(symbolizer) {}
 
-  void Feed(std::string_view bytes, News& news);
+  // Adds the tests that begin to `tests`.
+  void Feed(std::string_view bytes, std::vector<std::string>& tests);
+
+  // The failing findings that are new. While the process runs, each waits for one more call, since
+  // the other thread of a race may be about to add its part of the bytes.
+  std::vector<Finding> TakeNews();
 
   // Stops decoding. Whole records so far are kept, and the report has a loss with this cause.
   void Abandon(std::string cause);
@@ -39,8 +39,8 @@ class ProcessDecoder {
   Report Finish();
 
  private:
-  void DecodeRecords(std::string_view& bytes, News& news);
-  void Decode(records::Type type, const Fields& record, News& news);
+  void DecodeRecords(std::string_view& bytes, std::vector<std::string>& tests);
+  void Decode(records::Type type, const Fields& record, std::vector<std::string>& tests);
   void DecodeFinding(records::Type type, const Fields& record);
   void DecodeModule(const Fields& record);
   void DecodeEnd(const Fields& record);
@@ -57,6 +57,8 @@ class ProcessDecoder {
   bool damaged_ = false;  // Some record was malformed, and was skipped.
   std::string abandoned_;
   Report report_;
+  size_t seen_ = 0;  // How many of its findings there were at the last TakeNews.
+  size_t announced_ = 0;
   std::map<std::string, Coverage> coverages_;  // By path: two modules may share a name.
   std::unordered_map<uint64_t, size_t> race_indexes_;
   std::vector<uint64_t> notified_stacks_;

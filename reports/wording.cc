@@ -119,6 +119,9 @@ class Explainer {
   Explanation Run(const Finding& finding) {
     const Occurrence& occurrence = finding.occurrences[0];
     if (occurrence.race) AddRace(*occurrence.race, occurrence);
+    if (std::string pairs = OtherPairs(finding); !pairs.empty()) {
+      result_.facts.push_back(std::move(pairs));
+    }
     if (!occurrence.cycle.empty()) AddCycle(occurrence);
     for (const ThreadState& state : occurrence.threads) AddState(state);
     for (const Event& event : occurrence.events) AddEvent(event);
@@ -181,7 +184,8 @@ class Explainer {
     if (access.size != 0) {
       heading += " of " + Counted(access.size, "byte");
     } else if (!access.footprint.empty()) {
-      heading += " of " + Counted(TotalBytes(access.footprint), "byte") + " in all";
+      // The shadow may have dropped a part of it, and the rest may lie in other objects.
+      heading += " of at least " + Counted(TotalBytes(access.footprint), "byte");
     }
     heading += " by " + Mention(access.thread);
     if (access.window) heading += " in window " + std::to_string(*access.window);

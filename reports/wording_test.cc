@@ -1,10 +1,13 @@
 #include "reports/wording.h"
 
+#include <algorithm>
 #include <random>
+#include <set>
 
 #include "reports/escape.h"
 #include "reports/geometry.h"
 #include "reports/overlap_wording.h"
+#include "reports/pictures.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
 
@@ -109,6 +112,103 @@ TEST(Overlap, IsDrawnAndTold) {
   EXPECT_TRUE(Has(DescribeOverlap(race).back(), "at [0, 3]: all of these bytes are padding"));
   race.earlier.footprint = race.later.footprint = race.overlap;
   EXPECT_EQ(DescribeOverlap(race)[0], "window 1 and window 0 write the same 4 bytes");
+}
+
+TEST(Overlap, SaysWhatItLeavesOut) {
+  Race race = TwoWindows(AccessKind::kWrite, AccessKind::kWrite);
+  race.partial = race.elsewhere = true;
+  EXPECT_EQ(DescribeOverlap(race)[1], "at least 4 bytes in common, at 0x3f4");
+  EXPECT_EQ(DescribeOverlap(race)[2], "the two accesses also meet outside this object");
+  race.overlap = {{1012, 2}};
+  EXPECT_FALSE(Has(DescribeOverlap(race)[0], "past its end"));
+}
+
+TEST(Overlap, ListsOtherPairsOfTheSameTest) {
+  Finding finding;
+  finding.occurrences.resize(3);
+  Race& shown = finding.occurrences[0].race.emplace();
+  shown = TwoWindows(AccessKind::kWrite, AccessKind::kWrite);
+  EXPECT_EQ(OtherPairs(finding), "");
+  const auto window = [](int64_t index, const char* kernel = "") { return Party{index, kernel}; };
+  const auto thread = [](uint64_t id) { return Party{std::nullopt, "", id}; };
+  shown.other_pairs = {MakePair(window(2), window(1)), MakePair(window(0), window(1))};
+  for (const int64_t index : {1, 2}) {
+    Race& race = finding.occurrences[index].race.emplace();
+    race.earlier.window = 2 * index;
+    race.later.window = 2 * index + 1;
+  }
+  finding.occurrences[2].test = "Another.Test";
+  EXPECT_EQ(OtherPairs(finding), "also windows 1 and 2, 2 and 3");
+  shown.other_pairs = {MakePair(thread(0), thread(1)), MakePair(thread(1), thread(2)),
+                       MakePair(window(4), window(5, "blur"))};
+  EXPECT_EQ(OtherPairs(finding),
+            "also main thread and thread 1, threads 1 and 2, windows 2 and 3, window 4 and window "
+            "5 of kernel 'blur'");
+  for (int64_t i = 10; i < 16; ++i) shown.other_pairs.push_back({window(i), window(i + 1)});
+  EXPECT_TRUE(OtherPairs(finding).ends_with("13 and 14, and 2 more pairs"));
+  shown.more_pairs = true;
+  EXPECT_TRUE(OtherPairs(finding).ends_with("13 and 14, and at least 2 more pairs"));
+}
+
+TEST(Overlap, EndsWithItsGlobal) {
+  FakeProcess process;
+  const Frame frame = UserFrame("f", "a.cc", 1);
+  process.AddRace({frame}, {frame}, Number(Tag::kId, 1));
+  process.Add(Type::kRepeat,
+              Number(Tag::kId, 1) + RangeField(Tag::kOverlap, {FakeProcess::Global(0), 4, 31, 5}));
+  const std::string text = TextOf(process.Decode());
+  EXPECT_TRUE(Has(text, "14 bytes in common (scattered over 64), at offset 0 of global 'global0'"));
+  EXPECT_TRUE(Has(text, "also meet outside this object"));
+}
+
+TEST(Picture, SaysWhereItStarts) {
+  Race race;
+  race.object.kind = ObjectKind::kHeap;
+  race.object.address = race.object.size = 1 << 20;
+  race.overlap = {{race.object.address + 500'000, 8}};
+  EXPECT_TRUE(Has(MemoryPicture(race), ">byte 500000<"));
+  race.object.buffer = Buffer{"t", race.object.address, 4, {8, 512, 60}, {1 << 17, 256, 4}};
+  EXPECT_TRUE(Has(MemoryPicture(race), ">[3, 393, :]<"));  // 24 rows above the overlap's.
+}
+
+std::multiset<uint64_t> BytesOf(const std::vector<Range>& ranges) {
+  std::multiset<uint64_t> bytes;
+  for (const Range& range : ranges) {
+    for (uint64_t i = 0; i < range.size * range.count; ++i) {
+      bytes.insert(range.address + i / range.size * range.stride + i % range.size);
+    }
+  }
+  return bytes;
+}
+
+TEST(Geometry, ClipsAndUnitesAsASetOfBytesDoes) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 3000; ++round) {
+    std::vector<Range> ranges(1 + random() % 5);
+    for (Range& range : ranges) {
+      range = {random() % 40, 1 + random() % 4, 4 * (random() % 3), 1 + random() % 6};
+    }
+    const Span bounds{random() % 30, 30 + random() % 60};
+    std::set<uint64_t> expected;
+    bool any_outside = false;
+    for (const uint64_t byte : BytesOf(ranges)) {
+      const bool inside = byte >= bounds.begin && byte < bounds.end;
+      any_outside |= !inside;
+      if (inside) expected.insert(byte);
+    }
+    ASSERT_EQ(Clip(ranges, bounds), any_outside) << round;
+    ASSERT_TRUE(Unite(ranges));
+    ASSERT_TRUE(std::ranges::equal(BytesOf(ranges), expected)) << round;
+  }
+}
+
+TEST(Geometry, UnitesManyRowsOrSaysThatItCannot) {
+  constexpr uint64_t kRows = uint64_t{1} << 30;
+  std::vector<Range> ranges = {{0, 2, 8, kRows}, {800, 2, 8, kRows}, {1, 1, 8, kRows}};
+  EXPECT_TRUE(Unite(ranges));
+  EXPECT_EQ(TotalBytes(ranges), 2 * (kRows + 100));
+  ranges = {{0, 1, 8, kRows}, {4, 2, 8, kRows}};
+  EXPECT_FALSE(Unite(ranges));
 }
 
 TEST(Geometry, CountsPaddingAsAByteMapDoes) {

@@ -61,6 +61,11 @@ class LaunchTree {
   Comparison Compare(Epoch earlier, WindowId current, bool follow_chains = true) const;
   // Whether one of the windows ran at that epoch.
   bool Holds(Epoch epoch) const { return FindSegment(epoch) != nullptr; }
+  // Which one, or kNone.
+  WindowId WindowAt(Epoch epoch) const {
+    const Segment* segment = FindSegment(epoch);
+    return segment != nullptr ? segment->window : WindowId::kNone;
+  }
 
  private:
   // Counts the events of the whole tree. Zero is never.

@@ -4,9 +4,7 @@ namespace racegate::engine {
 
 void CollectFootprint(PageTable& shadow, uintptr_t begin, uintptr_t end, const Stamp& stamp,
                       ByteSet& bytes) {
-  const auto matches = [&](const Stamp& other) {
-    return other.epoch == stamp.epoch && other.site == stamp.site;
-  };
+  const auto matches = [&](const Stamp& other) { return other == stamp; };
   shadow.Sweep(begin, end, [&](Page& page, uintptr_t address, uint32_t low, uint32_t high) {
     const Shape wanted = Shape::Run(low, high);
     uint64_t masks[kLines] = {};

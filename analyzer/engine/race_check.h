@@ -388,7 +388,7 @@ inline void CheckLines(PageTable& shadow, std::span<const LineAccess> accesses, 
   }
 }
 
-// Adds to `bytes` what is recorded in [begin, end) with the epoch and site of `stamp`.
+// Adds to `bytes` what is recorded in [begin, end) with this stamp.
 void CollectFootprint(PageTable& shadow, uintptr_t begin, uintptr_t end, const Stamp& stamp,
                       ByteSet& bytes);
 

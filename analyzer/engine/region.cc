@@ -1,6 +1,8 @@
 #include "analyzer/engine/region.h"
 
 #include <cstddef>
+#include <functional>
+#include <utility>
 
 namespace racegate::engine {
 
@@ -63,46 +65,85 @@ Region Flatten(uintptr_t begin, uint64_t size, std::span<Loop>& loops) {
 }
 
 void ByteSet::Add(uintptr_t begin, uint64_t size) {
-  if (!runs_.empty() && begin >= runs_.back().begin && begin <= runs_.back().end) {
-    runs_.back().end = std::max(runs_.back().end, begin + size);
-    return;
-  }
-  runs_.push_back({begin, begin + size});
-  if (runs_.size() >= compact_at_) Compact();
+  Append({begin, size});
+  if (regions_.size() >= sort_at_) Sort();
 }
 
 void ByteSet::Add(const ByteSet& other) {
-  for (const Run& run : other.runs_) Add(run.begin, run.end - run.begin);
+  for (const Region& region : other.regions_) Append(region);
+  if (regions_.size() >= sort_at_) Sort();
 }
 
-void ByteSet::Compact() {
-  constexpr size_t kMostRuns = 16384;
-  std::ranges::sort(runs_, {}, &Run::begin);
-  size_t kept = 0;
-  for (const Run& run : runs_) {
-    if (kept > 0 && (run.begin <= runs_[kept - 1].end || kept == kMostRuns)) {
-      runs_[kept - 1].end = std::max(runs_[kept - 1].end, run.end);
-    } else {
-      runs_[kept++] = run;
+// The last run stays by itself until the next comes, since it may yet grow.
+void ByteSet::Append(const Region& region) {
+  if (!regions_.empty()) {
+    Region& last = regions_.back();
+    if (last.count == 1 && region.count == 1 && region.begin >= last.begin &&
+        region.begin <= last.End()) {
+      last.size = std::max(last.size, region.End() - last.begin);
+      return;
     }
+    sorted_ &= region.begin > last.End();
+    FoldLast();
   }
-  runs_.resize(kept);
-  compact_at_ = std::max(compact_at_, 2 * kept);
+  regions_.push_back(region);
 }
 
-base::Vector<Region> ByteSet::Regions(size_t limit) {
-  Compact();
-  base::Vector<Region> regions;
-  for (const Run& run : runs_) {
-    const Region region{run.begin, run.end - run.begin};
-    if (!regions.empty() && Merge(regions.back(), region)) continue;
-    if (regions.size() < limit) {
-      regions.push_back(region);
-    } else {
-      regions.back() = {regions.back().begin, run.end - regions.back().begin};
+void ByteSet::FoldLast() {
+  while (regions_.size() > 1 && Merge(regions_.end()[-2], regions_.back())) regions_.pop_back();
+}
+
+// Regions that reach into each other are merged run by run, with no list of their runs.
+void ByteSet::Sort() {
+  constexpr size_t kMostUnsorted = size_t{1} << 16;
+  size_t steps = 0;
+  if (!sorted_) {
+    base::Vector<Region> heap = std::exchange(regions_, {});
+    std::ranges::make_heap(heap, std::greater(), &Region::begin);
+    for (; !heap.empty(); ++steps) {
+      std::ranges::pop_heap(heap, std::greater(), &Region::begin);
+      Region& next = heap.back();
+      const bool alone = (heap.size() == 1 || next.End() < heap.front().begin) &&
+                         (regions_.empty() || next.begin > regions_.back().End());
+      if (alone || next.count == 1) {
+        Append(next);
+        heap.pop_back();
+      } else {
+        Append({next.begin, next.size});
+        next = MakeRegion(next.begin + next.stride, next.size, next.stride, next.count - 1);
+        std::ranges::push_heap(heap, std::greater(), &Region::begin);
+      }
     }
+    sorted_ = true;
   }
-  return regions;
+  sort_at_ = std::max({sort_at_, 2 * regions_.size(), std::min(steps, kMostUnsorted)});
+}
+
+const base::Vector<Region>& ByteSet::Regions() {
+  Sort();
+  FoldLast();
+  return regions_;
+}
+
+uint64_t ByteSet::Size() {
+  uint64_t size = 0;
+  for (const Region& region : Regions()) size += region.size * region.count;
+  return size;
+}
+
+ByteSet ByteSet::Within(uintptr_t low, uintptr_t high) {
+  ByteSet part;
+  ForEachRun([&](uintptr_t begin, uintptr_t end) { part.Add(begin, end - begin); }, low, high);
+  return part;
+}
+
+ByteSet ByteSet::Intersection(ByteSet& other) {
+  ByteSet both;
+  ForEachRun([&](uintptr_t low, uintptr_t high) {
+    other.ForEachRun([&](uintptr_t begin, uintptr_t end) { both.Add(begin, end - begin); }, low,
+                     high);
+  });
+  return both;
 }
 
 }  // namespace racegate::engine

@@ -57,33 +57,44 @@ void ForEachRegion(Region region, std::span<const Loop> loops, const Visitor& vi
   }
 }
 
-// Any set of bytes, in bounded memory: past its limit it grows to take in the gaps at its end.
+// Any set of bytes, exactly. Runs at regular distances take the memory of one.
 class ByteSet {
  public:
   void Add(uintptr_t begin, uint64_t size);
   void Add(const ByteSet& other);
-  bool Empty() const { return runs_.empty(); }
+  bool Empty() const { return regions_.empty(); }
+  uint64_t Size();
 
-  // Calls visit(begin, end) for each run, in ascending order.
+  // In ascending order. Each begins past the end of the one before it, with a gap.
+  const base::Vector<Region>& Regions();
+
+  ByteSet Within(uintptr_t low, uintptr_t high);
+  ByteSet Intersection(ByteSet& other);
+
+  // Calls visit(begin, end) for each run's part in [low, high), in ascending order.
   template <typename Visitor>
-  void ForEachRun(const Visitor& visit) {
-    Compact();
-    for (const Run& run : runs_) visit(run.begin, run.end);
+  void ForEachRun(const Visitor& visit, uintptr_t low = 0, uintptr_t high = UINTPTR_MAX) {
+    const base::Vector<Region>& regions = Regions();
+    for (auto region = std::ranges::upper_bound(regions, low, {}, &Region::End);
+         region != regions.end() && region->begin < high; ++region) {
+      const uintptr_t first_end = region->begin + region->size;
+      for (uint64_t i = low < first_end ? 0 : (low - first_end) / region->stride + 1;
+           i < region->count; ++i) {
+        const uintptr_t begin = region->begin + i * region->stride;
+        if (begin >= high) break;
+        visit(std::max(begin, low), std::min(begin + region->size, high));
+      }
+    }
   }
 
-  // In ascending order, and at most `limit`: the last takes in all that would not fit.
-  base::Vector<Region> Regions(size_t limit);
-
  private:
-  struct Run {
-    uintptr_t begin;
-    uintptr_t end;
-  };
+  void Append(const Region& region);
+  void FoldLast();
+  void Sort();
 
-  void Compact();
-
-  base::Vector<Run> runs_;
-  size_t compact_at_ = 8;
+  base::Vector<Region> regions_;
+  bool sorted_ = true;
+  size_t sort_at_ = 8;
 };
 
 }  // namespace racegate::engine

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <iterator>
 #include <random>
 #include <set>
 #include <vector>
@@ -74,13 +76,54 @@ TEST(ByteSet, FindsRowsInAnyOrder) {
     set.Add(1004 + row * 100, 8);
     set.Add(1000 + row * 100, 4);
   }
-  EXPECT_EQ(set.Regions(4), (base::Vector<Region>{{1000, 12, 100, 64}}));
+  EXPECT_EQ(set.Regions(), (base::Vector<Region>{{1000, 12, 100, 64}}));
 }
 
-TEST(ByteSet, TakesInWhatDoesNotFit) {
+Bytes BytesOf(ByteSet set) {
+  Bytes bytes;
+  for (const Region& region : set.Regions()) {
+    EXPECT_TRUE(bytes.empty() || region.begin > *bytes.rbegin() + 1);
+    Insert(bytes, region);
+  }
+  EXPECT_EQ(set.Size(), bytes.size());
+  return bytes;
+}
+
+TEST(ByteSet, HoldsWhatASetOfBytesHolds) {
+  std::mt19937 random(4);
+  for (int round = 0; round < 2000; ++round) {
+    ByteSet sets[2];
+    Bytes models[2];
+    for (uint32_t left = random() % 30; left > 0; --left) {
+      Region region = RandomRegion(random);
+      region.begin += random() % 300;
+      ByteSet added;
+      for (uint64_t i = 0; i < region.count; ++i) {
+        added.Add(region.begin + i * region.stride, region.size);
+      }
+      if (random() % 2 == 0) added.Regions();
+      sets[left % 2].Add(added);
+      Insert(models[left % 2], region);
+    }
+    ASSERT_EQ(BytesOf(sets[0]), models[0]);
+    Bytes both;
+    std::ranges::set_intersection(models[0], models[1], std::inserter(both, both.end()));
+    ASSERT_EQ(BytesOf(sets[0].Intersection(sets[1])), both);
+    const uintptr_t low = 100 + random() % 300;
+    const uintptr_t high = low + 1 + random() % 100;
+    ASSERT_EQ(BytesOf(sets[1].Within(low, high)),
+              Bytes(models[1].lower_bound(low), models[1].lower_bound(high)));
+  }
+}
+
+TEST(ByteSet, NeverTakesInAGap) {
   ByteSet set;
-  for (const uint64_t size : {1, 2, 3, 4}) set.Add(100 * size, size);
-  EXPECT_EQ(set.Regions(2), (base::Vector<Region>{{100, 1}, {200, 204}}));
+  uint64_t size = 0;
+  for (uint64_t i = 100'000; i > 0; --i) {
+    set.Add(10 * i, 1 + i % 3);
+    size += 1 + i % 3;
+  }
+  EXPECT_EQ(set.Size(), size);
 }
 
 }  // namespace

@@ -58,10 +58,12 @@ enum class Type : uint8_t {
   kStack = 3,
   // Instrumented code ran or a notification arrived. kCoverage; once for each.
   kChecked = 4,
-  // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kObject, kRelation, kCount, and
-  // for the annotation relations kLock (the annotated object, with the stack of its acquire).
+  // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kPartial, kElsewhere, kObject,
+  // kRelation, kCount, and for the annotation relations kLock (the annotated object, with the stack
+  // of its acquire).
   kRace = 5,
-  // A kRace recurred. kId, kCount (the total so far), kOverlap* (covers all bytes so far).
+  // Adds to a kRace. kId, kCount (the total so far), kPair, kMorePairs, kPartial, kElsewhere, and
+  // for further bytes of its two accesses kOverlap* and kAccess* (only kId and kFootprint*).
   kRepeat = 6,
   // kEdge* in the cycle's order, kExcuse.
   kLockCycle = 7,
@@ -148,11 +150,11 @@ enum class Tag : uint8_t {
   // or a stack), kStack (where it was taken, if known).
   kLock = 57,
   // kAccessKind, kSize (of one access; 0 if it varies), kStack, kThread, kLock* (held), kTest,
-  // kKernel, kWindow, kLabel*, kFootprint*.
+  // kKernel, kWindow, kLabel*, kFootprint*, kId (its episode; see runtime/race_report.h).
   kAccess = 58,
   // kCount runs of kSize bytes, kStride apart, from kAddress.
   kOverlap = 59,    // The bytes in common.
-  kFootprint = 60,  // What the access's statement touched nearby between two synchronizations.
+  kFootprint = 60,  // What the access's statement touched nearby, in that episode.
   // kObjectKind, kAddress, kSize, kStack (its allocation), kThread (a stack's owner), kBuffer,
   // kWorkerScratch. A global has only its kind: symbolize the overlap's address. A descriptor has
   // its number as kId.
@@ -169,6 +171,13 @@ enum class Tag : uint8_t {
   kJoined = 67,  // As kThread.
   // kText (what happened here, such as "released"), kThread, kStack, kTest.
   kEvent = 68,
+
+  // What a race's two accesses do not tell.
+  kPartial = 80,    // 1 if more bytes may be in common than are listed.
+  kElsewhere = 81,  // 1 if they also meet outside the object, or its buffer.
+  kPair = 82,       // kParty, kParty: two others that race at the same sites.
+  kParty = 83,      // kWindow and kKernel, or else kId (a thread's).
+  kMorePairs = 84,  // 1 if there are more pairs than are listed.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };

@@ -23,9 +23,11 @@ void ReportUncheckable(Thread& thread, Caller caller, uintptr_t address) {
 
 void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& later,
             Relation relation, uintptr_t begin, uint64_t size) {
-  const uint64_t key = base::Mix(
-      static_cast<uint64_t>(relation),
-      uint64_t{static_cast<uint32_t>(earlier.site)} << 32 | static_cast<uint32_t>(later.site));
+  auto key = static_cast<uint64_t>(relation);
+  for (const engine::Stamp& stamp : {earlier, later}) {
+    key = base::Mix(base::Mix(key * abi::kStackHashMultiplier, static_cast<uint64_t>(stamp.epoch)),
+                    static_cast<uint64_t>(stamp.site) << 32 | stamp.situation);
+  }
   thread.hits.try_emplace(key, earlier, later, relation).first->second.bytes.Add(begin, size);
   thread.has_pending = true;
 }

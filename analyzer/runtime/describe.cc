@@ -1,5 +1,8 @@
 #include "analyzer/runtime/describe.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "analyzer/engine/page_table.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/descriptor_lifetime.h"
@@ -36,27 +39,29 @@ Fields DescribeLock(const engine::LockUse& lock) {
 }
 
 DescribedObject DescribeObject(uintptr_t address) {
-  DescribedObject object{{}, 0, engine::kAddressLimit};
-  Fields& fields = object.fields;
+  Fields fields;
+  AddressRange whole{0, engine::kAddressLimit};
   if (const Module* module = FindModule(address)) {
     WriteModule(*module);
     fields.Number(Tag::kObjectKind, ObjectKind::kGlobal);
-  } else if (const std::optional<engine::Epoch> owner = StackOwner(address)) {
+    whole = {module->begin, module->end};
+  } else if (const std::optional<StackInfo> stack = FindStack(address)) {
     fields.Number(Tag::kObjectKind, ObjectKind::kStack);
-    fields.Nested(Tag::kThread, DescribeThread(*owner));
+    fields.Nested(Tag::kThread, DescribeThread(stack->owner));
+    whole = {stack->begin, stack->end};
   } else if (const std::optional<BlockInfo> block = FindBlock(address % engine::kAddressLimit)) {
     fields.Number(Tag::kObjectKind,
                   block->origin == Origin::kHeap ? ObjectKind::kHeap : ObjectKind::kMapping);
     fields.Number(Tag::kAddress, block->address);
     fields.Number(Tag::kSize, block->size);
     fields.Stack(block->stack);
-    object.begin = block->address;
-    object.end = block->address + block->size;
+    whole = {block->address, block->address + block->size};
   } else if (const std::optional<int> descriptor = DescriptorAt(address)) {
     fields.Number(Tag::kObjectKind, ObjectKind::kDescriptor);
     fields.Number(Tag::kId, *descriptor);
-    object.begin = object.end = address;
+    whole = {address, address + 1};
   }
+  AddressRange part = whole;
   if (const std::optional<Buffer> buffer = FindBuffer(address)) {
     Fields described;
     described.Text(Tag::kName, TextOf(buffer->name));
@@ -65,8 +70,13 @@ DescribedObject DescribeObject(uintptr_t address) {
     described.Packed(Tag::kShape, buffer->shape);
     described.Packed(Tag::kStrides, buffer->strides);
     fields.Nested(Tag::kBuffer, described);
+    uint64_t size = buffer->element_size;
+    for (size_t axis = 0; axis < buffer->shape.size(); ++axis) {
+      size = std::max(size, buffer->shape[axis] * buffer->strides[axis]);
+    }
+    part = {std::max(whole.begin, buffer->address), std::min(whole.end, buffer->address + size)};
   }
-  return object;
+  return {std::move(fields), {whole, part}};
 }
 
 Fields DescribeState(const Thread& thread) {

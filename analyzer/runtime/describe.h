@@ -15,11 +15,19 @@ namespace racegate::runtime {
 Fields DescribeThread(engine::Epoch epoch);
 Fields DescribeLock(const engine::LockUse& lock);
 
-struct DescribedObject {
-  Fields fields;
-  // Its extent, or all of memory if that is unknown.
+struct AddressRange {
   uintptr_t begin;
   uintptr_t end;
+};
+
+struct ObjectExtent {
+  AddressRange whole;   // For a global, its module; for unknown memory, all of memory.
+  AddressRange buffer;  // The part of that in which its described buffer lies, or else all of it.
+};
+
+struct DescribedObject {
+  Fields fields;
+  ObjectExtent extent;
 };
 DescribedObject DescribeObject(uintptr_t address);
 

@@ -1,16 +1,18 @@
 #include "analyzer/runtime/race_report.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <utility>
 
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/describe.h"
+#include "analyzer/runtime/overlap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
-#include "analyzer/runtime/window_check.h"
-#include "analyzer/runtime/worker_memory.h"
+#include "analyzer/runtime/situation.h"
+#include "analyzer/runtime/thread_life.h"
+#include "analyzer/runtime/windows.h"
 
 namespace racegate::runtime {
 
@@ -18,28 +20,123 @@ namespace {
 
 using engine::ByteSet;
 using engine::Region;
+using engine::Stamp;
 using records::Relation;
 using records::Tag;
 
 constexpr size_t kMostRaces = 250'000;
 // Footprints take a walk over the shadow, and nobody reads more pictures than this.
-constexpr uint64_t kMostWithFootprints = 2'000;
+constexpr size_t kMostWithFootprints = 2'000;
 constexpr uint64_t kFootprintReach = uint64_t{8} << 20;
-constexpr size_t kMostRegions = 64;
 constexpr size_t kMostLocksShown = 256;
+constexpr size_t kMostOtherPairs = 32;
 
-constexpr uint64_t kRepeatsWrittenAtOnce = 4;
+// A race's bytes may come in many parts, as when a window takes a lock after each row.
+constexpr uint32_t kMostParts = 1024;
+constexpr uint32_t kPartsWithFullReach = 4;
+constexpr uint64_t kPartReach = uint64_t{32} << 10;
+constexpr size_t kMostRegionsInParts = size_t{1} << 20;  // Of all races together.
+constexpr size_t kMostRemembered = size_t{1} << 16;
 
-struct KnownRace {
-  uint64_t id;
-  uint64_t count;
-  uint64_t count_written;
-  ByteSet bytes;
-  bool written = false;
+uint64_t HashOfWords(auto... words) {
+  uint64_t hash = 0;
+  ((hash = base::Mix(hash * abi::kStackHashMultiplier, static_cast<uint64_t>(words))), ...);
+  return hash;
+}
+
+uint64_t HashOfPair(uint64_t a, uint64_t b) { return HashOfWords(std::min(a, b), std::max(a, b)); }
+
+std::pair<engine::Site, engine::Site> SitesOf(const Hit& hit) {
+  return {hit.earlier.site, hit.later.site};
+}
+
+// A hit that counts, with the numbers by which it is known. None depends on which access was first.
+struct Sighting {
+  Hit* hit;
+  uint64_t earlier_episode;
+  uint64_t later_episode;
+  uint64_t statements;  // The sites, the relation and the test.
+
+  uint64_t Episodes() const { return HashOfPair(earlier_episode, later_episode); }
+  uint64_t Accesses() const {
+    return HashOfWords(statements, HashOfPair(HashOfWords(earlier_episode, hit->earlier.site),
+                                              HashOfWords(later_episode, hit->later.site)));
+  }
 };
 
-constinit base::SpinLock races_lock;
-constinit base::Lazy<base::HashMap<uint64_t, KnownRace>> races;
+Sighting SightingOf(const Thread& thread, Hit& hit) {
+  auto earlier = static_cast<uint64_t>(hit.earlier.epoch);
+  auto later = static_cast<uint64_t>(hit.later.epoch);
+  if (thread.window != nullptr) {
+    const LaunchState& launch = *thread.window->launch;
+    const engine::WindowId other =
+        InTreeOf(launch, [&](const auto& tree) { return tree.WindowAt(hit.earlier.epoch); });
+    if (other != engine::WindowId::kNone) {
+      earlier = HashOfWords(launch.tree->serial, other, engine::SlotOf(hit.earlier.epoch));
+      later = HashOfWords(launch.tree->serial, thread.window->id, engine::SlotOf(hit.later.epoch));
+    }
+  }
+  const auto [low, high] = std::minmax(hit.earlier.site, hit.later.site);
+  return {&hit, HashOfWords(earlier, hit.earlier.situation),
+          HashOfWords(later, hit.later.situation),
+          HashOfWords(hit.relation, CurrentTest(), low, high)};
+}
+
+// For hits of the same sites. They are excused together, since that searches for heap blocks.
+void AddSightings(const Thread& thread, std::span<Hit*> hits, base::Vector<Sighting>& sightings) {
+  ByteSet all;
+  for (const Hit* hit : hits) all.Add(hit->bytes);
+  ByteSet unexcused = Unexcused(thread, hits.front()->relation, all);
+  const bool any_excused = unexcused.Size() < all.Size();
+  for (Hit* hit : hits) {
+    if (any_excused) hit->bytes = hit->bytes.Intersection(unexcused);
+    if (!hit->bytes.Empty()) sightings.push_back(SightingOf(thread, *hit));
+  }
+}
+
+// What the later access shares with third parties at the earlier one's site. `sightings` is in the
+// order of the sites.
+ByteSet SharedWithOthers(const Sighting& sighting, std::span<const Sighting> sightings) {
+  const auto sites_of = [](const Sighting& each) { return SitesOf(*each.hit); };
+  ByteSet bytes;
+  for (const Sighting& other :
+       std::ranges::equal_range(sightings, sites_of(sighting), {}, sites_of)) {
+    if (other.earlier_episode != sighting.earlier_episode) bytes.Add(other.hit->bytes);
+  }
+  return bytes;
+}
+
+// A window, or else a thread.
+struct Party {
+  uint64_t window;  // As in a Situation.
+  uint32_t thread;
+  TextId kernel;
+  auto operator<=>(const Party&) const = default;
+};
+using Parties = std::array<Party, 2>;
+
+Parties PartiesOf(const Hit& hit) {
+  const auto party_of = [](const Stamp& stamp) {
+    const Situation situation = DescribeSituation(stamp.situation);
+    if (situation.window != 0) return Party{situation.window, 0, situation.kernel};
+    return Party{0, IdentityOf(stamp.epoch).number, TextId{}};
+  };
+  const Party earlier = party_of(hit.earlier);
+  const Party later = party_of(hit.later);
+  return {std::min(earlier, later), std::max(earlier, later)};
+}
+
+Fields DescribeParties(const Parties& parties) {
+  Fields fields;
+  for (const Party& party : parties) {
+    Fields one;
+    one.Number(Tag::kId, party.thread);
+    one.Number(Tag::kWindow, party.window);
+    one.Text(Tag::kKernel, TextOf(party.kernel));
+    fields.Nested(Tag::kParty, one);
+  }
+  return fields;
+}
 
 void AddRegions(Fields& fields, Tag tag, const base::Vector<Region>& regions) {
   for (const Region& region : regions) {
@@ -52,10 +149,17 @@ void AddRegions(Fields& fields, Tag tag, const base::Vector<Region>& regions) {
   }
 }
 
-Fields DescribeAccess(const engine::Stamp& stamp, const base::Vector<Region>& footprint) {
+Fields DescribeFootprint(uint64_t episode, const base::Vector<Region>& footprint) {
+  Fields fields;
+  fields.Number(Tag::kId, episode);
+  AddRegions(fields, Tag::kFootprint, footprint);
+  return fields;
+}
+
+Fields DescribeAccess(const Stamp& stamp, uint64_t episode, const base::Vector<Region>& footprint) {
   const Place place = DescribeSite(stamp.site);
   const Situation situation = DescribeSituation(stamp.situation);
-  Fields fields;
+  Fields fields = DescribeFootprint(episode, footprint);
   fields.Number(Tag::kAccessKind, place.kind);
   fields.Number(Tag::kSize, place.size);
   fields.Stack(place.stack);
@@ -68,101 +172,211 @@ Fields DescribeAccess(const engine::Stamp& stamp, const base::Vector<Region>& fo
   fields.Text(Tag::kKernel, TextOf(situation.kernel));
   fields.Number(Tag::kWindow, situation.window);
   for (const TextId label : situation.labels) fields.Text(Tag::kLabel, TextOf(label));
-  AddRegions(fields, Tag::kFootprint, footprint);
   return fields;
 }
 
-void WriteRace(const Thread& thread, Hit& hit, uint64_t id) {
-  const base::Vector<Region> overlap = hit.bytes.Regions(kMostRegions);
-  DescribedObject object = DescribeObject(overlap.front().begin);
-  const auto footprint_of = [&](const engine::Stamp& stamp) {
-    if (id > kMostWithFootprints) return base::Vector<Region>();
-    const uintptr_t first = overlap.front().begin;
-    // The later access may have displaced the earlier one's record on these very bytes.
-    ByteSet bytes = hit.bytes;
-    engine::CollectFootprint(hit.relation == Relation::kOrderedBySchedule ? window_shadow : shadow,
-                             std::max(object.begin, first - std::min(first, kFootprintReach)),
-                             std::min(object.end, first + kFootprintReach), stamp, bytes);
-    return bytes.Regions(kMostRegions);
+// The races that this process has written.
+class RaceLog {
+ public:
+  void Add(const Thread& thread, std::span<const Sighting> sightings) {
+    // The copies of an unrolled statement are separate sites, whose bytes the report joins. So two
+    // episodes that are written for one pair of sites are written for all, where there is room.
+    base::HashSet<uint64_t> new_statements;
+    for (const Sighting& sighting : sightings) {
+      if (firsts_.size() < kMostWithFootprints && !firsts_.contains(sighting.statements) &&
+          new_statements.insert(sighting.statements).second) {
+        written_episodes_.insert(sighting.Episodes());
+      }
+    }
+    for (const Sighting& sighting : sightings) AddOne({thread, sightings}, sighting);
+  }
+
+  void WriteCounts() {
+    for (auto& [accesses, race] : races_) {
+      if (race.count != race.count_written) Repeat(race).Write();
+    }
+  }
+
+ private:
+  // What one thread has found since it last reported.
+  struct Batch {
+    const Thread& thread;
+    std::span<const Sighting> sightings;
   };
-  const base::Vector<Region> earlier = footprint_of(hit.earlier);
-  const base::Vector<Region> later = footprint_of(hit.later);
-  // Two windows of one worker that use the very same bytes are more likely reusing than
-  // overlapping.
-  object.fields.Number(Tag::kWorkerScratch,
-                       hit.relation == Relation::kOrderedBySchedule && earlier == overlap &&
-                           later == overlap &&
-                           engine::SlotOf(hit.earlier.epoch) == engine::SlotOf(hit.later.epoch));
-  Record record(records::Type::kRace);
-  record.Number(Tag::kId, id);
-  record.Nested(Tag::kAccess, DescribeAccess(hit.earlier, earlier));
-  record.Nested(Tag::kAccess, DescribeAccess(hit.later, later));
-  AddRegions(record, Tag::kOverlap, overlap);
-  record.Nested(Tag::kObject, object.fields);
-  record.Number(Tag::kRelation, hit.relation);
-  record.Number(Tag::kCount, 1);
-  if (hit.relation == Relation::kAnnotationOnly || hit.relation == Relation::kAnnotationUnchecked) {
-    record.Nested(Tag::kLock, DescribeLock(thread.claims.latest));
-  }
-  record.Write();
-}
 
-void WriteRepeat(KnownRace& race) {
-  if (std::exchange(race.count_written, race.count) == race.count) return;
-  Record record(records::Type::kRepeat);
-  record.Number(Tag::kId, race.id);
-  record.Number(Tag::kCount, race.count);
-  AddRegions(record, Tag::kOverlap, race.bytes.Regions(kMostRegions));
-  record.Write();
-}
+  struct KnownRace {
+    uint64_t id;
+    ObjectExtent extent;
+    bool has_footprints;
+    bool partial;
+    bool elsewhere;
+    uint32_t parts = 1;
+    uint64_t count = 1;
+    uint64_t count_written = 1;
+    base::Vector<Parties> pairs;  // Its own, and then those that were only counted.
+  };
 
-void ReportHit(const Thread& thread, Hit& hit) {
-  hit.bytes = WithoutBenign(hit.bytes);
-  if (hit.relation == Relation::kOrderedBySchedule)
-    hit.bytes = WithoutWorkerMemory(thread, hit.bytes);
-  if (hit.bytes.Empty()) return;
-  const auto [low, high] = std::minmax(hit.earlier.site, hit.later.site);
-  const uint64_t key = base::Mix(
-      base::Mix(static_cast<uint64_t>(hit.relation) << 32, static_cast<uint64_t>(CurrentTest())),
-      static_cast<uint64_t>(low) << 32 | static_cast<uint64_t>(high));
-  uint64_t new_id = 0;
-  {
-    const std::lock_guard hold(races_lock);
-    if (const auto known = races->find(key); known != races->end()) {
-      ++known->second.count;
-      known->second.bytes.Add(hit.bytes);
-      // Two threads that flush at once each see a part, and the report should soon have the whole.
-      if (known->second.count <= kRepeatsWrittenAtOnce && known->second.written)
-        WriteRepeat(known->second);
-      return;
+  void AddOne(const Batch& batch, const Sighting& sighting) {
+    if (const auto known = races_.find(sighting.Accesses()); known != races_.end()) {
+      return AddPart(batch, sighting, known->second);
     }
-    if (races->size() < kMostRaces) {
-      new_id = races->size() + 1;
-      races->try_emplace(key, new_id, 1, 1, hit.bytes);
+    const auto first = firsts_.find(sighting.statements);
+    if (first == firsts_.end()) {
+      if (firsts_.size() == kMostRaces) {
+        return Remark(records::Type::kLoss, 0,
+                      "a process has more than 250,000 different races; the rest are not recorded");
+      }
+      KnownRace& race = WriteRace(batch, sighting, firsts_.size() < kMostWithFootprints);
+      firsts_.emplace(sighting.statements, &race);
+    } else if (races_.size() - firsts_.size() < kMostWithFootprints &&
+               written_episodes_.contains(sighting.Episodes())) {
+      WriteRace(batch, sighting, /*with_footprints=*/true);
+    } else if (IsNew(sighting.Accesses())) {
+      CountOther(*sighting.hit, *first->second);
     }
   }
-  if (new_id != 0) {
-    WriteRace(thread, hit, new_id);
-    const std::lock_guard hold(races_lock);
-    KnownRace& race = races->find(key)->second;
-    race.written = true;
-    return WriteRepeat(race);
+
+  KnownRace& WriteRace(const Batch& batch, const Sighting& sighting, bool with_footprints) {
+    Hit& hit = *sighting.hit;
+    DescribedObject object = DescribeObject(hit.bytes.Regions().front().begin);
+    const RaceBytes overlap =
+        MeasureOverlap(batch.thread, hit, SharedWithOthers(sighting, batch.sightings),
+                       object.extent, with_footprints ? kFootprintReach : 0);
+    KnownRace& race = races_[sighting.Accesses()];
+    race = {.id = races_.size(),
+            .extent = object.extent,
+            .has_footprints = with_footprints,
+            .partial = overlap.partial,
+            .elsewhere = overlap.elsewhere,
+            .pairs = {PartiesOf(hit)}};
+    IsNew(HashOfPart(race, hit.bytes));
+    // Two windows of one worker that use the very same bytes are more likely reusing than
+    // overlapping.
+    object.fields.Number(Tag::kWorkerScratch,
+                         hit.relation == Relation::kOrderedBySchedule && overlap.same_bytes &&
+                             engine::SlotOf(hit.earlier.epoch) == engine::SlotOf(hit.later.epoch));
+    Record record = StateOf(race, records::Type::kRace);
+    record.Nested(Tag::kAccess,
+                  DescribeAccess(hit.earlier, sighting.earlier_episode, overlap.earlier));
+    record.Nested(Tag::kAccess, DescribeAccess(hit.later, sighting.later_episode, overlap.later));
+    AddRegions(record, Tag::kOverlap, overlap.common);
+    record.Nested(Tag::kObject, object.fields);
+    record.Number(Tag::kRelation, hit.relation);
+    if (hit.relation == Relation::kAnnotationOnly ||
+        hit.relation == Relation::kAnnotationUnchecked) {
+      record.Nested(Tag::kLock, DescribeLock(batch.thread.claims.latest));
+    }
+    record.Write();
+    return race;
   }
-  Remark(records::Type::kLoss, 0,
-         "a process has more than 250,000 different races; the rest are not recorded");
-}
+
+  // The same two accesses meet again, perhaps on further bytes.
+  void AddPart(const Batch& batch, const Sighting& sighting, KnownRace& race) {
+    Hit& hit = *sighting.hit;
+    if (!IsNew(HashOfPart(race, hit.bytes))) return;
+    const bool has_room = race.parts < kMostParts && regions_in_parts_ < kMostRegionsInParts;
+    const uint64_t reach = race.parts < kPartsWithFullReach ? kFootprintReach : kPartReach;
+    const RaceBytes overlap = MeasureOverlap(
+        batch.thread, hit, has_room ? SharedWithOthers(sighting, batch.sightings) : ByteSet(),
+        race.extent, has_room && race.has_footprints ? reach : 0);
+    const bool adds = has_room && !overlap.common.empty();
+    const bool partial = race.partial || (has_room ? overlap.partial : !overlap.common.empty());
+    const bool elsewhere = race.elsewhere || overlap.elsewhere;
+    if (!adds && partial == race.partial && elsewhere == race.elsewhere) return;
+    race.partial = partial;
+    race.elsewhere = elsewhere;
+    Record record = Repeat(race);
+    if (adds) {
+      ++race.parts;
+      regions_in_parts_ += overlap.common.size() + overlap.earlier.size() + overlap.later.size();
+      record.Nested(Tag::kAccess, DescribeFootprint(sighting.earlier_episode, overlap.earlier));
+      record.Nested(Tag::kAccess, DescribeFootprint(sighting.later_episode, overlap.later));
+      AddRegions(record, Tag::kOverlap, overlap.common);
+    }
+    record.Write();
+  }
+
+  // Two other accesses of the race's statements meet.
+  static void CountOther(const Hit& hit, KnownRace& race) {
+    ++race.count;
+    const size_t others = race.pairs.size() - 1;
+    if (others > kMostOtherPairs) return;
+    const Parties parties = PartiesOf(hit);
+    if (std::ranges::count(race.pairs, parties) != 0) return;
+    race.pairs.push_back(parties);
+    Record record = Repeat(race);
+    if (others < kMostOtherPairs) record.Nested(Tag::kPair, DescribeParties(parties));
+    record.Number(Tag::kMorePairs, others == kMostOtherPairs);
+    record.Write();
+  }
+
+  static Record StateOf(const KnownRace& race, records::Type type) {
+    Record record(type);
+    record.Number(Tag::kId, race.id);
+    record.Number(Tag::kCount, race.count);
+    record.Number(Tag::kPartial, race.partial);
+    record.Number(Tag::kElsewhere, race.elsewhere);
+    return record;
+  }
+
+  static Record Repeat(KnownRace& race) {
+    race.count_written = race.count;
+    return StateOf(race, records::Type::kRepeat);
+  }
+
+  static uint64_t HashOfPart(const KnownRace& race, ByteSet& bytes) {
+    uint64_t hash = race.id;
+    for (const Region& region : bytes.Regions()) {
+      hash = HashOfWords(hash, region.begin, region.size, region.stride, region.count);
+    }
+    return hash;
+  }
+
+  // It forgets what came long ago.
+  bool IsNew(uint64_t hash) {
+    if (remembered_.size() == kMostRemembered) remembered_.clear();
+    return remembered_.insert(hash).second;
+  }
+
+  base::HashMap<uint64_t, KnownRace> races_;    // By Sighting::Accesses().
+  base::HashMap<uint64_t, KnownRace*> firsts_;  // By Sighting::statements.
+  base::HashSet<uint64_t> written_episodes_;
+  base::HashSet<uint64_t> remembered_;
+  size_t regions_in_parts_ = 0;
+};
+
+// Taken before any page's lock, and held while a record is written, so that a race's precedes its
+// repeats'.
+constinit base::SpinLock races_lock;
+constinit base::Lazy<RaceLog> race_log;
 
 }  // namespace
 
 void ReportHits(Thread& thread) {
-  for (auto& [key, hit] : std::exchange(thread.hits, {})) ReportHit(thread, hit);
+  base::HashMap<uint64_t, Hit> taken = std::exchange(thread.hits, {});
+  base::Vector<Hit*> hits;
+  hits.reserve(taken.size());
+  for (auto& [key, hit] : taken) hits.push_back(&hit);
+  const auto group_of = [](const Hit* hit) { return std::pair(SitesOf(*hit), hit->relation); };
+  std::ranges::sort(hits, {}, [&](Hit* hit) {
+    return std::pair(group_of(hit), hit->bytes.Regions().front().begin);
+  });
+  base::Vector<Sighting> sightings;
+  for (auto first = hits.begin(); first != hits.end();) {
+    const auto last = std::ranges::upper_bound(first, hits.end(), group_of(*first), {}, group_of);
+    AddSightings(thread, {first, last}, sightings);
+    first = last;
+  }
+  if (sightings.empty()) return;
+  const std::lock_guard hold(races_lock);
+  race_log->Add(thread, sightings);
 }
 
 void WriteRepeats() {
   const std::lock_guard hold(races_lock);
-  for (auto& [key, race] : *races) WriteRepeat(race);
+  race_log->WriteCounts();
 }
 
-void ForgetRaces() { races->clear(); }
+void ForgetRaces() { *race_log = {}; }
 
 }  // namespace racegate::runtime

@@ -71,7 +71,7 @@ struct Blocked {
   bool keeps_readers_out = false;
 };
 
-// Racing bytes of one pair of sites, gathered while shadow pages are locked and reported after.
+// Racing bytes of one pair of stamps, gathered while shadow pages are locked and reported after.
 struct Hit {
   engine::Stamp earlier;
   engine::Stamp later;

@@ -255,11 +255,11 @@ void SetName(Epoch thread, TextId name) {
   FindIdentity(thread).name = name;
 }
 
-std::optional<Epoch> StackOwner(uintptr_t address) {
+std::optional<StackInfo> FindStack(uintptr_t address) {
   const std::lock_guard hold(registry_lock);
   const auto found = registry->stacks.upper_bound(address);
   if (found == registry->stacks.end() || address < found->second.begin) return std::nullopt;
-  return found->second.owner;
+  return StackInfo{found->second.begin, found->first, found->second.owner};
 }
 
 uint32_t ThreadsSoFar() {

@@ -54,8 +54,14 @@ void Joined(Thread& joiner, const std::shared_ptr<Life>& life, pthread_t handle)
 
 Identity IdentityOf(engine::Epoch epoch);
 void SetName(engine::Epoch thread, TextId name);
-// The thread on whose stack, or among whose static thread-local variables, the address lies.
-std::optional<engine::Epoch> StackOwner(uintptr_t address);
+
+// A thread's stack, with its static thread-local variables.
+struct StackInfo {
+  uintptr_t begin;
+  uintptr_t end;
+  engine::Epoch owner;
+};
+std::optional<StackInfo> FindStack(uintptr_t address);
 
 uint32_t ThreadsSoFar();
 Totals TotalsOfEndedThreads();

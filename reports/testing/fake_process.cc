@@ -189,8 +189,8 @@ std::unique_ptr<Symbolizer> FakeProcess::MakeSymbolizer() const {
 Report FakeProcess::Decode(std::string_view bytes) const {
   const std::unique_ptr<Symbolizer> symbolizer = MakeSymbolizer();
   ProcessDecoder decoder(*symbolizer);
-  ProcessDecoder::News news;
-  decoder.Feed(bytes, news);
+  std::vector<std::string> tests;
+  decoder.Feed(bytes, tests);
   Merger merger;
   merger.Add(decoder.Finish());
   return merger.Finish();

@@ -27,6 +27,9 @@ FAULTS = [
     ("HistogramInvertedLocks", "histogram.cc", "HistogramKernel", "lock-order"),
 ]
 
+# Any two neighbours share as much, and no other pair's bytes may be added.
+FACTS = {"ActivationVectorTail": ["768 bytes in common (64 runs of 12, 432 apart)"]}
+
 
 def command(program, tests, scheduler, threads):
     flags = [f"--gtest_filter={tests}", f"--scheduler={scheduler}", f"--threads={threads}"]
@@ -38,7 +41,7 @@ def expected_fault(test, source, kernel, kind):
         status=FINDINGS_STATUS,
         kinds={kind},
         lines=marked_lines(FOLDER / source),
-        texts=[kernel, f"Faulty.{test}", "[  PASSED  ] 1 test"],
+        texts=[kernel, f"Faulty.{test}", "[  PASSED  ] 1 test", *FACTS.get(test, [])],
     )
 
 

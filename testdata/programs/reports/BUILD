@@ -9,3 +9,14 @@ sh_test(
     srcs = ["version1_test.py"],
     data = glob(["version1/**"]) + ["//tools:prefix"],
 )
+
+sh_test(
+    name = "numbers_test",
+    srcs = ["numbers_test.py"],
+    data = [
+        "generated_kernels.cc",
+        "//analyzer/abi:abi.h",
+        "//testdata/harness:runner_files",
+        "//tools:prefix",
+    ],
+)

@@ -2,6 +2,8 @@
 
 #include <ittnotify.h>
 
+#include <cstring>
+
 #include "testdata/programs/windows/workers.h"
 
 namespace {
@@ -10,6 +12,12 @@ constexpr int kRows = 64;
 constexpr int kColumns = 40;
 constexpr int kPitch = 48;
 float image[kRows][kPitch];
+
+OUT_OF_LINE void FillColumns(int first, int count) {
+  for (auto& row : image) {
+    for (int x = first; x < first + count; ++x) row[x] = static_cast<float>(x);
+  }
+}
 
 }  // namespace
 
@@ -24,6 +32,61 @@ SCENARIO(shape_of_an_overlap, "race") {
     for (int y = 0; y < kRows; ++y) {
       for (int x = 0; x < width; ++x) image[y][20 * index + x] = static_cast<float>(x);  // RACE
     }
+  });
+}
+
+SCENARIO(other_pairs_are_listed_apart, "race") {
+  // RACY-REPORT: window 0 writes 12 bytes past its end into window 1, on each of 64 rows
+  // RACY-REPORT: 768 bytes in common (64 runs of 12, 192 apart)
+  // RACY-REPORT: none of these bytes is padding
+  // RACY-REPORT: also windows 1 and 2, 2 and 3
+  // RACY-REPORT: (3 times)
+  // RACY-NOT: at least 768
+  racegate::DescribeBuffer("image", image, 4, {kRows, kColumns}, {4 * kPitch, 4});
+  RunWindows(4, [](int index) { FillColumns(10 * index, racy ? 13 : 10); });
+}
+
+SCENARIO(launches_are_not_merged, "race") {
+  // RACY-REPORT: 768 bytes in common (64 runs of 12, 192 apart), at offset 40 of
+  // RACY-REPORT: (2 times)
+  // RACY-NOT: also window
+  for (volatile int start = 0; start < 40; start = start + 20) {
+    OnOneWorker(2, [&](int index) { FillColumns(start + 10 * index, racy ? 13 : 10); });
+  }
+}
+
+SCENARIO(a_window_counts_whole_across_its_locks, "race") {
+  // RACY-REPORT: window 0 writes 4 bytes past its end into window 1, on each of 64 rows
+  // RACY-REPORT: (1 time)
+  static Mutex progress;
+  RunWindows(2, [](int index) {
+    for (auto& row : image) {
+      std::memset(Opaque(row) + 10 * index, 0, racy ? 44 : 40);  // RACE
+      progress.Lock();
+      progress.Unlock();
+    }
+  });
+}
+
+// Windows 1 and 2 write the same 52 bytes of each row. But window 0 wrote 36 of them too, and
+// its record may stand for window 1's there.
+SCENARIO(a_count_that_may_be_short_says_so, "race") {
+  // RACY-REPORT: , on each of at least 64 rows
+  const volatile int windows = 3;  // Unrolled, each window would have a stack of its own.
+  OnOneWorker(windows, [](int index) {
+    if (index < 2) return FillColumns(racy ? 4 - 4 * index : 13 * index, 13);
+    for (auto& row : image) std::memset(Opaque(row) + (racy ? 0 : 26), 0, 68);  // RACE
+  });
+}
+
+SCENARIO(thousands_of_pairs_are_not_all_named, "race") {
+  // RACY-REPORT: 1 byte in common
+  // RACY-REPORT: also windows 1 and 2, 2 and 3, 3 and 4,
+  // RACY-REPORT: 8 and 9, and at least
+  // RACY-REPORT: (4999 times)
+  static char bytes[10'001];
+  OnOneWorker(5000, [](int index) {
+    std::memset(Opaque(bytes) + 2 * index, 1, racy ? 3 : 2);  // RACE
   });
 }
 
