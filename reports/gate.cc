@@ -9,13 +9,15 @@
 #include "reports/lock_graph.h"
 #include "reports/merge.h"
 #include "reports/source_tree.h"
+#include "reports/unchecked_code.h"
 
 namespace racegate::reports {
 namespace {
 
 bool IsCalled(const std::string& module, const std::string& name) {
   for (const std::string& stem : {name, "lib" + name}) {
-    if (module == stem || module.starts_with(stem + ".so") ||
+    if (module == stem || module == stem + ".a" || module == stem + ".o" ||
+        module.starts_with(stem + ".so") ||
         (stem.find(".so") != std::string::npos && module.starts_with(stem + "."))) {
       return true;
     }
@@ -23,8 +25,22 @@ bool IsCalled(const std::string& module, const std::string& name) {
   return false;
 }
 
+std::string LibraryName(const std::string& option) {
+  return ValidText(option.substr(option.rfind('/') + 1));
+}
+
+// The entry that names the code; empty if there is none.
+std::string FindTrust(const std::vector<std::string>& trusted, const UncheckedCode& code) {
+  for (const std::string& file : TrustNames(code)) {
+    for (const std::string& library : trusted) {
+      if (IsCalled(file, LibraryName(library))) return LibraryName(library);
+    }
+  }
+  return "";
+}
+
 void RequireInstrumented(const std::string& library, Report& report) {
-  const std::string name = ValidText(library.substr(library.rfind('/') + 1));
+  const std::string name = LibraryName(library);
   bool loaded = false;
   for (const auto& [module, coverage] : report.checked.modules) {
     if (!IsCalled(module, name)) continue;
@@ -67,6 +83,9 @@ bool Judge(const Policy& policy, Finding& finding) {
     occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
     occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
     if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
+    if (occurrence.callee && !policy.trusted.empty()) {
+      occurrence.trusted_by = FindTrust(policy.trusted, *occurrence.callee);
+    }
     if (policy.suppressions) {
       occurrence.suppressed_by = policy.suppressions->FirstMatch(finding.kind, occurrence);
     }

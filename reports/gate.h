@@ -22,6 +22,7 @@ struct Policy {
   std::optional<Baseline> baseline;
   bool strict_lock_order = false;
   std::vector<std::string> required_instrumented;  // "libfoo.so.1", "libfoo", "foo" or a path.
+  std::vector<std::string> trusted;                // The same, or an archive or an object.
   bool all_schedules = false;  // The run had that option, so a rerun needs it too.
 };
 

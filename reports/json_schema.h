@@ -169,6 +169,13 @@ void Visit(auto& io, Is<Event> auto& event) {
   io("stack", event.stack);
 }
 
+void Visit(auto& io, Is<UncheckedCode> auto& code) {
+  io("module", code.module);
+  io("archive", code.archive);
+  io("object", code.object);
+  io("function", code.function);
+}
+
 void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("test", occurrence.test);
   io("command", occurrence.command);
@@ -180,10 +187,12 @@ void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("misuse", occurrence.misuse);
   io("lock", occurrence.lock);
   io("events", occurrence.events);
+  io("callee", occurrence.callee);
   io("strict", occurrence.strict);
   io("all_schedules", occurrence.all_schedules);
   io("baselined", occurrence.baselined);
   io("suppressed_by", occurrence.suppressed_by);
+  io("trusted_by", occurrence.trusted_by);
 }
 
 void Visit(auto& io, Is<Finding> auto& finding) {
@@ -211,6 +220,7 @@ void Visit(auto& io, Is<Checked> auto& checked) {
   io("tests", checked.tests);
   io("modules", checked.modules);
   io("kernels", checked.kernels);
+  io("unsanitized", checked.unsanitized);
 }
 
 void Visit(auto& io, Is<Run> auto& run) {

@@ -48,6 +48,7 @@ void AddChecked(Checked& sum, Checked& more) {
   sum.notifications += more.notifications;
   sum.coverage.merge(more.coverage);
   sum.tests.merge(more.tests);
+  sum.unsanitized.merge(more.unsanitized);
   for (const auto& [name, coverage] : more.modules) {
     Coverage& known = sum.modules.try_emplace(name, coverage).first->second;
     known = Least(known, coverage);

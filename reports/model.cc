@@ -78,7 +78,8 @@ std::vector<Stack> Occurrence::Stacks() const {
 
 Status StatusOf(Kind kind, const Occurrence& occurrence) {
   if (kind == Kind::kLoss) return Status::kNoVerdict;
-  if (!occurrence.suppressed_by.empty()) return Status::kSuppressed;
+  if (!occurrence.suppressed_by.empty() || !occurrence.trusted_by.empty())
+    return Status::kSuppressed;
   if (kind == Kind::kUnseen) return Status::kNoVerdict;
   const bool excused = occurrence.excuse != Excuse::kNone || occurrence.across_tests;
   if (kind == Kind::kRemark || (excused && !occurrence.strict) ||

@@ -199,6 +199,14 @@ struct Event {
   Stack stack;
 };
 
+// Code that is not instrumented, by file names.
+struct UncheckedCode {
+  std::string module;  // Empty for generated code.
+  std::string archive;
+  std::string object;
+  std::string function;
+};
+
 // The evidence for one way in which a finding came about. Parts that do not apply are empty.
 struct Occurrence {
   std::string test;
@@ -211,12 +219,14 @@ struct Occurrence {
   std::optional<Misuse> misuse;
   std::optional<Lock> lock;  // The misused or annotated one.
   std::vector<Event> events;
+  std::optional<UncheckedCode> callee;  // What the event called.
 
   // The options that it was judged under, and what they said of it.
   bool strict = false;         // A lock cycle fails even with an excuse.
   bool all_schedules = false;  // Its windows may be those that --all-schedules makes.
   bool baselined = false;
   std::string suppressed_by;
+  std::string trusted_by;
 
   // Where it happened, the most telling first. Suppressions are tried on these.
   std::vector<Stack> Stacks() const;
@@ -230,7 +240,7 @@ enum class Kind : uint8_t {
   kLockOrder,
   kDeadlock,
   kAnnotation,
-  kUnseen,  // An access that could not be described.
+  kUnseen,  // An access that could not be described, or a call into unchecked code.
   kLoss,    // Any other gap in what was checked.
   kRemark,
 };
@@ -280,6 +290,7 @@ struct Checked {
   std::set<std::string> tests;
   std::map<std::string, Coverage> modules;  // By file name; the least coverage that any had.
   std::map<std::string, Kernel> kernels;
+  std::set<std::string> unsanitized;  // The no_sanitize functions that ran.
 };
 
 // One `racegate run`.

@@ -11,6 +11,8 @@
 #include "reports/fingerprint.h"
 #include "reports/lock_graph.h"
 #include "reports/merge.h"
+#include "reports/unchecked_code.h"
+#include "reports/wording.h"
 
 namespace racegate::reports {
 namespace {
@@ -156,6 +158,16 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
       return;
     case Type::kNotifiedSite:
       return notified_stacks_.push_back(record.Number(Tag::kStack));
+    case Type::kUncheckedCall:
+      return DecodeUncheckedCall(record);
+    case Type::kDescribedCode:
+      described_code_.insert(CodeName(ReadUncheckedCode(record, addresses_)));
+      return;
+    case Type::kSystemArchive:
+      coverages_.try_emplace(record.Text(Tag::kText), Coverage::kNone);
+      return;
+    case Type::kUnsanitized:
+      return DecodeUnsanitized(record);
     case Type::kTest:
       if (std::string test = record.Text(Tag::kTest); !test.empty()) {
         checked.tests.insert(test);
@@ -217,6 +229,22 @@ void ProcessDecoder::DecodeFinding(Type type, const Fields& record) {
   report_.findings.push_back(std::move(finding));
 }
 
+void ProcessDecoder::DecodeUncheckedCall(const Fields& record) {
+  UncheckedCode callee = ReadUncheckedCode(record, addresses_);
+  if (IsTestFramework(callee)) return;
+  Occurrence occurrence = ReadOccurrence(Type::kUncheckedCall, record, process_, addresses_);
+  for (Event& event : occurrence.events) event.text = record.Text(Tag::kText);
+  occurrence.callee = std::move(callee);
+  report_.findings.push_back(MakeUncheckedFinding(std::move(occurrence)));
+}
+
+void ProcessDecoder::DecodeUnsanitized(const Fields& record) {
+  const Stack stack = addresses_.FindStack(record.Number(Tag::kStack)).value_or(Stack());
+  if (stack.empty()) return;
+  const Frame& frame = *stack.frames().back();  // The others are inlined into it.
+  report_.checked.unsanitized.insert(frame.function.empty() ? Location(frame) : frame.function);
+}
+
 void ProcessDecoder::DecodeModule(const Fields& record) {
   const std::string_view recorded_path = record.Bytes(Tag::kPath);
   const std::string path(recorded_path.empty() ? process_.executable : recorded_path);
@@ -241,6 +269,7 @@ void ProcessDecoder::DecodeEnd(const Fields& record) {
 
 // Drops the excused cycles whose locks are also in a finding, and the unseen accesses that a
 // notification describes: one in the same function, in its caller, or in a helper that it calls.
+// Unchecked code may also send its own.
 void ProcessDecoder::DropCoveredNotes() {
   std::set<std::set<std::pair<uint64_t, uint64_t>>> failing_cycles;
   bool any_unseen = false;
@@ -263,6 +292,7 @@ void ProcessDecoder::DropCoveredNotes() {
     if (finding.kind == Kind::kLockOrder) {
       return finding.status == Status::kNote && failing_cycles.contains(LocksOf(finding));
     }
+    if (finding.occurrences[0].callee && described_code_.contains(finding.text)) return true;
     const std::vector<Event>& events = finding.occurrences[0].events;
     if (finding.kind != Kind::kUnseen || events.empty()) return false;
     const std::vector<std::string> functions = NearestFunctions(events[0].stack);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -42,6 +43,8 @@ class ProcessDecoder {
   void DecodeRecords(std::string_view& bytes, std::vector<std::string>& tests);
   void Decode(records::Type type, const Fields& record, std::vector<std::string>& tests);
   void DecodeFinding(records::Type type, const Fields& record);
+  void DecodeUncheckedCall(const Fields& record);
+  void DecodeUnsanitized(const Fields& record);
   void DecodeModule(const Fields& record);
   void DecodeEnd(const Fields& record);
   void DropCoveredNotes();
@@ -62,6 +65,7 @@ class ProcessDecoder {
   std::map<std::string, Coverage> coverages_;  // By path: two modules may share a name.
   std::unordered_map<uint64_t, size_t> race_indexes_;
   std::vector<uint64_t> notified_stacks_;
+  std::set<std::string> described_code_;
   std::map<std::pair<std::string, std::string>, size_t> edge_counts_;
   Occurrence stopped_threads_;
 };

@@ -44,6 +44,10 @@ void AddCoverage(const Checked& checked, size_t most, std::vector<SummaryItem>& 
         {"not instrumented, so only their locks and notifications were seen: " + Listed(bare, most),
          {}});
   }
+  if (!checked.unsanitized.empty()) {
+    items.push_back({"no_sanitize functions that ran, whose plain accesses were not checked:",
+                     {checked.unsanitized.begin(), checked.unsanitized.end()}});
+  }
   if (checked.coverage.contains(Coverage::kGccInstrumented)) {
     items.push_back(
         {"some code was built with -fsanitize=thread, which does not show inline assembly, "
@@ -81,6 +85,21 @@ void AddKernels(const Checked& checked, size_t most, std::vector<SummaryItem>& i
   }
 }
 
+void AddTrusted(const Report& report, size_t most, std::vector<SummaryItem>& items) {
+  std::map<std::string, std::set<std::string>> accepted;
+  for (const Finding& finding : report.findings) {
+    for (const Occurrence& occurrence : finding.occurrences) {
+      if (!occurrence.trusted_by.empty()) accepted[occurrence.trusted_by].insert(finding.text);
+    }
+  }
+  SummaryItem item{"trusted, and so not checked:", {}};
+  for (const auto& [entry, code] : accepted) {
+    item.details.push_back(Listed({code.begin(), code.end()}, most) + " (--trust " +
+                           ShellWord(entry) + ")");
+  }
+  if (!item.details.empty()) items.push_back(std::move(item));
+}
+
 void AddPolicy(const Report& report, std::vector<SummaryItem>& items) {
   std::map<std::string, uint64_t> uses;
   for (const Finding& finding : report.findings) {
@@ -112,6 +131,7 @@ std::vector<SummaryItem> Summarize(const Report& report, size_t most) {
   if (report.checked.processes > 0) items.push_back(Totals(report.checked));
   AddCoverage(report.checked, most, items);
   AddKernels(report.checked, most, items);
+  AddTrusted(report, most, items);
   AddPolicy(report, items);
   SummaryItem failed{"commands that failed:", {}, true};
   for (const Run& run : report.runs) {
@@ -133,8 +153,9 @@ std::vector<SummaryItem> Summarize(const Report& report, size_t most) {
 std::string Verdict(const Report& report) {
   std::map<Status, uint64_t> counts;
   std::map<Kind, uint64_t> failing;
+  uint64_t trusted = 0;
   for (const Finding& finding : report.findings) {
-    ++counts[finding.status];
+    ++(finding.occurrences[0].trusted_by.empty() ? counts[finding.status] : trusted);
     if (finding.status == Status::kFailing && finding.kind < Kind::kUnseen) ++failing[finding.kind];
   }
   const int status = ExitStatus(report);
@@ -166,6 +187,7 @@ std::string Verdict(const Report& report) {
   }
   if (const uint64_t n = counts[Status::kSuppressed])
     text += "; " + std::to_string(n) + " suppressed";
+  if (trusted > 0) text += "; " + std::to_string(trusted) + " trusted";
   return text + "; exit status " + std::to_string(status);
 }
 

@@ -8,6 +8,7 @@
 #include "reports/escape.h"
 #include "reports/geometry.h"
 #include "reports/overlap_wording.h"
+#include "reports/unchecked_code.h"
 
 namespace racegate::reports {
 namespace {
@@ -137,7 +138,10 @@ class Explainer {
           "Take the locks in one order everywhere, never take one twice, and do not join a thread "
           "while holding a lock that it needs.");
     }
-    if (finding.kind == Kind::kUnseen) {
+    if (occurrence.callee) {
+      result_.facts = UncheckedFacts(finding);
+      result_.advice = UncheckedAdvice(*occurrence.callee);
+    } else if (finding.kind == Kind::kUnseen) {
       result_.advice.emplace_back(
           "Describe what it touches with __itt_memory_read and __itt_memory_write in the same "
           "function, or suppress the site.");
@@ -296,6 +300,7 @@ class Explainer {
 std::string Title(const Finding& finding) {
   const Occurrence& occurrence = finding.occurrences[0];
   if (occurrence.race) return RaceTitle(*occurrence.race);
+  if (occurrence.callee) return UncheckedTitle(finding);
   if (occurrence.misuse == Misuse::kBadRange) {
     return "a memory notification has a null or wrapping range";
   }

@@ -12,6 +12,7 @@ cc_library(
 
 exports_files([
     "abi.h",
+    "calls.h",
     "cxx_library.h",
     "wrapped_calls.h",
 ])

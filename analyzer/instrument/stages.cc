@@ -6,6 +6,7 @@
 #include "analyzer/instrument/accesses.h"
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/atomics.h"
+#include "analyzer/instrument/call_checks.h"
 #include "analyzer/instrument/counters.h"
 #include "analyzer/instrument/cxx_library.h"
 #include "analyzer/instrument/googletest.h"
@@ -322,7 +323,11 @@ void LowerModule(Module& module) {
   if (!Advance(module, 2)) return;
   KeepCyclicTailCalls(module);
   for (Function& function : module) {
-    if (IsInstrumented(function)) Lower(function, ChecksAccesses(function));
+    MarkAsSeen(function);
+    if (!IsInstrumented(function)) continue;
+    CheckCalls(function);
+    if (IsExempt(function) && !RacesByDesign(function)) AnnounceUnsanitized(function);
+    Lower(function, ChecksAccesses(function));
   }
   if (Function* marker = module.getFunction(kMarkerName)) marker->eraseFromParent();
   AddConstructor(module);

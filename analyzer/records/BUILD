@@ -2,7 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "format",
-    hdrs = ["format.h"],
+    hdrs = glob(["*.h"]),
     visibility = [
         "//analyzer:__subpackages__",
         "//annotations:__subpackages__",

@@ -95,6 +95,15 @@ enum class Type : uint8_t {
   kEnd = 19,
   // The process goes on after a kEnd, as when exec fails.
   kResumed = 20,
+  // Instrumented code entered unchecked code, where it could race. kCode, kText (how), kStack,
+  // kTest.
+  kUncheckedCall = 21,
+  // Unchecked code sent a memory notification. kCode.
+  kDescribedCode = 22,
+  // Instrumented code called into a system library that was linked statically. kText.
+  kSystemArchive = 23,
+  // A no_sanitize function ran. kStack (its entry alone).
+  kUnsanitized = 24,
 };
 
 enum class Tag : uint8_t {
@@ -171,6 +180,9 @@ enum class Tag : uint8_t {
   kJoined = 67,  // As kThread.
   // kText (what happened here, such as "released"), kThread, kStack, kTest.
   kEvent = 68,
+  // kPath (its module's; none for generated code), kName (the archive), kText (the object), kStack
+  // (the code alone).
+  kCode = 69,
 
   // What a race's two accesses do not tell.
   kPartial = 80,    // 1 if more bytes may be in common than are listed.

@@ -39,6 +39,7 @@ cc_binary(
     deps = [
         ":core",
         "//analyzer/runtime/assembly",
+        "//analyzer/runtime/calls",
         "//analyzer/runtime/gcc",
         "//analyzer/runtime/interceptors",
         "//annotations:adapters",

@@ -8,6 +8,7 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/unchecked_calls.h"
 
 namespace racegate::runtime {
 
@@ -100,7 +101,7 @@ void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access
       SiteAt(carrier, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
   const uint64_t key = base::Mix(0, static_cast<uint32_t>(site));
   if (std::exchange(carrier.workspace->dependencies.At(key).key, key) != key &&
-      IsInstrumented(caller)) {
+      CheckNotifier(*thread, caller)) {
     Remark(records::Type::kNotifiedSite, DescribeSite(site).stack, {});
   }
   // Not deferred: uninstrumented code may reuse or hand over the bytes in ways that we cannot see.

@@ -19,6 +19,7 @@
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/shared_memory.h"
 #include "analyzer/runtime/thread_life.h"
+#include "analyzer/runtime/unchecked_calls.h"
 #include "analyzer/runtime/windows.h"
 
 namespace racegate::runtime {
@@ -113,6 +114,7 @@ void Finish(Ending ending, int status) {
   if (const Scope thread; thread) {
     const base::Vector<Carrier*> carriers = StopWorld();
     CheckAllPending(carriers);
+    CheckLazyCalls();
     FinishLockOrder(carriers);
     CheckSharedMemory(carriers);
     if (ending == Ending::kExit) CheckRegionsAtExit(carriers);

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,6 +15,7 @@
 
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/known_calls.h"
 
 namespace racegate::runtime {
 
@@ -35,12 +37,24 @@ constinit base::SpinLock modules_lock;
 constinit base::Lazy<base::HashMap<uintptr_t, Module*>> loaded;  // By their first address.
 constinit std::atomic<const Covered*> covered{nullptr};
 
+bool IsProgram(const link_map& map) { return map.l_name[0] == '\0'; }
+
+// Where a program's segments leave holes, the loader describes each segment by itself.
+const Elf64_Ehdr* HeaderOf(const dl_find_object& object) {
+  const uintptr_t address = IsProgram(*object.dlfo_link_map)
+                                ? getauxval(AT_PHDR) & -getauxval(AT_PAGESZ)
+                                : Address(object.dlfo_map_start);
+  const auto* header = std::bit_cast<const Elf64_Ehdr*>(address);
+  return std::memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 ? header : nullptr;
+}
+
+std::span<const Elf64_Phdr> SegmentsAt(const Elf64_Ehdr* header) {
+  if (header == nullptr) return {};
+  return {std::bit_cast<const Elf64_Phdr*>(Address(header) + header->e_phoff), header->e_phnum};
+}
+
 base::String BuildIdOf(const dl_find_object& object) {
-  const auto& header = *static_cast<const Elf64_Ehdr*>(object.dlfo_map_start);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
-  const std::span segments(std::bit_cast<const Elf64_Phdr*>(Address(&header) + header.e_phoff),
-                           header.e_phnum);
-  for (const Elf64_Phdr& segment : segments) {
+  for (const Elf64_Phdr& segment : SegmentsAt(HeaderOf(object))) {
     if (segment.p_type != PT_NOTE) continue;
     const uintptr_t alignment = std::max<uintptr_t>(segment.p_align, 4);
     const auto aligned = [&](uintptr_t at) { return (at + alignment - 1) & -alignment; };
@@ -59,7 +73,7 @@ base::String BuildIdOf(const dl_find_object& object) {
 
 // Through a descriptor, since an emulator may open another file than the name says.
 base::String PathOf(const link_map& map) {
-  const char* name = map.l_name[0] != '\0' ? map.l_name : "/proc/self/exe";
+  const char* name = IsProgram(map) ? "/proc/self/exe" : map.l_name;
   const long file = base::SystemCall(SYS_openat, AT_FDCWD, name, O_RDONLY | O_CLOEXEC);
   if (file < 0) return name;
   char link[40];
@@ -79,11 +93,14 @@ Module* FindModule(uintptr_t address) {
   Module*& module = (*loaded)[Address(object.dlfo_map_start)];
   if (module == nullptr) {
     module = base::New<Module>(Address(object.dlfo_map_start), Address(object.dlfo_map_end),
-                               object.dlfo_link_map->l_addr, PathOf(*object.dlfo_link_map),
+                               object.dlfo_link_map->l_addr, HeaderOf(object),
+                               IsProgram(*object.dlfo_link_map), PathOf(*object.dlfo_link_map),
                                BuildIdOf(object));
   }
   return module;
 }
+
+std::span<const Elf64_Phdr> SegmentsOf(const Module& module) { return SegmentsAt(module.header); }
 
 Coverage CoverageOf(Caller caller) {
   const auto address = static_cast<uintptr_t>(caller);
@@ -121,7 +138,10 @@ base::Vector<Module*> DropUnloadedModules() {
     unloaded.push_back(entry.second);
     return true;
   });
-  if (!unloaded.empty()) module_generation = base::Mix(module_generation, 1);
+  if (!unloaded.empty()) {
+    module_generation = base::Mix(module_generation, 1);
+    ForgetIndirectCalls();
+  }
   return unloaded;
 }
 

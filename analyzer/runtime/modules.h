@@ -3,8 +3,11 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_MODULES_H_
 #define RACEGATE_ANALYZER_RUNTIME_MODULES_H_
 
+#include <elf.h>
+
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "analyzer/base/containers.h"
@@ -18,6 +21,8 @@ struct Module {
   uintptr_t begin;
   uintptr_t end;
   uintptr_t bias;
+  const Elf64_Ehdr* header;  // Null if it is not mapped.
+  bool is_program;
   base::String path;
   base::String build_id;
   std::atomic<records::Coverage> coverage;
@@ -25,6 +30,9 @@ struct Module {
 
 // Null if the address is in none.
 Module* FindModule(uintptr_t address);
+
+// Its program headers. The module must still be loaded.
+std::span<const Elf64_Phdr> SegmentsOf(const Module& module);
 
 // Takes no lock, and may be used outside a Scope.
 records::Coverage CoverageOf(Caller caller);

@@ -194,8 +194,9 @@ base::String Record::Encode() const {
 }
 
 void Record::Write() const {
-  constexpr Type kForUsers[] = {Type::kRace,   Type::kLockCycle, Type::kDeadlock, Type::kMisuse,
-                                Type::kUnseen, Type::kLoss,      Type::kNote};
+  constexpr Type kForUsers[] = {Type::kRace,   Type::kLockCycle,    Type::kDeadlock,
+                                Type::kMisuse, Type::kUnseen,       Type::kLoss,
+                                Type::kNote,   Type::kUncheckedCall};
   if (std::ranges::count(kForUsers, type_) != 0) anything_to_say = true;
   const std::lock_guard hold(file_lock);
   WriteLocked(*this);

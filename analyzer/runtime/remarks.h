@@ -14,7 +14,7 @@
 
 namespace racegate::runtime {
 
-// For kLoss, kNote, kUnseen and kNotifiedSite.
+// For the types of record that have only kStack, kText and kTest.
 void Remark(records::Type type, uint32_t stack, std::string_view text);
 
 struct Event {

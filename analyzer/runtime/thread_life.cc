@@ -22,6 +22,8 @@ extern "C" void* __libc_stack_end;
 
 namespace racegate::runtime {
 
+constinit std::atomic<uint32_t> unjoined_threads{0};
+
 namespace {
 
 using engine::Epoch;
@@ -82,7 +84,10 @@ Thread& NewThread(const engine::Timeline* creator, uint32_t stack, Sort sort) {
   registry->identities[slot].push_back({engine::TimeOf(lease->epoch),
                                         sort == Sort::kOther ? registry->next_number++ : 0,
                                         TextId{}, stack});
-  if (sort != Sort::kOwn) ++registry->count;
+  if (sort != Sort::kOwn) {
+    ++registry->count;
+    ++unjoined_threads;
+  }
   Thread& thread = *base::New<Thread>(*lease);
   thread.life = base::MakeShared<Life>();
   thread.life->id = thread.Id();
@@ -155,6 +160,20 @@ void Board(Thread* announced, Sort sort) {
   Leave();
 }
 
+void DeleteThread(Thread& thread) {
+  {
+    const std::lock_guard hold(registry_lock);
+    const Epoch last = thread.timeline.Now();
+    engine::SlotPool::Lease lease = thread.lease;
+    lease.epoch = last;
+    registry->slots.Return(lease);
+    registry->last_epochs.Set(engine::SlotOf(last), engine::TimeOf(last));
+    registry->ended_totals += thread.totals;
+  }
+  if (thread.parked_strand != nullptr) ReturnStrand(*thread.parked_strand);
+  base::Delete(&thread);
+}
+
 void EndThisThread() {
   EmptyQuarantine();
   if (!Enter()) return;
@@ -170,7 +189,7 @@ void EndThisThread() {
   Thread& own = *carrier.own_thread;
   if (&own != &thread) own.timeline.Acquire(thread.timeline.Knowledge());
   own.timeline.ReleaseForkJoin(own.life->at_end);
-  RetireThread(own);
+  DeleteThread(own);
   {
     const std::lock_guard hold(registry_lock);
     registry->stacks.erase(carrier.stack_end);
@@ -213,17 +232,8 @@ Thread& CreateThread(Thread& creator, uint32_t stack) {
 }
 
 void RetireThread(Thread& thread) {
-  {
-    const std::lock_guard hold(registry_lock);
-    const Epoch last = thread.timeline.Now();
-    engine::SlotPool::Lease lease = thread.lease;
-    lease.epoch = last;
-    registry->slots.Return(lease);
-    registry->last_epochs.Set(engine::SlotOf(last), engine::TimeOf(last));
-    registry->ended_totals += thread.totals;
-  }
-  if (thread.parked_strand != nullptr) ReturnStrand(*thread.parked_strand);
-  base::Delete(&thread);
+  --unjoined_threads;
+  DeleteThread(thread);
 }
 
 void SetHandle(const std::shared_ptr<Life>& life, const pthread_t* handle) {
@@ -240,6 +250,7 @@ std::shared_ptr<Life> FindLife(pthread_t handle) {
 void Joined(Thread& joiner, const std::shared_ptr<Life>& life, pthread_t handle) {
   Flush(joiner);
   joiner.timeline.AcquireForkJoin(life->at_end);
+  --unjoined_threads;
   const std::lock_guard hold(registry_lock);
   const auto found = registry->lives.find(handle);
   if (found != registry->lives.end() && found->second == life) registry->lives.erase(found);
@@ -279,7 +290,7 @@ void OutliveOtherThreads(Thread& survivor, const base::Vector<Carrier*>& carrier
   }
   survivor.timeline.Acquire(registry->last_epochs);
   survivor.totals = registry->ended_totals = {};
-  registry->count = 1;
+  unjoined_threads = registry->count = 1;
 }
 
 }  // namespace racegate::runtime

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -30,6 +31,13 @@ struct Identity {
   TextId name;
   uint32_t creation_stack;
 };
+
+// The threads and fibers that are neither joined nor destroyed. One that has only ended still
+// counts, since nothing orders its last accesses.
+extern constinit std::atomic<uint32_t> unjoined_threads;
+
+// Relaxed: only the one thread could raise the count, and a join orders its fall.
+inline bool IsOnlyThread() { return unjoined_threads.load(std::memory_order_relaxed) <= 1; }
 
 void InitThreads();
 

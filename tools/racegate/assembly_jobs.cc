@@ -8,7 +8,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/StringSaver.h"
 #include "llvm/Support/raw_ostream.h"
 #include "tools/racegate/capture.h"
@@ -56,14 +55,6 @@ Words RewriteJob(const Installation& installation, const Words& job, const std::
     }
   }
   return rewrite;
-}
-
-llvm::Expected<int> RunJob(const Words& job) {
-  const std::vector<llvm::StringRef> words(job.begin(), job.end());
-  std::string trouble;
-  const int status = llvm::sys::ExecuteAndWait(words[0], words, std::nullopt, {}, 0, 0, &trouble);
-  if (status < 0) return Failure(job[0] + " failed: " + trouble);
-  return status;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
+#include "tools/racegate/failure.h"
 
 namespace racegate::command {
 
@@ -24,6 +25,14 @@ Captured Capture(const Words& command) {
                                 {llvm::StringRef(), log.str(), log.str()}, 0, 0, &captured.output);
   if (const auto text = llvm::MemoryBuffer::getFile(log)) captured.output += (*text)->getBuffer();
   return captured;
+}
+
+llvm::Expected<int> RunJob(const Words& job) {
+  const std::vector<llvm::StringRef> words(job.begin(), job.end());
+  std::string trouble;
+  const int status = llvm::sys::ExecuteAndWait(words[0], words, std::nullopt, {}, 0, 0, &trouble);
+  if (status < 0) return Failure(job[0] + " failed: " + trouble);
+  return status;
 }
 
 }  // namespace racegate::command

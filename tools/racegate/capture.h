@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "llvm/Support/Error.h"
 #include "tools/racegate/words.h"
 
 namespace racegate::command {
@@ -16,6 +17,9 @@ struct Captured {
 
 // The first word is a path.
 Captured Capture(const Words& command);
+
+// Runs a program on our own streams, and returns its status.
+llvm::Expected<int> RunJob(const Words& job);
 
 }  // namespace racegate::command
 

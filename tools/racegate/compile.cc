@@ -9,9 +9,11 @@
 #include "llvm/Support/raw_ostream.h"
 #include "reports/escape.h"
 #include "tools/racegate/assembly_jobs.h"
+#include "tools/racegate/capture.h"
 #include "tools/racegate/clang.h"
 #include "tools/racegate/compiler_flags.h"
 #include "tools/racegate/failure.h"
+#include "tools/racegate/link.h"
 #include "tools/racegate/options.h"
 #include "tools/racegate/subcommands.h"
 
@@ -38,8 +40,14 @@ llvm::Expected<int> RunClang(const Installation& installation, const Clang& clan
   if (!instrumented) return instrumented.takeError();
   Words command = {clang.path, is_cxx ? "--driver-mode=g++" : "--driver-mode=gcc"};
   Append(command, *instrumented);
-  if (!call->assembly_inputs.empty() && !llvm::is_contained(arguments, "-###")) {
-    return BuildWithAssembly(installation, command, call->assembly_inputs);
+  if (!llvm::is_contained(arguments, "-###")) {
+    const auto run = [&](const Words& whole) {
+      return call->assembly_inputs.empty()
+                 ? RunJob(whole)
+                 : BuildWithAssembly(installation, whole, call->assembly_inputs);
+    };
+    if (call->links) return LinkWithRecord(*call, command, run);
+    if (!call->assembly_inputs.empty()) return run(command);
   }
   execv(clang.path.c_str(), ArgumentVector(command).data());
   return SystemFailure("cannot run " + llvm::Twine(clang.path));

@@ -10,6 +10,7 @@
 #include "llvm/Support/Allocator.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
 
 namespace racegate::command {
 namespace {
@@ -60,6 +61,7 @@ class Parser {
   void Option(StringRef option, StringRef value) {
     if (option == "-x" || option == "--language") language_ = value;
     if (option == "-target") call_.target = value;
+    if (option == "-o" || option == "--output") call_.output = value;
     if (option == "-L") call_.library_folders.push_back(value.str());
     if (option == "-l") call_.libraries.push_back(value.str());
     if (option == "-Xlinker") LinkerWord(value);
@@ -80,6 +82,9 @@ class Parser {
       call_.narrow_abi = flag == "-m64" ? "" : flag;
     } else if (flag.consume_front("--target=")) {
       call_.target = flag;
+    } else if (flag.consume_front("--output=") ||
+               (!flag.starts_with("-obj") && flag.consume_front("-o"))) {
+      call_.output = flag;
     } else if (flag.consume_front("-Wl,")) {
       for (const StringRef word : llvm::split(flag, ',')) Option("-Xlinker", word);
     } else if (flag.consume_front("-fsanitize=")) {
@@ -95,24 +100,44 @@ class Parser {
   }
 
   CompilerCall Finish() {
+    if (!linker_output_.empty()) call_.output = linker_output_;
     call_.links = has_linker_input_ && !stops_early_;
     return call_;
   }
 
  private:
   void LinkerWord(StringRef word) {
-    stops_early_ |= IsOneOf(word, "-r -i --relocatable");
-    const bool follows_wrap = std::exchange(after_wrap_, IsOneOf(word, "--wrap -wrap"));
-    if (follows_wrap || word.consume_front("--wrap=") || word.consume_front("-wrap=")) {
-      call_.wrapped.push_back(word.str());
-    }
+    llvm::SmallVector<const char*> words = {llvm::StringSaver(allocator_).save(word).data()};
+    // The linker will complain of a file that cannot be read.
+    llvm::consumeError(llvm::cl::ExpansionContext(allocator_, llvm::cl::TokenizeGNUCommandLine)
+                           .expandResponseFiles(words));
+    for (const StringRef each : words) ExpandedLinkerWord(each);
   }
 
+  void ExpandedLinkerWord(StringRef word) {
+    if (!awaits_value_.empty()) return LinkerOption(std::exchange(awaits_value_, ""), word);
+    if (!word.consume_front("--") && !word.consume_front("-")) {
+      return call_.linker_inputs.push_back(word.str());
+    }
+    stops_early_ |= IsOneOf(word, "r i relocatable");
+    if (IsOneOf(word, "M print-map")) call_.map_file = "-";
+    if (IsOneOf(word, "wrap Map o output")) awaits_value_ = word;
+    if (word.contains('=')) LinkerOption(word.split('=').first, word.split('=').second);
+  }
+
+  void LinkerOption(StringRef name, StringRef value) {
+    if (name == "wrap") call_.wrapped.push_back(value.str());
+    if (name == "Map") call_.map_file = value;
+    if (IsOneOf(name, "o output")) linker_output_ = value;
+  }
+
+  llvm::BumpPtrAllocator allocator_;
   CompilerCall call_;
   StringRef language_ = "none";
   bool has_linker_input_ = false;
   bool stops_early_ = false;
-  bool after_wrap_ = false;
+  StringRef awaits_value_;  // The linker option that the last word was.
+  StringRef linker_output_;
 };
 
 }  // namespace

@@ -17,6 +17,9 @@ struct CompilerCall {
   Words libraries;        // -l
   Words library_folders;  // -L
   Words wrapped;          // The linker's --wrap.
+  Words linker_inputs;    // The words for the linker that may name files.
+  std::string output = "a.out";
+  std::string map_file;  // The linker's -Map; "-" for standard output.
   std::string target;
   std::string narrow_abi;  // -m32 or the like, if it is in force.
   std::set<std::string> sanitizers;

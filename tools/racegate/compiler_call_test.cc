@@ -31,6 +31,17 @@ TEST(CompilerCall, ValueIsNotAnOption) {
   EXPECT_FALSE(Parse("a.c -static-libgcc").is_static);
 }
 
+TEST(CompilerCall, KnowsWhatTheLinkerWrites) {
+  EXPECT_EQ(Parse("a.o").output, "a.out");
+  for (const char* line : {"-o b", "-ob", "--output=b", "-Wl,-o,b -o c", "-Wl,--output=b"}) {
+    EXPECT_EQ(Parse(line).output, "b") << line;
+  }
+  for (const char* line : {"-Wl,-Map,m", "-Wl,--Map=m", "-Xlinker -Map -Xlinker m"}) {
+    EXPECT_EQ(Parse(line).map_file, "m") << line;
+  }
+  EXPECT_EQ(Parse("-Wl,-M").map_file, "-");
+}
+
 TEST(CompilerCall, LastFlagWins) {
   EXPECT_EQ(Parse("--target=one -target two").target, "two");
   EXPECT_EQ(Parse("-m32 -m64").narrow_abi, "");

@@ -6,7 +6,7 @@
 #include "analyzer/abi/wrapped_calls.h"
 #include "llvm/ADT/STLExtras.h"
 #include "tools/racegate/failure.h"
-#include "tools/racegate/gcc_objects.h"
+#include "tools/racegate/link_inputs.h"
 
 namespace racegate::command {
 namespace {

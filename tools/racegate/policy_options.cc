@@ -15,6 +15,8 @@ void PolicyOptions::AddTo(Syntax& syntax) {
       {"baseline", "FILE", "fail only on findings that are not in FILE", SetText(baseline_file_)},
       {"require-instrumented", "LIB", "give no verdict unless LIB was instrumented; may repeat",
        AddText(required_instrumented_)},
+      {"trust", "LIB", "accept calls into this unchecked library, archive or object; may repeat",
+       AddText(trusted_)},
       {"strict-lock-order", nullptr, "fail on every lock cycle, even one that cannot deadlock",
        SetTrue(strict_lock_order_)},
   };
@@ -25,6 +27,7 @@ llvm::Expected<reports::Policy> PolicyOptions::Load() const {
   reports::Policy policy;
   policy.strict_lock_order = strict_lock_order_;
   policy.required_instrumented = required_instrumented_;
+  policy.trusted = trusted_;
   reports::Suppressions all;
   for (const std::string& file : suppression_files_) {
     llvm::Expected<reports::Suppressions> entries = reports::LoadSuppressions(file);

@@ -13,6 +13,7 @@
 #include "analyzer/instrument/assembly/a64_flow.h"
 #include "analyzer/instrument/assembly/a64_footprint.h"
 #include "analyzer/instrument/assembly/a64_hooks.h"
+#include "analyzer/instrument/assembly/call_hooks.h"
 
 namespace racegate::assembly::a64 {
 namespace {
@@ -68,7 +69,9 @@ class Rewriter {
       if (plans_[i].kind == Kind::kLoadExclusive && !nodes_[i].frozen) PlanSequence(i);
     }
     for (int i = 0; i < end(); ++i) {
-      if (nodes_[i].is_code && !nodes_[i].frozen) PlanAccess(i);
+      if (!nodes_[i].is_code || nodes_[i].frozen) continue;
+      PlanAccess(i);
+      PlanCall(i);
     }
     PlanFrozenCode();
     Measure();
@@ -81,7 +84,8 @@ class Rewriter {
   struct Plan {
     Kind kind = Kind::kNothing;
     std::string before;
-    std::string after;  // Runs only when the statement falls through.
+    std::string after;      // Runs only when the statement falls through.
+    std::string call_hook;  // Runs only when the statement branches.
     bool leaves_when_taken = false;
     bool leads_to_store = false;
     bool in_sequence = false;
@@ -233,6 +237,27 @@ class Rewriter {
     Raise(Effect::kSynchronizes);
   }
 
+  // A statement's conditional branch to a name that it does not define is that of an `asm goto`.
+  void PlanCall(int i) {
+    const Node& node = nodes_[i];
+    if (node.transfer == Transfer::kNone || node.transfer == Transfer::kAddress ||
+        node.target != kNowhere || plans_[i].in_sequence || NeedsWrapper(i) ||
+        (is_block_ && node.transfer == Transfer::kConditional)) {
+      return;
+    }
+    // The linker rewrites whatever follows this directive.
+    if (i > 0 && statements_[i - 1].text.starts_with(".tlsdesccall")) return;
+    const Words words(statements_[i].instruction);
+    std::string hook = RegisterCallHook(words);
+    if (hook.empty() && node.transfer != Transfer::kLeave && !words.operands.empty() &&
+        words.mnemonic != "b.al" && words.mnemonic != "b.nv" &&
+        MayBeExternal(words.operands.back())) {
+      hook = DirectCallHook();
+    }
+    if (!hook.empty()) Raise(Effect::kSynchronizes);
+    plans_[i].call_hook = std::move(hook);
+  }
+
   void PlanFrozenCode() {
     for (int begin = 0, i = 0; begin < end(); begin = i + 1) {
       bool blind = false;
@@ -254,7 +279,7 @@ class Rewriter {
     for (int i = 0; i < end(); ++i) {
       const Plan& plan = plans_[i];
       const Statement::Kind kind = statements_[i].kind;
-      int64_t size = size_of(plan.before) + size_of(plan.after);
+      int64_t size = size_of(plan.before) + size_of(plan.after) + size_of(plan.call_hook);
       if (plan.leaves_when_taken) size += size_of(LeaveHook());
       if (kind == Statement::Kind::kInstruction || kind == Statement::Kind::kWord) size += 4;
       if (kind == Statement::Kind::kData || kind == Statement::Kind::kAlignment) {
@@ -295,11 +320,11 @@ class Rewriter {
     const bool leaves = plans_[i].leaves_when_taken;
     if (node.transfer == Transfer::kConditional && (leaves || MayFallShort(i, words))) {
       const std::string skip = ".Ltmp_skip_" + std::to_string(i);
-      return Spell(Inverse(words.mnemonic), words, skip) + (leaves ? LeaveHook() : "") + "b " +
-             target + "\n" + skip + ":\n";
+      return Spell(Inverse(words.mnemonic), words, skip) + (leaves ? LeaveHook() : "") +
+             plans_[i].call_hook + "b " + target + "\n" + skip + ":\n";
     }
     return node.target_is_relative ? Spell(words.mnemonic, words, target)
-                                   : statements_[i].text + "\n";
+                                   : plans_[i].call_hook + statements_[i].text + "\n";
   }
 
   std::span<const Statement> statements_;

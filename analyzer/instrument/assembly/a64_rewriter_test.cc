@@ -29,13 +29,14 @@ std::string Outline(const std::string& text) {
   for (const Statement& statement : result.statements) {
     const std::string_view instruction = statement.instruction;
     if (instruction.starts_with("stp\tx0, x1, [sp, #-496]")) hook = "HOOK";
+    if (instruction.starts_with("stp\tx16, x17, [sp, #-496]")) hook = "CALL";
     if (hook.empty() && statement.kind == Statement::Kind::kWord) {
       outline += " word";
     } else if (hook.empty() && !instruction.empty()) {
       outline.append(" ").append(Words(instruction).mnemonic);
     } else if (instruction.starts_with("mov\tx1, #") && !hook.empty()) {
       if ((*ParseInteger(Words(instruction).operands[1]) & 15) == 11) hook = "UNSEEN";
-    } else if (instruction.starts_with("ldp\tx0, x1, [sp], #496")) {
+    } else if (instruction.ends_with("[sp], #496")) {
       outline += " " + std::exchange(hook, "");
     }
   }
@@ -46,6 +47,11 @@ TEST(Rewriter, LeavesOnlyPrefetchesAndLinkerTablesAlone) {
   EXPECT_EQ(Outline("stp x29, x30, [sp, #-16]!; st1 {v8.2d}, [sp]; prfm pldl1keep, [x0]\n"
                     "ldr x0, [x0, :got_lo12:name]; ldr x0, [x29]"),
             "HOOK stp HOOK st1 prfm ldr HOOK ldr");
+}
+
+TEST(Rewriter, ChecksTheBranchesThatMayLeaveTheFile) {
+  EXPECT_EQ(Outline("f: bl f; bl g; blr x1; cbz x0, g; cbz x0, f; b g"),
+            "bl CALL bl CALL blr cbnz CALL b cbz CALL b");
 }
 
 TEST(Rewriter, PutsNothingInsideAnExclusiveSequence) {
@@ -75,7 +81,7 @@ TEST(Rewriter, TellsEncodedInstructionsFromData) {
   // 0xf9400020 is ldr x0, [x1].
   EXPECT_EQ(Outline("nop; .word 0xf9400020; ret; table: .word 0xf9400020"),
             "nop HOOK word ret word");
-  EXPECT_EQ(Outline("bl abort; table: .word 0xf9400020"), "bl word");
+  EXPECT_EQ(Outline("bl abort; table: .word 0xf9400020"), "CALL bl word");
   EXPECT_EQ(Outline("b 1f; .word 0xf9400020; 1: .word 0xf9400020"), "b word HOOK word");
   EXPECT_EQ(Outline(".type f, %function; f: .word 0xf9400020"), "HOOK word");
   EXPECT_EQ(Outline("f: .word 0xf9400020; ret"), "HOOK word ret");
@@ -98,10 +104,10 @@ TEST(Rewriter, AJumpComputedFromCodeSizeFreezesItsFunctionOnly) {
   EXPECT_EQ(Outline("adr x9, 1f; mov x8, x9; b 2f; 1: str x0, [x1]; ret\n"
                     "2: add x8, x8, x2; mov x7, x8; br x7"),
             "UNSEEN adr mov b str ret add mov br");
-  EXPECT_EQ(Outline("adr x9, 1f; mov x8, x9; br x8; 1: str x0, [x1]"), "adr mov br HOOK str");
+  EXPECT_EQ(Outline("adr x9, 1f; mov x8, x9; br x8; 1: str x0, [x1]"), "adr mov CALL br HOOK str");
   EXPECT_EQ(Outline("adr x9, 2f; sub x9, x9, w2, uxtw; br x9; 1: str x0, [x1]; ret\n"
                     "2: .hword 2b - 1b"),
-            "adr sub br HOOK str ret");
+            "adr sub CALL br HOOK str ret");
 }
 
 TEST(Rewriter, LengthensOnlyTheBranchesThatMayFallShort) {

@@ -10,6 +10,7 @@
 #include "analyzer/instrument/assembly/a64_hooks.h"
 #include "analyzer/instrument/assembly/a64_rewriter.h"
 #include "analyzer/instrument/assembly/block.h"
+#include "analyzer/instrument/assembly/call_hooks.h"
 #include "analyzer/instrument/assembly/data_check.h"
 #include "analyzer/instrument/assembly/listing.h"
 #include "analyzer/instrument/assembly/macros.h"
@@ -241,6 +242,29 @@ class InlineAssembly::Impl {
     return lister().List({.text = text, .prelude = prelude, .is_block = true});
   }
 
+  // Returns false if some target is only known once the statement runs.
+  static bool AnnounceCallees(const Block& block, std::span<const std::string> callees) {
+    const auto announce = [&](std::string_view callee) {
+      llvm::IRBuilder<> builder(&block.call);
+      builder.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false),
+                                              ReplaceAll(x86::CallHook(callee), "$", "$$"), "",
+                                              /*hasSideEffects=*/true));
+    };
+    bool all_known = true;
+    for (const std::string& callee : callees) {
+      if (callee.find("__racegate_symbol") != std::string::npos) {  // See SpellForX86.
+        for (const llvm::Value* operand : block.call.args()) {
+          if (llvm::isa<llvm::Function>(operand)) announce(operand->getName());
+        }
+      } else if (!callee.starts_with('*') || callee.find("@GOTPCREL") != std::string::npos) {
+        announce(callee);
+      } else {
+        all_known = false;
+      }
+    }
+    return all_known;
+  }
+
   Effect InstrumentX86(const Block& block) {
     const bool intel = block.assembly.getDialect() == InlineAsm::AD_Intel;
     const std::optional<std::string> text =
@@ -254,6 +278,7 @@ class InlineAssembly::Impl {
 
     x86::BlockSummary summary = x86::SummarizeBlock(listing.statements);
     summary.branches = summary.branches || block.call.isTerminator();
+    if (!AnnounceCallees(block, summary.callees)) summary.unseen = true;
     if (IsNaked(block)) {
       return summary.unseen || summary.fences ? GiveUp(block, "") : Effect::kNone;
     }

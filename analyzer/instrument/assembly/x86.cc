@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "analyzer/instrument/assembly/call_hooks.h"
 #include "analyzer/instrument/assembly/operands.h"
 
 namespace racegate::assembly::x86 {
@@ -146,6 +147,38 @@ std::unordered_set<std::string_view> CodeLabels(std::span<const Statement> state
   return labels;
 }
 
+std::unordered_set<std::string_view> DefinedLabels(std::span<const Statement> statements) {
+  std::unordered_set<std::string_view> labels;
+  for (const Statement& statement : statements) {
+    if (statement.kind == Kind::kLabel) labels.insert(statement.label());
+  }
+  return labels;
+}
+
+// The operand, in AT&T syntax, of a call or a jump that may leave the text. Otherwise empty.
+std::string_view OuterTarget(const Statement& statement, std::string_view mnemonic,
+                             const std::unordered_set<std::string_view>& labels) {
+  if (statement.kind != Kind::kInstruction || (mnemonic != "call" && !mnemonic.starts_with('j'))) {
+    return "";
+  }
+  const std::string_view text = Trim(statement.text);
+  const std::string_view operand = Trim(text.substr(text.rfind('\t') + 1));
+  if (operand.find("__tls_get_addr") != kNpos || operand.find("@TLSCALL") != kNpos ||
+      operand.find("@tlscall") != kNpos)
+    return "";
+  return operand.starts_with('*') || (!labels.contains(operand) && MayBeExternal(operand)) ? operand
+                                                                                           : "";
+}
+
+// A conditional jump gets its hook only on the way that it takes.
+std::string WithCallHook(const Statement& statement, size_t index, std::string_view mnemonic,
+                         std::string_view target) {
+  if (mnemonic == "call" || mnemonic == "jmp") return CallHook(target) + statement.text + "\n";
+  const std::string taken = ".Lracegate_taken_" + std::to_string(index);
+  return std::string(mnemonic) + " " + taken + "\njmp " + taken + "_not\n" + taken + ":\n" +
+         CallHook(target) + "jmp " + std::string(target) + "\n" + taken + "_not:\n";
+}
+
 // Calls `visit(index, meaning)` for each instruction. Numbers count where control reaches them.
 template <typename Visitor>
 void ForEachInstruction(std::span<const Statement> statements, bool is_block, Visitor visit) {
@@ -171,6 +204,7 @@ BlockSummary SummarizeBlock(std::span<const Statement> statements) {
   std::unordered_set<std::string_view> earlier_labels;
   size_t scanned = 0;
   bool may_skip = false;
+  const std::unordered_set<std::string_view> labels = DefinedLabels(statements);
   ForEachInstruction(statements, true, [&](size_t i, Meaning meaning) {
     for (; scanned < i; ++scanned) {
       if (statements[scanned].kind == Kind::kLabel)
@@ -182,6 +216,8 @@ BlockSummary SummarizeBlock(std::span<const Statement> statements) {
       may_skip =
           may_skip || branch.operands.empty() || !earlier_labels.contains(branch.operands.back());
     }
+    const std::string_view target = OuterTarget(statements[i], meaning.mnemonic, labels);
+    if (!target.empty()) summary.callees.emplace_back(target);
     summary.calls = summary.calls || meaning.mnemonic == "call";
     // A fence that may not run orders nothing for sure.
     const bool fences = meaning.touch == Meaning::Touch::kFence;
@@ -202,12 +238,23 @@ Rewritten RewriteFile(std::span<const Statement> statements) {
   size_t start = 0;  // Of the instruction, with its prefixes.
   bool prefixed = false;
   bool reported = false;
+  const std::unordered_set<std::string_view> labels = DefinedLabels(statements);
   ForEachInstruction(statements, false, [&](size_t i, const Meaning& meaning) {
     for (; scanned < i; ++scanned) {
       const Kind kind = statements[scanned].kind;
       if (kind == Kind::kLabel || kind == Kind::kSection) reported = false;
     }
     if (!std::exchange(prefixed, meaning.mnemonic.empty())) start = i;
+    const std::string_view target = OuterTarget(statements[i], meaning.mnemonic, labels);
+    if (!target.empty()) {
+      // A prefix that stands alone belongs to the instruction, and so follows the hook.
+      if (start == i) {
+        result.code[i] = WithCallHook(statements[i], i, meaning.mnemonic, target);
+      } else {
+        result.code[start].insert(0, CallHook(target));
+      }
+      result.effect = Effect::kSynchronizes;
+    }
     if (meaning.touch == Meaning::Touch::kNothing || std::exchange(reported, true)) return;
     result.code[start].insert(0, kUnseenHook);
     result.effect = Effect::kSynchronizes;

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct OperandAccess {
 
 struct BlockSummary {
   std::vector<OperandAccess> accesses;
+  std::vector<std::string> callees;  // The operands of calls and jumps that may leave it.
   bool branches = false;
   bool calls = false;
   bool fences = false;
@@ -41,7 +43,8 @@ struct BlockSummary {
 // Memory operands are spelled as OperandSymbol() does.
 BlockSummary SummarizeBlock(std::span<const Statement> statements);
 
-// Puts a hook before the first access or fence of each stretch of code between labels.
+// Puts a hook before the first access or fence of each stretch of code between labels, and
+// before each call or jump that may leave the file.
 Rewritten RewriteFile(std::span<const Statement> statements);
 
 }  // namespace racegate::assembly::x86

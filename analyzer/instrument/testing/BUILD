@@ -12,6 +12,7 @@ filegroup(
         "*.py",
     ]) + [
         "//analyzer/abi:abi.h",
+        "//analyzer/abi:calls.h",
         "//analyzer/abi:cxx_library.h",
     ],
 )

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/abi/calls.h"
 #include "analyzer/abi/cxx_library.h"
 
 namespace recorder {
@@ -175,6 +176,12 @@ extern "C" {
 
 // Null until the first module's constructor, as it is for a real ifunc resolver.
 __thread Strand* __racegate_strand;
+
+// No call is of interest.
+uintptr_t __racegate_known_calls[kKnownCalls];
+__attribute__((naked)) void __racegate_check_direct_call() { asm("ret"); }
+__attribute__((naked)) void __racegate_check_indirect_call() { asm("ret"); }
+void __racegate_thread_routine(uintptr_t /*routine*/) {}
 
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != kVersion) abort();

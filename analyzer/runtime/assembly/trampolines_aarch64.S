@@ -154,6 +154,15 @@ trampoline __racegate_asm_probe
   b .Lcall
   .size __racegate_asm_probe, . - __racegate_asm_probe
 
+// Calls x9 with x0 to x2, and preserves all other registers.
+  .hidden __racegate_with_state_saved
+trampoline __racegate_with_state_saved
+  sub sp, sp, #STATE_SIZE
+  transfer_general stp
+  mov x19, x9
+  b .Lcall
+  .size __racegate_with_state_saved, . - __racegate_with_state_saved
+
 trampoline __racegate_asm_request
 .Lrequest:
   sub sp, sp, #STATE_SIZE

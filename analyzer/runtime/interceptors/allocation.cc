@@ -12,6 +12,7 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/own_allocator.h"
+#include "analyzer/runtime/unchecked_calls.h"
 
 namespace racegate::runtime {
 
@@ -85,6 +86,7 @@ RACEGATE_INTERCEPTOR(int, posix_memalign, void** block, size_t alignment, size_t
 RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), block); }
 
 RACEGATE_INTERCEPTOR(int, dlclose, void* handle) {
+  if (const Scope thread; thread) CheckLazyCalls();
   const int result = RACEGATE_REAL(dlclose)(handle);
   if (const Scope thread; thread) {
     Flush(*thread);

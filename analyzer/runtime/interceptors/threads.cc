@@ -15,6 +15,7 @@
 #include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/thread_life.h"
+#include "analyzer/runtime/unchecked_calls.h"
 
 namespace racegate::runtime {
 
@@ -68,6 +69,7 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
   LifeRef created;
   if (const Scope creator; creator) {
     if (IsOnlyCarrier()) InitCarriers();
+    CheckThreadStart(*creator, RACEGATE_CALLER(), reinterpret_cast<uintptr_t>(routine));
     thread = &CreateThread(*creator, StackAt(*creator->carrier, RACEGATE_CALLER()));
     thread->start = {routine, argument};
     created.life = thread->life;

@@ -24,6 +24,12 @@ filegroup(
     "run_test",
 ]]
 
+sh_test(
+    name = "unchecked_test",
+    srcs = ["unchecked_test.py"],
+    data = glob(["unchecked/*"]) + [":support"],
+)
+
 [sh_test(
     name = "gcc_%s_test" % cpu,
     srcs = ["gcc_test.sh"],
