@@ -11,6 +11,9 @@ void Clobber() { ClobberMachine(__racegate_asm_features != 0); }
 
 __thread abi::Strand* __racegate_strand = &recorder.strand;
 
+// Each form ends with a jump, whose target is of no interest.
+extern "C" __attribute__((naked)) void __racegate_check_indirect_call() { asm("ret"); }
+
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != abi::kVersion) abort();
   static abi::Frame frame;
