@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyzer/abi/calls.h"
+#include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/instrument/effects.h"
 #include "analyzer/instrument/markers.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -29,13 +30,19 @@ class CallChecker {
 
   IRBuilder<>& builder() { return builder_; }
 
-  void Direct(GlobalValue& callee) {
-    if (is_arm_) {
-      const std::string branch = "adr x16, 3f+" + std::to_string(abi::kTargetIsBranch);
-      Emit(Memoized(branch, "b 1f\n3:\nb $0\n"), "S", &callee);
-    } else {
-      Emit(Memoized("leaq ${0:p}@PLT(%rip), %r11", ""), "^Ws", &callee);
-    }
+  void DirectByOperand(GlobalValue& callee) {
+    Emit(DirectCheck(is_arm_ ? "$0" : "${0:p}"), is_arm_ ? "S" : "^Ws", &callee);
+  }
+
+  void DirectByName(const GlobalValue& callee) {
+    const StringRef name = GlobalValue::dropLLVMManglingEscape(callee.getName());
+    Emit(DirectCheck('"' + assembly::ReplaceAll(name, "$", "$$") + '"'), "", {});
+  }
+
+  // GlobalISel, which compiles -O0 for AArch64, takes no symbol as an operand. The whole function
+  // would go to the other selector, which spills more.
+  bool TakesSymbols() const {
+    return !is_arm_ || !builder_.GetInsertBlock()->getParent()->hasOptNone();
   }
 
   void UnsanitizedEntry() {
@@ -69,6 +76,12 @@ class CallChecker {
   }
 
  private:
+  std::string DirectCheck(const std::string& symbol) const {
+    return is_arm_ ? Memoized("adr x16, 3f+" + std::to_string(abi::kTargetIsBranch),
+                              "b 1f\n3:\nb " + symbol + "\n")
+                   : Memoized("leaq " + symbol + "@PLT(%rip), %r11", "");
+  }
+
   std::string CallThroughGot(const std::string& name) const {
     return is_arm_
                ? "adrp x30, :got:" + name + "\nldr x30, [x30, :got_lo12:" + name + "]\nblr x30\n"
@@ -140,7 +153,7 @@ void MarkAsSeen(Function& function) {
   function.setPrefixData(ConstantDataArray::get(function.getContext(), marks));
 }
 
-void CheckCalls(Function& function) {
+void CheckCalls(Function& function, std::vector<GlobalValue*>& named) {
   std::vector<CallBase*> calls;
   for (Instruction& instruction : instructions(function)) {
     auto* call = dyn_cast<CallBase>(&instruction);
@@ -153,8 +166,16 @@ void CheckCalls(Function& function) {
     auto* callee = dyn_cast<GlobalValue>(call->getCalledOperand());
     if (callee == nullptr || isa<GlobalVariable>(callee)) {
       CallChecker(*call).Indirect(call->getCalledOperand());
-    } else if (!IsOwnCode(*callee)) {
-      CallChecker(*call).Direct(*callee);
+    } else if (isa<GlobalIFunc>(callee)) {
+      // LLVM 19's link-time optimizer crashes on any use of an ifunc but a call.
+      CallChecker(*call).DirectByName(*callee);
+    } else if (IsOwnCode(*callee)) {
+      continue;
+    } else if (CallChecker checker(*call); checker.TakesSymbols()) {
+      checker.DirectByOperand(*callee);
+    } else {
+      checker.DirectByName(*callee);
+      named.push_back(callee);
     }
   }
 }

@@ -322,13 +322,15 @@ bool IsFinished(const Module& module) {
 void LowerModule(Module& module) {
   if (!Advance(module, 2)) return;
   KeepCyclicTailCalls(module);
+  std::vector<GlobalValue*> named_callees;
   for (Function& function : module) {
     MarkAsSeen(function);
     if (!IsInstrumented(function)) continue;
-    CheckCalls(function);
+    CheckCalls(function, named_callees);
     if (IsExempt(function) && !RacesByDesign(function)) AnnounceUnsanitized(function);
     Lower(function, ChecksAccesses(function));
   }
+  if (!named_callees.empty()) appendToCompilerUsed(module, named_callees);
   if (Function* marker = module.getFunction(kMarkerName)) marker->eraseFromParent();
   AddConstructor(module);
   // Clang reveals no_sanitize("thread") only under -fexperimental-sanitize-metadata, which the

@@ -66,6 +66,7 @@ class Ways(UncheckedTest):
             self.passes("alone", way)
         self.link("-O0", "-DTAKES_ADDRESS", "librows.a")
         self.assertEqual(self.gaps("again", "pointer"), [fill])
+        self.assertEqual(self.gaps("again", "direct"), [fill])
         self.passes("joined", "direct")
         self.assertEqual(self.gaps("window", "direct", says="inside a window"), [fill])
         self.assertEqual(self.gaps("start", says="started as a thread"), [fill])
