@@ -14,5 +14,6 @@ exports_files([
     "abi.h",
     "calls.h",
     "cxx_library.h",
+    "layout.h",
     "wrapped_calls.h",
 ])

@@ -8,14 +8,13 @@
 #ifndef RACEGATE_ANALYZER_ABI_ABI_H_
 #define RACEGATE_ANALYZER_ABI_ABI_H_
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 namespace racegate::abi {
 
 // Raised when an object file built before the change would be misread.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 enum class Access : uint32_t { kRead, kWrite };
 enum class AtomicOp : uint32_t { kLoad, kStore, kUpdate };
@@ -29,7 +28,7 @@ struct Strand;
 //   entry:  strand = __racegate_strand; frame = strand->top->callee;
 //           if (!frame) { frame = __racegate_grow_stack(); strand = frame->strand; }
 //           frame->return_address = ...; frame->stack_pointer = ...;
-//           frame->hash = StackHash(frame->caller->hash, return_address); strand->top = frame;
+//           frame->stack = 0; strand->top = frame;
 //   return: strand->top = frame->caller;
 //   landing pad, or after a call that returns twice: strand->top = frame;
 //
@@ -38,46 +37,42 @@ struct Frame {
   Frame* callee;
   Frame* caller;
   Strand* strand;
-  uint64_t hash;
+  uint64_t stack;  // The runtime's number for the calls up to here, once it has needed one.
   uintptr_t return_address;
   uintptr_t stack_pointer;  // Any address in the function's own machine frame.
 };
 
-inline constexpr uintptr_t kSharedFrame = 1;
-
-inline constexpr uint64_t kStackHashMultiplier = 0x9e3779b97f4a7c15;
-inline constexpr int kStackHashRotation = 29;
-
-constexpr uint64_t StackHash(uint64_t caller_hash, uintptr_t return_address) {
-  return std::rotl((caller_hash ^ return_address) * kStackHashMultiplier, kStackHashRotation);
-}
-
-// A probe notes one access of a fixed size in the strand's table, with no call if it hits. A slot
-// belongs to one site, under one stack, and to 64 neighbouring elements of 2^shift bytes:
+// The same-epoch filter says which bytes the thread has already announced since it last
+// synchronized. An access to those needs no call. For each block of memory it has two bitmaps, in
+// which a bit is set while a read, or a write, of that byte must still be announced:
 //
-//   position = rotr(address, shift) + ((frame->hash + SITE) << kMarkBits);  // SITE: random 64 bits
-//   mark = position % kMarks;
-//   if (strand->keys[mark >> kMarkBits] == position >> kMarkBits) strand->marks[mark] = 1;
-//   else strand->miss(address, position, ProbeShape(...));
+//   entry = strand->filter[address / kFilterBlockBytes % kFilterEntries];
+//   if (entry.last_byte != (address | (kFilterBlockBytes - 1)) ||
+//       (LoadUnaligned(entry.bitmaps + address / 8 + (writes ? kWriteBitmap : 0)) >> address % 8 &
+//        ((1 << size) - 1)) != 0) {
+//     strand->miss(address, ProbeShape(access, size));
+//   }
 //
-// The rotation puts misalignment into the key, so any address is exact. A site whose misalignment
-// varies should also add a multiple of 64 that depends on it, or its blocks evict one another.
-//
-// Under a matching key, a mark is set only if that probe has run there since the strand's last
-// flush. Instrumented code relies on that to skip the probes that always run with it.
-inline constexpr int kMarkBits = 6;
-inline constexpr size_t kMarksPerSlot = size_t{1} << kMarkBits;
-inline constexpr size_t kSlots = 4096;
-inline constexpr size_t kMarks = kSlots * kMarksPerSlot;
+// That sequence is a probe. Each bitmap is followed by a word of set bits, so an access that runs
+// past its block misses. An entry may change in any call, and so must be loaded again after one.
+struct FilterEntry {
+  uintptr_t last_byte;
+  uintptr_t bitmaps;
+};
+inline constexpr int kFilterBlockBits = 11;
+inline constexpr uintptr_t kFilterBlockBytes = uintptr_t{1} << kFilterBlockBits;
+inline constexpr size_t kFilterEntries = 8192;
+inline constexpr size_t kWriteBitmap = kFilterBlockBytes / 8 + sizeof(uint64_t);
+
+// The most bytes that one load from a bitmap covers, and that one miss announces.
+inline constexpr uint32_t kMaxInlineSize = 56;
 inline constexpr uint32_t kMaxProbeSize = 256;
 
-// A mark stands for `size` bytes from its element's start. `size` need not be 2^shift.
-constexpr uint32_t ProbeShape(Access access, uint32_t shift, uint32_t size) {
-  return size << 8 | shift << 4 | static_cast<uint32_t>(access);
+constexpr uint32_t ProbeShape(Access access, uint32_t size) {
+  return size << 1 | static_cast<uint32_t>(access);
 }
 
-using MissHandler = __attribute__((preserve_most)) void (*)(uintptr_t address, uint64_t position,
-                                                            uint32_t shape);
+using MissHandler = __attribute__((preserve_most)) void (*)(uintptr_t address, uint32_t shape);
 
 inline constexpr uintptr_t kAllocating = 1;
 
@@ -86,14 +81,10 @@ inline constexpr uintptr_t kAllocating = 1;
 struct Strand {
   Frame* top;
   MissHandler miss;
-  // Set just before a function calls itself directly. The callee clears it and shares the caller's
-  // frame, so that recursion does not multiply the stacks that are kept.
-  uint64_t recursing;
   // Set to the pointer just before free, realloc or operator delete: the release is then a write.
   // Set to kAllocating just before malloc, operator new or the like, to the same effect.
   uintptr_t freeing;
-  alignas(64) uint64_t keys[kSlots];
-  uint8_t marks[kMarks];
+  alignas(64) FilterEntry filter[kFilterEntries];
 };
 
 // One loop of a summary. The stride may be negative or zero; a count of zero means no access.
@@ -117,10 +108,9 @@ void __racegate_module_init(uint32_t abi_version);
 // Returns the callee of the top frame, which it creates along with the strand if need be.
 racegate::abi::Frame* __racegate_grow_stack();
 
-// Frame's entry and return, out of line. `activation` is the function's frame, with kSharedFrame
-// added if that is its caller's too.
-uintptr_t __racegate_enter(uintptr_t return_address);
-void __racegate_leave(uintptr_t activation);
+// Frame's entry and return, out of line.
+racegate::abi::Frame* __racegate_enter(uintptr_t return_address);
+void __racegate_leave(racegate::abi::Frame* frame);
 
 // A probe, out of line. `shape` is a ProbeShape. Each power of two up to 16 also has functions of
 // its own, such as __racegate_read4(address) and __racegate_write16(address).
@@ -151,7 +141,8 @@ void __racegate_store_fence();
 void __racegate_unseen(const char* what);
 
 // For assembly: the same calls, where `pc` stands for the return address.
-void __racegate_miss_at(uintptr_t pc, uintptr_t address, uint64_t position, uint32_t shape);
+// A function that has pushed no frame gives a miss its `return_address`, and any other 0.
+void __racegate_miss_at(uintptr_t pc, uintptr_t return_address, uintptr_t address, uint32_t shape);
 void __racegate_range_at(uintptr_t pc, uintptr_t address, uint64_t size,
                          racegate::abi::Access access);
 void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size,

@@ -5,13 +5,17 @@ guest_library(
     name = "base",
     srcs = [
         "allocator.cc",
+        "debug.cc",
         "fatal.cc",
         "spin_lock.cc",
     ],
     hdrs = [
+        "address_map.h",
         "allocator.h",
         "containers.h",
+        "debug.h",
         "fatal.h",
+        "lock_free_reading.h",
         "spin_lock.h",
         "system_call.h",
     ],

@@ -19,7 +19,7 @@ constexpr size_t kStep = 16;
 constexpr size_t kLargestStepped = 128;
 constexpr size_t kStepped = kLargestStepped / kStep;
 constexpr size_t kLargestSmall = size_t{32} << 10;
-constexpr size_t kChunkBytes = size_t{1} << 20;
+constexpr size_t kMappingBytes = size_t{1} << 20;
 constexpr size_t kBatchBytes = 4096;
 
 constexpr size_t ClassOf(size_t size) {
@@ -80,8 +80,8 @@ __attribute__((noinline)) FreeBlock* TakeBatch(size_t size_class) {
       return batch;
     }
     if (shared.unused_bytes < bytes) {
-      shared.unused = static_cast<char*>(MapPages(kChunkBytes));
-      shared.unused_bytes = kChunkBytes;
+      shared.unused = static_cast<char*>(MapPages(kMappingBytes));
+      shared.unused_bytes = kMappingBytes;
     }
     fresh = std::exchange(shared.unused, shared.unused + bytes);
     shared.unused_bytes -= bytes;

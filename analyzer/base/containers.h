@@ -78,10 +78,12 @@ class Lazy {
   T* object_ = nullptr;
 };
 
+inline constexpr uint64_t kHashMultiplier = 0x9e3779b97f4a7c15;
+
 // Folds a word into a hash. Every bit of the result depends on every bit of both.
 constexpr uint64_t Mix(uint64_t hash, uint64_t word) {
   const unsigned __int128 product =
-      static_cast<unsigned __int128>(hash ^ word ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
+      static_cast<unsigned __int128>(hash ^ word ^ 0x2d358dccaa6c78a5) * kHashMultiplier;
   return (static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product)) +
          std::rotl(hash, 23);
 }

@@ -1,4 +1,4 @@
-// Logical time, and what the shadow keeps of an access.
+// Logical time.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_EPOCH_H_
 #define RACEGATE_ANALYZER_ENGINE_EPOCH_H_
@@ -26,50 +26,6 @@ constexpr Slot SlotOf(Epoch epoch) {
   return Slot{static_cast<uint32_t>(static_cast<uint64_t>(epoch) >> kTimeBits)};
 }
 constexpr Time TimeOf(Epoch epoch) { return static_cast<uint64_t>(epoch) % (Time{1} << kTimeBits); }
-
-enum class AccessKind : uint32_t { kRead, kWrite, kAtomicRead, kAtomicWrite };
-
-// A place in the program, as the caller numbers them, and the kind of access made there.
-enum class Site : uint32_t {};
-
-inline constexpr uint32_t kWriteBit = 1;
-inline constexpr uint32_t kAtomicBit = 2;
-inline constexpr int kKindBits = 2;
-
-constexpr Site MakeSite(uint32_t place, AccessKind kind) {
-  return Site{place << kKindBits | static_cast<uint32_t>(kind)};
-}
-constexpr uint32_t PlaceOf(Site site) { return static_cast<uint32_t>(site) >> kKindBits; }
-constexpr AccessKind KindOf(Site site) {
-  return AccessKind{static_cast<uint32_t>(site) & (kWriteBit | kAtomicBit)};
-}
-
-// At least one writes, and at least one is not atomic.
-constexpr bool Conflict(Site a, Site b) {
-  const auto x = static_cast<uint32_t>(a);
-  const auto y = static_cast<uint32_t>(b);
-  return ((x | y) & kWriteBit) != 0 && (x & y & kAtomicBit) == 0;
-}
-
-// Whatever conflicts with `weaker` conflicts with `stronger`.
-constexpr bool AtLeastAsStrong(Site stronger, Site weaker) {
-  const auto s = static_cast<uint32_t>(stronger);
-  const auto w = static_cast<uint32_t>(weaker);
-  return (w & ~s & kWriteBit) == 0 && (s & ~w & kAtomicBit) == 0;
-}
-
-constexpr bool Writes(Site site) { return (static_cast<uint32_t>(site) & kWriteBit) != 0; }
-
-// Whether an earlier record of the same epoch may stand for an access. See race_check.h.
-enum class History : uint8_t { kKeep, kDrop };
-
-struct Stamp {
-  Epoch epoch;
-  Site site;
-  uint32_t situation;  // The caller's number for the locks held and the labels.
-
-  bool operator==(const Stamp&) const = default;
-};
 
 }  // namespace racegate::engine
 

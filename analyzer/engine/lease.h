@@ -1,10 +1,11 @@
-// Reads that a thread repeats in epoch after epoch, such as of a pointer to its work.
+// A read that a thread repeats in epoch after epoch, such as of a pointer to its work.
 //
-// Each would lock the same page and rewrite the same record, which other threads are doing too.
-// So the record gets a lease: it points to a word of the thread's own, which holds its epoch. The
-// thread renews that word with no lock. Whoever writes or erases the bytes first settles the lease,
-// which ends it and puts the epoch back in the record. Both are one atomic operation on the word,
-// so either the write sees the read, or the read finds the lease ended and is checked as any other.
+// Each repeat would rewrite a record in a line that other threads are reading, and so pull that
+// line from core to core. So the record gets a lease: it points to a word of the thread's own,
+// which holds its epoch, and the thread renews that word. Whoever writes or erases the bytes first
+// settles the lease, which ends it and puts the epoch back in the record. Each is one atomic
+// operation on the word, so either the write sees the read, or the read finds the lease ended and
+// is checked as any other.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_LEASE_H_
 #define RACEGATE_ANALYZER_ENGINE_LEASE_H_
@@ -13,39 +14,46 @@
 #include <bit>
 #include <cstdint>
 
-#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/stamp.h"
 
 namespace racegate::engine {
 
-struct alignas(64) Lease {
-  // Above every real time, so that no clock knows a leased record.
-  static constexpr Time kMark = kMaxTime + 1;
-
+// Ready when it is zero bytes. A record may point to it for good, so it must never be freed.
+class alignas(64) Lease {
+ public:
   static Lease* Of(const Stamp& stamp) {
     const Time time = TimeOf(stamp.epoch);
-    return time >= kMark ? std::bit_cast<Lease*>((time - kMark) * alignof(Lease)) : nullptr;
+    return time > kMaxTime ? std::bit_cast<Lease*>((time - kMaxTime) * alignof(Lease)) : nullptr;
   }
 
-  // Both under the lock of the record's page.
-  void Open(Stamp& stamp) {
-    epoch = stamp.epoch;
-    situation = stamp.situation;
-    stamp.epoch =
-        MakeEpoch(SlotOf(stamp.epoch), kMark + std::bit_cast<uintptr_t>(this) / alignof(Lease));
+  // These two are for the holder of the line's lock.
+
+  void Open(Stamp& record) {
+    situation_ = record.situation;
+    epoch_ = record.epoch;
+    // No clock knows such a time.
+    record.epoch =
+        MakeEpoch(SlotOf(record.epoch), kMaxTime + std::bit_cast<uintptr_t>(this) / alignof(Lease));
   }
-  void Settle(Stamp& stamp) {
-    stamp.situation = situation;
-    stamp.epoch = epoch.exchange(Epoch{});
+  void Settle(Stamp& record) {
+    record.epoch = epoch_.exchange(Epoch{});
+    record.situation = situation_;
   }
 
-  std::atomic<Epoch> epoch;  // Epoch{} unless it is open.
-  std::atomic<uint32_t> situation;
+  // These two are for its thread, and take no lock.
 
-  // The rest is its thread's alone.
-  Site site;
-  uintptr_t line;
-  uint64_t mask;
-  uint32_t streak;
+  // Epoch{} unless it is open. Relaxed: Renew decides whether it still is.
+  Epoch Latest() const { return epoch_.load(std::memory_order_relaxed); }
+  // Returns false if it has been settled.
+  bool Renew(Epoch latest, Epoch now, uint32_t situation) {
+    // Relaxed: the exchange publishes it.
+    situation_.store(situation, std::memory_order_relaxed);
+    return epoch_.compare_exchange_strong(latest, now);
+  }
+
+ private:
+  std::atomic<Epoch> epoch_;
+  std::atomic<uint32_t> situation_;
 };
 
 }  // namespace racegate::engine

@@ -1,64 +1,96 @@
 #include "analyzer/engine/line.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analyzer/base/allocator.h"
-#include "analyzer/engine/lease.h"
+#include "analyzer/base/containers.h"
 
 namespace racegate::engine {
 
-void Line::Add(const Stamp& stamp, uint64_t mask) {
-  latest_ = stamp.epoch;
-  uint32_t vacant = capacity_;
-  for (uint32_t i = 0; i < capacity_; ++i) {
-    if (Masks()[i] == 0) {
-      vacant = i;
-    } else if (Stamps()[i] == stamp) {
-      Masks()[i] |= mask;
-      return;
+namespace {
+
+constexpr size_t kRecordBytes = sizeof(uint64_t) + sizeof(Stamp);
+
+size_t OverflowBytes(size_t capacity) { return sizeof(uint64_t) + capacity * kRecordBytes; }
+
+}  // namespace
+
+uint32_t Line::Vacate(Epoch now) {
+  const uint32_t victim =
+      base::Mix(static_cast<uint64_t>(now), masks_[0] + masks_[kInline - 1]) % kInline;
+  const uint64_t mask = std::exchange(masks_[victim], 0);
+  const Stamp& stamp = stamps_[victim];
+  const Records old = Overflow();
+  uint32_t index = old.count;
+  for (uint32_t i = 0; i < old.count; ++i) {
+    if (old.masks[i] == 0) {
+      index = i;
+    } else if (IsSame(old.stamps[i], stamp)) {
+      old.masks[i] |= mask;
+      return victim;
     }
   }
-  Put(vacant, stamp, mask);
+  const Records overflow = index < old.count ? old : GrowOverflow();
+  overflow.masks[index] = mask;
+  overflow.stamps[index] = stamp;
+  return victim;
 }
 
-void Line::SettleLeases(uint64_t bytes) {
-  for (uint32_t i = 0; i < capacity_; ++i) {
-    if ((Masks()[i] & bytes) == 0) continue;
-    if (Lease* lease = Lease::Of(Stamps()[i])) lease->Settle(Stamps()[i]);
-  }
+Line::Records Line::GrowOverflow() {
+  RACEGATE_COUNT("shadow: a line's overflow grows");
+  const Records old = Overflow();
+  const size_t bytes = base::RoundUpToBlock(OverflowBytes(old.count + 3 + old.count / 4));
+  auto* block = static_cast<uint64_t*>(base::Allocate(bytes));
+  const uint64_t capacity = *block = (bytes - sizeof(uint64_t)) / kRecordBytes;
+  uint64_t* masks = block + 1;
+  auto* stamps = reinterpret_cast<Stamp*>(masks + capacity);
+  std::fill(std::copy_n(old.masks, old.count, masks), masks + capacity, 0);
+  std::fill(std::copy_n(old.stamps, old.count, stamps), stamps + capacity, Stamp{});
+  if (HasOverflow()) base::Deallocate(OverflowBlock(), OverflowBytes(old.count));
+  has_overflow_ = true;
+  overflow_high_ = std::bit_cast<uintptr_t>(block) >> 32;
+  overflow_low_ = std::bit_cast<uintptr_t>(block);
+  return Overflow();
 }
 
-void Line::DropCovered() {
-  // The search is quadratic, and a longer list is one of many threads.
-  constexpr uint32_t kLongest = 64;
-  for (uint32_t i = 0; capacity_ <= kLongest && i < capacity_; ++i) {
-    const Stamp& weak = Stamps()[i];
-    for (uint32_t j = 0; j < capacity_ && Masks()[i] != 0; ++j) {
-      const Stamp& strong = Stamps()[j];
-      if (j != i && (Masks()[i] & ~Masks()[j]) == 0 && strong.epoch == weak.epoch &&
-          strong.situation == weak.situation && AtLeastAsStrong(strong.site, weak.site)) {
-        Masks()[i] = 0;
-      }
+void Line::OpenLease(Stamp stamp, uint64_t mask, Lease& lease) {
+  bool found = false;
+  ForEach([&](const Stamp& other, uint64_t& recorded) {
+    if (other != stamp || (recorded & mask) != mask) return;
+    recorded &= ~mask;
+    found = true;
+  });
+  if (!found) return;
+  lease.Open(stamp);
+  Add(stamp, mask);
+  has_leases_ = true;
+}
+
+void Line::SettleLeases(uint64_t mask) {
+  has_leases_ = false;
+  ForEach([&](Stamp& stamp, uint64_t recorded) {
+    Lease* lease = Lease::Of(stamp);
+    if (lease != nullptr && (recorded & mask) != 0) {
+      lease->Settle(stamp);
+    } else {
+      has_leases_ = has_leases_ || lease != nullptr;
     }
-  }
+  });
 }
 
-void Line::Clear() {
-  if (Masks() != nullptr) base::Deallocate(Masks(), capacity_ * kRecordBytes);
-  *this = {};
+void Line::EraseInOverflow(uint64_t mask) {
+  const Records all = Overflow();
+  for (uint32_t i = 0; i < all.count; ++i) all.masks[i] &= ~mask;
+  DropOverflowIfEmpty();
 }
 
-void Line::Grow() {
-  const auto capacity = static_cast<uint32_t>(
-      base::RoundUpToBlock(std::max<size_t>(Capacity() + 2, Capacity() * 5 / 4) * kRecordBytes) /
-      kRecordBytes);
-  auto* masks = static_cast<uint64_t*>(base::Allocate(capacity * kRecordBytes));
-  std::fill(std::copy_n(Masks(), Capacity(), masks), masks + capacity, 0);
-  std::copy_n(Stamps(), Capacity(), reinterpret_cast<Stamp*>(masks + capacity));
-  if (Masks() != nullptr) base::Deallocate(Masks(), capacity_ * kRecordBytes);
-  if (capacity >> 20 != 0) base::OutOfMemory();
-  block_ = reinterpret_cast<uintptr_t>(masks) >> 4;
-  capacity_ = capacity;
+void Line::DropOverflowIfEmpty() {
+  const Records all = Overflow();
+  if (std::any_of(all.masks, all.masks + all.count, [](uint64_t mask) { return mask != 0; }))
+    return;
+  base::Deallocate(OverflowBlock(), OverflowBytes(all.count));
+  has_overflow_ = false;
 }
 
 }  // namespace racegate::engine

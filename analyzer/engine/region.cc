@@ -36,7 +36,10 @@ Region Flatten(uintptr_t begin, uint64_t size, std::span<Loop>& loops) {
     begin += static_cast<uint64_t>(loop.stride) * (loop.count - 1);
     loop.stride = static_cast<int64_t>(-static_cast<uint64_t>(loop.stride));
   }
-  std::ranges::sort(loops, {}, &Loop::stride);
+  for (size_t i = 1; i < loops.size(); ++i) {
+    for (size_t j = i; j > 0 && loops[j].stride < loops[j - 1].stride; --j)
+      std::swap(loops[j], loops[j - 1]);
+  }
   size_t kept = 0;
   for (const Loop& loop : loops) {
     const auto stride = static_cast<uint64_t>(loop.stride);
@@ -59,6 +62,10 @@ Region Flatten(uintptr_t begin, uint64_t size, std::span<Loop>& loops) {
     loops = {};
     return {begin, size};
   }
+  // A few fields of each of many structures make one region for each field, not for each structure.
+  constexpr uint64_t kFewRuns = 8;
+  if (kept > 1 && loops[0].count <= kFewRuns && loops[1].count > 4 * loops[0].count)
+    std::swap(loops[0], loops[1]);
   const Region region{begin, size, static_cast<uint64_t>(loops[0].stride), loops[0].count};
   loops = loops.subspan(1, kept - 1);
   return region;

@@ -45,7 +45,7 @@ struct Loop {
 };
 
 // Rewrites a loop nest around `size` bytes at `begin` as a region, inside as few loops as it can.
-// Those that remain are moved to the front of `loops`, innermost first, with positive strides.
+// Those that remain are moved to the front of `loops`, with positive strides.
 // Every count must be positive.
 Region Flatten(uintptr_t begin, uint64_t size, std::span<Loop>& loops);
 

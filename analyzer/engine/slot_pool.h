@@ -18,18 +18,18 @@ namespace racegate::engine {
 class SlotPool {
  public:
   // What a slot's threads have left behind so far.
-  struct Lease {
+  struct Tenure {
     Epoch epoch;  // The first when it is taken, the last when it is returned.
     Time last_access = 0;
     Time last_nested_lock = 0;
   };
 
   // `creator` is null for a thread that appears from nowhere. Empty if no slot is left.
-  std::optional<Lease> Take(const Timeline* creator);
-  void Return(const Lease& lease) { vacant_.push_back(lease); }
+  std::optional<Tenure> Take(const Timeline* creator);
+  void Return(const Tenure& tenure) { vacant_.push_back(tenure); }
 
  private:
-  base::Vector<Lease> vacant_;
+  base::Vector<Tenure> vacant_;
   uint32_t used_ = 0;
 };
 

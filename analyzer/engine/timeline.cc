@@ -39,18 +39,17 @@ void Timeline::ReleaseStructure(VectorClock& object) {
   Tick();
 }
 
-void Timeline::AtomicLoad(const Clock& variable, bool acquire) {
-  (acquire ? clock_ : seen_by_relaxed_loads_).Join(variable);
-}
-
 void Timeline::AtomicWrite(Clock& variable, bool release, bool continues_sequence) {
-  const Clock& published = release ? clock_ : at_release_fence_;
-  if (continues_sequence) {
-    variable.Join(published);
-  } else {
-    variable = published;
+  if (!release) {
+    if (!continues_sequence) variable.Clear();
+    return;
   }
-  if (release) Tick();
+  if (continues_sequence) {
+    variable.Join(clock_);
+  } else {
+    variable = clock_;
+  }
+  Tick();
 }
 
 void Timeline::Fence(bool acquire, bool release) {
@@ -58,8 +57,7 @@ void Timeline::Fence(bool acquire, bool release) {
   if (!release) return;
   if (acquire) clock_.Join(seen_without_result_);
   at_release_fence_ = clock_;
-  fence_epoch_ = now_;
-  Tick();
+  EndFenceEpoch();
 }
 
 void Timeline::StoreFence() {
@@ -68,8 +66,19 @@ void Timeline::StoreFence() {
   at_release_fence_ = clock_;
   at_release_fence_.Set(slot, reads_published);
   at_release_fence_.SetWrites(slot, TimeOf(now_));
+  EndFenceEpoch();
+}
+
+void Timeline::EndFenceEpoch() {
+  shared_fence_clock_.reset();
   fence_epoch_ = now_;
   Tick();
+}
+
+std::shared_ptr<const Clock> Timeline::ShareFenceClock() {
+  if (shared_fence_clock_ == nullptr)
+    shared_fence_clock_ = base::MakeShared<Clock>(at_release_fence_);
+  return shared_fence_clock_;
 }
 
 }  // namespace racegate::engine

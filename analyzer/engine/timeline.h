@@ -23,6 +23,9 @@ struct ForkJoinClock {
   VectorClock fork_join;
 };
 
+// What makes a load acquire: itself, any later acquire fence, or only a fence that also releases.
+enum class LoadKind : uint8_t { kAcquire, kRelaxed, kWithoutResult };
+
 class Timeline {
  public:
   explicit Timeline(Epoch first);
@@ -47,10 +50,12 @@ class Timeline {
   void AcquireStructure(const VectorClock& object);
   void ReleaseStructure(VectorClock& object);
 
-  // An update is a load followed by a write that continues the release sequence.
-  void AtomicLoad(const Clock& variable, bool acquire);
-  // Only a fence that both acquires and releases orders such a load.
-  void AtomicLoadWithoutResult(const Clock& variable) { seen_without_result_.Join(variable); }
+  // An update is a load followed by a write that continues the release sequence. What a relaxed
+  // write publishes through an earlier fence is kept apart from the variable: see fenced_writes.h.
+  void AtomicLoad(const Clock& variable, LoadKind kind) {
+    if (kind == LoadKind::kAcquire) return clock_.Join(variable);
+    (kind == LoadKind::kRelaxed ? seen_by_relaxed_loads_ : seen_without_result_).Join(variable);
+  }
   void AtomicWrite(Clock& variable, bool release, bool continues_sequence);
   void Fence(bool acquire, bool release);
   // As a release fence, except that the thread's own reads stay unordered.
@@ -61,6 +66,8 @@ class Timeline {
 
   // The epoch that the latest one ended.
   Epoch FenceEpoch() const { return fence_epoch_; }
+  // What the latest one publishes. All the variables that carry it share this copy.
+  std::shared_ptr<const Clock> ShareFenceClock();
 
   void Tick() {
     if (TimeOf(now_) == kMaxTime) [[unlikely]]
@@ -70,11 +77,14 @@ class Timeline {
   }
 
  private:
+  void EndFenceEpoch();
+
   Epoch now_;
   Clock clock_;
   Clock seen_by_relaxed_loads_;
   Clock seen_without_result_;
   Clock at_release_fence_;
+  std::shared_ptr<const Clock> shared_fence_clock_;  // Null until it is asked for.
   Epoch fence_epoch_{};
   std::shared_ptr<const VectorClock> fork_join_;
   uint64_t fork_join_edges_ = 0;

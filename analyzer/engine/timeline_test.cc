@@ -26,14 +26,13 @@ TEST_F(Threads, AnUpdateContinuesAReleaseSequenceAndAStoreEndsIt) {
   b_.AtomicWrite(variable_, /*release=*/false, /*continues_sequence=*/true);
   EXPECT_TRUE(variable_.All().Knows(a_first_));
   b_.AtomicWrite(variable_, /*release=*/false, /*continues_sequence=*/false);
-  c_.AtomicLoad(variable_, /*acquire=*/true);
+  c_.AtomicLoad(variable_, LoadKind::kAcquire);
   EXPECT_FALSE(Knows(c_, a_first_));
 }
 
 TEST_F(Threads, FencesOrderWhatCameBeforeTheRelease) {
   a_.Fence(/*acquire=*/false, /*release=*/true);
-  a_.AtomicWrite(variable_, /*release=*/false, /*continues_sequence=*/false);
-  b_.AtomicLoad(variable_, /*acquire=*/false);
+  b_.AtomicLoad(*a_.ShareFenceClock(), LoadKind::kRelaxed);
   EXPECT_FALSE(Knows(b_, a_first_));
   b_.Fence(/*acquire=*/true, /*release=*/false);
   EXPECT_TRUE(Knows(b_, a_first_));

@@ -33,10 +33,6 @@ class AbiBuilder : public llvm::IRBuilder<> {
   }
 
   llvm::Value* Address(llvm::Value* pointer) { return CreatePtrToInt(pointer, getInt64Ty()); }
-  llvm::Value* Rotate(llvm::Intrinsic::ID direction, llvm::Value* word, unsigned bits) {
-    if (bits == 0) return word;
-    return CreateIntrinsic(getInt64Ty(), direction, {word, word, getInt64(bits)});
-  }
 
   // The weights of a branch whose condition seldom holds.
   llvm::MDNode* Rarely() { return llvm::MDBuilder(getContext()).createUnlikelyBranchWeights(); }

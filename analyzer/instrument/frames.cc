@@ -65,23 +65,23 @@ Value* LoadStrand(AbiBuilder& builder) {
 
 }  // namespace
 
-ShadowFrame::ShadowFrame(Function& function, bool is_recursive) {
-  function.hasOptNone() ? PushByCall(function) : PushInline(function, is_recursive);
+ShadowFrame::ShadowFrame(Function& function) {
+  function.hasOptNone() ? PushByCall(function) : PushInline(function);
 }
 
 void ShadowFrame::PushByCall(Function& function) {
   Instruction* body = ClearPrologue(function);
   AbiBuilder builder(&function.getEntryBlock().front());
   builder.SetCurrentDebugLocation({});
-  activation_ = builder.CreateAlloca(builder.getInt64Ty());
+  activation_ = builder.CreateAlloca(builder.getPtrTy());
   builder.SetInsertPoint(body);
   builder.SetCurrentDebugLocation(SourceLocation(*body));
   builder.CreateStore(
-      CallRuntime(builder, "__racegate_enter", {ReturnAddress(builder)}, builder.getInt64Ty()),
+      CallRuntime(builder, "__racegate_enter", {ReturnAddress(builder)}, builder.getPtrTy()),
       activation_);
 }
 
-void ShadowFrame::PushInline(Function& function, bool is_recursive) {
+void ShadowFrame::PushInline(Function& function) {
   BasicBlock* body = SplitEntry(function);
   AbiBuilder builder(&function.getEntryBlock());
   if (DISubprogram* source = function.getSubprogram()) {
@@ -101,16 +101,6 @@ void ShadowFrame::PushInline(Function& function, bool is_recursive) {
   Value* strand = LoadStrand(builder);
   Value* top = builder.LoadPointer(strand, offsetof(abi::Strand, top));
 
-  BasicBlock* share = nullptr;
-  if (is_recursive) {
-    share = new_block();
-    BasicBlock* push = new_block();
-    builder.CreateCondBr(
-        builder.CreateIsNull(builder.LoadWord(strand, offsetof(abi::Strand, recursing))), push,
-        share);
-    builder.SetInsertPoint(push);
-  }
-
   Value* spare = builder.LoadPointer(top, offsetof(abi::Frame, callee));
   BasicBlock* test = builder.GetInsertBlock();
   BasicBlock* grow = new_block();
@@ -119,37 +109,15 @@ void ShadowFrame::PushInline(Function& function, bool is_recursive) {
   builder.SetInsertPoint(grow);
   Value* grown = CallRuntime(builder, "__racegate_grow_stack", {}, builder.getPtrTy());
   Value* grown_strand = builder.LoadPointer(grown, offsetof(abi::Frame, strand));
-  Value* grown_caller = builder.LoadPointer(grown, offsetof(abi::Frame, caller));
   builder.CreateBr(fill);
 
   builder.SetInsertPoint(fill);
   frame_ = join(spare, test, grown, grow);
   strand_ = join(strand, test, grown_strand, grow);
-  Value* caller = join(top, test, grown_caller, grow);
-  Value* return_address = ReturnAddress(builder);
-  Value* hash =
-      builder.CreateXor(builder.LoadWord(caller, offsetof(abi::Frame, hash)), return_address);
-  hash = builder.CreateMul(hash, builder.getInt64(abi::kStackHashMultiplier));
-  hash = builder.Rotate(Intrinsic::fshl, hash, abi::kStackHashRotation);
-  builder.Store(return_address, frame_, offsetof(abi::Frame, return_address));
+  builder.Store(ReturnAddress(builder), frame_, offsetof(abi::Frame, return_address));
   builder.Store(builder.CreateStackSave(), frame_, offsetof(abi::Frame, stack_pointer));
-  builder.Store(hash, frame_, offsetof(abi::Frame, hash));
+  builder.Store(builder.getInt64(0), frame_, offsetof(abi::Frame, stack));
   MakeTop(builder);
-
-  if (share != nullptr) {
-    BasicBlock* joined = new_block();
-    builder.CreateBr(joined);
-    builder.SetInsertPoint(share);
-    builder.Store(builder.getInt64(0), strand, offsetof(abi::Strand, recursing));
-    Value* shared_hash = builder.LoadWord(top, offsetof(abi::Frame, hash));
-    builder.CreateBr(joined);
-    builder.SetInsertPoint(joined);
-    frame_ = join(frame_, fill, top, share);
-    strand_ = join(strand_, fill, strand, share);
-    top_at_entry_ = join(caller, fill, top, share);
-    hash = join(hash, fill, shared_hash, share);
-  }
-  stack_position_ = builder.CreateShl(hash, abi::kMarkBits);
   builder.CreateBr(body);
 }
 
@@ -160,12 +128,11 @@ void ShadowFrame::MakeTop(AbiBuilder& builder) const {
 
 void ShadowFrame::Pop(AbiBuilder& builder) const {
   if (!IsInline()) {
-    CallRuntime(builder, "__racegate_leave", {builder.LoadWord(activation_, 0)});
+    CallRuntime(builder, "__racegate_leave", {Frame(builder)});
     return;
   }
-  Value* top = top_at_entry_;
-  if (top == nullptr) top = builder.LoadPointer(frame_, offsetof(abi::Frame, caller));
-  builder.Store(top, strand_, offsetof(abi::Strand, top));
+  builder.Store(builder.LoadPointer(frame_, offsetof(abi::Frame, caller)), strand_,
+                offsetof(abi::Strand, top));
 }
 
 Value* ShadowFrame::Strand(AbiBuilder& builder) const {
@@ -173,9 +140,7 @@ Value* ShadowFrame::Strand(AbiBuilder& builder) const {
 }
 
 Value* ShadowFrame::Frame(AbiBuilder& builder) const {
-  if (IsInline()) return frame_;
-  return builder.CreateIntToPtr(
-      builder.CreateAnd(builder.LoadWord(activation_, 0), ~abi::kSharedFrame), builder.getPtrTy());
+  return IsInline() ? frame_ : builder.LoadPointer(activation_, 0);
 }
 
 }  // namespace racegate::instrument

@@ -11,8 +11,8 @@ namespace racegate::instrument {
 // runtime pushes and pops the frame, and the function keeps one word.
 class ShadowFrame {
  public:
-  // Pushes the frame. `is_recursive` says whether the function calls itself directly.
-  ShadowFrame(llvm::Function& function, bool is_recursive);
+  // Pushes the frame.
+  explicit ShadowFrame(llvm::Function& function);
 
   bool IsInline() const { return activation_ == nullptr; }
 
@@ -21,11 +21,8 @@ class ShadowFrame {
   void Pop(AbiBuilder& builder) const;
   llvm::Value* Strand(AbiBuilder& builder) const;
 
-  // The stack's term in the position of a probe. Only for an inline frame.
-  llvm::Value* StackPosition() const { return stack_position_; }
-
  private:
-  void PushInline(llvm::Function& function, bool is_recursive);
+  void PushInline(llvm::Function& function);
   void PushByCall(llvm::Function& function);
   llvm::Value* Frame(AbiBuilder& builder) const;
 
@@ -33,8 +30,6 @@ class ShadowFrame {
 
   llvm::Value* strand_ = nullptr;
   llvm::Value* frame_ = nullptr;
-  llvm::Value* top_at_entry_ = nullptr;  // Kept only if the frame may be shared with the caller.
-  llvm::Value* stack_position_ = nullptr;
 };
 
 }  // namespace racegate::instrument

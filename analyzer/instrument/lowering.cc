@@ -29,8 +29,7 @@ class Lowering {
     function_.removeFnAttr(Attribute::AlwaysInline);
     function_.addFnAttr(Attribute::NoInline);
 
-    const ShadowFrame frame(
-        function_, any_of(calls_, [this](const CallBase* call) { return IsRecursive(*call); }));
+    const ShadowFrame frame(function_);
     for (CallBase* call : calls_) PrepareCall(*call, frame, heap_calls_are_writes);
     for (Instruction* landing : landings_) {
       builder_.SetInsertPoint(landing);
@@ -68,14 +67,10 @@ class Lowering {
     }
   }
 
-  bool IsRecursive(const CallBase& call) const {
-    return call.getCalledOperand() == &function_ && !call.isMustTailCall();
-  }
-
   void PrepareCall(CallBase& call, const ShadowFrame& frame, bool heap_calls_are_writes) {
     builder_.SetInsertPoint(&call);
     // Even `free` or a pure function may flush, which link-time optimization does not know. This
-    // takes no instruction, and keeps a probe from reusing a key that it loaded before the call.
+    // takes no instruction, and keeps a probe from reusing an entry that it loaded before the call.
     if (has_markers_ && frame.IsInline())
       builder_.CreateFence(AtomicOrdering::SequentiallyConsistent, SyncScope::SingleThread);
     if (call.isInlineAsm()) return;
@@ -84,7 +79,6 @@ class Lowering {
     const auto set = [&](size_t field, Value* value) {
       builder_.Store(value, frame.Strand(builder_), field);
     };
-    if (IsRecursive(call)) set(offsetof(abi::Strand, recursing), builder_.getInt64(1));
     if (heap_calls_are_writes && ReleasesFirstArgument(call)) {
       set(offsetof(abi::Strand, freeing), call.getArgOperand(0));
     } else if (heap_calls_are_writes && Allocates(call)) {

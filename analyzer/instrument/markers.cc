@@ -113,6 +113,10 @@ bool FitsProbe(const CallInst& marker) {
          size->getZExtValue() <= abi::kMaxProbeSize;
 }
 
+bool FitsInlineProbe(const CallInst& marker) {
+  return FitsProbe(marker) && ConstantOperand(marker, kMarkerSize) <= abi::kMaxInlineSize;
+}
+
 CallInst* Mark(const Access& access, ArrayRef<Value*> dimensions) {
   IRBuilder<> builder(access.site.before);
   builder.SetCurrentDebugLocation(access.site.location);

@@ -30,8 +30,9 @@ uint64_t ConstantOperand(const llvm::CallInst& marker, MarkerOperand operand);
 // Whether a marker must not move down past it. The volatile stores include the pop of the frame.
 bool StopsMarkers(const llvm::Instruction& instruction);
 
-// Whether the marker is one run of a fixed size, which a mark can stand for.
+// Whether the marker is one run of a fixed size, small enough for a probe; and for an inline one.
 bool FitsProbe(const llvm::CallInst& marker);
+bool FitsInlineProbe(const llvm::CallInst& marker);
 
 llvm::CallInst* Mark(const Access& access, llvm::ArrayRef<llvm::Value*> dimensions = {});
 

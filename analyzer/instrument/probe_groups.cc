@@ -1,6 +1,7 @@
 #include "analyzer/instrument/probe_groups.h"
 
-#include <tuple>
+#include <algorithm>
+#include <utility>
 
 #include "analyzer/instrument/markers.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -13,34 +14,24 @@ using namespace llvm;
 
 namespace {
 
+// Its offsets count from the start of the object.
 struct OpenGroup {
-  CallInst* leader = nullptr;
-  uint64_t offset = 0;  // The leader's, in the object.
-  SmallDenseSet<uint64_t, 4> sites;
+  CallInst* leader;
+  int64_t offset;
+  int64_t low;
+  int64_t high;
 };
 
 bool MaySynchronizeOrStop(const CallBase& call) {
   return !isa<IntrinsicInst>(call) || !isGuaranteedToTransferExecutionToSuccessor(&call);
 }
 
-void Follow(CallInst& leader, CallInst& follower, uint64_t distance) {
-  IRBuilder<> builder(&leader);
-  uint64_t site = ConstantOperand(leader, kMarkerSite);
-  for (const uint64_t part :
-       {ConstantOperand(follower, kMarkerSite), ConstantOperand(follower, kMarkerSize), distance}) {
-    site = abi::StackHash(site, part);
-  }
-  leader.setArgOperand(kMarkerSite, builder.getInt64(site));
-  follower.setArgOperand(kMarkerCondition, builder.getTrue());
-  follower.setArgOperand(kMarkerPointer, builder.CreatePtrAdd(leader.getArgOperand(kMarkerPointer),
-                                                              builder.getInt64(distance)));
-}
-
 }  // namespace
 
 void GroupProbes(BasicBlock& block, ProbeGroups& groups) {
-  // By object, condition and kind. Kinds are kept apart because a thread may be ignoring just one.
-  SmallDenseMap<std::tuple<const Value*, const Value*, uint64_t>, OpenGroup> open;
+  constexpr size_t kMostOpenGroups = 8;
+  // By object and condition.
+  SmallDenseMap<std::pair<const Value*, const Value*>, SmallVector<OpenGroup, 1>> open;
   for (Instruction& instruction : block) {
     auto* call = dyn_cast<CallInst>(&instruction);
     if (call == nullptr) continue;
@@ -48,23 +39,29 @@ void GroupProbes(BasicBlock& block, ProbeGroups& groups) {
       if (MaySynchronizeOrStop(*call)) open.clear();
       continue;
     }
-    if (!FitsProbe(*call)) continue;
+    if (!FitsInlineProbe(*call)) continue;
     APInt offset(64, 0);
     const Value* object =
         call->getArgOperand(kMarkerPointer)
             ->stripAndAccumulateConstantOffsets(block.getModule()->getDataLayout(), offset,
                                                 /*AllowNonInbounds=*/true);
-    OpenGroup& group =
-        open[{object, call->getArgOperand(kMarkerCondition), ConstantOperand(*call, kMarkerKind)}];
-    // Each copy of an unrolled body is a group by itself, so that the copies share their slots.
-    const uint64_t site = ConstantOperand(*call, kMarkerSite);
-    if (group.leader == nullptr || group.sites.contains(site)) {
-      group = {call, offset.getZExtValue(), {}};
-    } else {
-      Follow(*group.leader, *call, offset.getZExtValue() - group.offset);
-      groups[group.leader].push_back(call);
+    if (!offset.isSignedIntN(32)) {
+      object = call->getArgOperand(kMarkerPointer);
+      offset = 0;
     }
-    group.sites.insert(site);
+    const int64_t low = offset.getSExtValue();
+    const int64_t high = low + static_cast<int64_t>(ConstantOperand(*call, kMarkerSize));
+    SmallVector<OpenGroup, 1>& near = open[{object, call->getArgOperand(kMarkerCondition)}];
+    auto* group = find_if(near, [&](const OpenGroup& other) {
+      return std::max(high, other.high) - std::min(low, other.low) <= int64_t{abi::kMaxInlineSize};
+    });
+    if (group == near.end()) {
+      if (near.size() == kMostOpenGroups) near.erase(near.begin());
+      group = &near.emplace_back(OpenGroup{call, low, low, high});
+    }
+    group->low = std::min(group->low, low);
+    group->high = std::max(group->high, high);
+    groups[group->leader].push_back({call, low - group->offset});
   }
 }
 

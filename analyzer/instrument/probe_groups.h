@@ -1,21 +1,28 @@
-// Finds the probes that always run together, at fixed distances from one another.
+// Finds the probes that always run together, on neighbouring bytes of one object.
 //
-// These are the lines of a statement block that work on one pixel or one record. The first probe
-// of a group gets a site number of the group's own. So if its mark is set already, the whole group
-// has announced these very bytes since the last flush, and the other probes are skipped.
+// These are the fields of one record, or the channels of one pixel. One look at the filter then
+// serves them all.
 
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_PROBE_GROUPS_H_
 #define RACEGATE_ANALYZER_INSTRUMENT_PROBE_GROUPS_H_
+
+#include <cstdint>
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/Instructions.h"
 
 namespace racegate::instrument {
 
-// For the first marker of each group, the others.
-using ProbeGroups = llvm::DenseMap<const llvm::CallInst*, llvm::SmallVector<llvm::CallInst*, 3>>;
+struct GroupMember {
+  llvm::CallInst* marker;
+  int64_t offset;  // From the pointer of the group's first marker.
+};
 
-// Also rewrites the followers, so that they need no value that comes after their leader.
+// For the first marker of each group, its members, that one included. Together they span at most
+// abi::kMaxInlineSize bytes.
+using ProbeGroups = llvm::DenseMap<const llvm::CallInst*, llvm::SmallVector<GroupMember, 2>>;
+
+// Puts each of the block's markers that can be an inline probe in one group.
 void GroupProbes(llvm::BasicBlock& block, ProbeGroups& groups);
 
 }  // namespace racegate::instrument

@@ -31,10 +31,6 @@ constexpr size_t kMaxInlineProbes = 128;
 // How many markers may wait for one test of their condition. Their addresses stay live meanwhile.
 constexpr size_t kMaxMarkersPerBranch = 32;
 
-// Slots between the blocks of one site that differ only in their misalignment. It is odd, and far
-// enough that a walk along one of them does not soon reach the slots of another.
-constexpr uint64_t kMisalignmentSpread = 67;
-
 // Static constructors, and the bodies of tests, where most of a test suite's code is.
 bool RunsOnce(const Function& function) {
   const StringRef name = function.getName();
@@ -59,13 +55,12 @@ DenseSet<const BasicBlock*> FindWarmBlocks(const Function& function) {
   return warm;
 }
 
-uint32_t ShiftOf(const CallInst& marker) {
-  return std::countr_zero(ConstantOperand(marker, kMarkerSize));
+abi::Access KindOf(const CallInst& marker) {
+  return static_cast<abi::Access>(ConstantOperand(marker, kMarkerKind));
 }
 
 uint32_t ShapeOf(const CallInst& marker) {
-  return abi::ProbeShape(static_cast<abi::Access>(ConstantOperand(marker, kMarkerKind)),
-                         ShiftOf(marker), ConstantOperand(marker, kMarkerSize));
+  return abi::ProbeShape(KindOf(marker), ConstantOperand(marker, kMarkerSize));
 }
 
 class MarkerLowering {
@@ -107,12 +102,15 @@ class MarkerLowering {
       if (inlines && enclosed.empty()) GroupProbes(block, groups_);
       if (!inlines && enclosed.empty() && frame_.IsInline()) FindBatches(block);
       for (CallInst* marker : MarkersOf(block)) {
-        if (const auto group = groups_.find(marker); group != groups_.end()) {
-          for (CallInst* follower : group->second) follower->removeFromParent();
-        }
         if (marker->getParent() == nullptr) continue;
         const bool may_branch = frame_.IsInline() && !enclosed.contains(marker);
-        Style style = inlines && may_branch ? Style::kInlineProbe : Style::kProbeCall;
+        Style style = Style::kProbeCall;
+        if (inlines && may_branch && FitsInlineProbe(*marker)) {
+          style = Style::kInlineProbe;
+          SmallVector<GroupMember, 2>& group = groups_[marker];
+          if (group.empty()) group.push_back({marker, 0});
+          for (const GroupMember& follower : drop_begin(group)) follower.marker->removeFromParent();
+        }
         if (!warm.contains(&block) || !FitsProbe(*marker)) style = Style::kRange;
         markers_.push_back({marker, style, may_branch});
         dimension_words_ = std::max(dimension_words_, marker->arg_size() - kMarkerDimensions);
@@ -160,8 +158,8 @@ class MarkerLowering {
     DenseSet<const BasicBlock*> chosen;
     size_t room = kMaxInlineProbes;
     for (const auto& [depth, block] : by_depth) {
-      const size_t probes =
-          count_if(MarkersOf(*block), [](const CallInst* marker) { return FitsProbe(*marker); });
+      const size_t probes = count_if(
+          MarkersOf(*block), [](const CallInst* marker) { return FitsInlineProbe(*marker); });
       if (probes > room) continue;
       room -= probes;
       chosen.insert(block);
@@ -199,10 +197,8 @@ class MarkerLowering {
       CallRuntime(builder_, "__racegate_range", {builder_.Address(pointer), size, kind});
     } else if (style == Style::kProbeCall) {
       CallProbe(marker);
-    } else if (const auto group = groups_.find(&marker); group != groups_.end()) {
-      ProbeGroup(marker, group->second);
     } else {
-      Probe(marker);
+      Probe(marker, groups_.find(&marker)->second);
     }
     marker.eraseFromParent();
   }
@@ -215,88 +211,73 @@ class MarkerLowering {
       CallRuntime(builder_, "__racegate_probe", {address, builder_.getInt32(ShapeOf(marker))});
       return;
     }
-    const bool reads =
-        static_cast<abi::Access>(ConstantOperand(marker, kMarkerKind)) == abi::Access::kRead;
+    const bool reads = KindOf(marker) == abi::Access::kRead;
     CallRuntime(builder_, ((reads ? "__racegate_read" : "__racegate_write") + Twine(size)).str(),
                 {address});
   }
 
-  void ProbeGroup(const CallInst& leader, ArrayRef<CallInst*> followers) {
-    BasicBlock* start = builder_.GetInsertBlock();
-    BasicBlock* done = SplitBlock(start, builder_.GetInsertPoint());
-    Instruction* end = start->getTerminator();
-    builder_.SetInsertPoint(end);
-    Probe(leader, done);
-    for (CallInst* follower : followers) {
-      builder_.SetInsertPoint(end);
-      Probe(*follower);
-      follower->deleteValue();
+  // Looks at the filter once for a whole group. If that misses, the runtime looks at each member.
+  void Probe(const CallInst& leader, ArrayRef<GroupMember> group) {
+    const int64_t low = std::ranges::min(group, {}, &GroupMember::offset).offset;
+    uint64_t bytes[2] = {};  // By abi::Access.
+    for (const auto [marker, offset] : group) {
+      bytes[static_cast<size_t>(KindOf(*marker))] |=
+          maskTrailingOnes<uint64_t>(ConstantOperand(*marker, kMarkerSize)) << (offset - low);
     }
-  }
+    // Whatever has been announced as written has been announced as read.
+    bytes[0] &= ~bytes[1];
 
-  // If there is an `if_marked`, control goes there when the mark was set already.
-  void Probe(const CallInst& marker, BasicBlock* if_marked = nullptr) {
-    builder_.SetCurrentDebugLocation(marker.getDebugLoc());
     Value* strand = frame_.Strand(builder_);
-    const uint32_t shift = ShiftOf(marker);
-    const uint32_t shape = ShapeOf(marker);
-    const bool may_be_misaligned = ConstantOperand(marker, kMarkerAlignment) < (1U << shift);
-    const uint64_t site =
-        abi::StackHash(ConstantOperand(marker, kMarkerSite), shape << 1 | may_be_misaligned);
+    Value* start = builder_.Address(leader.getArgOperand(kMarkerPointer));
+    Value* address = builder_.CreateAdd(start, builder_.getInt64(low));
+    Value* entry = builder_.CreateGEP(
+        ArrayType::get(word_, 2), builder_.Field(strand, offsetof(abi::Strand, filter)),
+        builder_.CreateAnd(builder_.CreateLShr(address, abi::kFilterBlockBits),
+                           abi::kFilterEntries - 1));
+    // These loads are not volatile, so that they fold into their uses. Entries change only in
+    // calls, and no load is merged across one: see PrepareCall.
+    Value* is_absent = builder_.CreateICmpNE(
+        builder_.CreateLoad(word_, entry), builder_.CreateOr(address, abi::kFilterBlockBytes - 1));
+    BasicBlock* find = builder_.GetInsertBlock();
+    BasicBlock* done = SplitBlock(find, builder_.GetInsertPoint());
+    BasicBlock* test = BasicBlock::Create(function_.getContext(), "", &function_, done);
+    BasicBlock* miss = BasicBlock::Create(function_.getContext(), "", &function_, done);
+    find->getTerminator()->eraseFromParent();
+    builder_.SetInsertPoint(find);
+    builder_.CreateCondBr(is_absent, miss, test, builder_.Rarely());
 
-    // Whole elements of a constant offset go into the site's constant, so that the code generator
-    // can share the rest among the probes of one object.
-    Value* pointer = marker.getArgOperand(kMarkerPointer);
-    APInt offset(64, 0);
-    Value* object = pointer->stripAndAccumulateConstantOffsets(
-        function_.getParent()->getDataLayout(), offset, /*AllowNonInbounds=*/true);
-    if (offset.countr_zero() < shift || object->getType() != builder_.getPtrTy()) {
-      object = pointer;
-      offset = 0;
+    builder_.SetInsertPoint(test);
+    Value* bitmaps = builder_.CreateLoad(
+        builder_.getPtrTy(), builder_.Field(entry, offsetof(abi::FilterEntry, bitmaps)));
+    Value* bits = builder_.CreatePtrAdd(bitmaps, builder_.CreateLShr(address, 3));
+    // Up to 7 bits are shifted out.
+    Type* type = builder_.getIntNTy(std::bit_width(bytes[0] | bytes[1]) + 7 <= 32 ? 32 : 64);
+    Value* shift = builder_.CreateAnd(builder_.CreateTrunc(address, type), 7);
+    Value* fresh = ConstantInt::get(type, 0);
+    for (size_t kind = 0; kind < 2; ++kind) {
+      if (bytes[kind] == 0) continue;
+      Value* word = builder_.CreateAlignedLoad(type, builder_.Field(bits, kind * abi::kWriteBitmap),
+                                               Align(1));
+      fresh = builder_.CreateOr(builder_.CreateAnd(builder_.CreateLShr(word, shift), bytes[kind]),
+                                fresh);
     }
-    Value* start = builder_.Address(object);
-    Value* position =
-        builder_.CreateAdd(builder_.Rotate(Intrinsic::fshr, start, shift), frame_.StackPosition());
-    if (may_be_misaligned) {
-      position = builder_.CreateAdd(
-          position, builder_.CreateMul(builder_.CreateAnd(start, (1U << shift) - 1),
-                                       builder_.getInt64(kMisalignmentSpread << abi::kMarkBits)));
-    }
-    position = builder_.CreateAdd(
-        position, builder_.getInt64((site << abi::kMarkBits) + offset.ashr(shift).getZExtValue()));
-    Value* key = builder_.CreateLShr(position, abi::kMarkBits);
-    Value* slot = builder_.CreateGEP(word_, strand, builder_.CreateAnd(key, abi::kSlots - 1));
-    // Not volatile, so that it folds into the comparison. Keys change only in calls, and no load is
-    // merged across one: see PrepareCall.
-    Value* owner = builder_.CreateLoad(word_, builder_.Field(slot, offsetof(abi::Strand, keys)));
-    Value* missed = builder_.CreateICmpNE(owner, key);
-    Instruction* miss = nullptr;
-    Instruction* hit = nullptr;
-    SplitBlockAndInsertIfThenElse(missed, builder_.GetInsertPoint(), &miss, &hit,
-                                  builder_.Rarely());
-
-    builder_.SetInsertPoint(hit);
-    Value* mark = builder_.CreatePtrAdd(strand, builder_.CreateAnd(position, abi::kMarks - 1));
-    if (if_marked != nullptr) {
-      Value* marked = builder_.CreateIsNotNull(
-          builder_.Load(builder_.getInt8Ty(), mark, offsetof(abi::Strand, marks)));
-      BasicBlock* test = hit->getParent();
-      BasicBlock* unmarked = SplitBlock(test, hit->getIterator());
-      ReplaceInstWithInst(test->getTerminator(), BranchInst::Create(if_marked, unmarked, marked));
-      builder_.SetInsertPoint(hit);
-    }
-    builder_.Store(builder_.getInt8(1), mark, offsetof(abi::Strand, marks));
+    builder_.CreateCondBr(builder_.CreateIsNotNull(fresh), miss, done, builder_.Rarely());
 
     builder_.SetInsertPoint(miss);
-    builder_.SetCurrentDebugLocation(marker.getDebugLoc());
-    CallInst* call = builder_.CreateCall(
-        FunctionType::get(builder_.getVoidTy(), {word_, word_, builder_.getInt32Ty()}, false),
-        builder_.LoadPointer(strand, offsetof(abi::Strand, miss)),
-        {builder_.Address(pointer), position, builder_.getInt32(shape)});
-    call->setCallingConv(CallingConv::PreserveMost);
-    call->setTailCallKind(CallInst::TCK_NoTail);
-    call->setDoesNotThrow();
-    call->addFnAttr(Attribute::NoMerge);
+    for (const auto [marker, offset] : group) {
+      builder_.SetCurrentDebugLocation(marker->getDebugLoc());
+      CallInst* call = builder_.CreateCall(
+          FunctionType::get(builder_.getVoidTy(), {word_, builder_.getInt32Ty()}, false),
+          builder_.LoadPointer(strand, offsetof(abi::Strand, miss)),
+          {builder_.CreateAdd(start, builder_.getInt64(offset)),
+           builder_.getInt32(ShapeOf(*marker))});
+      call->setCallingConv(CallingConv::PreserveMost);
+      call->setTailCallKind(CallInst::TCK_NoTail);
+      call->setDoesNotThrow();
+      call->addFnAttr(Attribute::NoMerge);
+      if (marker != &leader) marker->deleteValue();
+    }
+    builder_.CreateBr(done);
   }
 
   Value* Dimensions() {

@@ -1,6 +1,5 @@
 #include "analyzer/instrument/source_lines.h"
 
-#include "analyzer/abi/abi.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Function.h"
 #include "llvm/Support/xxhash.h"
@@ -36,8 +35,9 @@ DebugLoc SourceLocation(const Instruction& instruction) {
 uint64_t LineKey(const DebugLoc& location) {
   uint64_t key = 0;
   for (const DILocation* frame = location.get(); frame != nullptr; frame = frame->getInlinedAt()) {
-    key = abi::StackHash(key, xxh3_64bits(frame->getFilename()) + frame->getLine());
-    key = abi::StackHash(key, xxh3_64bits(frame->getScope()->getSubprogram()->getName()));
+    const uint64_t parts[] = {key, xxh3_64bits(frame->getFilename()), frame->getLine(),
+                              xxh3_64bits(frame->getScope()->getSubprogram()->getName())};
+    key = xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t*>(parts), sizeof parts));
   }
   return key;
 }

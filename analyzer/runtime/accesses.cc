@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 
+#include "analyzer/base/debug.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/unchecked_calls.h"
+#include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
@@ -24,7 +27,7 @@ void ChangeIgnoring(uint32_t& (*counter)(Thread&, abi::Access), abi::Access acce
 }
 
 uint32_t& AccessCounter(Thread& thread, abi::Access access) {
-  // An emptied table makes every probe call the runtime.
+  // With no stream open, every access that is new enters the runtime.
   uint32_t& depth = thread.ignoring[static_cast<uint32_t>(access)];
   if (depth == 0) Flush(thread);
   return depth;
@@ -32,36 +35,35 @@ uint32_t& AccessCounter(Thread& thread, abi::Access access) {
 
 uint32_t& SyncCounter(Thread& thread, abi::Access) { return thread.ignoring_sync; }
 
-}  // namespace
-
-void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access) {
-  const Scope thread;
-  if (!thread || size == 0 || IsIgnoring(*thread, access)) return;
-  address = Untagged(address);
-  if (!IsCheckable(address, size)) [[unlikely]]
-    return ReportUncheckable(*thread, caller, address);
-  if (size <= abi::kMaxProbeSize && AlreadyChecked(*thread, address, size, access)) return;
-  AddPending(*thread, SiteAt(*thread->carrier, caller, KindOf(access), 0), {address, size});
+__attribute__((always_inline)) inline bool ExtendsStream(const Source& source, uintptr_t address,
+                                                         uint64_t shape) {
+  Strand* strand = this_carrier.strand;
+  return strand != nullptr &&
+         strand->streams.Extend(source.Where(), strand->top->stack, address, shape);
 }
 
-void AtomicRead(Caller caller, uintptr_t address) {
-  const Scope thread;
-  address = Untagged(address);
-  if (!thread || IsIgnoring(*thread, abi::Access::kRead) || !IsCheckable(address, 1)) return;
-  AddPending(*thread, SiteAt(*thread->carrier, caller, records::AccessKind::kAtomicRead, 1),
-             {address, 1});
+Source SourceOfProbe(Caller caller, uintptr_t return_address, uint32_t shape) {
+  return {caller, static_cast<records::AccessKind>(shape & 1), shape >> 1, return_address};
 }
 
-void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access,
-                   std::span<const abi::Dimension> dimensions) {
+__attribute__((always_inline)) inline void AnnounceRun(const Source& source, uintptr_t address,
+                                                       uint64_t size) {
   const Scope thread;
-  if (!thread || size == 0 || IsIgnoring(*thread, access)) return;
-  const engine::Site site =
-      SiteAt(*thread->carrier, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
-  uint64_t hash = base::Mix(address * abi::kStackHashMultiplier, size);
-  for (const auto [stride, count] : dimensions)
-    hash = base::Mix(hash + stride * abi::kStackHashMultiplier, count);
-  if (IsRepeat(*thread, site, hash)) return;
+  if (thread && !IsIgnoring(*thread, static_cast<abi::Access>(source.kind)))
+    GatherRun(*thread, source, address, size);
+}
+
+// Out of line, so that the paths which do not get this far need save few registers.
+__attribute__((noinline)) void AnnounceRange(const Source& source, uintptr_t address,
+                                             uint64_t size) {
+  AnnounceRun(source, address, size);
+}
+
+__attribute__((noinline)) void AnnounceNest(const Source& source, uintptr_t address, uint64_t size,
+                                            std::span<const abi::Dimension> dimensions,
+                                            uint64_t shape) {
+  const Scope thread;
+  if (!thread || IsIgnoring(*thread, static_cast<abi::Access>(source.kind))) return;
   std::array<engine::Loop, abi::kMaxDimensions> storage;
   // A loop that would run this far is bound to fault first.
   uint64_t extent = size;
@@ -77,12 +79,60 @@ void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access 
     }
   }
   std::span<engine::Loop> loops(storage.data(), dimensions.size());
-  const engine::Region region = engine::Flatten(Untagged(address), size, loops);
-  if (!IsCheckable(region.begin, extent)) [[unlikely]]
-    return ReportUncheckable(*thread, caller, region.begin);
-  if (loops.empty()) return AddPending(*thread, site, region);
-  engine::ForEachRegion(region, loops,
-                        [&](const engine::Region& part) { AddPending(*thread, site, part); });
+  Nest nest;
+  nest.region = engine::Flatten(0, size, loops);
+  nest.loop_count = loops.size();
+  std::ranges::copy(loops, nest.loops);
+  const uintptr_t lowest = Untagged(address) + nest.region.begin;
+  if (!IsCheckable(lowest, extent)) [[unlikely]]
+    return ReportUncheckable(StackAt(*thread->carrier, source.caller), lowest);
+  GatherNest(*thread, source, address, shape, nest);
+}
+
+}  // namespace
+
+__attribute__((preserve_most, noinline)) void OnMiss(uintptr_t address, uint32_t shape) {
+  RACEGATE_COUNT("access: a probe misses");
+  const Source source = SourceOfProbe(RACEGATE_CALLER(), 0, shape);
+  if (ExtendsStream(source, address, source.size)) return;
+  // The program's own cache miss then overlaps the work here.
+  __builtin_prefetch(std::bit_cast<const void*>(address));
+  AnnounceRun(source, address, source.size);
+}
+
+void MissAt(Caller caller, uintptr_t return_address, uintptr_t address, uint32_t shape) {
+  const Source source = SourceOfProbe(caller, return_address, shape);
+  if (!ExtendsStream(source, address, shape >> 1)) AnnounceRange(source, address, shape >> 1);
+}
+
+void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access) {
+  RACEGATE_COUNT("access: a range");
+  const Source source{caller, KindOf(access)};
+  if (size == 0 || IsAnnounced({address, size}, access) || ExtendsStream(source, address, size))
+    return;
+  AnnounceRange(source, address, size);
+}
+
+void AtomicRead(Caller caller, uintptr_t address) {
+  if (const Scope thread; thread && !IsIgnoring(*thread, abi::Access::kRead))
+    GatherRun(*thread, {caller, records::AccessKind::kAtomicRead, 1}, address, 1);
+}
+
+void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access,
+                   std::span<const abi::Dimension> dimensions) {
+  RACEGATE_COUNT("access: a loop summary");
+  if (size == 0) return;
+  if (const auto [stride, count] = dimensions.front();
+      dimensions.size() == 1 && stride >= 0 && count - 1 < kMostFilteredBytes &&
+      IsAnnounced(engine::MakeRegion(address, size, stride, count), access)) {
+    return;
+  }
+  uint64_t shape = size;
+  for (const auto [stride, count] : dimensions)
+    shape = base::Mix(shape + stride * base::kHashMultiplier, count) | kIsNest;
+  const Source source{caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0};
+  if (!ExtendsStream(source, address, shape))
+    AnnounceNest(source, address, size, dimensions, shape);
 }
 
 void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access) {
@@ -117,7 +167,7 @@ void EndIgnoringSync() { ChangeIgnoring(SyncCounter, {}, false); }
 void SetPaused(bool paused) {
   const Scope thread;
   if (!thread || accesses_are_paused == paused) return;
-  CheckAllPending(StopWorld(), Drain::kCloseSlots);
+  CheckAllPending(StopWorld(), Drain::kSealStreams);
   accesses_are_paused = paused;
   ResumeWorld();
 }

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "analyzer/engine/prefetch.h"
+#include "analyzer/engine/fenced_writes.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/claims.h"
@@ -18,19 +18,22 @@ namespace {
 
 using abi::AtomicOp;
 using abi::Order;
-using engine::Page;
+using engine::LoadKind;
+using engine::LockedLine;
 
 bool Acquires(Order order) { return order != Order::kRelaxed && order != Order::kRelease; }
-bool Releases(Order order) { return order >= Order::kRelease; }
-
-bool Publishes(const Thread& thread, AtomicOp op, Order order) {
-  return op != AtomicOp::kLoad && (Releases(order) || thread.timeline.HasReleaseFence());
+bool Releases(AtomicOp op, Order order) {
+  return op != AtomicOp::kLoad && order >= Order::kRelease;
 }
 
-bool MayHaveObject(uintptr_t address) {
-  const Page* page = shadow.Find(address);
-  return page != nullptr &&
-         (page->WatchedLines() >> engine::OffsetOf(address) / engine::kLineBytes & 1) != 0;
+bool IsFencedWrite(const Thread& thread, AtomicOp op, Order order) {
+  return op != AtomicOp::kLoad && !Releases(op, order) && thread.timeline.HasReleaseFence();
+}
+
+// Whether the variable needs an object, to hold what the operation publishes.
+bool PublishesInObject(const Thread& thread, AtomicOp op, Order order) {
+  return Releases(op, order) || (IsFencedWrite(thread, op, order) && IsInWindow(thread) &&
+                                 thread.window->release_fence != engine::Epoch{});
 }
 
 engine::Channel ChannelOf(const SyncObject& object) {
@@ -40,73 +43,69 @@ engine::Channel ChannelOf(const SyncObject& object) {
 // A wide load reads what narrower stores released, as libstdc++'s does of a shared_ptr's two
 // counts.
 template <typename Visitor>
-void ForEachVariable(const Page& page, uintptr_t address, uint32_t size, const Visitor& visit) {
-  if (page.residents == nullptr) return;
-  const uint32_t offset = engine::OffsetOf(address);
-  for (engine::Resident* resident = page.residents[offset / engine::kLineBytes];
-       resident != nullptr; resident = resident->next) {
-    if (resident->kind == static_cast<uint8_t>(Space::kAtomic) &&
-        resident->offset - offset < size) {
-      visit(static_cast<SyncObject&>(*resident));
+void ForEachVariable(const engine::Attachments& attachments, uint64_t mask, const Visitor& visit) {
+  attachments.ForEach([&](const engine::Attachment& attachment) {
+    if (attachment.kind == static_cast<uint8_t>(Space::kAtomic) &&
+        (mask >> attachment.offset & 1) != 0) {
+      visit(static_cast<const SyncObject&>(attachment));
     }
-  }
+  });
 }
 
-// An acquire that teaches the thread nothing need not interrupt what is pending.
-bool WouldLearn(const Thread& thread, const Page& page, uintptr_t address, uint32_t size) {
-  bool learns = false;
-  ForEachVariable(page, address, size, [&](const SyncObject& object) {
+bool WouldLearn(const Thread& thread, const LockedLine& line, uint64_t mask) {
+  const engine::Attachments* attachments = line.FindAttachments();
+  if (attachments == nullptr) return false;
+  bool learns = engine::FencedWritesAreNews(*attachments, thread.timeline, mask);
+  ForEachVariable(*attachments, mask, [&](const SyncObject& object) {
     learns |= !thread.timeline.Knowledge().Knows(object.clock) ||
               (IsInWindow(thread) && ChannelOf(object) != engine::Channel{});
   });
   return learns;
 }
 
-// Replaces one thread's atomic accesses, up to a write, and judges nothing.
-struct Redating {
-  static constexpr bool kMayUseCells = true;
-  bool Precedes(const engine::Stamp& earlier) const {
-    return engine::SlotOf(earlier.epoch) == engine::SlotOf(write) && earlier.epoch <= write;
+// What is pending must be checked before an acquire, unless that teaches the thread nothing. It is
+// worth finding out in a long epoch, whose streams should not be cut at every turn of a loop.
+LockedLine LockForAcquire(Thread& thread, uintptr_t address, uint64_t mask) {
+  const Strand* strand = thread.carrier->strand;
+  if (strand == nullptr || (strand->streams.Empty() && strand->logs.Empty()))
+    return shadow.LockLine(address);
+  if (IsInLongEpoch(*strand)) {
+    const LockedLine line = shadow.LockLine(address);
+    if (!WouldLearn(thread, line, mask)) return line;
+    line.Unlock();
   }
-  static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
-  static void Race(const engine::Stamp&, const engine::Stamp&, uintptr_t, uint64_t) {}
-  static void Overwritten(engine::Site, Page&, uintptr_t, uint32_t, uint32_t) {}
-
-  engine::Epoch write;
-};
-
-// A relaxed write after a release fence counts as part of what the fence publishes once another
-// thread has read it: that is how a reference count is dropped before another thread frees it.
-void ObserveFencedWrite(const Thread& thread, Page& page, uintptr_t page_address,
-                        SyncObject& object) {
-  FencedWrite& write = object.extras->fenced_write;
-  if (write.size == 0 || engine::SlotOf(write.stamp.epoch) == engine::SlotOf(thread.Id())) return;
-  Redating judge{write.stamp.epoch};
-  const uint32_t end = std::min(object.offset + std::exchange(write.size, 0), engine::kPageBytes);
-  engine::PageCheck(page, page_address, {write.fence, write.stamp.site, write.stamp.situation},
-                    judge, engine::History::kDrop)
-      .CheckShape(engine::Shape::Run(object.offset, end));
+  CheckPending(thread);
+  return shadow.LockLine(address);
 }
 
-void Load(Thread& thread, Page& page, uintptr_t address, uint32_t size, bool acquire,
-          bool has_result) {
-  ForEachVariable(page, address, size, [&](SyncObject& object) {
-    if (object.extras != nullptr)
-      ObserveFencedWrite(thread, page, address - engine::OffsetOf(address), object);
-    if (!has_result) return thread.timeline.AtomicLoadWithoutResult(object.clock);
-    thread.timeline.AtomicLoad(object.clock, acquire);
-    if (IsInWindow(thread)) AcquireInWindow(thread, ChannelOf(object), !acquire);
+void Load(Thread& thread, const LockedLine& line, uint64_t mask, LoadKind kind) {
+  const engine::Attachments* attachments = line.FindAttachments();
+  if (attachments == nullptr) return;
+  engine::ReadFencedWrites(line, thread.timeline, mask, kind);
+  ForEachVariable(*attachments, mask, [&](const SyncObject& object) {
+    thread.timeline.AtomicLoad(object.clock, kind);
+    if (IsInWindow(thread) && kind != LoadKind::kWithoutResult)
+      AcquireInWindow(thread, ChannelOf(object), kind == LoadKind::kRelaxed);
   });
 }
 
-void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
+void Write(Thread& thread, const LockedLine& line, uintptr_t address, uint64_t mask, AtomicOp op,
+           Order order) {
   const bool continues_sequence = op == AtomicOp::kUpdate;
-  if (IsInWindow(thread) && Publishes(thread, op, order)) {
-    WriteAtomicInWindow(thread, object.GetExtras().channel, Releases(order), continues_sequence);
-  } else if (!continues_sequence && object.extras != nullptr) {
-    object.extras->channel = {};
+  if (engine::Attachments* attachments = line.FindAttachments();
+      attachments != nullptr && !continues_sequence) {
+    engine::EndFencedWrites(*attachments, mask);
   }
-  thread.timeline.AtomicWrite(object.clock, Releases(order), continues_sequence);
+  if (IsFencedWrite(thread, op, order)) engine::AddFencedWrite(line, thread.timeline, mask);
+  SyncObject* object = LockedObject::FindIn(line, {Space::kAtomic, address});
+  if (object == nullptr) return;
+  if (IsInWindow(thread) && PublishesInObject(thread, op, order)) {
+    WriteAtomicInWindow(thread, object->GetExtras().channel, Releases(op, order),
+                        continues_sequence);
+  } else if (!continues_sequence && object->extras != nullptr) {
+    object->extras->channel = {};
+  }
+  thread.timeline.AtomicWrite(object->clock, Releases(op, order), continues_sequence);
 }
 
 }  // namespace
@@ -114,80 +113,77 @@ void Write(Thread& thread, SyncObject& object, AtomicOp op, Order order) {
 void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
   address = Untagged(address);
   if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
-  engine::PrefetchResident(shadow, address);
   __builtin_prefetch(std::bit_cast<const void*>(address));
   this_carrier.in_atomic = true;
   Thread& thread = *this_carrier.thread;
-  thread.atomic = {caller, address, size, nullptr};
+  thread.atomic = {caller, address, size, {}};
   if (thread.ignoring_sync != 0) return;
   if (op != AtomicOp::kLoad && thread.claims.just_released != 0) [[unlikely]]
     NoteHandover(thread, address);
-  if (Publishes(thread, op, order)) {
-    Flush(thread);
-  } else if (order == Order::kRelaxed && !MayHaveObject(address)) {
+  if (order == Order::kRelaxed && !thread.timeline.HasReleaseFence() &&
+      !shadow.HasAttachments(address)) {
     return;
   }
-  Page& page = shadow.Lock(address);
-  if (thread.has_pending && Acquires(order) && WouldLearn(thread, page, address, size)) {
-    page.lock.unlock();
-    Flush(thread);
-    page.lock.lock();
+  shadow.PrefetchAttached(address);
+  if (Releases(op, order)) Flush(thread);
+  const LockedLine& line = thread.atomic.locked =
+      Acquires(order) ? LockForAcquire(thread, address, engine::LineMask(address, address + size))
+                      : shadow.LockLine(address);
+  const SyncRef ref{Space::kAtomic, address};
+  if (PublishesInObject(thread, op, order)) {
+    if (LockedObject::FindIn(line, ref) == nullptr) LockedObject::MakeIn(line, ref);
+  } else if (IsFencedWrite(thread, op, order) && line.FindAttachments() == nullptr) {
+    engine::AddFencedWrite(line, thread.timeline, /*mask=*/0);
   }
-  thread.atomic.locked_page = &page;
-  if (Publishes(thread, op, order) &&
-      LockedObject::FindIn(page, {Space::kAtomic, address}) == nullptr) {
-    // A relaxed load that sees the new value must also see that the line has an object.
-    LockedObject::MakeIn(page, {Space::kAtomic, address});
-    std::atomic_thread_fence(std::memory_order_release);
-  }
+  // A relaxed load that sees the new value must also see that the line has an attachment.
+  std::atomic_thread_fence(std::memory_order_release);
 }
 
 void EndAtomic(AtomicOp op, Order order, bool has_result) {
   if (!std::exchange(this_carrier.in_atomic, false)) return;
   Thread& thread = *this_carrier.thread;
-  auto [caller, address, size, page] = thread.atomic;
-  const SyncRef ref{Space::kAtomic, address};
+  auto [caller, address, size, line] = thread.atomic;
   const bool writes = op != AtomicOp::kLoad;
   if (op != AtomicOp::kStore) thread.claims.last_atomic_read = address;
-  // The first release may have come while the instruction ran, and a later fence needs it.
-  if (page == nullptr) std::atomic_thread_fence(std::memory_order_acquire);
-  if (page == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0 &&
-      MayHaveObject(address)) {
-    page = &shadow.Lock(address);
+  if (line.line == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0) {
+    // The first release may have come while the instruction ran, and a later fence needs it.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (shadow.HasAttachments(address)) line = shadow.LockLine(address);
   }
-  engine::Site site{};
-  if (!IsIgnoring(thread, writes ? abi::Access::kWrite : abi::Access::kRead)) {
-    site = SiteAt(*thread.carrier, caller,
-                  writes ? records::AccessKind::kAtomicWrite : records::AccessKind::kAtomicRead,
-                  size <= abi::kMaxProbeSize ? size : 0);
+  const Source source{caller,
+                      writes ? records::AccessKind::kAtomicWrite : records::AccessKind::kAtomicRead,
+                      size <= abi::kMaxProbeSize ? size : 0};
+  const bool checked = !IsIgnoring(thread, writes ? abi::Access::kWrite : abi::Access::kRead);
+  if (line.line == nullptr) {
+    RACEGATE_COUNT("atomic: with no lock");
+    if (checked) GatherRun(thread, source, address, size);
+    return Leave();
   }
-  if (page != nullptr) {
-    ++thread.totals.syncs;
-    if (op != AtomicOp::kStore) Load(thread, *page, address, size, Acquires(order), has_result);
-    SyncObject* object = writes ? LockedObject::FindIn(*page, ref) : nullptr;
-    if (Publishes(thread, op, order) && site != engine::Site{}) {
-      const engine::Stamp stamp = StampFor(thread, std::exchange(site, {}));
-      CheckUnderLock(thread, *page, stamp, address, size);
-      if (object != nullptr && !Releases(order)) {
-        object->GetExtras().fenced_write = {stamp, thread.timeline.FenceEpoch(), size};
-      } else if (object != nullptr && object->extras != nullptr) {
-        object->extras->fenced_write.size = 0;
-      }
-    }
-    if (object != nullptr && writes) Write(thread, *object, op, order);
-    page->lock.unlock();
+  RACEGATE_COUNT("atomic: under its line's lock");
+  ++thread.totals.syncs;
+  const uint64_t mask = engine::LineMask(address, address + size);
+  const LoadKind kind = Acquires(order) ? LoadKind::kAcquire : LoadKind::kRelaxed;
+  if (op != AtomicOp::kStore)
+    Load(thread, line, mask, has_result ? kind : LoadKind::kWithoutResult);
+  const engine::Site site =
+      checked ? SiteAt(*thread.carrier, caller, source.kind, source.size) : engine::Site{};
+  if (checked) CheckUnderLock(thread, line, site, mask);
+  const engine::Epoch epoch = thread.timeline.Now();
+  if (writes) Write(thread, line, address, mask, op, order);
+  line.Unlock();
+  // A variable that libatomic guards may go on into further lines.
+  if (const uintptr_t next = line.address + engine::kLineBytes; checked && address + size > next)
+      [[unlikely]] {
+    CheckNow(thread, {epoch, site, SituationOf(thread)}, {next, address + size - next});
   }
-  if (site != engine::Site{}) {
-    AddPending(thread, site, {address, size});
-  } else if (!thread.hits.empty()) {
-    Flush(thread);
-  }
+  if (thread.HasFindings()) ReportFindings(thread);
   Leave();
 }
 
 void AbandonAtomic() {
   if (!std::exchange(this_carrier.in_atomic, false)) return;
-  if (Page* page = this_carrier.thread->atomic.locked_page) page->lock.unlock();
+  if (const LockedLine& line = this_carrier.thread->atomic.locked; line.line != nullptr)
+    line.Unlock();
   Leave();
 }
 
@@ -196,8 +192,9 @@ void Fence(Order order) {
   if (!thread || thread->ignoring_sync != 0 || order == Order::kRelaxed) return;
   Flush(*thread);
   ++thread->totals.syncs;
-  if (IsInWindow(*thread)) FenceInWindow(*thread, Acquires(order), Releases(order));
-  thread->timeline.Fence(Acquires(order), Releases(order));
+  const bool releases = order >= Order::kRelease;
+  if (IsInWindow(*thread)) FenceInWindow(*thread, Acquires(order), releases);
+  thread->timeline.Fence(Acquires(order), releases);
 }
 
 void StoreFence() {

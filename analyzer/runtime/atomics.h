@@ -1,4 +1,4 @@
-// Atomic operations. The variable's page stays locked across the instruction, so that its clock and
+// Atomic operations. The variable's line stays locked across the instruction, so that its clock and
 // its value change together. A relaxed operation on a line with no sync object needs no lock.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ATOMICS_H_

@@ -14,21 +14,27 @@ namespace racegate::runtime {
 
 using records::Relation;
 
-void ReportUncheckable(Thread& thread, Caller caller, uintptr_t address) {
+void ReportUncheckable(uint32_t stack, uintptr_t address) {
   // An address that is negative, or all but null, is about to fault.
   if (address < engine::kPageBytes * 4 || address >> 57 != 0) return;
-  Remark(records::Type::kLoss, StackAt(*thread.carrier, caller),
+  Remark(records::Type::kLoss, stack,
          "an access lies beyond the 48-bit address space, which is all that racegate checks");
 }
 
-void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& later,
-            Relation relation, uintptr_t begin, uint64_t size) {
+void AddHit(Thread& thread, engine::Stamp earlier, engine::Stamp later, Relation relation,
+            uintptr_t begin, uint64_t size) {
+  const bool earlier_stands_in = engine::MayStandForOthers(earlier.site);
+  const bool later_stands_in = engine::MayStandForOthers(later.site);
   auto key = static_cast<uint64_t>(relation);
-  for (const engine::Stamp& stamp : {earlier, later}) {
-    key = base::Mix(base::Mix(key * abi::kStackHashMultiplier, static_cast<uint64_t>(stamp.epoch)),
-                    static_cast<uint64_t>(stamp.site) << 32 | stamp.situation);
+  for (engine::Stamp* stamp : {&earlier, &later}) {
+    stamp->site = engine::WithRetention(stamp->site, {});
+    key = base::Mix(base::Mix(key * base::kHashMultiplier, static_cast<uint64_t>(stamp->epoch)),
+                    static_cast<uint64_t>(stamp->site) << 32 | stamp->situation);
   }
-  thread.hits.try_emplace(key, earlier, later, relation).first->second.bytes.Add(begin, size);
+  Hit& hit = thread.hits.try_emplace(key, earlier, later, relation).first->second;
+  hit.bytes.Add(begin, size);
+  hit.earlier_stands_in |= earlier_stands_in;
+  hit.later_stands_in |= later_stands_in;
   thread.has_pending = true;
 }
 
@@ -41,33 +47,34 @@ void HappensBefore::Race(const engine::Stamp& earlier, const engine::Stamp& late
          size);
 }
 
-void CheckNow(Thread& thread, engine::Site site, const engine::Region& region) {
-  HappensBefore judge(thread);
-  const engine::Stamp stamp = StampFor(thread, site);
-  engine::CheckRegion(shadow, region, stamp, judge);
+void CheckNow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region) {
+  HappensBefore order(thread);
+  shadow.Check(region, stamp, order);
   if (IsInWindow(thread)) [[unlikely]]
     CheckInWindow(thread, stamp, region);
 }
 
-void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses) {
-  HappensBefore judge(thread);
+void CheckNow(Thread& thread, uintptr_t line, std::span<const engine::LineAccess> accesses) {
+  HappensBefore order(thread);
   const engine::Stamp stamp = StampFor(thread, engine::Site{});
   thread.totals.accesses += accesses.size() - 1;
+  const engine::LockedLine locked = shadow.LockLine(line);
+  locked.CheckAll(accesses, stamp, order);
+  locked.Unlock();
   if (IsInWindow(thread)) [[unlikely]]
-    CheckInWindow(thread, stamp, accesses);
-  engine::CheckLines(shadow, accesses, stamp, judge);
+    CheckInWindow(thread, stamp, line, accesses);
 }
 
-__attribute__((always_inline)) void CheckUnderLock(Thread& thread, engine::Page& page,
-                                                   engine::Stamp stamp, uintptr_t address,
-                                                   uint32_t size) {
-  const uint32_t offset = engine::OffsetOf(address);
-  const auto shape = engine::Shape::Run(offset, std::min(offset + size, engine::kPageBytes));
-  HappensBefore judge(thread);
-  engine::PageCheck(page, address - offset, stamp, judge).CheckShape(shape);
-  if (IsInWindow(thread)) [[unlikely]]
-    CheckInWindow(thread, {stamp.epoch, stamp.site, stamp.situation},
-                  engine::Region{address, shape.size});
+void CheckUnderLock(Thread& thread, const engine::LockedLine& line, engine::Site site,
+                    uint64_t mask) {
+  HappensBefore order(thread);
+  const engine::Stamp stamp = StampFor(thread, site);
+  line.Check(mask, stamp, order);
+  if (IsInWindow(thread)) [[unlikely]] {
+    CheckInWindow(
+        thread, stamp,
+        {line.address + std::countr_zero(mask), static_cast<uint64_t>(std::popcount(mask))});
+  }
 }
 
 void ReportFindings(Thread& thread) {
@@ -76,11 +83,17 @@ void ReportFindings(Thread& thread) {
 }
 
 void CheckPending(Thread& thread, Drain how) {
-  if (Strand* strand = thread.carrier->strand) DrainPending(thread, *strand, how);
-  const Quarantine& quarantine = thread.GetWorkspace().quarantine;
-  if (quarantine.checked < quarantine.size) CheckQuarantine(thread);
+  Strand* strand = thread.carrier->strand;
+  if (strand != nullptr && !strand->streams.Empty()) DrainStreams(thread, *strand, how);
+  if (strand != nullptr && !strand->logs.Empty()) strand->logs.Drain(thread);
   if (thread.HasFindings()) ReportFindings(thread);
-  thread.has_pending = how != Drain::kEmpty;
+}
+
+void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end) {
+  Strand* strand = thread.carrier->strand;
+  if (strand != nullptr && !strand->streams.Empty()) DrainStreams(thread, *strand, Drain::kEmpty);
+  if (strand != nullptr && !strand->logs.Empty()) strand->logs.Drain(thread, begin, end);
+  if (thread.HasFindings()) ReportFindings(thread);
 }
 
 void CheckEveryonesPending() {

@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "analyzer/engine/page_table.h"
-#include "analyzer/engine/race_check.h"
+#include "analyzer/engine/shadow.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/pending.h"
@@ -29,27 +28,27 @@ inline uintptr_t Untagged(uintptr_t address) {
 inline bool IsCheckable(uintptr_t address, uint64_t size) {
   return address < engine::kAddressLimit && size <= engine::kAddressLimit - address;
 }
-void ReportUncheckable(Thread& thread, Caller caller, uintptr_t address);
+void ReportUncheckable(uint32_t stack, uintptr_t address);
 
-void AddHit(Thread& thread, const engine::Stamp& earlier, const engine::Stamp& later,
-            records::Relation relation, uintptr_t begin, uint64_t size);
+void AddHit(Thread& thread, engine::Stamp earlier, engine::Stamp later, records::Relation relation,
+            uintptr_t begin, uint64_t size);
 
 // This run's order. An access that only an annotation orders counts as unordered, and is told apart
 // when it is reported.
 class HappensBefore {
  public:
-  static constexpr bool kMayUseCells = true;
-
   explicit HappensBefore(Thread& thread)
       : thread_(thread), real_(thread.timeline.Knowledge().Real().GetView()) {}
 
+  static void BeginSpans(const engine::Region&) {}
+  static void BeginLine(uintptr_t, uint64_t) {}
   bool Precedes(const engine::Stamp& earlier) const { return real_.Knows(earlier.epoch); }
   static bool Represents(const engine::Stamp&, const engine::Stamp&) { return false; }
   void Race(const engine::Stamp& earlier, const engine::Stamp& later, uintptr_t begin,
             uint64_t size);
-  void Overwritten(engine::Site site, engine::Page& page, uintptr_t address, uint32_t begin,
-                   uint32_t end) {
-    EndOverwrittenObjects(thread_, site, page, address, begin, end);
+  void Overwritten(engine::Site site, engine::Attachments& attachments, uintptr_t line,
+                   uint64_t mask) {
+    EndOverwrittenObjects(thread_, site, attachments, line, mask);
   }
 
  private:
@@ -59,42 +58,46 @@ class HappensBefore {
 
 inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
   const engine::Epoch now = thread.timeline.Now();
-  thread.lease.last_access = engine::TimeOf(now);
+  thread.tenure.last_access = engine::TimeOf(now);
   ++thread.totals.accesses;
   return {now, site, SituationOf(thread)};
 }
 
-// Whether the thread has made an access in this epoch that stands for this one.
-__attribute__((always_inline)) inline bool AlreadyChecked(const Thread& thread, uintptr_t address,
-                                                          uint64_t size, abi::Access access) {
-  return thread.window == nullptr &&
-         shadow.Saw(thread.timeline.Now(), address, size, access == abi::Access::kWrite);
+// Races become the thread's hits.
+void CheckNow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region);
+inline void CheckNow(Thread& thread, engine::Site site, const engine::Region& region) {
+  CheckNow(thread, StampFor(thread, site), region);
 }
 
-// Races become the thread's hits.
-void CheckNow(Thread& thread, engine::Site site, const engine::Region& region);
-void CheckNow(Thread& thread, std::span<const engine::LineAccess> accesses);
+// As engine::Line::CheckAll, for the line at this address.
+void CheckNow(Thread& thread, uintptr_t line, std::span<const engine::LineAccess> accesses);
 
-// For the access that a release itself makes, on a page that is locked for that release. Whoever
-// acquires may free the bytes at once, so it cannot wait. They are cut off at the page's end.
-void CheckUnderLock(Thread& thread, engine::Page& page, engine::Stamp stamp, uintptr_t address,
-                    uint32_t size);
+// For the access that an atomic operation or an unlock itself makes, on the line that is locked for
+// it. Whoever acquires may free the bytes at once, so it cannot wait.
+void CheckUnderLock(Thread& thread, const engine::LockedLine& line, engine::Site site,
+                    uint64_t mask);
 
-// Reports what the checks so far have found. No page may be locked.
+// Reports what the checks so far have found. No line may be locked.
 void ReportFindings(Thread& thread);
 
-// Checks what is pending, and reports the hits. No page may be locked.
-void CheckPending(Thread& thread, Drain how);
+// Checks what is pending, and reports the hits. No line may be locked. That is enough before an
+// acquire: what the filter holds was checked when the thread knew less.
+void CheckPending(Thread& thread, Drain how = Drain::kEmpty);
+// The same, for at least these bytes.
+void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end);
 
-// Must come before anything that changes the thread's clock or situation, or reuses memory.
+// Must come before anything else that changes the thread's clock or situation.
 inline void Flush(Thread& thread) {
-  if (thread.has_pending) CheckPending(thread, Drain::kEmpty);
+  if (!thread.has_pending) return;
+  CheckPending(thread);
+  if (Strand* strand = thread.carrier->strand) ForgetAnnounced(*strand);
+  thread.has_pending = false;
 }
 
 // Stops the world for it.
 void CheckEveryonesPending();
 // For each carrier of a stopped world.
-void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how = Drain::kKeepSlots);
+void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how = Drain::kKeepStreams);
 
 }  // namespace racegate::runtime
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/engine/page_table.h"
+#include "analyzer/engine/geometry.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/heap.h"
@@ -54,7 +54,7 @@ DescribedObject DescribeObject(uintptr_t address) {
                   block->origin == Origin::kHeap ? ObjectKind::kHeap : ObjectKind::kMapping);
     fields.Number(Tag::kAddress, block->address);
     fields.Number(Tag::kSize, block->size);
-    fields.Stack(block->stack);
+    fields.Stack(DescribeSite(block->allocation).stack);
     whole = {block->address, block->address + block->size};
   } else if (const std::optional<int> descriptor = DescriptorAt(address)) {
     fields.Number(Tag::kObjectKind, ObjectKind::kDescriptor);

@@ -141,7 +141,7 @@ int OpenedDescriptor(Caller caller, int number) {
       AccessDescriptor(thread, caller, descriptor, records::AccessKind::kAllocate);
     }
     // Under another schedule, a window would have got another number.
-    ForgetInWindows(Address(&descriptor), Address(&descriptor) + 1);
+    ForgetInWindows(thread, Address(&descriptor), Address(&descriptor) + 1);
   });
   return number;
 }

@@ -1,5 +1,6 @@
 #include "analyzer/runtime/edges.h"
 
+#include "analyzer/engine/fenced_writes.h"
 #include "analyzer/runtime/claims.h"
 #include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/windows.h"
@@ -66,6 +67,9 @@ void Acquire(SyncRef object, Edge edge) {
   const SyncScope thread;
   if (!thread) return;
   const LockedObject locked(object);
+  if (object.space == Space::kAtomic)
+    engine::ReadFencedWrites(locked.GetLine(), thread->timeline, locked.Mask(),
+                             engine::LoadKind::kAcquire);
   SyncObject* found = locked.Find();
   if (found == nullptr) return;
   const bool claimed = object.space == Space::kAnnotation && HasInstrumentedCode();

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <span>
 
+#include "analyzer/base/debug.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/checker.h"
@@ -121,6 +122,7 @@ void Finish(Ending ending, int status) {
     WriteRepeats();
     WriteKernelTotals();
     WriteEnd(carriers, ending, status);
+    if constexpr (base::kDebug) base::PathCounter::PrintAll();
     if (!StandaloneFolder().empty()) {
       if (HasAnythingToSay()) {
         verdict = ReportStandalone();

@@ -44,6 +44,10 @@ void __racegate_range_at(uintptr_t pc, uintptr_t address, uint64_t size, abi::Ac
   runtime::Access(Caller{pc}, address, size, access);
 }
 
+void __racegate_miss_at(uintptr_t pc, uintptr_t return_address, uintptr_t address, uint32_t shape) {
+  runtime::MissAt(Caller{pc}, return_address, address, shape);
+}
+
 void __racegate_strided(uintptr_t address, uint64_t size, abi::Access access,
                         const abi::Dimension* dimensions, uint32_t dimension_count) {
   runtime::StridedAccess(RACEGATE_CALLER(), address, size, access, {dimensions, dimension_count});
@@ -76,7 +80,7 @@ void __racegate_unseen_at(uintptr_t pc, const char* what) {
 
 void __racegate_fresh_local(uintptr_t address, uint64_t size) {
   if (const runtime::Scope thread; thread && runtime::IsCheckable(address, size)) {
-    runtime::ForgetInWindows(address, address + size);
+    runtime::ForgetInWindows(*thread, address, address + size);
     runtime::ForgetDeclarations(address, address + size);
   }
 }

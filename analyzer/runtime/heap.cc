@@ -1,9 +1,7 @@
 #include "analyzer/runtime/heap.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
-#include <cerrno>
 #include <cstdlib>
 
 #include "analyzer/runtime/api/memory.h"
@@ -11,7 +9,6 @@
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/real.h"
-#include "analyzer/runtime/reservations.h"
 #include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/windows.h"
@@ -21,187 +18,59 @@ namespace racegate::runtime {
 
 namespace {
 
-using engine::Page;
-using engine::Shape;
 using engine::Site;
 using records::AccessKind;
 
-// Up to this size, allocating and freeing write to every page. A larger block may be mostly
-// untouched, so they visit only the pages in use, once every thread's pending accesses are there.
-constexpr uint64_t kLargestDense = uint64_t{16} << 20;
-
-constinit std::atomic<uint64_t> largest_block{0};
-
-void AttachBlock(const Thread& thread, Page& page, uintptr_t address, uint64_t size,
-                 Site allocation, Origin origin) {
-  if (size <= kLargestTagged && address % engine::kTagBytes == 0 && origin == Origin::kHeap &&
-      !IsInWindow(thread)) {
-    return page.SetTag(engine::OffsetOf(address),
-                       std::bit_cast<uint64_t>(BlockTag{allocation, static_cast<uint32_t>(size)}));
-  }
-  Block& block = *base::New<Block>();
-  block.offset = engine::OffsetOf(address);
-  block.kind = kBlockKind;
-  block.size = size;
-  block.allocation = allocation;
-  block.is_mapping = origin == Origin::kMapping;
-  block.made_in_window = IsInWindow(thread);
-  block.worker_tree = 0;
-  page.Attach(block);
-}
-
-// Calls visit(offset, size, allocation, origin) for each block that starts in [low, high).
-template <typename Visitor>
-void ForEachBlock(Page& page, uint32_t low, uint32_t high, const Visitor& visit) {
-  for (const uint64_t& word : page.Tags(low, high)) {
-    if (const auto tag = std::bit_cast<BlockTag>(word); word != 0)
-      visit((&word - page.tags) * engine::kTagBytes, tag.size, tag.allocation, Origin::kHeap);
-  }
-  page.SweepResidents(low, high, [&](const engine::Resident& resident) {
-    if (resident.kind != kBlockKind) return false;
-    const auto& block = static_cast<const Block&>(resident);
-    visit(block.offset, block.size, block.allocation,
-          block.is_mapping ? Origin::kMapping : Origin::kHeap);
-    return false;
-  });
-}
-
-template <typename Visitor>
-__attribute__((always_inline)) inline void ForEachPage(uintptr_t begin, uint64_t size,
-                                                       const Visitor& visit) {
-  engine::ForEachShape({begin, size}, [&](uintptr_t address, const Shape& shape) {
-    Page& page = shadow.Lock(address);
-    visit(page, address, shape.Low(), shape.High());
-    page.lock.unlock();
-  });
-}
+// A larger block may be mostly untouched, and is not worth a mark on every page: see reuse.h.
+constexpr uint64_t kLargestMarked = uint64_t{16} << 20;
 
 // A program's claim is too small if, say, it deletes through a base that has no virtual destructor.
 uint64_t ExtentOf(uintptr_t address, FreedSize size) {
   if (!size.is_claimed || !IsCheckable(address, 1)) return size.bytes;
-  if (std::bit_cast<BlockTag>(shadow.PeekTag(address)).size != size.bytes) [[unlikely]] {
-    size.bytes = std::max(size.bytes, RecordedSize(address));
-  }
   // Every allocator rounds up at least this far.
-  return (size.bytes + 7) / 8 * 8;
+  return (std::max(size.bytes, RecordedSize(address)) + 7) / 8 * 8;
 }
 
-void CheckRelease(Thread& thread, uintptr_t begin, uint64_t size, Site site) {
-  const auto end_residents = [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
-    EndResidents(thread, page, low, high);
-    if (page.HasRecords()) NoteUnsettledFree(page, low, high);
-  };
-  if (site != Site{}) {
-    HappensBefore judge(thread);
-    const engine::Stamp stamp = StampFor(thread, site);
-    // The residents must outlast a race's report, which names the block.
-    const bool one_page = engine::OffsetOf(begin) + size <= engine::kPageBytes;
-    const auto write = [&](Page& page, uintptr_t address, uint32_t low, uint32_t high) {
-      engine::PageCheck(page, address, stamp, judge, engine::History::kDrop)
-          .CheckShape(Shape::Run(low, high));
-      if (one_page && !thread.HasFindings()) end_residents(page, address, low, high);
-    };
-    if (size <= kLargestDense) {
-      if (IsInWindow(thread)) CheckInWindow(thread, stamp, engine::Region{begin, size});
-      ForEachPage(begin, size, write);
-    } else {
-      shadow.Sweep(begin, begin + size, write);
-    }
-    if (one_page && !thread.HasFindings()) return ForgetDeclarations(begin, begin + size);
+void CheckRelease(Thread& thread, Caller caller, uintptr_t begin, uint64_t size) {
+  if (IsAnnounced({begin, size}, abi::Access::kWrite)) return;
+  RACEGATE_COUNT("heap: a free is checked");
+  const engine::Stamp stamp =
+      StampFor(thread, SiteAt(*thread.carrier, caller, AccessKind::kFree, 0));
+  HappensBefore order(thread);
+  if (size <= kLargestMarked) {
+    CheckNow(thread, stamp, {begin, size});
+  } else {
+    shadow.CheckUsedChunks(begin, begin + size, stamp, order);
   }
+  // A race's report names the block, and shows the footprints in it.
   if (thread.HasFindings()) ReportFindings(thread);
-  shadow.Sweep(begin, begin + size, end_residents);
-  ForgetDeclarations(begin, begin + size);
+  if (size < engine::kPageBytes || engine::RetentionOf(stamp.site) == engine::Retention::kAll)
+    return;
+  // The memory may never be used again, so its history shrinks to this one record.
+  EndObjects(thread, begin, begin + size);
+  shadow.Replace(
+      begin, begin + size,
+      {stamp.epoch, engine::WithRetention(stamp.site, engine::Retention::kNone), stamp.situation},
+      order);
 }
 
-Site SiteOfRelease(Thread& thread, Caller caller, bool as_write) {
-  if (!as_write || IsIgnoring(thread, abi::Access::kWrite)) return Site{};
-  return SiteAt(*thread.carrier, caller, AccessKind::kFree, 0);
-}
-
-// Few enough to stay in the cache, unless there is so much pending that a flush is dear.
-uint32_t QuarantineRoom(const Carrier& carrier) {
-  constexpr uint32_t kLeast = 256;
-  const uint32_t slots = carrier.strand != nullptr ? carrier.strand->used_slot_count : 0;
-  return std::min(kLeast + slots, Quarantine::kCapacity);
-}
-
-void ReallyFree(void* block) {
-  const Muted muted;
-  RACEGATE_REAL(free)(block);
+void EndContents(Thread& thread, uintptr_t begin, uintptr_t end, uint32_t mark = 0) {
+  EndObjects(thread, begin, end);
+  RemoveBlocks(begin, end, mark);
 }
 
 }  // namespace
 
-uint64_t RecordedSize(uintptr_t address) {
-  uint64_t size = 0;
-  ForEachPage(address, 1, [&](Page& page, uintptr_t, uint32_t offset, uint32_t) {
-    ForEachBlock(page, offset, offset + 1,
-                 [&](uint32_t, uint64_t found, auto...) { size = found; });
-  });
-  return size;
-}
-
-void ReleaseChecked() {
-  constexpr uint32_t kBatch = 32;
-  for (uint32_t count = kBatch; count == kBatch;) {
-    uintptr_t batch[kBatch];
-    count = 0;
-    if (const Scope thread; thread) {
-      Quarantine& quarantine = thread->GetWorkspace().quarantine;
-      for (; count < kBatch && quarantine.checked > 0; ++count) {
-        Quarantine::Block& block = quarantine.blocks[--quarantine.checked];
-        batch[count] = block.address;
-        quarantine.bytes -= block.size;
-        block = quarantine.blocks[--quarantine.size];
-      }
-      while (count < kBatch && HasSettledBlocks(*thread)) {
-        batch[count++] = quarantine.declined[--quarantine.declined_count];
-        quarantine.declined_bytes = 0;
-      }
-    }
-    for (uint32_t i = 0; i < count; ++i) ReallyFree(std::bit_cast<void*>(batch[i]));
-  }
-}
-
 void Free(Caller caller, void* block, FreedSize size) {
-  bool held = false;
-  bool any_checked = false;
   if (const Scope thread; thread) {
     const uintptr_t address = Untagged(Address(block));
-    Quarantine& quarantine = thread->GetWorkspace().quarantine;
     DropDeadFrames(*thread->carrier);
     const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
-    held = (!IsInWindow(*thread) || NoteFreeInWindow(*thread, address)) && thread->has_pending &&
-           quarantine.size < QuarantineRoom(*thread->carrier) &&
-           quarantine.bytes + size.bytes <= Quarantine::kMostBytes && address == Address(block);
-    if (held) {
-      quarantine.blocks[quarantine.size++] = {address, static_cast<uint32_t>(size.bytes),
-                                              size.is_claimed,
-                                              SiteOfRelease(*thread, caller, as_write)};
-      quarantine.bytes += size.bytes;
-    } else {
-      NoteRelease(*thread, caller, address, ExtentOf(address, size), as_write);
-    }
-    any_checked = quarantine.checked > 0 || HasSettledBlocks(*thread);
+    if (IsInWindow(*thread)) NoteFreeInWindow(*thread, address);
+    NoteRelease(*thread, caller, address, ExtentOf(address, size), as_write);
   }
-  if (any_checked) ReleaseChecked();
-  if (!held) ReallyFree(block);
-}
-
-void EmptyQuarantine() {
-  if (const Scope thread; thread) Flush(*thread);
-  ReleaseChecked();
-}
-
-void CheckQuarantine(Thread& thread) {
-  Quarantine& quarantine = thread.GetWorkspace().quarantine;
-  for (; quarantine.checked < quarantine.size; ++quarantine.checked) {
-    const Quarantine::Block& block = quarantine.blocks[quarantine.checked];
-    if (block.size != 0)
-      CheckRelease(thread, block.address,
-                   ExtentOf(block.address, {block.size, block.size_is_claimed}), block.site);
-  }
+  const Muted muted;
+  RACEGATE_REAL(free)(block);
 }
 
 bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address) {
@@ -215,84 +84,57 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
   may_decline &= address == Untagged(address);
   address = Untagged(address);
   if (usable == 0 || !IsCheckable(address, usable)) return true;
-  // Relaxed: it only bounds a search for a block that the program has since shared.
-  for (uint64_t largest = largest_block.load(std::memory_order_relaxed);
-       largest < size && !largest_block.compare_exchange_weak(largest, size);) {
-  }
+  const uintptr_t end = address + usable;
   const Site site = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
   const bool as_write =
       (origin == Origin::kMapping ? IsInstrumented(caller)
                                   : TakeFreeingMark(*thread.carrier, caller, abi::kAllocating)) &&
       !IsIgnoring(thread, abi::Access::kWrite);
-  if (usable > kLargestDense || origin == Origin::kMapping || !as_write) {
+  if (as_write) {
+    RACEGATE_COUNT("heap: an allocation that is a write");
+    EndContents(thread, address, end);
+    window_shadow.Erase(address, end);
+    HappensBefore order(thread);
+    shadow.Replace(address, end, StampFor(thread, site), order);
+    NoteFreshBytes(thread, site, address, end);
+  } else {
     if (!SettleOrDecline(thread, address, usable, may_decline)) return false;
-    ForgetBytes(thread, address, address + usable);
-    if (as_write) Reserve(address, address + usable, StampFor(thread, site));
-    ForEachPage(address, 1, [&](Page& page, auto...) {
-      AttachBlock(thread, page, address, size, site, origin);
-    });
-    if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
-    return true;
+    ForgetBytes(thread, address, end);
   }
+  AddBlock(address, size, site, origin, IsInWindow(thread));
   if (thread.allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
-  ForgetInWindows(address, address + usable);
-  const engine::Stamp stamp = StampFor(thread, site);
-  ForEachPage(address, usable,
-              [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
-                EndResidents(thread, page, low, high);
-                page.Replace(page_address, low, high, stamp);
-                if (page.packing == Page::Packing::kSheet) thread.allocated_on_sheet = stamp.epoch;
-                if (page_address + low == address)
-                  AttachBlock(thread, page, address, size, site, origin);
-              });
   return true;
 }
 
 void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write) {
-  Flush(thread);
   if (size == 0 || !IsCheckable(address, size)) return;
-  if (size > kLargestDense) {
-    CheckEveryonesPending();
+  const uintptr_t end = address + size;
+  // Once the bytes are reused, nothing that is pending on them could be checked.
+  CheckPendingIn(thread, address, end);
+  if (size > kLargestMarked) CheckEveryonesPending();
+  if (as_write && !IsIgnoring(thread, abi::Access::kWrite)) {
+    CheckRelease(thread, caller, address, size);
+  } else if (size > kLargestMarked) {
+    return ForgetBytes(thread, address, end);
   }
-  CheckRelease(thread, address, size, SiteOfRelease(thread, caller, as_write));
-  if (size > kLargestDense) ForgetBytes(thread, address, address + size);
+  const bool unsettled =
+      size <= kLargestMarked && !IsOnlyCarrier() && shadow.MayHaveRecords(address, end);
+  EndContents(thread, address, end, unsettled ? UnsettledMark() : 0);
+  ForgetDeclarations(address, end);
 }
 
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end) {
   if (!IsCheckable(begin, end - begin)) return;
-  EndReservations(begin, end);
-  shadow.Sweep(begin, end, [&](Page& page, uintptr_t, uint32_t low, uint32_t high) {
-    EndResidents(thread, page, low, high);
-    page.Erase(low, high);
-  });
-  ForgetInWindows(begin, end);
+  EndContents(thread, begin, end);
+  shadow.Erase(begin, end);
+  ForgetInWindows(thread, begin, end);
   ForgetDeclarations(begin, end);
-}
-
-std::optional<BlockInfo> FindBlock(uintptr_t address) {
-  std::optional<BlockInfo> found;
-  const uintptr_t lowest = address - std::min<uintptr_t>(address, largest_block);
-  uintptr_t end = address + 1;
-  for (uint64_t reach = engine::kPageBytes; !found && end > lowest; reach *= 2) {
-    const uintptr_t begin = end - std::min(reach, end - lowest);
-    shadow.Sweep(begin, end, [&](Page& page, uintptr_t page_address, uint32_t low, uint32_t high) {
-      ForEachBlock(page, low, high,
-                   [&](uint32_t offset, uint64_t size, Site allocation, Origin origin) {
-                     const uintptr_t start = page_address + offset;
-                     if (address - start < size && (!found || start > found->address)) {
-                       found = {start, size, DescribeSite(allocation).stack, origin};
-                     }
-                   });
-    });
-    end = begin;
-  }
-  return found;
 }
 
 void BlockAllocated(Caller caller, uintptr_t address, uint64_t size) {
   if (const Scope thread; thread) {
     // Its allocator may have used the bytes itself, or its pool's block may start here.
-    Flush(*thread);
+    CheckPending(*thread);
     NoteAllocation(*thread, caller, address, size, size, Origin::kHeap);
   }
 }
@@ -305,7 +147,7 @@ void BlockFreed(Caller caller, uintptr_t address, bool as_write) {
 
 void ForgetMemory(uintptr_t address, uint64_t size) {
   if (const Scope thread; thread) {
-    Flush(*thread);
+    CheckPending(*thread);
     ForgetBytes(*thread, Untagged(address), Untagged(address) + size);
   }
 }

@@ -126,7 +126,7 @@ __attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& want
     const LockedObject locked({lock.space, lock.use.address});
     if (SyncObject* object = locked.Find()) object->in_lock_graph = true;
   }
-  thread.lease.last_nested_lock = engine::TimeOf(thread.timeline.Now());
+  thread.tenure.last_nested_lock = engine::TimeOf(thread.timeline.Now());
   base::Vector<LockCycle> cycles;
   {
     const std::lock_guard hold(lock_order_lock);

@@ -56,8 +56,7 @@ __attribute__((noinline)) void CheckAgainstMaking(Thread& thread, const LockedOb
   const engine::Site site = SiteOfSyncCall(thread, acquisition.caller, acquisition.lock,
                                            records::AccessKind::kAtomicRead);
   if (site == engine::Site{}) return;
-  CheckUnderLock(thread, locked.GetPage(), StampFor(thread, site),
-                 acquisition.lock.address % engine::kAddressLimit, 1);
+  CheckUnderLock(thread, locked.GetLine(), site, locked.Mask());
 }
 
 void LockedAt(Caller caller, SyncRef lock, Mode mode, Wait wait, bool may_outlive_holder) {
@@ -134,9 +133,7 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock, engine::Site site) {
   std::optional<Witness> holder;
   {
     const LockedObject locked(lock);
-    if (site != engine::Site{})
-      CheckUnderLock(thread, locked.GetPage(), StampFor(thread, site),
-                     lock.address % engine::kAddressLimit, 1);
+    if (site != engine::Site{}) CheckUnderLock(thread, locked.GetLine(), site, locked.Mask());
     SyncObject& object = locked.Get();
     // A POSIX lock that was never seen taken may have been taken before the runtime woke.
     const bool excused = lock.space == Space::kModel ||

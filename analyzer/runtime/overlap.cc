@@ -21,10 +21,19 @@ constexpr size_t kMostRegions = 256;
 // Each shadow may have dropped a record that the other keeps.
 ByteSet RecordedBytes(const engine::Stamp& stamp, const AddressRange& within) {
   ByteSet bytes;
-  engine::CollectFootprint(shadow, within.begin, within.end, stamp, bytes);
-  if (DescribeSituation(stamp.situation).window != 0) {
-    engine::CollectFootprint(window_shadow, within.begin, within.end, stamp, bytes);
-  }
+  const auto collect = [&](engine::Shadow& from) {
+    from.ForEachRecord(
+        within.begin, within.end,
+        [&](engine::Stamp other) {
+          other.site = engine::WithRetention(other.site, {});
+          return other == stamp;
+        },
+        [&](const engine::Stamp&, uintptr_t begin, uintptr_t end) {
+          bytes.Add(begin, end - begin);
+        });
+  };
+  collect(shadow);
+  if (DescribeSituation(stamp.situation).window != 0) collect(window_shadow);
   return bytes;
 }
 

@@ -1,11 +1,15 @@
 #include "analyzer/runtime/pending.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
+#include "analyzer/base/debug.h"
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/probes.h"
-#include "analyzer/runtime/scattered.h"
+#include "analyzer/runtime/places.h"
+#include "analyzer/runtime/retention.h"
+#include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
@@ -15,86 +19,308 @@ namespace {
 
 using engine::Region;
 
-// A few scattered bytes are cheapest as masks.
-bool IsScattered(const Strand& strand, const Region& region) {
-  return region.size <= (IsOverflowing(strand) ? 8 : 1) * engine::kLineBytes && region.count <= 2;
+// Whether the bytes with this hash have come from this site in this round. It may forget.
+bool IsRepeat(Strand& strand, uint64_t site, uint64_t hash) {
+  hash = base::Mix(base::Mix(site, strand.repeats_round) * base::kHashMultiplier, hash);
+  return std::exchange(strand.repeats[hash % std::size(strand.repeats)], hash) == hash;
 }
 
-void CheckOrEnqueue(Thread& thread, Strand& strand, engine::Site site, const Region& region) {
-  if (!IsScattered(strand, region)) return CheckNow(thread, site, region);
-  for (uint64_t i = 0; i < region.count; ++i) {
-    const uintptr_t begin = region.begin + i * region.stride;
-    Enqueue(thread, strand, site, begin, begin + region.size);
+uint64_t HashOf(const Region& region) {
+  return base::Mix(base::Mix(region.begin * base::kHashMultiplier, region.size),
+                   region.stride * base::kHashMultiplier + region.count);
+}
+
+bool IsFiltered(const Region& region, uint64_t copies = 1) {
+  return region.size <= kMostFilteredBytes && region.count * copies <= kMostFilteredRuns;
+}
+
+bool IsFiltered(const Nest& nest) {
+  uint64_t copies = 1;
+  for (const engine::Loop& loop : nest.Loops())
+    copies *= std::min(loop.count, kMostFilteredRuns + 1);
+  return IsFiltered(nest.region, copies);
+}
+
+template <typename Visitor>
+void ForEachRegionAt(uintptr_t address, const Nest& nest, const Visitor& visit) {
+  Region region = nest.region;
+  region.begin += Untagged(address);
+  engine::ForEachRegion(region, nest.Loops(), visit);
+}
+
+// Whether the site's accesses now go into the filter, where they stand for later statements.
+bool Filters(const Strand& strand, engine::Site site) {
+  return engine::MayStandForOthers(site) && !engine::IsAtomic(site) && IsInLongEpoch(strand);
+}
+
+__attribute__((always_inline)) inline void PassOn(Thread& thread, Strand& strand, engine::Site site,
+                                                  const Region& region) {
+  if (!IsFiltered(region)) {
+    if (!IsRepeat(strand, static_cast<uint32_t>(site), HashOf(region)))
+      CheckNow(thread, site, region);
+  } else if (Filters(strand, site)) {
+    engine::ForEachRun(
+        region, [&](uintptr_t begin, uintptr_t end) { strand.logs.Add(thread, site, begin, end); });
+  } else {
+    CheckNow(thread, site, region);
   }
 }
 
-void CheckRange(Thread& thread, Strand& strand, const Strand::OpenRange& range) {
-  if (range.repeats == 1) return CheckOrEnqueue(thread, strand, range.site, range.region);
+__attribute__((noinline)) void PassOnGathered(Thread& thread, Strand& strand, engine::Site site,
+                                              const StreamTable::Detail& detail) {
+  const Region& gathered = detail.gathered;
+  if (detail.copies == 1) return PassOn(thread, strand, site, gathered);
   std::array<engine::Loop, 2> storage{
-      {{static_cast<int64_t>(range.region.stride), range.region.count},
-       {range.step, range.repeats}}};
+      {{static_cast<int64_t>(gathered.stride), gathered.count}, {detail.distance, detail.copies}}};
   std::span<engine::Loop> loops(storage);
-  const Region region = engine::Flatten(range.region.begin, range.region.size, loops);
-  engine::ForEachRegion(
-      region, loops, [&](const Region& part) { CheckOrEnqueue(thread, strand, range.site, part); });
+  const Region region = engine::Flatten(gathered.begin, gathered.size, loops);
+  engine::ForEachRegion(region, loops,
+                        [&](const Region& part) { PassOn(thread, strand, site, part); });
 }
 
-__attribute__((noinline)) void EvictRange(Thread& thread, Strand& strand,
-                                          const Strand::OpenRange& range) {
-  uint64_t hash = range.step;
-  for (const uint64_t word : {range.region.begin, range.region.size, range.region.stride,
-                              range.region.count << 32 ^ range.repeats}) {
-    hash = base::Mix(hash * abi::kStackHashMultiplier, word);
-  }
-  if (!IsRepeat(thread, range.site, hash)) CheckRange(thread, strand, range);
-}
-
-bool Extend(Strand::OpenRange& range, const Region& region) {
-  if (range.repeats == 1 && engine::Merge(range.region, region)) return true;
-  if (region.size != range.region.size || region.stride != range.region.stride ||
-      region.count != range.region.count) {
+bool Join(StreamTable::Detail& detail, const Region& region) {
+  const Region& gathered = detail.gathered;
+  if (detail.copies == 1 && engine::Merge(detail.gathered, region)) return true;
+  if (region.size != gathered.size || region.stride != gathered.stride ||
+      region.count != gathered.count) {
     return false;
   }
-  const auto distance = static_cast<int64_t>(region.begin - range.region.begin);
-  if (range.repeats == 1) range.step = distance;
-  if (distance != range.step * static_cast<int64_t>(range.repeats)) return false;
-  ++range.repeats;
+  const auto distance = static_cast<int64_t>(region.begin - gathered.begin);
+  if (detail.copies == 1) detail.distance = distance;
+  if (distance != detail.distance * static_cast<int64_t>(detail.copies)) return false;
+  ++detail.copies;
   return true;
+}
+
+// Takes the accesses out of a stream, and calls visit(region) for their bytes.
+template <typename Visitor>
+__attribute__((always_inline)) inline void TakeAccesses(Strand& strand, Stream& stream,
+                                                        const Visitor& visit) {
+  // Relaxed: see Stream.
+  const uintptr_t next = stream.next.load(std::memory_order_relaxed);
+  const uintptr_t first = std::exchange(stream.first, next);
+  const auto distance = static_cast<int64_t>(next - first);
+  if (distance == 0) return;
+  const bool is_nest = (stream.shape & kIsNest) != 0;
+  if (distance == stream.step && !is_nest) return visit(Region{Untagged(first), stream.shape});
+
+  const uint64_t count = distance == 2 * stream.step ? 2 : distance / stream.step;
+  const uintptr_t lowest = Untagged(stream.step > 0 ? first : next - stream.step);
+  const uint64_t stride = stream.step > 0 ? stream.step : -stream.step;
+  if (!IsCheckable(lowest, (count - 1) * stride)) [[unlikely]]
+    return ReportUncheckable(DescribeSite(stream.site).stack, lowest + (count - 1) * stride);
+  if (!is_nest) return visit(engine::MakeRegion(lowest, stream.shape, stride, count));
+
+  const Nest& nest = strand.streams.DetailOf(stream).nest;
+  if (count == 1) return ForEachRegionAt(first, nest, visit);
+  std::array<engine::Loop, abi::kMaxDimensions + 2> storage;
+  storage[0] = {static_cast<int64_t>(nest.region.stride), nest.region.count};
+  storage[1] = {static_cast<int64_t>(stride), count};
+  std::ranges::copy(nest.Loops(), &storage[2]);
+  std::span<engine::Loop> loops(storage.data(), nest.loop_count + 2);
+  const Region region = engine::Flatten(lowest + nest.region.begin, nest.region.size, loops);
+  engine::ForEachRegion(region, loops, visit);
+}
+
+// Whether each of the stream's accesses came through a Scope, and so went into the filter.
+bool IsChance(const Stream& stream) {
+  // Relaxed: see Stream.
+  const uint64_t distance = stream.next.load(std::memory_order_relaxed) - stream.first;
+  return distance == static_cast<uint64_t>(stream.step) << (stream.step_is_new ? 1 : 0);
+}
+
+// For such a stream of runs.
+__attribute__((always_inline)) inline void LogByChance(Thread& thread, Strand& strand,
+                                                       const Stream& stream) {
+  const uintptr_t first = Untagged(stream.first);
+  strand.logs.Add(thread, stream.site, first, first + stream.shape);
+  if (!stream.step_is_new) return;
+  const uintptr_t second = Untagged(stream.first + stream.step);
+  strand.logs.Add(thread, stream.site, second, second + stream.shape);
+}
+
+// Joins a stream that has ended with those before it.
+__attribute__((noinline)) void EndStream(Thread& thread, Strand& strand, Stream& stream,
+                                         bool filters) {
+  RACEGATE_COUNT("pending: a stream ends");
+  StreamTable::Detail& detail = strand.streams.DetailOf(stream);
+  filters = filters && !IsChance(stream) &&
+            ((stream.shape & kIsNest) != 0 ? IsFiltered(detail.nest)
+                                           : stream.shape <= kMostFilteredBytes);
+  TakeAccesses(strand, stream, [&](const Region& region) {
+    if (filters) strand.announced.Add(strand.filter, region, engine::Writes(stream.site));
+    if (std::exchange(stream.has_gathered, true)) {
+      if (Join(detail, region)) return;
+      PassOnGathered(thread, strand, stream.site, detail);
+    }
+    detail.gathered = region;
+    detail.copies = 1;
+  });
+}
+
+// Returns null for a caller whose stack must be unwound.
+__attribute__((always_inline)) inline Stream* OpenStream(Thread& thread, Strand& strand,
+                                                         Stream* stream, const Source& source) {
+  const uint64_t where = source.Where();
+  const uint64_t stack = strand.top->stack;
+  // Relaxed: code that replaces an unloaded module is ordered after its unloading.
+  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
+  if (strand.streams.Full() || strand.module_generation != generation) [[unlikely]] {
+    DrainStreams(thread, strand, Drain::kEmpty);
+    if (std::exchange(strand.module_generation, generation) != generation)
+      strand.streams.ForgetSites();
+    stream = &strand.streams.Find(where, stack);
+  }
+  if (stream->where != where || (stream->stack | kStackIsKnown) != stack) {
+    RACEGATE_COUNT("pending: a site is looked up");
+    uint32_t callers = stack;
+    if (source.return_address != 0) callers = PushFrame(callers, source.return_address);
+    const engine::Site site = InstrumentedSite(callers, source.caller, source.kind, source.size);
+    if (site == engine::Site{}) return nullptr;
+    stream->where = where;
+    stream->stack = stack;
+    stream->site = site;
+    stream->shape = 0;
+  } else if (engine::MayStandForOthers(stream->site)) {
+    stream->site = engine::WithRetention(stream->site, engine::Retention::kWhileRoom);
+  }
+  strand.streams.Open(*stream);
+  thread.has_pending = true;
+  return stream;
+}
+
+bool IsLeased(Thread& thread, engine::Site site, const Region& bytes) {
+  return engine::KindOf(site) == engine::AccessKind::kRead && thread.window == nullptr &&
+         bytes.begin % engine::kLineBytes + bytes.size <= engine::kLineBytes &&
+         thread.GetWorkspace().repeated_reads.Take(thread, site, bytes);
+}
+
+// Returns whether the access belongs in the filter. `nest` is null for one run of `shape` bytes.
+__attribute__((always_inline)) inline bool AddToStream(Thread& thread, Strand& strand,
+                                                       const Source& source, uintptr_t address,
+                                                       uint64_t shape, const Nest* nest) {
+  ResolveStack(strand);
+  Stream* stream = &strand.streams.Find(source.Where(), strand.top->stack);
+  const bool was_open = stream->IsOpen();
+  if (!was_open) stream = OpenStream(thread, strand, stream, source);
+  if (stream == nullptr) [[unlikely]] {
+    const engine::Site site = SiteAt(*thread.carrier, source.caller, source.kind, source.size);
+    ForEachRegionAt(address, nest != nullptr ? *nest : Nest{{0, shape}, {}, 0},
+                    [&](const Region& region) { CheckNow(thread, site, region); });
+    return false;
+  }
+  ++strand.misses;
+  const engine::Site site = NoteExecution(stream->site, source.caller);
+  const bool filters = Filters(strand, site);
+  if (engine::MayStandForOthers(site) || !was_open) stream->site = site;
+  if (!filters && nest == nullptr) {
+    const Region bytes{Untagged(address), shape};
+    if (!was_open && IsLeased(thread, site, bytes)) {
+      stream->shape = shape;
+      stream->step = static_cast<int64_t>(shape);
+      stream->first = address + shape;
+      stream->next.store(stream->first, std::memory_order_relaxed);
+      return false;
+    }
+    shadow.Prefetch(bytes.begin);
+  }
+
+  // Relaxed: see Stream.
+  const uintptr_t next = stream->next.load(std::memory_order_relaxed);
+  const bool continues = was_open && stream->shape == shape;
+  if (continues && next - stream->first == static_cast<uint64_t>(stream->step)) {
+    if (address == stream->first) return filters;
+    stream->step_is_new = next != address;
+    stream->step = static_cast<int64_t>(address - stream->first);
+  } else if (!continues || next != address) {
+    if (continues && filters && nest == nullptr && source.size != 0 && IsChance(*stream)) {
+      LogByChance(thread, strand, *stream);
+    } else if (was_open) {
+      EndStream(thread, strand, *stream, filters);
+    }
+    stream->step_is_new = false;
+    if (std::exchange(stream->shape, shape) != shape) {
+      if (nest != nullptr) strand.streams.DetailOf(*stream).nest = *nest;
+      stream->step = static_cast<int64_t>(nest != nullptr ? nest->region.size : shape);
+    }
+    stream->first = address;
+  }
+  stream->next.store(address + stream->step, std::memory_order_relaxed);
+  return filters;
 }
 
 }  // namespace
 
-void AddPending(Thread& thread, engine::Site site, const Region& region) {
+__attribute__((always_inline)) void GatherRun(Thread& thread, const Source& source,
+                                              uintptr_t address, uint64_t size) {
+  RACEGATE_COUNT("pending: a run");
+  const Region bytes{Untagged(address), size};
+  if (!IsCheckable(bytes.begin, size)) [[unlikely]]
+    return ReportUncheckable(StackAt(*thread.carrier, source.caller), bytes.begin);
   Strand& strand = StrandOf(*thread.carrier);
-  if (region.count == 1 && region.size <= engine::kLineBytes) {
-    if (IsEarly(strand)) return AddEarly(thread, strand, site, region.begin, region.size);
-    thread.has_pending = true;
-    if (IsOverflowing(strand)) return Enqueue(thread, strand, site, region.begin, region.End());
+  const bool writes = (static_cast<uint32_t>(source.kind) & engine::kWriteBit) != 0;
+  const bool small = size <= kMostFilteredBytes;
+  // A probe also misses on a tagged address, across two blocks, and in a block with no entry.
+  if (small && !strand.announced.Empty()) {
+    Filter::Restore(strand.filter, bytes.begin);
+    if (Filter::Covers(strand.filter, bytes, writes)) return;
   }
-  const uint32_t index = engine::PlaceOf(site) % Strand::kOpenRanges;
-  Strand::OpenRange& range = strand.ranges[index];
-  if (range.site == site && Extend(range, region)) return;
-  if (range.site == engine::Site{}) {
-    strand.used_ranges[strand.used_range_count++] = index;
-    thread.has_pending = true;
-  } else {
-    EvictRange(thread, strand, range);
-  }
-  range = {region, 0, 1, site};
+  if (AddToStream(thread, strand, source, address, size, nullptr) && small)
+    strand.announced.Add(strand.filter, bytes, writes);
 }
 
-void DrainPending(Thread& thread, Strand& strand, Drain how) {
-  if (strand.used_slot_count != 0 || !IsEarly(strand)) DrainSlots(thread, strand, how);
-  for (const uint8_t index : std::span(strand.used_ranges, strand.used_range_count)) {
-    CheckRange(thread, strand, strand.ranges[index]);
-    strand.ranges[index].site = engine::Site{};
+void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_t shape,
+                const Nest& nest) {
+  RACEGATE_COUNT("pending: a nest");
+  Strand& strand = StrandOf(*thread.carrier);
+  const bool writes = source.kind == records::AccessKind::kWrite;
+  const bool small = IsFiltered(nest);
+  bool announced = true;
+  if (small) {
+    ForEachRegionAt(address, nest, [&](const Region& region) {
+      announced = announced && Filter::Covers(strand.filter, region, writes);
+    });
+  } else {
+    announced = IsRepeat(strand, base::Mix(source.Where(), ResolveStack(strand)), shape + address);
   }
-  strand.used_range_count = 0;
-  if (IsOverflowing(strand)) DrainBitmaps(thread, strand);
-  if (strand.queued != 0) CheckQueue(thread, strand);
-  strand.early_accesses = strand.waste = 0;
-  strand.previous_line = nullptr;
-  ++strand.flushes;
+  if (announced || !AddToStream(thread, strand, source, address, shape, &nest) || !small) return;
+  ForEachRegionAt(address, nest, [&](const Region& region) {
+    strand.announced.Add(strand.filter, region, writes);
+  });
+}
+
+void DrainStreams(Thread& thread, Strand& strand, Drain how) {
+  strand.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
+    if (stream.has_gathered) {
+      EndStream(thread, strand, stream, /*filters=*/false);
+      stream.has_gathered = false;
+      PassOnGathered(thread, strand, stream.site, strand.streams.DetailOf(stream));
+    } else {
+      TakeAccesses(strand, stream,
+                   [&](const Region& region) { PassOn(thread, strand, stream.site, region); });
+    }
+    stream.step_is_new = false;
+    if (how == Drain::kSealStreams) std::atomic_ref(stream.where).store(0);
+  });
+  if (how == Drain::kEmpty) strand.streams.CloseAll();
+}
+
+void NoteFreshBytes(Thread& thread, engine::Site site, uintptr_t begin, uintptr_t end) {
+  Strand* strand = thread.carrier->strand;
+  if (strand == nullptr) return;
+  ++strand->misses;
+  // In a window the allocation is not recorded, and so stands for nothing.
+  if (end - begin > kMostFilteredBytes || !Filters(*strand, site) || thread.window != nullptr)
+    return ForgetAnnounced(thread, begin, end);
+  thread.has_pending = true;
+  strand->announced.Add(strand->filter, {begin, end - begin}, /*writes=*/true);
+}
+
+void ForgetAnnounced(Thread& thread, uintptr_t begin, uintptr_t end) {
+  Strand* strand = thread.carrier->strand;
+  if (strand == nullptr) return;
+  if (!strand->announced.Empty()) strand->announced.Remove(strand->filter, begin, end);
+  ++strand->repeats_round;
 }
 
 }  // namespace racegate::runtime

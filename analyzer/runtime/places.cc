@@ -1,96 +1,202 @@
 #include "analyzer/runtime/places.h"
 
-#include <algorithm>
-#include <array>
-#include <bit>
+#include <unwind.h>
 
-#include "analyzer/runtime/intern_table.h"
+#include <bit>
+#include <optional>
+
+#include "analyzer/base/debug.h"
+#include "analyzer/base/lock_free_reading.h"
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/retention.h"
 #include "analyzer/runtime/unwinder.h"
 
 namespace racegate::runtime {
 
 namespace {
 
+using base::NumberMap;
 using records::AccessKind;
 
-constinit InternTable stacks;
-constinit InternTable places;
+struct Node : StackNode {
+  uintptr_t function;  // The one that holds the return address.
+  // The outermost frame, up to this one, whose function is known to be recursive; or 0.
+  uint32_t recursion_root;
+  uint32_t descendants;  // Counted for such a root.
+};
 
-uint32_t StackOfFrame(Workspace& workspace, const abi::Frame* top) {
-  const uint64_t generation = module_generation;
-  base::Vector<const abi::Frame*> unknown;
-  uint32_t stack = 0;
-  for (const abi::Frame* frame = top; frame->caller != nullptr; frame = frame->caller) {
-    if (const auto& entry = workspace.stacks.At(frame->hash + generation);
-        entry.key == frame->hash + generation) {
-      stack = entry.id;
-      break;
+constinit base::SpinLock places_lock;  // For adding to the following.
+constinit base::NumberedList<Node> nodes;
+constinit base::NumberedList<Place> places;
+constinit base::Lazy<base::HashSet<uintptr_t>> recursive_functions;
+constinit NumberMap numbers;
+
+// What a key of `numbers` asks for.
+enum class Question : uint64_t { kPush = 1, kInstrumentedPush, kSite, kInstrumentedSite };
+
+NumberMap::Key KeyOf(Question question, uint32_t stack, uintptr_t address, uint64_t detail = 0) {
+  // Relaxed: code that replaces an unloaded module is ordered after its unloading.
+  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
+  return {static_cast<uint64_t>(question) << 61 | detail << 48 | address, generation << 32 | stack};
+}
+
+// `make` runs under no lock, and must give each caller the same number.
+template <typename Make>
+__attribute__((noinline)) uint32_t Remember(NumberMap::Key key, const Make& make) {
+  const uint32_t number = make();
+  const std::lock_guard hold(places_lock);
+  if (!numbers.Find(key)) numbers.Add(key, number);
+  return number;
+}
+
+// Returns the stack on which a frame of this function goes.
+//
+// Without folding, each node of a recursive walk would be a stack of its own. A function that calls
+// itself keeps one frame. One that comes round again through others keeps two, so that a helper
+// which is merely nested in itself loses nothing. That leaves the paths through a large cycle,
+// which can still be exponentially many: past a budget, they start again from the cycle's entry.
+uint32_t FoldRecursion(uint32_t caller, uintptr_t function) {
+  constexpr uint32_t kMostStacksInCycle = 4096;
+  if (caller == 0) return 0;
+  if (nodes[caller].function == function) return nodes[caller].caller;
+  uint32_t inner = 0;
+  for (uint32_t at = caller; at != 0; at = nodes[at].caller) {
+    if (nodes[at].function != function) continue;
+    if (inner != 0) {
+      for (uint32_t in = caller; in != nodes[inner].caller; in = nodes[in].caller)
+        recursive_functions->insert(nodes[in].function);
+      return nodes[inner].caller;
     }
-    unknown.push_back(frame);
+    inner = at;
   }
-  for (; !unknown.empty(); unknown.pop_back()) {
-    const abi::Frame& frame = *unknown.back();
-    stack = PushFrame(stack, frame.return_address);
-    workspace.stacks.At(frame.hash + generation) = {frame.hash + generation, stack};
+  const uint32_t root = nodes[caller].recursion_root;
+  if (root == 0 || nodes[root].descendants < kMostStacksInCycle ||
+      !recursive_functions->contains(function)) {
+    return caller;
   }
+  return nodes[root].function == function ? nodes[root].caller : root;
+}
+
+uint32_t AddNode(uint32_t caller, uintptr_t return_address) {
+  const Module* module = FindModule(return_address - 1);
+  uintptr_t function = Address(_Unwind_FindEnclosingFunction(std::bit_cast<void*>(return_address)));
+  if (function == 0) function = return_address;
+  const std::lock_guard hold(places_lock);
+  caller = FoldRecursion(caller, function);
+  const NumberMap::Key key = KeyOf(Question::kPush, caller, return_address);
+  if (const std::optional<uint32_t> known = numbers.Find(key)) return *known;
+  RACEGATE_COUNT("stacks: a new node");
+  const uint32_t root = caller != 0 ? nodes[caller].recursion_root : 0;
+  const uint32_t stack = nodes.Add({{caller, return_address, module}, function, root, 0});
+  if (root != 0) {
+    ++nodes[root].descendants;
+  } else if (recursive_functions->contains(function)) {
+    nodes[stack].recursion_root = stack;
+  }
+  numbers.Add(key, stack);
   return stack;
 }
 
-engine::Site InternSite(uint32_t stack, AccessKind kind, uint32_t size) {
+uint64_t DetailOf(AccessKind kind, uint32_t size) {
+  return size << 3 | static_cast<uint32_t>(kind);
+}
+
+engine::Site SiteOfStack(uint32_t stack, AccessKind kind, uint32_t size) {
   static_assert(static_cast<int>(AccessKind::kAtomicWrite) ==
                 static_cast<int>(engine::AccessKind::kAtomicWrite));
-  const std::array<uint64_t, 1> word{uint64_t{stack} << 32 | size << 8 |
-                                     static_cast<uint32_t>(kind)};
-  return engine::MakeSite(places.Intern(word), kind <= AccessKind::kAtomicWrite
-                                                   ? static_cast<engine::AccessKind>(kind)
-                                                   : engine::AccessKind::kWrite);
+  const NumberMap::Key key = KeyOf(Question::kSite, stack, 0, DetailOf(kind, size));
+  if (const std::optional<uint32_t> known = numbers.Find(key)) return engine::Site{*known};
+  const std::lock_guard hold(places_lock);
+  if (const std::optional<uint32_t> known = numbers.Find(key)) return engine::Site{*known};
+  const engine::Site site =
+      engine::MakeSite(places.Add({stack, kind, size}), kind <= AccessKind::kAtomicWrite
+                                                            ? static_cast<engine::AccessKind>(kind)
+                                                            : engine::AccessKind::kWrite);
+  numbers.Add(key, static_cast<uint32_t>(site));
+  return site;
+}
+
+uint32_t CallersOfThisThread(Carrier& carrier) {
+  return carrier.strand != nullptr ? ResolveStack(*carrier.strand) : 0;
+}
+
+// 0 if the caller is not instrumented.
+uint32_t InstrumentedStack(uint32_t callers, Caller caller) {
+  if (CoverageOf(caller) == records::Coverage::kNone) return 0;
+  return PushFrame(callers, static_cast<uintptr_t>(caller));
 }
 
 }  // namespace
 
 uint32_t PushFrame(uint32_t caller, uintptr_t return_address) {
   // Pointer authentication signs return addresses in their top bits.
-  return_address &= (uintptr_t{1} << 48) - 1;
-  const std::array<uint64_t, 3> words{caller, return_address,
-                                      Address(FindModule(return_address - 1))};
-  return stacks.Intern(words);
+  return_address %= base::kAddressLimit;
+  const NumberMap::Key key = KeyOf(Question::kPush, caller, return_address);
+  if (const std::optional<uint32_t> known = numbers.Find(key)) [[likely]]
+    return *known;
+  return Remember(key, [&] { return AddNode(caller, return_address); });
 }
 
-StackNode NodeOf(uint32_t stack) {
-  const InternTable::Words words = stacks.Get(stack);
-  return {static_cast<uint32_t>(words[0]), words[1], std::bit_cast<const Module*>(words[2])};
+StackNode NodeOf(uint32_t stack) { return nodes[stack]; }
+
+uint32_t internal::ResolveFrames(abi::Frame& top) {
+  // Relaxed: as in KeyOf.
+  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
+  abi::Frame* frame = top.caller;
+  while (frame->stack == 0) frame = frame->caller;
+  uint32_t stack = frame->stack;
+  while (frame != &top) {
+    RACEGATE_COUNT("stacks: a frame is looked up");
+    frame = frame->callee;
+    auto& latest = static_cast<Frame&>(*frame).latest;
+    if (latest.caller != stack || latest.return_address != frame->return_address ||
+        latest.module_generation != generation) {
+      latest = {frame->return_address, generation, stack, PushFrame(stack, frame->return_address)};
+    }
+    stack = latest.stack;
+    frame->stack = kStackIsKnown | stack;
+  }
+  return stack;
 }
 
-uint32_t CallersOf(Carrier& carrier) {
-  return carrier.strand != nullptr ? StackOfFrame(*carrier.workspace, carrier.strand->top) : 0;
+uint32_t CallersOf(const Carrier& carrier) {
+  if (carrier.strand == nullptr) return 0;
+  const abi::Frame* top = carrier.strand->top;
+  uint32_t stack = 0;
+  for (const abi::Frame* frame = &carrier.strand->root; frame != top;) {
+    frame = frame->callee;
+    stack = PushFrame(stack, frame->return_address);
+  }
+  return stack;
 }
 
-Place DescribeSite(engine::Site site) {
-  const uint64_t word = places.Get(engine::PlaceOf(site))[0];
-  return {static_cast<uint32_t>(word >> 32), static_cast<AccessKind>(word & 0xff),
-          static_cast<uint32_t>(word) >> 8};
+uint32_t StackAt(Carrier& carrier, Caller caller) {
+  const uint32_t callers = CallersOfThisThread(carrier);
+  const NumberMap::Key key =
+      KeyOf(Question::kInstrumentedPush, callers, static_cast<uintptr_t>(caller));
+  const std::optional<uint32_t> known = numbers.Find(key);
+  const uint32_t stack =
+      known ? *known : Remember(key, [&] { return InstrumentedStack(callers, caller); });
+  return stack != 0 ? stack : Unwind(carrier, caller);
 }
 
-uint32_t internal::ShadowStack(Carrier& carrier, Caller caller) {
-  if (CoverageOf(caller) == records::Coverage::kNone) return kMustUnwind;
-  return PushFrame(CallersOf(carrier), static_cast<uintptr_t>(caller));
+Place DescribeSite(engine::Site site) { return places[engine::PlaceOf(site)]; }
+
+engine::Site InstrumentedSite(uint32_t callers, Caller caller, AccessKind kind, uint32_t size) {
+  const NumberMap::Key key = KeyOf(Question::kInstrumentedSite, callers,
+                                   static_cast<uintptr_t>(caller), DetailOf(kind, size));
+  if (const std::optional<uint32_t> known = numbers.Find(key)) [[likely]]
+    return engine::Site{*known};
+  return engine::Site{Remember(key, [&] {
+    const uint32_t stack = InstrumentedStack(callers, caller);
+    return stack != 0 ? static_cast<uint32_t>(SiteOfStack(stack, kind, size)) : 0;
+  })};
 }
 
-uint32_t internal::ShadowSite(Carrier& carrier, Caller caller, AccessKind kind, uint32_t size) {
-  const uint32_t stack = ShadowStack(carrier, caller);
-  return stack != kMustUnwind ? static_cast<uint32_t>(InternSite(stack, kind, size)) : kMustUnwind;
-}
-
-uint32_t internal::UnwoundStackAt(Carrier& carrier, Caller caller) {
-  return Unwind(carrier, caller);
-}
-
-engine::Site internal::UnwoundSite(Carrier& carrier, Caller caller, AccessKind kind,
-                                   uint32_t size) {
-  const uint32_t stack = Unwind(carrier, caller);
-  const uint64_t key = base::Mix(stack, size << 8 | static_cast<uint32_t>(kind));
-  return engine::Site{carrier.workspace->places.Get(
-      key, [&] { return static_cast<uint32_t>(InternSite(stack, kind, size)); })};
+engine::Site SiteAt(Carrier& carrier, Caller caller, AccessKind kind, uint32_t size) {
+  engine::Site site = InstrumentedSite(CallersOfThisThread(carrier), caller, kind, size);
+  if (site == engine::Site{}) site = SiteOfStack(Unwind(carrier, caller), kind, size);
+  return NoteExecution(site, caller);
 }
 
 }  // namespace racegate::runtime

@@ -10,6 +10,7 @@
 #include "analyzer/runtime/overlap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/retention.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/thread_life.h"
 #include "analyzer/runtime/windows.h"
@@ -40,7 +41,7 @@ constexpr size_t kMostRemembered = size_t{1} << 16;
 
 uint64_t HashOfWords(auto... words) {
   uint64_t hash = 0;
-  ((hash = base::Mix(hash * abi::kStackHashMultiplier, static_cast<uint64_t>(words))), ...);
+  ((hash = base::Mix(hash * base::kHashMultiplier, static_cast<uint64_t>(words))), ...);
   return hash;
 }
 
@@ -90,7 +91,10 @@ void AddSightings(const Thread& thread, std::span<Hit*> hits, base::Vector<Sight
   const bool any_excused = unexcused.Size() < all.Size();
   for (Hit* hit : hits) {
     if (any_excused) hit->bytes = hit->bytes.Intersection(unexcused);
-    if (!hit->bytes.Empty()) sightings.push_back(SightingOf(thread, *hit));
+    if (hit->bytes.Empty()) continue;
+    sightings.push_back(SightingOf(thread, *hit));
+    for (const engine::Site site : {hit->earlier.site, hit->later.site})
+      NoteRaceAt(NodeOf(DescribeSite(site).stack).return_address);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/situation.h"
+#include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
@@ -25,12 +26,14 @@ bool IsFirst(uint64_t key) {
 void RemarkAt(Caller caller, Type type, std::string_view text) {
   const Scope thread;
   if (!thread) return;
+  const uint32_t stack = caller != Caller{} ? StackAt(*thread->carrier, caller) : 0;
   // Unseen code may run in a hot loop.
-  const uint64_t key =
-      internal::KeyOf(*thread->carrier, caller, 0) ^ base::Mix(Address(text.data()), text.size());
-  if (type == Type::kUnseen && std::exchange(thread->GetWorkspace().places.At(key).key, key) == key)
+  const uint64_t key = base::Mix(base::Mix(Address(text.data()), text.size()), stack);
+  if (type == Type::kUnseen &&
+      std::exchange(thread->GetWorkspace().dependencies.At(key).key, key) == key) {
     return;
-  Remark(type, caller != Caller{} ? StackAt(*thread->carrier, caller) : 0, text);
+  }
+  Remark(type, stack, text);
 }
 
 }  // namespace

@@ -11,21 +11,23 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/page.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
 
-// For a locked page, after the residents of these bytes have ended.
-void NoteUnsettledFree(engine::Page& page, uint32_t begin, uint32_t end);
+// What a free leaves in the table of blocks, if its bytes have a history.
+uint32_t UnsettledMark();
 
-// Returns false if it has declined the block, which then waits in the thread's quarantine.
+// Returns false if it has declined the block, which ReleaseDeclined then frees.
 bool SettleOrDecline(Thread& thread, uintptr_t address, uint64_t size, bool may_decline);
 
 // In a stopped world, once every thread's pending accesses have been checked.
 void NoteFreesSettled();
+
 // Whether the thread has declined blocks that can go back to the allocator.
 bool HasSettledBlocks(const Thread& thread);
+// Frees those. For use outside a Scope.
+void ReleaseDeclined();
 
 }  // namespace racegate::runtime
 

@@ -144,29 +144,19 @@ void EnterUse(const View& view, engine::AccessKind access, uintptr_t begin, uint
 
 // Enters what the shadow has recorded in the view lately. Adds its epochs to `seen`.
 void EnterUses(const View& view, engine::VectorClock& seen) {
-  engine::ByteSet used[1 << engine::kKindBits];
-  const auto add = [&](const engine::Stamp& stamp, uintptr_t begin, uint64_t size) {
-    if (DescribeSite(stamp.site).kind > records::AccessKind::kAtomicWrite) return;
-    if (sharing->entered.Knows(stamp.epoch) &&
-        std::ranges::count(sharing->open_epochs, stamp.epoch) == 0) {
-      return;
-    }
-    if (engine::TimeOf(stamp.epoch) <= engine::kMaxTime && !seen.Knows(stamp.epoch))
-      seen.Set(engine::SlotOf(stamp.epoch), engine::TimeOf(stamp.epoch));
-    used[static_cast<uint32_t>(engine::KindOf(stamp.site))].Add(begin, size);
+  engine::ByteSet used[(engine::kWriteBit | engine::kAtomicBit) + 1];
+  const auto is_new = [](const engine::Stamp& stamp) {
+    return DescribeSite(stamp.site).kind <= records::AccessKind::kAtomicWrite &&
+           (!sharing->entered.Knows(stamp.epoch) ||
+            std::ranges::count(sharing->open_epochs, stamp.epoch) != 0);
   };
-  shadow.Sweep(view.begin, view.end, [&](const engine::Page& page, uintptr_t address, auto...) {
-    const auto add_mask = [&](const engine::Stamp& stamp, uint32_t line, uint64_t mask) {
-      engine::ForEachBitRun(mask, [&](uint32_t begin, uint32_t end) {
-        add(stamp, address + uintptr_t{line} * engine::kLineBytes + begin, end - begin);
-      });
-    };
-    page.ForEachRecord(
-        [&](const engine::Stamp& stamp, const engine::Shape& shape) {
-          shape.ForEachMask([&](uint32_t line, uint64_t mask) { add_mask(stamp, line, mask); });
-        },
-        add_mask);
-  });
+  shadow.ForEachRecord(view.begin, view.end, is_new,
+                       [&](const engine::Stamp& stamp, uintptr_t begin, uintptr_t end) {
+                         if (!seen.Knows(stamp.epoch))
+                           seen.Set(engine::SlotOf(stamp.epoch), engine::TimeOf(stamp.epoch));
+                         used[static_cast<uint32_t>(engine::KindOf(stamp.site))].Add(begin,
+                                                                                     end - begin);
+                       });
   const bool has_partner = HasPartner(view);
   for (uint32_t kind = 0; kind < std::size(used); ++kind) {
     if (used[kind].Empty()) continue;

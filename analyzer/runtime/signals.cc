@@ -14,6 +14,7 @@
 #include "analyzer/runtime/ending.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/real.h"
+#include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
@@ -69,7 +70,8 @@ uint32_t EnterHandler(Strand*& interrupted) {
   if (!thread) return HandlerStrands::kMostNested;
   HandlerStrands& handlers = thread->GetWorkspace().handlers;
   if (handlers.depth == HandlerStrands::kMostNested) return handlers.depth;
-  CheckPending(*thread, Drain::kKeepSlots);
+  CheckPending(*thread, Drain::kKeepStreams);
+  if (this_carrier.strand != nullptr) ForgetAnnounced(*this_carrier.strand);
   Strand* own = std::exchange(handlers.by_depth[handlers.depth], nullptr);
   if (own != nullptr) own->top = &own->root;
   interrupted = SwapStrand(own);

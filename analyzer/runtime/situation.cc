@@ -104,7 +104,7 @@ void ChangeProcessLabels(const Change& change) {
 void internal::UpdateSituation(Thread& thread) {
   thread.situation_version = situation_version;
   uint64_t key = thread.surroundings_hash;
-  const auto hash = [&](uint64_t word) { key = base::Mix(key * abi::kStackHashMultiplier, word); };
+  const auto hash = [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); };
   if (thread.surroundings_version != thread.situation_version) [[unlikely]] {
     key = thread.surroundings_version = thread.situation_version;
     EncodeSurroundings(thread, /*with_process_labels=*/false, hash);

@@ -1,18 +1,40 @@
 #include "analyzer/runtime/strand.h"
 
+#include <cstddef>
 #include <utility>
 
+#include "analyzer/abi/layout.h"
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/accesses.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/modules.h"
-#include "analyzer/runtime/probes.h"
+#include "analyzer/runtime/pending.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
 
 namespace {
+
+static_assert(offsetof(abi::Strand, top) == RACEGATE_STRAND_TOP);
+static_assert(offsetof(abi::Strand, filter) == RACEGATE_STRAND_FILTER);
+static_assert(sizeof(abi::Strand) == RACEGATE_STRAND_STREAMS);
+static_assert(offsetof(abi::Frame, caller) == RACEGATE_FRAME_CALLER);
+static_assert(offsetof(abi::Frame, strand) == RACEGATE_FRAME_STRAND);
+static_assert(offsetof(abi::Frame, stack) == RACEGATE_FRAME_STACK);
+static_assert(offsetof(abi::Frame, return_address) == RACEGATE_FRAME_RETURN_ADDRESS);
+static_assert(abi::kFilterBlockBits == RACEGATE_FILTER_BLOCK_BITS);
+static_assert(abi::kWriteBitmap == RACEGATE_WRITE_BITMAP);
+static_assert(abi::kMaxInlineSize == RACEGATE_MAX_INLINE_SIZE);
+static_assert(abi::kMaxProbeSize == RACEGATE_MAX_PROBE_SIZE);
+static_assert(abi::ProbeShape(abi::Access::kWrite, 4) == 9);
+static_assert(sizeof(Stream) == 1 << RACEGATE_STREAM_SIZE_BITS);
+static_assert(offsetof(Stream, next) == RACEGATE_STREAM_NEXT);
+static_assert(StreamTable::kIndexBits == RACEGATE_STREAM_INDEX_BITS);
+static_assert(StreamTable::kStackShift == RACEGATE_STREAM_STACK_SHIFT);
+static_assert(kStackIsKnown == uint64_t{1} << RACEGATE_STREAM_OPEN_BIT);
+static_assert(base::kHashMultiplier == RACEGATE_HASH_MULTIPLIER);
 
 // Stands in for a strand until there is one. Instrumented code reads only its top frame's callee,
 // finds none, and asks for more.
@@ -25,13 +47,14 @@ constinit Strand* spares = nullptr;
 Strand& NewStrand() {
   auto& strand = *static_cast<Strand*>(base::MapPages(sizeof(Strand)));
   strand.root.strand = &strand;
+  strand.root.stack = kStackIsKnown;
   strand.top = &strand.root;
   strand.miss = OnMiss;
   return strand;
 }
 
 abi::Frame* AddCallee(abi::Frame& top, void* storage) {
-  top.callee = new (storage) abi::Frame{nullptr, &top, top.strand, 0, 0, 0};
+  top.callee = new (storage) Frame{{nullptr, &top, top.strand, 0, 0, 0}, {}};
   return top.callee;
 }
 
@@ -39,14 +62,14 @@ abi::Frame* AddCallee(abi::Frame& top, void* storage) {
 // accesses are not checked, so this strand never has any pending.
 abi::Frame* GrowOutsideRuntime() {
   static constinit thread_local Strand* unchecked = nullptr;
-  static constinit thread_local abi::Frame* spare_frames = nullptr;
+  static constinit thread_local Frame* spare_frames = nullptr;
   static constinit thread_local size_t spare_frame_count = 0;
   constexpr size_t kFramesPerMapping = 1024;
   if (this_carrier.strand == nullptr && unchecked == nullptr) unchecked = &NewStrand();
   abi::Frame& top = *(this_carrier.strand != nullptr ? this_carrier.strand : unchecked)->top;
   if (top.callee != nullptr) return top.callee;
   if (spare_frame_count == 0) {
-    spare_frames = static_cast<abi::Frame*>(base::MapPages(kFramesPerMapping * sizeof(abi::Frame)));
+    spare_frames = static_cast<Frame*>(base::MapPages(kFramesPerMapping * sizeof(Frame)));
     spare_frame_count = kFramesPerMapping;
   }
   return AddCallee(top, &spare_frames[--spare_frame_count]);
@@ -70,19 +93,20 @@ abi::Frame* GrowStack(Caller caller) {
   MarkChecked(CoverageOf(caller));
   abi::Frame& top = *StrandOf(*thread->carrier).top;
   if (top.callee != nullptr) return top.callee;
-  return AddCallee(top, base::Allocate(sizeof top));
+  return AddCallee(top, base::Allocate(sizeof(Frame)));
 }
 
 Strand* SwapStrand(Strand* strand) {
   __racegate_strand = strand != nullptr ? strand : reinterpret_cast<abi::Strand*>(&no_strand);
-  // It may have slots in use, on which a probe can hit with no call.
+  // It may have open streams, which take accesses with no call into a Scope.
   if (strand != nullptr) this_carrier.thread->has_pending = true;
   return std::exchange(this_carrier.strand, strand);
 }
 
 void ReturnStrand(Strand& strand) {
   strand.top = &strand.root;
-  strand.recursing = 0;
+  ForgetAnnounced(strand);
+  strand.announced.Shrink();
   const std::lock_guard hold(spares_lock);
   strand.next_spare = std::exchange(spares, &strand);
 }

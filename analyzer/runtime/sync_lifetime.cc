@@ -42,8 +42,7 @@ void EndByCall(Caller caller, SyncRef ref, EndedLock::By by, const Then& then) {
     locked.End(*thread);
     // The race with its holder would be the same fault again.
     if (site != engine::Site{} && !held) {
-      CheckUnderLock(*thread, locked.GetPage(), StampFor(*thread, site),
-                     ref.address % engine::kAddressLimit, 1);
+      CheckUnderLock(*thread, locked.GetLine(), site, locked.Mask());
     }
     then(*thread, locked, role, name, stack);
   }

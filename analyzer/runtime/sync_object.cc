@@ -3,20 +3,32 @@
 #include <algorithm>
 #include <atomic>
 
+#include "analyzer/engine/fenced_writes.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/sync_lifetime.h"
 
 namespace racegate::runtime {
 
-constinit engine::PageTable shadow;
+constinit engine::Shadow shadow;
 
 namespace {
 
-void EndResident(Thread& thread, engine::Resident& resident) {
-  if (resident.kind == kBlockKind) return base::Delete(static_cast<Block*>(&resident));
-  auto& object = static_cast<SyncObject&>(resident);
-  EndLockIdentity(thread, object);
-  base::Delete(&object);
+// Calls ends(object) for each object that starts in the mask, and ends those for which it is true.
+template <typename Ends>
+void EndObjectsIf(Thread& thread, engine::Attachments& attachments, uint64_t mask,
+                  const Ends& ends) {
+  bool has_fenced_writes = false;
+  attachments.RemoveIf([&](engine::Attachment& attachment) {
+    has_fenced_writes |= attachment.kind == engine::kFencedWritesKind;
+    if (attachment.kind == engine::kFencedWritesKind || (mask >> attachment.offset & 1) == 0)
+      return false;
+    auto& object = static_cast<SyncObject&>(attachment);
+    if (!ends(object)) return false;
+    EndLockIdentity(thread, object);
+    base::Delete(&object);
+    return true;
+  });
+  if (has_fenced_writes) engine::EndFencedWrites(attachments, mask);
 }
 
 // An annotated object may be the very data that it guards, or a flag that is cleared to unlock it.
@@ -36,21 +48,19 @@ engine::LockId SyncObject::NewLockId() {
   return engine::LockId{++last};
 }
 
-SyncObject& LockedObject::MakeIn(engine::Page& page, SyncRef ref) {
+SyncObject& LockedObject::MakeIn(const engine::LockedLine& line, SyncRef ref) {
   SyncObject& object = *base::New<SyncObject>();
-  object.offset = engine::OffsetOf(ref.address);
+  object.offset = ref.address % engine::kLineBytes;
   object.kind = static_cast<uint8_t>(ref.space);
-  object.watched = ref.space != Space::kModel;
-  page.Attach(object);
+  line.MakeAttachments().Add(object);
   return object;
 }
 
 void LockedObject::End(Thread& thread) const {
-  const uint32_t offset = engine::OffsetOf(ref_.address);
-  page_.SweepResidents(offset, offset + 1, [&](engine::Resident& resident) {
-    if (resident.kind != static_cast<uint8_t>(ref_.space)) return false;
-    EndResident(thread, resident);
-    return true;
+  engine::Attachments* attachments = line_.FindAttachments();
+  if (attachments == nullptr) return;
+  EndObjectsIf(thread, *attachments, Mask(), [&](const SyncObject& object) {
+    return object.kind == static_cast<uint8_t>(ref_.space);
   });
 }
 
@@ -65,26 +75,20 @@ void EndLockIdentity(Thread& thread, SyncObject& object) {
   object.holders = 0;
 }
 
-void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Page& page,
-                           uintptr_t page_address, uint32_t begin, uint32_t end) {
-  page.SweepResidents(begin, end, [&](engine::Resident& resident) {
-    if (!resident.watched) return false;
-    auto& object = static_cast<SyncObject&>(resident);
-    if (object.holders > 0) NoteWriteToHeldLock(thread, object, page_address + object.offset, site);
-    if (resident.kind == static_cast<uint8_t>(Space::kAnnotation)) {
-      OverwriteAnnotated(thread, object);
-      return false;
-    }
-    EndResident(thread, resident);
-    return true;
+void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Attachments& attachments,
+                           uintptr_t line, uint64_t mask) {
+  EndObjectsIf(thread, attachments, mask, [&](SyncObject& object) {
+    const auto space = static_cast<Space>(object.kind);
+    if (space == Space::kModel) return false;
+    if (object.holders > 0) NoteWriteToHeldLock(thread, object, line + object.offset, site);
+    if (space == Space::kAnnotation) OverwriteAnnotated(thread, object);
+    return space != Space::kAnnotation;
   });
 }
 
-void EndResidents(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end) {
-  std::ranges::fill(page.Tags(begin, end), 0);
-  page.SweepResidents(begin, end, [&](engine::Resident& resident) {
-    EndResident(thread, resident);
-    return true;
+void EndObjects(Thread& thread, uintptr_t begin, uintptr_t end) {
+  shadow.ForEachAttachedLine(begin, end, [&](const engine::LockedLine& line, uint64_t mask) {
+    EndObjectsIf(thread, line.MakeAttachments(), mask, [](const SyncObject&) { return true; });
   });
 }
 

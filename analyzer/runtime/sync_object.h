@@ -1,5 +1,6 @@
-// What lives at an address besides its history: sync objects and heap blocks. Each is a resident of
-// its shadow page, whose lock guards it. For use inside a Scope.
+// The state of a lock, an atomic variable or another sync object. Each is attached to its line of
+// the shadow, whose lock guards it. So it ends when its bytes are freed or overwritten, and two
+// objects contend only if they share a cache line in the program too. For use inside a Scope.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_SYNC_OBJECT_H_
 #define RACEGATE_ANALYZER_RUNTIME_SYNC_OBJECT_H_
@@ -11,42 +12,23 @@
 #include "analyzer/engine/clock.h"
 #include "analyzer/engine/launch_tree.h"
 #include "analyzer/engine/lock_graph.h"
-#include "analyzer/engine/page_table.h"
+#include "analyzer/engine/shadow.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
 
-extern constinit engine::PageTable shadow;
+extern constinit engine::Shadow shadow;
 
-// A resident's kind is this, or the Space of a SyncObject.
-inline constexpr uint8_t kBlockKind = 0xff;
-
-struct Block : engine::Resident {
-  uint32_t worker_tree;  // The serial of a launch tree in which it is known to be a worker's.
-  uint64_t size;
-  engine::Site allocation;
-  bool is_mapping;
-  bool made_in_window;
-};
-
-// An atomic's latest write, if it was relaxed, followed a release fence and has not been read.
-struct FencedWrite {
-  engine::Stamp stamp;
-  engine::Epoch fence;
-  uint32_t size;  // 0 if there is none.
-};
-
-// Aligned, so that it is two cache lines and never three.
-struct alignas(64) SyncObject : engine::Resident {
+// Its kind is its Space. Aligned, so that it is two cache lines and never three.
+struct alignas(64) SyncObject : engine::Attachment {
   // What most objects never need.
   struct Extras {
     engine::Clock shared_releases;
     engine::VectorClock fork_join;
     base::Owned<engine::Barrier> barrier;
     engine::Channel channel{};
-    FencedWrite fenced_write{};
   };
 
   Extras& GetExtras() {
@@ -78,33 +60,38 @@ struct alignas(64) SyncObject : engine::Resident {
   base::Owned<Extras> extras;
 };
 
-// Holds the lock of an object's page.
+// Holds the lock of an object's line.
 class LockedObject {
  public:
   explicit LockedObject(SyncRef ref)
-      : ref_(ref), page_(shadow.Lock(ref.address % engine::kAddressLimit)) {}
-  ~LockedObject() { page_.lock.unlock(); }
+      : ref_(ref), line_(shadow.LockLine(ref.address % engine::kAddressLimit)) {}
+  ~LockedObject() { line_.Unlock(); }
   LockedObject(const LockedObject&) = delete;
   LockedObject& operator=(const LockedObject&) = delete;
 
-  engine::Page& GetPage() const { return page_; }
-  SyncObject* Find() const { return FindIn(page_, ref_); }
+  const engine::LockedLine& GetLine() const { return line_; }
+  // The object's first byte, in its line.
+  uint64_t Mask() const { return uint64_t{1} << ref_.address % engine::kLineBytes; }
+
+  SyncObject* Find() const { return FindIn(line_, ref_); }
   SyncObject& Get() const {
     SyncObject* object = Find();
-    return object != nullptr ? *object : MakeIn(page_, ref_);
+    return object != nullptr ? *object : MakeIn(line_, ref_);
   }
   // Ends the object, if there is one.
   void End(Thread& thread) const;
 
-  static SyncObject* FindIn(const engine::Page& page, SyncRef ref) {
+  static SyncObject* FindIn(const engine::LockedLine& line, SyncRef ref) {
+    const engine::Attachments* attachments = line.FindAttachments();
+    if (attachments == nullptr) return nullptr;
     return static_cast<SyncObject*>(
-        page.Find(engine::OffsetOf(ref.address), static_cast<uint8_t>(ref.space)));
+        attachments->Find(ref.address % engine::kLineBytes, static_cast<uint8_t>(ref.space)));
   }
-  static SyncObject& MakeIn(engine::Page& page, SyncRef ref);
+  static SyncObject& MakeIn(const engine::LockedLine& line, SyncRef ref);
 
  private:
   SyncRef ref_;
-  engine::Page& page_;
+  engine::LockedLine line_;
 };
 
 // Its id is the object's, if that has ever been locked.
@@ -122,10 +109,11 @@ inline engine::LockUse UseOf(const SyncObject& object, SyncRef ref, uint32_t sta
 // The object stays, with its clock, but is another lock from now on.
 void EndLockIdentity(Thread& thread, SyncObject& object);
 
-// Both take a locked page, and offsets in it.
-void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Page& page,
-                           uintptr_t page_address, uint32_t begin, uint32_t end);
-void EndResidents(Thread& thread, engine::Page& page, uint32_t begin, uint32_t end);
+// For the attachments of a locked line, and the bytes that a write from `site` covers.
+void EndOverwrittenObjects(Thread& thread, engine::Site site, engine::Attachments& attachments,
+                           uintptr_t line, uint64_t mask);
+// Ends those that start in [begin, end). No line may be locked.
+void EndObjects(Thread& thread, uintptr_t begin, uintptr_t end);
 
 }  // namespace racegate::runtime
 

@@ -13,8 +13,8 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/lock_graph.h"
-#include "analyzer/engine/page.h"
 #include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow.h"
 #include "analyzer/engine/slot_pool.h"
 #include "analyzer/engine/timeline.h"
 #include "analyzer/records/format.h"
@@ -77,6 +77,9 @@ struct Hit {
   engine::Stamp later;
   records::Relation relation;
   engine::ByteSet bytes;
+  // Whether other statements may have made the same access unrecorded. See retention.h.
+  bool earlier_stands_in = false;
+  bool later_stands_in = false;
 };
 
 struct Label {
@@ -101,7 +104,7 @@ struct AtomicInFlight {
   Caller caller{};
   uintptr_t address = 0;
   uint32_t size = 0;
-  engine::Page* locked_page = nullptr;
+  engine::LockedLine locked;  // Its line is null if nothing is locked.
 };
 
 // For a thread that has been in an instrumented allocator. See own_allocator.h.
@@ -125,10 +128,10 @@ struct Totals {
 
 class Thread {
  public:
-  explicit Thread(const engine::SlotPool::Lease& taken) : timeline(taken.epoch), lease(taken) {}
+  explicit Thread(const engine::SlotPool::Tenure& taken) : timeline(taken.epoch), tenure(taken) {}
 
   // Its first epoch, which no other thread shares.
-  engine::Epoch Id() const { return lease.epoch; }
+  engine::Epoch Id() const { return tenure.epoch; }
   Workspace& GetWorkspace() const { return *carrier->workspace; }
 
   HeldLock* FindHeld(SyncRef lock) {
@@ -145,7 +148,7 @@ class Thread {
   void SituationChanged() { situation_version = surroundings_version = 0; }
 
   engine::Timeline timeline;
-  engine::SlotPool::Lease lease;
+  engine::SlotPool::Tenure tenure;
   Carrier* carrier = nullptr;
   bool has_pending = false;
   uint32_t ignoring[2] = {};  // By abi::Access.
@@ -161,7 +164,6 @@ class Thread {
   uint32_t last_tree = 0;  // The serial of its latest window's tree.
   bool allocating_scratch = false;
   bool in_allocator = false;
-  engine::Epoch allocated_on_sheet{};  // When it last did.
   Totals totals;
   AtomicInFlight atomic;
   base::Vector<HeldLock> held;  // In the order taken.

@@ -15,6 +15,7 @@
 #include "analyzer/runtime/last_destructor.h"
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/strand.h"
 #include "analyzer/runtime/workspace.h"
 
@@ -76,19 +77,19 @@ enum class Sort : uint8_t { kMain, kOther, kOwn };
 
 Thread& NewThread(const engine::Timeline* creator, uint32_t stack, Sort sort) {
   const std::lock_guard hold(registry_lock);
-  const std::optional<engine::SlotPool::Lease> lease = registry->slots.Take(creator);
-  if (!lease) GiveUp("more than 1,048,576 threads are alive or were never joined");
-  const auto slot = static_cast<uint32_t>(engine::SlotOf(lease->epoch));
+  const std::optional<engine::SlotPool::Tenure> tenure = registry->slots.Take(creator);
+  if (!tenure) GiveUp("more than 1,048,576 threads are alive or were never joined");
+  const auto slot = static_cast<uint32_t>(engine::SlotOf(tenure->epoch));
   if (slot == registry->identities.size()) registry->identities.emplace_back();
   FoldOldTenants(registry->identities[slot]);
-  registry->identities[slot].push_back({engine::TimeOf(lease->epoch),
+  registry->identities[slot].push_back({engine::TimeOf(tenure->epoch),
                                         sort == Sort::kOther ? registry->next_number++ : 0,
                                         TextId{}, stack});
   if (sort != Sort::kOwn) {
     ++registry->count;
     ++unjoined_threads;
   }
-  Thread& thread = *base::New<Thread>(*lease);
+  Thread& thread = *base::New<Thread>(*tenure);
   thread.life = base::MakeShared<Life>();
   thread.life->id = thread.Id();
   return thread;
@@ -164,9 +165,9 @@ void DeleteThread(Thread& thread) {
   {
     const std::lock_guard hold(registry_lock);
     const Epoch last = thread.timeline.Now();
-    engine::SlotPool::Lease lease = thread.lease;
-    lease.epoch = last;
-    registry->slots.Return(lease);
+    engine::SlotPool::Tenure tenure = thread.tenure;
+    tenure.epoch = last;
+    registry->slots.Return(tenure);
     registry->last_epochs.Set(engine::SlotOf(last), engine::TimeOf(last));
     registry->ended_totals += thread.totals;
   }
@@ -175,7 +176,7 @@ void DeleteThread(Thread& thread) {
 }
 
 void EndThisThread() {
-  EmptyQuarantine();
+  ReleaseDeclined();
   if (!Enter()) return;
   Carrier& carrier = this_carrier;
   Thread& thread = *carrier.thread;

@@ -82,7 +82,7 @@ bool StillHolds(const UnwoundStack& entry, const Carrier& carrier, uintptr_t ori
 __attribute__((noinline)) uint32_t Unwind(Carrier& carrier, Caller caller) {
   const uintptr_t origin = StackPointer();
   const uint64_t key =
-      base::Mix(module_generation + (carrier.stack_end - origin) * abi::kStackHashMultiplier,
+      base::Mix(module_generation + (carrier.stack_end - origin) * base::kHashMultiplier,
                 static_cast<uintptr_t>(caller));
   UnwoundStack*& chain = carrier.workspace->unwound[key % std::size(carrier.workspace->unwound)];
   const bool on_stack = carrier.OnStack(origin);

@@ -5,7 +5,6 @@
 #include <iterator>
 #include <span>
 
-#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/windows.h"
@@ -13,7 +12,7 @@
 
 namespace racegate::runtime {
 
-constinit engine::PageTable window_shadow;
+constinit engine::Shadow window_shadow;
 
 namespace {
 
@@ -21,15 +20,23 @@ using engine::Stamp;
 
 class LogicalOrder {
  public:
-  // A crowd would lose its stand-in.
-  static constexpr bool kMayUseCells = false;
-
-  LogicalOrder(Thread& thread, const Stamp& stamp, const Hull& bytes)
+  LogicalOrder(Thread& thread, const Stamp& stamp)
       : thread_(thread),
         window_(*thread.window),
         crowds_(window_.launch->tree->crowds),
-        stamp_(stamp),
-        bytes_(bytes) {}
+        stamp_(stamp) {}
+
+  void BeginSpans(const engine::Region& bytes) {
+    bytes_ = {bytes.begin, bytes.End(), bytes.count == 1};
+    rival_count_ = 0;
+  }
+
+  void BeginLine(uintptr_t line, uint64_t mask) {
+    const int low = std::countr_zero(mask);
+    const int high = std::bit_width(mask);
+    bytes_ = {line + low, line + high, std::popcount(mask) == high - low};
+    rival_count_ = 0;
+  }
 
   // True lets the access displace the record, so it must race with all that the record would.
   bool Precedes(const Stamp& earlier) {
@@ -71,7 +78,7 @@ class LogicalOrder {
     }
   }
 
-  static void Overwritten(engine::Site, engine::Page&, uintptr_t, uint32_t, uint32_t) {}
+  static void Overwritten(engine::Site, engine::Attachments&, uintptr_t, uint64_t) {}
 
  private:
   using Comparison = engine::LaunchTree::Comparison;
@@ -163,49 +170,32 @@ class LogicalOrder {
   Window& window_;
   Crowds& crowds_;
   const Stamp& stamp_;
-  const Hull bytes_;
+  Hull bytes_{};
   size_t rival_count_ = 0;
   Stamp rivals_[kMostRivals];
 };
 
-Hull HullOf(const engine::LineAccess& access) {
-  const int low = std::countr_zero(access.mask);
-  const int high = std::bit_width(access.mask);
-  return {access.address + low, access.address + high, std::popcount(access.mask) == high - low};
-}
-
 }  // namespace
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& region) {
-  engine::ForEachShape(region, [&](uintptr_t address, const engine::Shape& shape) {
-    LogicalOrder judge(thread, stamp,
-                       {address + shape.Low(), address + shape.High(), shape.count == 1});
-    engine::Page& page = window_shadow.Lock(address);
-    engine::PageCheck(page, address, stamp, judge).CheckShape(shape);
-    page.lock.unlock();
-  });
+  LogicalOrder order(thread, stamp);
+  window_shadow.Check(region, stamp, order);
 }
 
-void CheckInWindow(Thread& thread, const Stamp& stamp,
+void CheckInWindow(Thread& thread, const Stamp& stamp, uintptr_t line,
                    std::span<const engine::LineAccess> accesses) {
-  if (accesses.size() > 2) engine::PrefetchLines(window_shadow, accesses);
-  for (auto access = accesses.begin(); access != accesses.end();) {
-    const uintptr_t address = access->address - engine::OffsetOf(access->address);
-    engine::Page& page = window_shadow.Lock(address);
-    for (; access != accesses.end() && access->address - address < engine::kPageBytes; ++access) {
-      const Stamp of_site{stamp.epoch, access->site, stamp.situation};
-      LogicalOrder judge(thread, of_site, HullOf(*access));
-      engine::PageCheck(page, address, of_site, judge)
-          .CheckMask(engine::OffsetOf(access->address) / engine::kLineBytes, access->mask);
-    }
-    page.lock.unlock();
+  const engine::LockedLine locked = window_shadow.LockLine(line);
+  for (const auto [mask, site] : accesses) {
+    const Stamp of_site{stamp.epoch, site, stamp.situation};
+    LogicalOrder order(thread, of_site);
+    locked.Check(mask, of_site, order);
   }
+  locked.Unlock();
 }
 
-void ForgetInWindows(uintptr_t begin, uintptr_t end) {
-  window_shadow.Sweep(begin, end, [](engine::Page& page, uintptr_t, uint32_t low, uint32_t high) {
-    page.Erase(low, high);
-  });
+void ForgetInWindows(Thread& thread, uintptr_t begin, uintptr_t end) {
+  window_shadow.Erase(begin, end);
+  ForgetAnnounced(thread, begin, end);
 }
 
 }  // namespace racegate::runtime

@@ -6,19 +6,19 @@
 #include <cstdint>
 #include <span>
 
-#include "analyzer/engine/race_check.h"
+#include "analyzer/engine/shadow.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
 
-extern constinit engine::PageTable window_shadow;
+extern constinit engine::Shadow window_shadow;
 
 // For a thread that is in a window. Races that only this run's schedule ordered become its hits.
 void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Region& region);
-void CheckInWindow(Thread& thread, const engine::Stamp& stamp,
+void CheckInWindow(Thread& thread, const engine::Stamp& stamp, uintptr_t line,
                    std::span<const engine::LineAccess> accesses);
 
-void ForgetInWindows(uintptr_t begin, uintptr_t end);
+void ForgetInWindows(Thread& thread, uintptr_t begin, uintptr_t end);
 
 }  // namespace racegate::runtime
 

@@ -18,7 +18,7 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/launch_tree.h"
-#include "analyzer/engine/page.h"
+#include "analyzer/engine/stamp.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {

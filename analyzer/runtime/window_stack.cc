@@ -67,7 +67,7 @@ WindowStack EnterWindowStack(Thread& thread, uintptr_t stack_pointer, const Laun
     end = launch->stack_pointer;
   }
   const uintptr_t new_end = std::min(EndOfNewFrames(carrier), end);
-  if (follows_window && new_end > stack_pointer) ForgetInWindows(stack_pointer, new_end);
+  if (follows_window && new_end > stack_pointer) ForgetInWindows(thread, stack_pointer, new_end);
   stack.worker_end = marked ? EndOfCallback(carrier, end) : end;
   return stack;
 }

@@ -36,17 +36,6 @@ constinit base::SpinLock scratch_lock;
 constinit base::Lazy<base::OrderedMap<uintptr_t, ScratchRange>> scratch_ranges;
 constinit std::atomic<uint64_t> largest_scratch{0};
 
-// Calls visit(block) under its page's lock, which keeps its bytes from being freed.
-template <typename Visitor>
-void VisitBlockAt(uintptr_t address, const Visitor& visit) {
-  if (address >= engine::kAddressLimit || shadow.Find(address) == nullptr) return;
-  engine::Page& page = shadow.Lock(address);
-  if (auto* block = static_cast<Block*>(page.Find(engine::OffsetOf(address), kBlockKind))) {
-    visit(*block);
-  }
-  page.lock.unlock();
-}
-
 // Looks for a worker's claim to one block.
 class OwnerSearch {
  public:
@@ -69,7 +58,9 @@ class OwnerSearch {
       const uintptr_t pointer = pointers_.back();
       pointers_.pop_back();
       VisitBlockAt(pointer, [&](Block& block) {
-        if (!block.made_in_window || block.is_mapping || !visited_.insert(pointer).second) return;
+        if (!block.made_in_window || block.origin == Origin::kMapping ||
+            !visited_.insert(pointer).second)
+          return;
         block.worker_tree = tree_;
         Scan({pointer, block.size}, /*owns_pointees=*/false);
       });
@@ -195,14 +186,11 @@ ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
   return Without(rest, std::move(excused));
 }
 
-bool NoteFreeInWindow(const Thread& thread, uintptr_t address) {
-  bool made_in_window = false;
+void NoteFreeInWindow(const Thread& thread, uintptr_t address) {
   VisitBlockAt(address, [&](Block& block) {
-    made_in_window = block.made_in_window;
     // Windows pass it on through its pointer, and are judged by their use of that.
-    if (made_in_window) block.worker_tree = thread.last_tree;
+    if (block.made_in_window) block.worker_tree = thread.last_tree;
   });
-  return made_in_window;
 }
 
 void NoteScratch(uintptr_t address, uint64_t size, bool owns_pointees) {

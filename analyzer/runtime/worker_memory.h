@@ -22,9 +22,8 @@ bool IsThreadLocal(const Thread& thread, uintptr_t address);
 // The part of `bytes` that is not a worker's.
 engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes);
 
-// A window frees the block at `address`. Returns whether the check of that may wait, though
-// whatever owns the block will have let go of it by then.
-bool NoteFreeInWindow(const Thread& thread, uintptr_t address);
+// A window frees the block at `address`.
+void NoteFreeInWindow(const Thread& thread, uintptr_t address);
 
 void NoteScratch(uintptr_t address, uint64_t size, bool owns_pointees);
 // Scratch that starts in these bytes ends.

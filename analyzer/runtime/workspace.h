@@ -7,38 +7,22 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "analyzer/engine/epoch.h"
-#include "analyzer/engine/read_leases.h"
 #include "analyzer/runtime/intern_table.h"
+#include "analyzer/runtime/repeated_reads.h"
 
 namespace racegate::runtime {
 
 struct Strand;
 struct UnwoundStack;
 
-// Blocks that the program has freed and the allocator has not yet got back. Holding them spares a
-// flush for each free: an address cannot be reused while accesses to it are pending.
-struct Quarantine {
+// See reuse.h.
+struct DeclinedBlocks {
   static constexpr uint32_t kCapacity = 1024;
-  static constexpr size_t kMostBytes = size_t{256} << 10;
 
-  struct Block {
-    uintptr_t address;
-    uint32_t size : 31;
-    bool size_is_claimed : 1;
-    engine::Site site;  // Site{} unless the free counts as a write.
-  };
-
-  Block blocks[kCapacity];
-  uint32_t size;
-  uint32_t checked;  // Those before this index have been through a flush.
+  uint32_t count;
+  uint32_t round;
   size_t bytes;
-
-  // See reuse.h.
-  uint32_t declined_count;
-  uint32_t declined_in;
-  size_t declined_bytes;
-  uintptr_t declined[kCapacity];
+  uintptr_t addresses[kCapacity];
 };
 
 // A signal handler runs on a strand of its own, since it may interrupt a probe half way.
@@ -53,10 +37,8 @@ struct HandlerStrands {
 struct Workspace {
   Workspace* next_spare;
   HandlerStrands handlers;
-  Quarantine quarantine;
-  engine::ReadLeases leases;
-  IdCache<4096> places;
-  IdCache<2048> stacks;
+  DeclinedBlocks declined;
+  RepeatedReads repeated_reads;
   IdCache<4096> situations;
   IdCache<256> dependencies;
   UnwoundStack* unwound[256];

@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "analyzer/abi/cxx_library.h"
+#include "analyzer/base/containers.h"
 #include "annotations/standard_library/objects.h"
 
 namespace racegate::annotations {
@@ -40,7 +41,7 @@ uintptr_t AreaOf(uintptr_t buffer, CxxLibrary library, StreamUse use) {
 uint64_t DigestOfFormat(uintptr_t ios) {
   uint64_t digest = 0;
   for (uint64_t i = 0; i < kFormatBytes; i += sizeof digest) {
-    digest = abi::StackHash(digest, Peek(ios + kFormatOffset + i));
+    digest = base::Mix(digest, Peek(ios + kFormatOffset + i));
   }
   return digest | 1;
 }

@@ -63,8 +63,8 @@ std::string AccessHook(const Footprint& footprint) {
   const Request& request = footprint.request;
   const std::string address = ComputeAddress(footprint);
   if (footprint.kind == Kind::kPlain) {
-    const uint32_t shape = abi::ProbeShape(static_cast<abi::Access>(request.operation),
-                                           std::countr_zero(footprint.size), footprint.size);
+    const uint32_t shape =
+        abi::ProbeShape(static_cast<abi::Access>(request.operation), footprint.size);
     return Hook(address + "mov x1, #" + to_string(shape) + "\n", "__racegate_asm_probe");
   }
   if (footprint.kind == Kind::kPredicated || footprint.kind == Kind::kWholeRegister) {

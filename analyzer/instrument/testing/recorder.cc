@@ -1,12 +1,10 @@
 #include "analyzer/instrument/testing/recorder.h"
 
-#include <bit>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
-#include <utility>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/abi/calls.h"
@@ -20,21 +18,12 @@ namespace {
 
 using namespace racegate::abi;
 
-struct Slot {
-  uintptr_t site;  // Zero if the slot is free.
-  uintptr_t first_element;
-  uint32_t shape;
-};
-
 constexpr const char* kOps[] = {"load", "store", "update"};
 constexpr const char* kOrders[] = {"relaxed", "consume", "acquire",
                                    "release", "acq_rel", "seq_cst"};
 
 Strand strand;
 Frame root = {nullptr, nullptr, &strand, 0, 0, 0};
-Slot slots[kSlots];
-size_t used_slots[kSlots];
-size_t used_slot_count;
 AccessHandler handler;
 char trace[1024];
 uint8_t announced[kArenaSize];  // Bit 0 for a read, bit 1 for a write.
@@ -43,38 +32,9 @@ void Report(uintptr_t site, uintptr_t address, uint64_t size, bool is_write) {
   if (handler != nullptr && size != 0) handler(site, address, size, is_write);
 }
 
-void ReportSlot(size_t index) {
-  const Slot& slot = slots[index];
-  for (size_t i = 0; i < kMarksPerSlot; ++i) {
-    uint8_t& mark = strand.marks[index * kMarksPerSlot + i];
-    if (mark == 0) continue;
-    mark = 0;
-    Report(slot.site, slot.first_element + (i << (slot.shape >> 4 & 15)), slot.shape >> 8,
-           slot.shape & 1);
-  }
-}
-
-void Flush() {
-  for (size_t i = 0; i < used_slot_count; ++i) {
-    const size_t index = used_slots[i];
-    ReportSlot(index);
-    slots[index].site = 0;
-    strand.keys[index] = 0;
-  }
-  used_slot_count = 0;
-}
-
-__attribute__((preserve_most)) void Miss(uintptr_t address, uint64_t position, uint32_t shape) {
-  const size_t index = position % kMarks >> kMarkBits;
-  if (slots[index].site != 0) {
-    ReportSlot(index);
-  } else {
-    used_slots[used_slot_count++] = index;
-  }
-  slots[index] = {reinterpret_cast<uintptr_t>(__builtin_return_address(0)),
-                  address - (position % kMarksPerSlot << (shape >> 4 & 15)), shape};
-  strand.keys[index] = position >> kMarkBits;
-  strand.marks[position % kMarks] = 1;
+// The filter stays empty, so every probe comes here.
+__attribute__((preserve_most)) void Miss(uintptr_t address, uint32_t shape) {
+  Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, shape >> 1, shape & 1);
 }
 
 void ReportStrided(uintptr_t site, uintptr_t address, uint64_t size, bool is_write,
@@ -108,10 +68,7 @@ void NoteAccess(uintptr_t /*site*/, uintptr_t address, uint64_t size, bool is_wr
 
 }  // namespace
 
-void SetHandler(AccessHandler next) {
-  Flush();
-  handler = next;
-}
+void SetHandler(AccessHandler next) { handler = next; }
 
 bool Traces(const char* name, void (*function)(), const char* expected) {
   SetHandler(nullptr);
@@ -164,7 +121,7 @@ bool HasExactFootprint(const char* name, void (*function)(uint8_t* memory, uint8
 int StackDepth() {
   int depth = 0;
   for (const Frame* frame = strand.top; frame != &root; frame = frame->caller) {
-    if (frame->hash != StackHash(frame->caller->hash, frame->return_address)) abort();
+    if (frame->return_address == 0) abort();
     ++depth;
   }
   return depth;
@@ -197,25 +154,17 @@ Frame* __racegate_grow_stack() {
   return strand.top->callee = frame;
 }
 
-uintptr_t __racegate_enter(uintptr_t return_address) {
-  Frame* top = __racegate_strand->top;
-  if (std::exchange(strand.recursing, 0) != 0) {
-    return reinterpret_cast<uintptr_t>(top) + kSharedFrame;
-  }
+Frame* __racegate_enter(uintptr_t return_address) {
+  const Frame* top = __racegate_strand->top;
   Frame* frame = top->callee != nullptr ? top->callee : __racegate_grow_stack();
   frame->return_address = return_address;
-  frame->hash = StackHash(top->hash, return_address);
-  strand.top = frame;
-  return reinterpret_cast<uintptr_t>(frame);
+  return strand.top = frame;
 }
 
-void __racegate_leave(uintptr_t activation) {
-  auto* frame = std::bit_cast<Frame*>(activation & ~kSharedFrame);
-  strand.top = (activation & kSharedFrame) != 0 ? frame : frame->caller;
-}
+void __racegate_leave(Frame* frame) { strand.top = frame->caller; }
 
 void __racegate_probe(uintptr_t address, uint32_t shape) {
-  Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, shape >> 8, shape & 1);
+  Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, shape >> 1, shape & 1);
 }
 
 #define PROBES(size)                                                                        \
@@ -243,33 +192,24 @@ void __racegate_strided(uintptr_t address, uint64_t size, Access access,
 }
 
 void __racegate_atomic_begin(uintptr_t address, uint32_t size, AtomicOp op, Order order) {
-  Flush();
   AddWord("begin:%zu+%u:%s:%s", OffsetOf(address), size, kOps[static_cast<int>(op)],
           kOrders[static_cast<int>(order)]);
 }
 
 void __racegate_atomic_end(AtomicOp op, Order order) {
-  Flush();
   AddWord("end:%s:%s", kOps[static_cast<int>(op)], kOrders[static_cast<int>(order)]);
 }
 
-void __racegate_fence(Order order) {
-  Flush();
-  AddWord("fence:%s", kOrders[static_cast<int>(order)]);
-}
+void __racegate_fence(Order order) { AddWord("fence:%s", kOrders[static_cast<int>(order)]); }
 
 void __racegate_store_fence() {
   Flush();
   AddWord("%s", "fence:stores");
 }
 
-void __racegate_unseen(const char* what) {
-  Flush();
-  AddWord("unseen:%s", what);
-}
+void __racegate_unseen(const char* what) { AddWord("unseen:%s", what); }
 
 void __racegate_test(const char* suite, const char* name) {
-  Flush();
   AddWord("test:%s.%s", suite != nullptr ? suite : "", name != nullptr ? name : "");
 }
 
@@ -294,7 +234,6 @@ int __racegate_call_printf(const char* format, ...) {
 }
 
 void* __racegate_call_memset(void* destination, int value, size_t size) {
-  Flush();
   AddWord("memset:%zu+%zu", OffsetOf(reinterpret_cast<uintptr_t>(destination)), size);
   return memset(destination, value, size);
 }

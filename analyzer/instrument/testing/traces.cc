@@ -271,7 +271,7 @@ NOINLINE void CheckStack() {
   const int depth = StackDepth();
   EXPECT(DepthOfCallee() == depth + 1);
   EXPECT(TailCall() == depth + 1);
-  EXPECT(Recurse(sink = 100) == depth + 2 && sink == depth + 1);
+  EXPECT(Recurse(sink = 100) == depth + 102 && sink == depth + 1);
 #if defined(__OPTIMIZE__)
   sink = 0;
   EXPECT(EndsEven(sink + 1000000) == depth + 1 && StackDepth() == depth);

@@ -9,7 +9,7 @@ cc_library(
 
 cc_library(
     name = "assembly",
-    srcs = ["layout.h"] + select({
+    srcs = select({
         "@platforms//cpu:aarch64": [
             "requests_aarch64.cc",
             "trampolines_aarch64.S",
@@ -28,6 +28,9 @@ cc_library(
 # For the test that links the trampolines with a stand-in for the runtime.
 filegroup(
     name = "sources",
-    srcs = glob(["*"]) + ["//analyzer/abi:abi.h"],
+    srcs = glob(["*"]) + [
+        "//analyzer/abi:abi.h",
+        "//analyzer/abi:layout.h",
+    ],
     visibility = ["//analyzer/instrument/assembly:__subpackages__"],
 )

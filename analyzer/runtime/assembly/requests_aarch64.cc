@@ -10,7 +10,6 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/assembly/hook.h"
-#include "analyzer/runtime/assembly/layout.h"  // IWYU pragma: keep
 
 namespace racegate::assembly {
 
@@ -62,7 +61,7 @@ class CallerFrame {
     if (frame_ == nullptr) frame_ = __racegate_grow_stack();
     frame_->return_address = state.General(30);
     frame_->stack_pointer = reinterpret_cast<uintptr_t>(&state);
-    frame_->hash = abi::StackHash(frame_->caller->hash, frame_->return_address);
+    frame_->stack = 0;
     frame_->strand->top = frame_;
   }
 
@@ -181,9 +180,9 @@ __attribute__((constructor(101))) void __racegate_asm_detect_features() {
 }
 
 void __racegate_asm_serve_miss(uintptr_t address, uint32_t shape, uintptr_t site,
-                               const SavedState* state, uint64_t position) {
-  const CallerFrame frame(site, *state);
-  __racegate_miss_at(site, address, position, shape);
+                               const SavedState* state) {
+  __racegate_miss_at(site & ~kSiteHasCaller, (site & kSiteHasCaller) != 0 ? state->General(30) : 0,
+                     address, shape);
 }
 
 void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t site,

@@ -1,7 +1,7 @@
-// The trampolines of hook.h. A probe that hits changes no flag and saves four registers; all else
-// saves the whole machine state and goes on in requests_aarch64.cc.
+// The trampolines of hook.h. An access that the filter or its stream takes changes no flag and
+// saves six registers. All else saves the whole machine state and goes on in requests_aarch64.cc.
 
-#include "analyzer/runtime/assembly/layout.h"
+#include "analyzer/abi/layout.h"
 
   .arch armv8-a+sve+sme
 
@@ -11,6 +11,7 @@
   .equ STATE_SIZE, STATE_VECTOR_SIZE + 16
 
   .equ HOOK_X30, 24
+  .equ SCRATCH_SIZE, 48
 
   .equ HAS_SVE_BIT, 0
   .equ HAS_SME_BIT, 1
@@ -24,13 +25,15 @@
   .endm
 
   .macro push_scratch
-  stp x3, x4, [sp, #-32]!
+  stp x3, x4, [sp, #-SCRATCH_SIZE]!
   stp x5, x6, [sp, #16]
+  stp x7, x8, [sp, #32]
   .endm
 
   .macro pop_scratch
+  ldp x7, x8, [sp, #32]
   ldp x5, x6, [sp, #16]
-  ldp x3, x4, [sp], #32
+  ldp x3, x4, [sp], #SCRATCH_SIZE
   .endm
 
 // `op` is str or ldr.
@@ -97,11 +100,8 @@ trampoline __racegate_asm_lanes
   lsl x3, x3, x4                       // The size.
   sub x4, x3, #RACEGATE_MAX_PROBE_SIZE + 1
   tbz x4, #63, 2f
-  rbit x4, x3
-  clz x4, x4
   ubfx x1, x1, #4, #1                  // operation
-  orr x1, x1, x4, lsl #4
-  orr x1, x1, x3, lsl #8
+  orr x1, x1, x3, lsl #1
   b .Lprobe
 2:
   pop_scratch
@@ -115,40 +115,82 @@ trampoline __racegate_asm_probe
   adrp x4, :gottprel:__racegate_strand
   ldr x4, [x4, :gottprel_lo12:__racegate_strand]
   ldr x3, [x3, x4]
-  ldr x4, [x3, #RACEGATE_STRAND_TOP]
-  ldr x4, [x4, #RACEGATE_FRAME_HASH]
-  // The site's random bits come from its address, and from its caller's.
-  mov x5, x2
-  tbz x2, #0, 1f                       // kSiteHasCaller
-  ldr x6, [sp, #32 + HOOK_X30]
-  eor x5, x5, x6, ror #32
+  ldr x8, [x3, #RACEGATE_STRAND_TOP]
+  ldr x3, [x8, #RACEGATE_FRAME_STRAND]
+  cbz x3, .Lmiss
+
+  // The filter, for x5 bytes from x4 on.
+  mov x4, x0
+  lsr x5, x1, #1
 1:
-  ldr x6, .Lmultiplier
-  mul x6, x6, x5
-  eor x4, x4, x6, ror #32
-  ubfx x5, x1, #4, #4
-  ror x5, x0, x5
-  // The top byte gives each misalignment a slot of its own.
-  add x4, x4, x5, lsr #56
-  add x5, x5, x4, lsl #RACEGATE_MARK_BITS  // The position.
-  add x3, x3, #RACEGATE_STRAND_KEYS
-  ubfx x4, x5, #RACEGATE_MARK_BITS, #RACEGATE_SLOT_BITS
-  ldr x4, [x3, x4, lsl #3]
-  eor x4, x4, x5, lsr #RACEGATE_MARK_BITS
-  cbnz x4, .Lmiss
-  add x3, x3, #8 << RACEGATE_SLOT_BITS
-  ubfx x5, x5, #0, #RACEGATE_MARK_BITS + RACEGATE_SLOT_BITS
-  mov w4, #1
-  strb w4, [x3, x5]
+  ubfx x6, x4, #RACEGATE_FILTER_BLOCK_BITS, #RACEGATE_FILTER_ENTRY_BITS
+  add x6, x3, x6, lsl #4
+  ldp x6, x7, [x6, #RACEGATE_STRAND_FILTER]
+  eor x6, x6, x4
+  lsr x6, x6, #RACEGATE_FILTER_BLOCK_BITS
+  cbnz x6, .Lstream
+  lsr x6, x4, #RACEGATE_FILTER_BLOCK_BITS
+  cbz x6, .Lstream                     // An empty entry would match.
+  tbz x1, #0, 2f
+  add x7, x7, #RACEGATE_WRITE_BITMAP
+2:
+  lsr x6, x4, #3
+  ldr x7, [x7, x6]
+  and x6, x4, #7
+  lsr x7, x7, x6
+  sub x6, x5, #RACEGATE_MAX_INLINE_SIZE + 1
+  tbnz x6, #63, 3f
+  cbnz w7, .Lstream
+  add x4, x4, #32
+  sub x5, x5, #32
+  b 1b
+3:
+  neg x5, x5
+  lsl x7, x7, x5
+  cbnz x7, .Lstream
   pop_scratch
   ret
+
+// As Source::Where and StreamTable::Extend.
+.Lstream:
+  ldr x8, [x8, #RACEGATE_FRAME_STACK]
+  ldr x7, .Lmultiplier
+  and x5, x2, #~1
+  eor x5, x5, x1, lsl #48
+  tbz x2, #0, 1f                       // kSiteHasCaller
+  ldr x6, [sp, #SCRATCH_SIZE + HOOK_X30]
+  madd x5, x6, x7, x5
+1:
+  eor x4, x5, x8, lsl #RACEGATE_STREAM_STACK_SHIFT
+  mul x4, x4, x7
+  lsr x4, x4, #64 - RACEGATE_STREAM_INDEX_BITS
+  add x3, x3, #RACEGATE_STRAND_STREAMS >> 12, lsl #12
+  add x3, x3, #RACEGATE_STRAND_STREAMS & 0xfff
+2:
+  add x6, x3, x4, lsl #RACEGATE_STREAM_SIZE_BITS
+  ldp x7, x6, [x6]                     // where, stack
+  tbz x6, #RACEGATE_STREAM_OPEN_BIT, .Lmiss
+  eor x7, x7, x5
+  eor x6, x6, x8
+  orr x6, x6, x7
+  cbz x6, 3f
+  add x4, x4, #1
+  and x4, x4, #(1 << RACEGATE_STREAM_INDEX_BITS) - 1
+  b 2b
+3:
+  add x3, x3, x4, lsl #RACEGATE_STREAM_SIZE_BITS
+  ldp x6, x7, [x3, #RACEGATE_STREAM_NEXT]  // next, step
+  eor x6, x6, x0
+  cbnz x6, .Lmiss
+  add x7, x7, x0
+  str x7, [x3, #RACEGATE_STREAM_NEXT]
+  pop_scratch
+  ret
+
 .Lmiss:
-  sub sp, sp, #STATE_SIZE - 32
-  str x5, [sp]
-  ldp x3, x4, [sp, #STATE_SIZE - 32]
-  ldp x5, x6, [sp, #STATE_SIZE - 16]
+  pop_scratch
+  sub sp, sp, #STATE_SIZE
   transfer_general stp
-  ldr x4, [sp]
   adrp x19, __racegate_asm_serve_miss
   add x19, x19, :lo12:__racegate_asm_serve_miss
   b .Lcall
@@ -170,7 +212,7 @@ trampoline __racegate_asm_request
   adrp x19, __racegate_asm_serve_request
   add x19, x19, :lo12:__racegate_asm_serve_request
 
-// Calls x19 with x0 to x2, the saved state, and x4. The general registers are saved already.
+// Calls x19 with x0 to x2, and the saved state. The general registers are saved already.
 .Lcall:
   mov x3, sp
   mov x20, sp
@@ -226,6 +268,6 @@ trampoline __racegate_asm_request
 
   .p2align 3
 .Lmultiplier:
-  .xword 0x9e3779b97f4a7c15
+  .xword RACEGATE_HASH_MULTIPLIER
 
   .section .note.GNU-stack, "", %progbits

@@ -1,7 +1,7 @@
 // The x86-64 trampoline of hook.h. It remembers the sites and stacks that it reported lately, since
 // saving the whole machine state on each trip would make a loop crawl.
 
-#include "analyzer/runtime/assembly/layout.h"
+#include "analyzer/abi/layout.h"
 
   .equ RECENT_SITES, 256
   .equ XSAVE_HEADER, 512
@@ -12,6 +12,9 @@ recent_sites:
   .zero RECENT_SITES * 8
 
   .section .rodata
+  .p2align 3
+multiplier:
+  .quad RACEGATE_HASH_MULTIPLIER
 what:
   .asciz "x86-64 assembly"
 
@@ -31,8 +34,21 @@ __racegate_asm_unseen:
   mov __racegate_strand@gottpoff(%rip), %rax
   mov %fs:(%rax), %rax
   mov RACEGATE_STRAND_TOP(%rax), %rax
-  mov RACEGATE_FRAME_HASH(%rax), %rax
-  add %rdi, %rax
+  mov %rax, %rcx
+  mov %rdi, %rax
+2:                                     # Hashes the calls, up to one whose stack has a number.
+  imul multiplier(%rip), %rax
+  rol $29, %rax
+  cmpq $0, RACEGATE_FRAME_STACK(%rcx)
+  jne 3f
+  add RACEGATE_FRAME_RETURN_ADDRESS(%rcx), %rax
+  mov RACEGATE_FRAME_CALLER(%rcx), %rcx
+  test %rcx, %rcx
+  jnz 2b
+  jmp 4f
+3:
+  add RACEGATE_FRAME_STACK(%rcx), %rax
+4:
   movzbl %al, %ecx
   shl $3, %rcx
   add recent_sites@gottpoff(%rip), %rcx

@@ -1,6 +1,7 @@
 // The entry points with which GCC's -fsanitize=thread announces plain accesses.
 
-#include <bit>
+#include "analyzer/runtime/accesses.h"
+
 #include <cstddef>
 #include <cstdint>
 
@@ -10,32 +11,9 @@
 
 namespace racegate::runtime {
 
-namespace {
-
-// The probe of abi.h, with the caller's address for its site.
-template <uint32_t kSize, abi::Access kAccess>
-__attribute__((always_inline)) inline void Probe(Caller caller, uintptr_t address) {
-  constexpr int kShift = std::countr_zero(kSize);
-  const abi::Frame& frame = *__racegate_strand->top;
-  if (frame.strand == nullptr) [[unlikely]] {
-    return Access(caller, address, kSize, kAccess);  // No function has been entered on this thread.
-  }
-  const auto pc = static_cast<uintptr_t>(caller);
-  const uint64_t site = frame.hash + pc * abi::kStackHashMultiplier;
-  const uint64_t position = std::rotr(address, kShift) + (site << abi::kMarkBits);
-  const uint64_t mark = position % abi::kMarks;
-  if (frame.strand->keys[mark >> abi::kMarkBits] == position >> abi::kMarkBits) [[likely]] {
-    frame.strand->marks[mark] = 1;
-  } else {
-    __racegate_miss_at(pc, address, position, abi::ProbeShape(kAccess, kShift, kSize));
-  }
-}
-
-}  // namespace
-
-#define RACEGATE_ACCESS(name, size, kind)                                \
-  RACEGATE_EXPORT void __tsan_##name##size(const void* address) {        \
-    Probe<size, abi::Access::kind>(RACEGATE_CALLER(), Address(address)); \
+#define RACEGATE_ACCESS(name, size, kind)                                                 \
+  RACEGATE_EXPORT void __tsan_##name##size(const void* address) {                         \
+    Probe(RACEGATE_CALLER(), Address(address), abi::ProbeShape(abi::Access::kind, size)); \
   }
 
 // Alignment makes no difference to the shadow, and volatile makes none to a race.

@@ -55,7 +55,7 @@ RACEGATE_EXPORT void __tsan_func_entry(void* return_address) {
   if (frame == nullptr) frame = __racegate_grow_stack();
   frame->return_address = Address(return_address);
   frame->stack_pointer = stack_pointer;
-  frame->hash = abi::StackHash(frame->caller->hash, frame->return_address);
+  frame->stack = 0;
   // Inside the allocator the frame may be a stand-in, which __tsan_func_exit would not find.
   if (frame->strand == __racegate_strand) frame->strand->top = frame;
 }

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 
-#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/heap.h"
@@ -30,7 +29,7 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
       const Muted muted;
       block = real_allocate();
       if (block == nullptr || !IsActive()) return block;
-      engine::PrefetchBlock(shadow, Address(block));
+      shadow.Prefetch(Address(block) % engine::kAddressLimit);
       usable = RACEGATE_REAL(malloc_usable_size)(block);
     }
     bool taken = true;
@@ -40,7 +39,7 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
           NoteAllocation(*thread, caller, Address(block), size, usable, Origin::kHeap, retries > 0);
       has_settled_blocks = HasSettledBlocks(*thread);
     }
-    if (has_settled_blocks) ReleaseChecked();
+    if (has_settled_blocks) ReleaseDeclined();
     if (taken) return block;
   }
 }
@@ -55,12 +54,8 @@ __attribute__((always_inline)) inline void Deallocate(Caller caller, void* block
                                                       size_t claimed = 0) {
   if (block == nullptr) return;
   if (!IsActive()) return RACEGATE_REAL(free)(block);
-  engine::PrefetchBlock(shadow, Address(block));
-  if (claimed - 1 >= kLargestTagged) return Free(caller, block, {UsableSize(block), false});
   // Asking the allocator would wait for the two headers around the block, one after the other.
-  engine::PrefetchBlock(shadow, Address(block) + claimed - 1);
-  __builtin_prefetch(static_cast<char*>(block) - sizeof(size_t), 1);
-  __builtin_prefetch(static_cast<char*>(block) + claimed, 1);
+  if (claimed - 1 >= kLargestTagged) return Free(caller, block, {UsableSize(block), false});
   Free(caller, block, {claimed, true});
 }
 

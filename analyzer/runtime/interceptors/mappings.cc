@@ -16,7 +16,6 @@
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/real.h"
-#include "analyzer/runtime/reservations.h"
 #include "analyzer/runtime/shared_memory.h"
 
 namespace racegate::runtime {
@@ -50,7 +49,6 @@ void Unmapping(Caller caller, const void* address, size_t size) {
     if (IsInstrumented(caller)) CheckEveryonesPending();
     EndSharedMappings(begin, begin + size);
     NoteRelease(*thread, caller, begin, size, IsInstrumented(caller));
-    EndReservations(begin, begin + size);
   }
 }
 

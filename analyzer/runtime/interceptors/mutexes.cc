@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/engine/prefetch.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/api/windows.h"
@@ -134,7 +133,7 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_destroy, pthread_mutex_t* mutex) {
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
   const Caller caller = RACEGATE_CALLER();
-  engine::PrefetchResident(shadow, Address(mutex));
+  shadow.PrefetchAttached(Address(mutex) % engine::kAddressLimit);
   int result = IsActive() ? RACEGATE_REAL(pthread_mutex_trylock)(mutex)
                           : RACEGATE_REAL(pthread_mutex_lock)(mutex);
   // Checking lengthens each critical section, but it is still far shorter than a sleep.

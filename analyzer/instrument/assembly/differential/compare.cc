@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include <initializer_list>
+
 #include "analyzer/instrument/assembly/differential/recorder.h"
 
 namespace racegate::assembly {
@@ -73,19 +75,15 @@ class Trial {
     uint8_t expected_page[kPageSize];
     memcpy(expected_page, page_, kPageSize);
 
-    // The first run misses the probe's slot, and the second must hit it.
-    uint8_t on_miss[kPageSize];
-    for (int run = 0; run < 2; ++run) {
-      recorder.Start(page_);
+    for (const Prepared prepared : {Prepared::kNowhere, Prepared::kFilter, Prepared::kStream,
+                                    Prepared::kFilterButForOneByte}) {
+      recorder.Start(page_, prepared);
       const Machine actual = Run(hooked_);
-      recorder.Finish();
+      if (!recorder.Finish()) return "the probe hits or misses wrongly";
       if (!Same(actual, expected)) return "the hook changes a register";
       if (memcmp(page_, expected_page, kPageSize) != 0) return "the hook changes memory";
       if (recorder.stray) return "a stray announcement";
-      if (run == 0) memcpy(on_miss, recorder.announced, kPageSize);
     }
-    if (recorder.misses != 0) return "the probe misses twice";
-    if (memcmp(on_miss, recorder.announced, kPageSize) != 0) return "a hit differs from a miss";
     return CheckBytes(expected, expected_page);
   }
 

@@ -17,7 +17,8 @@ extern "C" __attribute__((naked)) void __racegate_check_indirect_call() { asm("r
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != abi::kVersion) abort();
   static abi::Frame frame;
-  frame.hash = 0x123456789abcdef;
+  frame.strand = &recorder.strand;
+  frame.stack = racegate::assembly::kStack;
   recorder.strand.top = &frame;
 }
 
@@ -29,8 +30,9 @@ void __racegate_range_at(uintptr_t /*pc*/, uintptr_t address, uint64_t size, abi
   Clobber();
 }
 
-void __racegate_miss_at(uintptr_t /*pc*/, uintptr_t address, uint64_t position, uint32_t shape) {
-  recorder.Miss(address, position, shape);
+void __racegate_miss_at(uintptr_t pc, uintptr_t /*return_address*/, uintptr_t address,
+                        uint32_t shape) {
+  recorder.Miss(pc, address, shape);
   Clobber();
 }
 

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/abi/layout.h"
 
 extern "C" {
 extern uint32_t __racegate_asm_features;
@@ -23,25 +24,42 @@ inline constexpr uint8_t kRead = 1;
 inline constexpr uint8_t kWritten = 2;
 inline constexpr uint8_t kAtomic = 4;
 
+// What the trampolines know of the runtime's types.
+struct alignas(1 << RACEGATE_STREAM_SIZE_BITS) Stream {
+  uint64_t where;
+  uint64_t stack;
+  uintptr_t next;
+  int64_t step;
+};
+struct Strand : abi::Strand {
+  Stream streams[1 << RACEGATE_STREAM_INDEX_BITS];
+};
+inline constexpr uint64_t kStack = uint64_t{1} << RACEGATE_STREAM_OPEN_BIT | 77;
+
+// Where the latest miss is put, for the next run to find.
+enum class Prepared : uint8_t { kNowhere, kFilter, kFilterButForOneByte, kStream };
+
 class Recorder {
  public:
-  // Forgets the bytes, but keeps the probe's slot, so that the same access hits next time.
-  void Start(const uint8_t* page) {
+  void Start(const uint8_t* page, Prepared prepared) {
     page_ = reinterpret_cast<uintptr_t>(page);
     memset(announced, 0, sizeof(announced));
-    misses = 0;
     stray = false;
     open_ = false;
+    if (prepared == Prepared::kNowhere) shape_ = 0;
+    prepared_ = shape_ != 0 ? prepared : Prepared::kNowhere;
+    missed_ = false;
+    PrepareFilter();
+    PrepareStream();
   }
 
-  void Finish() {
+  // Returns whether the probe, if there was one, went where it should.
+  bool Finish() {
     stray = stray || open_;
-    if (shape_ == 0) return;
-    uint8_t* marks = strand.marks + slot_ * abi::kMarksPerSlot;
-    for (size_t i = 0; i < abi::kMarksPerSlot; ++i) {
-      if (marks[i] != 0) Note(first_ + (i << (shape_ >> 4 & 15)), shape_ >> 8, 1 << (shape_ & 1));
-      marks[i] = 0;
-    }
+    if (prepared_ == Prepared::kNowhere) return true;
+    if (prepared_ == Prepared::kFilterButForOneByte) return missed_;
+    Note(address_, shape_ >> 1, 1 << (shape_ & 1));
+    return !missed_ && (prepared_ == Prepared::kFilter || stream_->next == address_ + kStep);
   }
 
   void Note(uintptr_t address, uint64_t size, uint8_t how) {
@@ -54,14 +72,12 @@ class Recorder {
     }
   }
 
-  void Miss(uintptr_t address, uint64_t position, uint32_t shape) {
-    ++misses;
-    strand.keys[slot_] = 0;
-    slot_ = position % abi::kMarks >> abi::kMarkBits;
-    first_ = address - (position % abi::kMarksPerSlot << (shape >> 4 & 15));
+  void Miss(uintptr_t pc, uintptr_t address, uint32_t shape) {
+    missed_ = true;
+    pc_ = pc;
+    address_ = address;
     shape_ = shape;
-    strand.keys[slot_] = position >> abi::kMarkBits;
-    strand.marks[position % abi::kMarks] = 1;
+    Note(address, shape >> 1, 1 << (shape & 1));
   }
 
   void Begin(uintptr_t address, uint32_t size) {
@@ -77,16 +93,52 @@ class Recorder {
   }
 
   uint8_t announced[kPageSize];
-  int misses;
   bool stray;  // A byte off the page, an unseen site, or an unmatched bracket.
   abi::AtomicOp last_op;
-  abi::Strand strand;
+  Strand strand;
 
  private:
+  static constexpr int64_t kStep = -24;
+  static constexpr size_t kBlocks = kPageSize / abi::kFilterBlockBytes;
+
+  void PrepareFilter() {
+    memset(bitmaps_, 0xff, sizeof bitmaps_);
+    for (size_t i = 0; i < kBlocks; ++i) {
+      const uintptr_t block = page_ + i * abi::kFilterBlockBytes;
+      strand.filter[block / abi::kFilterBlockBytes % abi::kFilterEntries] = {
+          block + abi::kFilterBlockBytes - 1, reinterpret_cast<uintptr_t>(bitmaps_[i]) - block / 8};
+    }
+    if (prepared_ != Prepared::kFilter && prepared_ != Prepared::kFilterButForOneByte) return;
+    const size_t size = (shape_ >> 1) - (prepared_ == Prepared::kFilter ? 0 : 1);
+    for (size_t at = address_ - page_; at < address_ - page_ + size && at < kPageSize; ++at) {
+      bitmaps_[at / abi::kFilterBlockBytes][(shape_ & 1) * abi::kWriteBitmap +
+                                            at % abi::kFilterBlockBytes / 8] &= ~(1 << at % 8);
+    }
+  }
+
+  // Another site's stream takes the first place, so that the search must go on.
+  void PrepareStream() {
+    if (stream_ != nullptr) *stream_ = *rival_ = {};
+    if (prepared_ != Prepared::kStream) return;
+    const uint64_t where = pc_ ^ uint64_t{shape_} << 48;
+    const uint64_t index =
+        (where ^ kStack << RACEGATE_STREAM_STACK_SHIFT) * RACEGATE_HASH_MULTIPLIER >>
+        (64 - RACEGATE_STREAM_INDEX_BITS);
+    rival_ = &strand.streams[index];
+    stream_ = &strand.streams[(index + 1) % (1 << RACEGATE_STREAM_INDEX_BITS)];
+    *rival_ = {where, kStack + 1, address_, kStep};
+    *stream_ = {where, kStack, address_, kStep};
+  }
+
+  uint8_t bitmaps_[kBlocks][2 * abi::kWriteBitmap];
+  Stream* stream_;
+  Stream* rival_;
+  Prepared prepared_;
   uintptr_t page_;
-  uintptr_t first_;
-  size_t slot_;
+  uintptr_t pc_;
+  uintptr_t address_;
   uint32_t shape_;
+  bool missed_;
   bool open_;
 };
 
