@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "analyzer/base/system_call.h"
@@ -34,7 +33,7 @@ base::String ModuleFile::Section(std::string_view name) const {
   if (module_.header == nullptr) return {};
   const Elf64_Ehdr& header = *module_.header;
   // The headers hold the size of every segment, so they tell another build from the loaded one.
-  const std::string_view loaded_headers(std::bit_cast<const char*>(&header),
+  const std::string_view loaded_headers(reinterpret_cast<const char*>(&header),
                                         header.e_phoff + SegmentsOf(module_).size_bytes());
   if (Read(0, loaded_headers.size()) != loaded_headers) return {};
 

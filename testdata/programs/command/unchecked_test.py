@@ -212,7 +212,7 @@ class Exemptions(UncheckedTest):
         self.assertEqual(self.call("./program", "alone", "direct").stderr, "")
 
     def test_system_libraries_are_only_named(self) -> None:
-        body = "#include <zlib.h>\nvoid Body(void) { crc32(0, (const Bytef*)\"a\", 1); }\n"
+        body = '#include <zlib.h>\nvoid Body(void) { crc32(0, (const Bytef*)"a", 1); }\n'
         self.program(body, "-lz")
         self.passes(says="libz.so")
         self.program(body, "-l:libz.a")

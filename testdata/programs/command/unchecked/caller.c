@@ -25,7 +25,8 @@ static Routine* Generate(void) {
 #else
   const unsigned code = 0xc3;  // ret
 #endif
-  char* page = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* page =
+      mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(page, &code, sizeof code);
   __builtin___clear_cache(page, page + sizeof code);
   return (Routine*)page;
@@ -53,7 +54,8 @@ int main(int argc, char** argv) {
   pthread_t other;
   row[15] = (char)argc;
 #ifdef TAKES_ADDRESS
-  if (strcmp(when, "start") == 0) return pthread_create(&other, 0, Fill, row) + pthread_join(other, 0);
+  if (strcmp(when, "start") == 0)
+    return pthread_create(&other, 0, Fill, row) + pthread_join(other, 0);
 #endif
   if (strcmp(when, "alone") == 0) {
     Reach(argv[2], argv[3]);
