@@ -20,6 +20,7 @@ void WriteAll(const FakeProcess& process, const std::string& stem) {
   ApplyPolicy({Suppressor({{"race", "NeverCalled"}}),
                Baseline{{"0123456789abcdef", "race gone"}},
                false,
+               {},
                {}},
               report);
   const auto write = [&](const char* suffix, const auto& writer) {

@@ -202,10 +202,7 @@ void __racegate_atomic_end(AtomicOp op, Order order) {
 
 void __racegate_fence(Order order) { AddWord("fence:%s", kOrders[static_cast<int>(order)]); }
 
-void __racegate_store_fence() {
-  Flush();
-  AddWord("%s", "fence:stores");
-}
+void __racegate_store_fence() { AddWord("%s", "fence:stores"); }
 
 void __racegate_unseen(const char* what) { AddWord("unseen:%s", what); }
 

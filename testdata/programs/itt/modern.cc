@@ -74,7 +74,7 @@ SCENARIO(suppressed_range, "race") {
 SCENARIO(exception_in_a_suppressed_range, "race") {
   __itt_suppress_mark_range(__itt_suppress_range, __itt_suppress_all_errors, &value, 8);
   if (racy) __itt_suppress_mark_range(__itt_unsuppress_range, __itt_suppress_all_errors, &value, 1);
-  OneAfterTheOther(Write, [] { __itt_memory_read(&value, sizeof value); });  // RACE
+  OneAfterTheOther(Write, [] { __itt_memory_read(&value, sizeof value / 2); });  // RACE
 }
 
 SCENARIO(custom_heap_reuses_a_block, "race") {
