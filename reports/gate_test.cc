@@ -172,7 +172,7 @@ TEST(Gate, RequiresInstrumentedLibraries) {
   load("/opt/b/libtwin.so", Coverage::kInstrumented);
   process.End();
   const auto status = [&](const char* name) {
-    return ExitStatus(Judged(process.Decode(), {{}, {}, false, {name}}));
+    return ExitStatus(Judged(process.Decode(), {{}, {}, false, {name}, {}}));
   };
   for (const char* name : {"good", "libgood", "libgood.so", "x/libgood.so.1", "suite"}) {
     EXPECT_EQ(status(name), 0) << name;
@@ -185,7 +185,7 @@ TEST(Gate, RequiresInstrumentedLibraries) {
 const uint64_t kA = FakeProcess::Global(1);
 const uint64_t kB = FakeProcess::Global(2);
 const uint64_t kC = FakeProcess::Global(3);
-const Policy kStrict{{}, {}, true, {}};
+const Policy kStrict{{}, {}, true, {}, {}};
 
 TEST(LockOrder, AnExcusedCycleIsANoteUnlessItsLocksAreInAFinding) {
   FakeProcess process;

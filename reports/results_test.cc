@@ -110,7 +110,7 @@ TEST(Results, ADamagedOrOversizedPageIsRefused) {
 
 TEST(Results, ShardsKeepTheirVerdicts) {
   Report suppressed = SampleProcess().Decode();
-  ApplyPolicy({Suppressor({{"race", "*"}, {"deadlock", "*"}, {"mutex", "*"}}), {}, false, {}},
+  ApplyPolicy({Suppressor({{"race", "*"}, {"deadlock", "*"}, {"mutex", "*"}}), {}, false, {}, {}},
               suppressed);
   const std::string passed = Saved("passed", suppressed);
   Report merged = Load({passed, Saved("clean", Clean())});
