@@ -59,7 +59,9 @@ class Recorder {
     if (prepared_ == Prepared::kNowhere) return true;
     if (prepared_ == Prepared::kFilterButForOneByte) return missed_;
     Note(address_, shape_ >> 1, 1 << (shape_ & 1));
-    return !missed_ && (prepared_ == Prepared::kFilter || stream_->next == address_ + kStep);
+    if (prepared_ == Prepared::kStream) return !missed_ && stream_->next == address_ + kStep;
+    // The filter may miss an access that runs past its block.
+    return !missed_ || address_ % abi::kFilterBlockBytes + (shape_ >> 1) > abi::kFilterBlockBytes;
   }
 
   void Note(uintptr_t address, uint64_t size, uint8_t how) {
