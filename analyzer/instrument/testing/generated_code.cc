@@ -77,8 +77,10 @@ int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }
 // If the first line's mark is set already, the other two probes are skipped.
 // CHECK-LABEL: define {{.*}} @Pixel(
 // CHECK: call preserve_mostcc
-// CHECK: load volatile i8
-// CHECK-COUNT-2: call preserve_mostcc
+// CHECK-NOT: br {{i1|label}}
+// CHECK: call preserve_mostcc
+// CHECK-NOT: br {{i1|label}}
+// CHECK: call preserve_mostcc
 void Pixel(float* pixel, float weight) {
   pixel[0] *= weight;
   pixel[1] *= weight;
