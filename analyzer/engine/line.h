@@ -38,7 +38,7 @@ class alignas(128) Line {
     order.BeginLine(address, mask);
     if (has_leases_ && Writes(stamp.site)) [[unlikely]]
       SettleLeases(mask);
-    Pass pass{address, mask, mask, Displacement(stamp.site, OverflowCapacity())};
+    Pass pass{address, mask, mask, Displacement(stamp.site)};
     Compare(Inline(), stamp, order, pass);
     if (HasOverflow()) [[unlikely]]
       pass = CompareOverflow(stamp, order, pass);

@@ -68,7 +68,7 @@ class SpanList {
   void Check(const Region& bytes, uint64_t pages, const Stamp& stamp, Order& order) {
     order.BeginSpans(bytes);
     const Span access = Span::Of(stamp, bytes);
-    Displacement displacement(stamp.site, Size());
+    Displacement displacement(stamp.site);
     bool recorded = false;
     KeepIf([&](Span& span) {
       if (span.stamp == stamp && !recorded && Extend(span, bytes)) return recorded = true;

@@ -21,7 +21,7 @@ enum class AccessKind : uint32_t { kRead, kWrite, kAtomicRead, kAtomicWrite };
 
 // What an access does to the records of other sites that FastTrack's rule would let it displace.
 enum class Retention : uint32_t {
-  kWhileRoom,  // It keeps them, unless there are many.
+  kWhileRoom,  // It keeps them, unless many are on the same bytes.
   kAll,        // It always keeps them.
   kNone,       // It displaces them. A record of such a site may stand for other statements.
 };
@@ -80,17 +80,14 @@ struct Stamp {
 // Decides, for one access and one list of records, which of them it displaces.
 class Displacement {
  public:
-  static constexpr uint32_t kRoom = 21;
+  static constexpr int32_t kRoom = 21;
 
-  Displacement(Site site, uint32_t list_length)
-      : site_(site),
-        result_(site),
-        takes_others_(MayStandForOthers(site) ||
-                      (RetentionOf(site) == Retention::kWhileRoom && list_length >= kRoom)) {}
+  explicit Displacement(Site site) : site_(site), result_(site), room_(RoomOf(site)) {}
 
-  // For a record that turns out to precede the access.
-  bool Takes(Site earlier) const {
-    return earlier == site_ || (takes_others_ && AtLeastAsStrong(site_, earlier));
+  // To be called once for each record that meets the access. Whether it goes, if it precedes it.
+  bool Takes(Site earlier) {
+    const bool crowded = --room_ < 0;
+    return earlier == site_ || (crowded && AtLeastAsStrong(site_, earlier));
   }
   void NoteTaken(Site earlier) {
     if (earlier != site_) result_ = WithRetention(site_, Retention::kNone);
@@ -99,9 +96,14 @@ class Displacement {
   Site Result() const { return result_; }
 
  private:
+  static int32_t RoomOf(Site site) {
+    if (MayStandForOthers(site)) return 0;
+    return RetentionOf(site) == Retention::kAll ? INT32_MAX : kRoom;
+  }
+
   Site site_;
   Site result_;
-  bool takes_others_;
+  int32_t room_;  // For so many more records on the access's bytes.
 };
 
 }  // namespace racegate::engine
