@@ -16,15 +16,32 @@ using llvm::StringRef;
 constexpr StringRef kFormat = "racegate-baseline";
 constexpr unsigned kVersion = 1;
 
+std::string FileNameOf(const Frame& frame) {
+  const std::string& file = frame.file.empty() ? frame.module : frame.file;
+  return file.substr(file.rfind('/') + 1);
+}
+
+const std::string& CodeOf(const Frame& frame) {
+  return frame.source.empty() ? frame.function : frame.source;
+}
+
+std::string WithoutBlanks(StringRef code) {
+  std::string rest = code.str();
+  std::erase_if(rest, llvm::isSpace);
+  return rest;
+}
+
+std::string BareLine(StringRef line) {
+  return WithoutBlanks(line.split("//").first.split("/*").first);
+}
+
 // Holds no line numbers, so that the file changes only when its findings do.
 std::string Describe(const Finding& finding) {
   constexpr size_t kMostPlaces = 4;
   constexpr size_t kMaxPlaceBytes = 400;
   std::set<std::string> places;
   for (const Frame* frame : finding.occurrences[0].Places()) {
-    const std::string& file = frame->file.empty() ? frame->module : frame->file;
-    const std::string& code = frame->source.empty() ? frame->function : frame->source;
-    places.insert((file.substr(file.rfind('/') + 1) + ": " + code).substr(0, kMaxPlaceBytes));
+    places.insert((FileNameOf(*frame) + ": " + CodeOf(*frame)).substr(0, kMaxPlaceBytes));
     if (places.size() > kMostPlaces) places.erase(std::prev(places.end()));
   }
   return Printable(KindName(finding.kind) + " " + llvm::join(places, " | "));
@@ -63,6 +80,32 @@ llvm::Expected<Baseline> LoadBaseline(const std::string& path) {
   llvm::Expected<std::string> bytes = ReadFile(path, kMaxTextFileBytes);
   if (!bytes) return bytes.takeError();
   return ParseBaseline(*bytes, path);
+}
+
+BaselinedStatements::BaselinedStatements(const Baseline& baseline) {
+  for (const auto& [fingerprint, description] : baseline) {
+    const auto [kind, places] = llvm::getToken(description);
+    if (kind == KindName(Kind::kLockOrder) || kind == KindName(Kind::kDeadlock)) continue;
+    has_undescribed_ |= !llvm::is_contained(kKindNames, kind) || !places.contains(':');
+    // A line with " | " in it is cut short, and so matches more.
+    for (const StringRef place : llvm::split(places, " | ")) {
+      const auto [file, code] = place.split(':');
+      code_by_file_[file.trim().str()].push_back(BareLine(code));
+    }
+  }
+}
+
+bool BaselinedStatements::MayInclude(const Frame& frame) const {
+  if (has_undescribed_) return true;
+  const auto known = code_by_file_.find(Printable(FileNameOf(frame)));
+  if (known == code_by_file_.end()) return false;
+  // A statement may have several lines, and may since have been broken in other places.
+  const std::string line = BareLine(Printable(CodeOf(frame)));
+  const std::string statement = WithoutBlanks(frame.statement_text);
+  return llvm::any_of(known->second, [&](StringRef code) {
+    return code.contains(line) || StringRef(line).contains(code) ||
+           StringRef(statement).contains(code);
+  });
 }
 
 void WriteBaseline(const Report& report, llvm::raw_ostream& out) {

@@ -36,6 +36,8 @@ void Join(Race& into, const Race& copy) {
   llvm::append_range((swapped ? into.later : into.earlier).footprint, copy.earlier.footprint);
   llvm::append_range((swapped ? into.earlier : into.later).footprint, copy.later.footprint);
   llvm::append_range(into.other_pairs, copy.other_pairs);
+  (swapped ? into.later : into.earlier).stands_in |= copy.earlier.stands_in;
+  (swapped ? into.earlier : into.later).stands_in |= copy.later.stands_in;
   into.partial |= copy.partial;
   into.elsewhere |= copy.elsewhere;
   into.more_pairs |= copy.more_pairs;

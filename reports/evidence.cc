@@ -178,6 +178,8 @@ class EvidenceReader {
     race.later = ReadAccess(accesses[1]);
     race.earlier = ReadAccess(accesses[0]);
     race.overlap = ReadRanges(fields, Tag::kOverlap);
+    race.earlier.stands_in = fields.Number(Tag::kEarlierStandsIn) != 0;
+    race.later.stands_in = fields.Number(Tag::kLaterStandsIn) != 0;
     race.partial = fields.Number(Tag::kPartial) != 0;
     race.elsewhere = fields.Number(Tag::kElsewhere) != 0;
     race.object = ReadObject(fields, race.overlap.empty() ? 0 : race.overlap[0].address);
@@ -257,6 +259,8 @@ void ReadRepeat(const Fields& record, Race& race) {
     if (parties.size() != 2) return pair.MarkDamaged();
     race.other_pairs.push_back(MakePair(ReadParty(parties[0]), ReadParty(parties[1])));
   }
+  race.earlier.stands_in |= record.Number(Tag::kEarlierStandsIn) != 0;
+  race.later.stands_in |= record.Number(Tag::kLaterStandsIn) != 0;
   race.partial |= record.Number(Tag::kPartial) != 0;
   race.elsewhere |= record.Number(Tag::kElsewhere) != 0;
   race.more_pairs |= record.Number(Tag::kMorePairs) != 0;

@@ -6,10 +6,12 @@
 #include "llvm/ADT/STLExtras.h"
 #include "reports/escape.h"
 #include "reports/fingerprint.h"
+#include "reports/hiding.h"
 #include "reports/lock_graph.h"
 #include "reports/merge.h"
 #include "reports/source_tree.h"
 #include "reports/unchecked_code.h"
+#include "reports/wording.h"
 
 namespace racegate::reports {
 namespace {
@@ -76,6 +78,26 @@ void JoinLockGraphs(Report& report) {
   }
 }
 
+void AddStandInGaps(const Policy& policy, Report& report) {
+  std::set<std::string> places;
+  for (const Finding& finding : report.findings) {
+    for (const Occurrence& occurrence : finding.occurrences) {
+      if (!occurrence.race || !MayHideAnother(policy, finding.kind, occurrence)) continue;
+      for (const Access* access : {&occurrence.race->earlier, &occurrence.race->later}) {
+        if (!access->stands_in) continue;
+        const Frame* place = access->stack.PlaceOfAccess();
+        places.insert(place != nullptr ? Location(*place) : "an unknown place");
+      }
+    }
+  }
+  for (const std::string& place : places) {
+    AddLoss(report, "A suppressed or baselined race at " + place +
+                        " may hide others, since that statement stood in for any others on the "
+                        "same bytes. Give the suppressions and the baseline to racegate run "
+                        "itself; if it had them, add --every-statement.");
+  }
+}
+
 }  // namespace
 
 bool Judge(const Policy& policy, Finding& finding) {
@@ -104,6 +126,7 @@ void ApplyPolicy(const Policy& policy, Report& report) {
     RequireInstrumented(library, report);
   }
   for (Finding& finding : report.findings) Judge(policy, finding);
+  AddStandInGaps(policy, report);
   if (policy.suppressions) {
     report.unused_suppressions.clear();
     for (const Suppression& entry : policy.suppressions->entries()) {

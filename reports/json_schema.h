@@ -122,6 +122,7 @@ void Visit(auto& io, Is<Access> auto& access) {
   io("window", access.window);
   io("labels", access.labels);
   io("footprint", access.footprint);
+  io("stands_in", access.stands_in);
 }
 
 void Visit(auto& io, Is<Party> auto& party) {

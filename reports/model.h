@@ -47,8 +47,9 @@ struct Frame {
   // These are known only to the process that symbolized the frame, and are not stored.
   std::string full_file;
   std::string full_module;
-  std::string scope;       // The heads of the definitions around it, as in the source.
-  uint64_t statement = 0;  // Names the statement, wherever it moves; see source_file.h.
+  std::string scope;           // The heads of the definitions around it, as in the source.
+  std::string statement_text;  // All its lines, up to a limit.
+  uint64_t statement = 0;      // Names the statement, wherever it moves; see source_file.h.
 };
 
 using SharedFrame = std::shared_ptr<const Frame>;
@@ -137,7 +138,8 @@ struct Access {
   std::optional<int64_t> window;
   std::vector<std::string> labels;
   std::vector<Range> footprint;
-  uint64_t episode = 0;  // Tells apart the times that a thread or window ran. Not stored.
+  bool stands_in = false;  // Other statements may have made the same access, unrecorded.
+  uint64_t episode = 0;    // Tells apart the times that a thread or window ran. Not stored.
 };
 
 // A window of a kernel, or else a thread.

@@ -249,7 +249,9 @@ SourceFile::Statement SourceFile::StatementAt(uint64_t line, uint64_t column) co
       line_starts_[line - 1] + (column == 0 || column > text.size() ? first : column - 1);
   const auto span = std::partition_point(spans_.begin(), spans_.end(),
                                          [&](const Span& other) { return other.end <= at; });
-  return {span->name, scopes_[span->scope], span->in_wrapper};
+  const size_t begin = span == spans_.begin() ? 0 : std::prev(span)->end;
+  return {span->name, scopes_[span->scope], span->in_wrapper,
+          std::string_view(text_).substr(begin, span->end - begin)};
 }
 
 uint64_t StableHash(std::string_view text, uint64_t seed) {

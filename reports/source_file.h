@@ -28,6 +28,7 @@ class SourceFile {
     uint64_t name = 0;
     std::string_view scope;  // Such as "namespacenn{voidAdd(intn){".
     bool in_wrapper = false;
+    std::string_view text;  // With the blanks and comments before it.
   };
 
   // In assembly, each line is a statement and each named label starts a scope.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/records/hiding.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "reports/escape.h"
@@ -70,17 +71,22 @@ bool StackMatches(const Suppression& entry, const Stack& stack) {
   return false;
 }
 
+bool NamesFree(StringRef pattern) {
+  return llvm::is_contained({"free", "operator delete"}, pattern.trim("^$*"));
+}
+
+bool NamesAllocation(StringRef pattern) {
+  return llvm::is_contained({"malloc", "operator new"}, pattern.trim("^$*"));
+}
+
 // ThreadSanitizer's stacks start with the call that it intercepted, and ours with its caller.
 bool InterceptedCallMatches(StringRef pattern, Kind kind, const Occurrence& occurrence) {
-  const auto any_matches = [&](std::initializer_list<StringRef> names) {
-    return llvm::any_of(names, [&](StringRef name) { return pattern.trim("^$*") == name; });
-  };
-  if (!occurrence.race) return kind != Kind::kUnseen && any_matches({"pthread_mutex_lock"});
+  if (!occurrence.race) return kind != Kind::kUnseen && pattern.trim("^$*") == "pthread_mutex_lock";
   const auto involves = [&](AccessKind access) {
     return occurrence.race->earlier.kind == access || occurrence.race->later.kind == access;
   };
-  return (involves(AccessKind::kFree) && any_matches({"free", "operator delete"})) ||
-         (involves(AccessKind::kAllocate) && any_matches({"malloc", "operator new"}));
+  return (involves(AccessKind::kFree) && NamesFree(pattern)) ||
+         (involves(AccessKind::kAllocate) && NamesAllocation(pattern));
 }
 
 // What an entry can match besides a frame.
@@ -149,6 +155,24 @@ std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) cons
     }
   }
   return "";
+}
+
+bool AppliesToRaces(const Suppression& entry) {
+  Occurrence occurrence;
+  occurrence.race.emplace();
+  return Applies(entry.type, Kind::kRace, occurrence) ||
+         Applies(entry.type, Kind::kAnnotation, occurrence);
+}
+
+uint8_t HidingOf(const Suppression& entry, const Frame& frame) {
+  using records::Hiding;
+  const auto& [type, pattern] = entry;
+  if (type == "called_from_lib") return ModuleMatches(pattern, frame) ? Hiding::kAtTop : 0;
+  uint8_t hiding = 0;
+  if (FrameMatches(pattern, frame)) hiding = type == "race_top" ? Hiding::kAtTop : Hiding::kInStack;
+  if (NamesFree(pattern)) hiding |= Hiding::kFrees;
+  if (NamesAllocation(pattern)) hiding |= Hiding::kAllocations;
+  return hiding;
 }
 
 llvm::Expected<Suppressions> ParseSuppressions(std::string_view bytes, const std::string& file) {

@@ -3,6 +3,7 @@
 #ifndef RACEGATE_REPORTS_SUPPRESSIONS_H_
 #define RACEGATE_REPORTS_SUPPRESSIONS_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -39,6 +40,12 @@ class Suppressor {
   Suppressions entries_;
   mutable std::unordered_map<SharedFrame, std::vector<size_t>> entries_by_frame_;
 };
+
+bool AppliesToRaces(const Suppression& entry);
+
+// For such an entry: the accesses that it may hide if this frame is in their stack, as
+// records::Hiding bits.
+uint8_t HidingOf(const Suppression& entry, const Frame& frame);
 
 // An error reads "FILE:LINE: cause".
 llvm::Expected<Suppressions> ParseSuppressions(std::string_view bytes, const std::string& file);

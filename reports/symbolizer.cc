@@ -19,6 +19,7 @@ namespace {
 using llvm::StringRef;
 
 constexpr size_t kMaxSourceLineBytes = 240;
+constexpr size_t kMaxStatementBytes = 2048;
 constexpr size_t kMaxFunctionBytes = 4096;
 
 #if defined(__aarch64__)
@@ -160,6 +161,7 @@ class ElfSymbolizer final : public Symbolizer {
       frame.source = ValidText(text.trim().take_front(kMaxSourceLineBytes));
       statement = source.text->StatementAt(line.Line, line.Column);
       frame.scope = statement.scope;
+      frame.statement_text = StringRef(statement.text).take_back(kMaxStatementBytes);
       frame.wrapper = statement.in_wrapper;
     }
     if (statement.name == 0) {

@@ -60,10 +60,11 @@ enum class Type : uint8_t {
   kChecked = 4,
   // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kPartial, kElsewhere, kObject,
   // kRelation, kCount, and for the annotation relations kLock (the annotated object, with the stack
-  // of its acquire).
+  // of its acquire). kEarlierStandsIn, kLaterStandsIn.
   kRace = 5,
   // Adds to a kRace. kId, kCount (the total so far), kPair, kMorePairs, kPartial, kElsewhere, and
   // for further bytes of its two accesses kOverlap* and kAccess* (only kId and kFootprint*).
+  // kEarlierStandsIn, kLaterStandsIn.
   kRepeat = 6,
   // kEdge* in the cycle's order, kExcuse.
   kLockCycle = 7,
@@ -190,6 +191,9 @@ enum class Tag : uint8_t {
   kPair = 82,       // kParty, kParty: two others that race at the same sites.
   kParty = 83,      // kWindow and kKernel, or else kId (a thread's).
   kMorePairs = 84,  // 1 if there are more pairs than are listed.
+  // 1 if other statements may have made that access too, unrecorded.
+  kEarlierStandsIn = 85,
+  kLaterStandsIn = 86,
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };

@@ -44,8 +44,7 @@ void CheckRelease(Thread& thread, Caller caller, uintptr_t begin, uint64_t size)
   }
   // A race's report names the block, and shows the footprints in it.
   if (thread.HasFindings()) ReportFindings(thread);
-  if (size < engine::kPageBytes || engine::RetentionOf(stamp.site) == engine::Retention::kAll)
-    return;
+  if (size < engine::kPageBytes || MayBeHidden(stamp.site)) return;
   // The memory may never be used again, so its history shrinks to this one record.
   EndObjects(thread, begin, begin + size);
   shadow.Replace(

@@ -8,7 +8,6 @@
 #include "analyzer/base/debug.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/places.h"
-#include "analyzer/runtime/retention.h"
 #include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
@@ -55,7 +54,8 @@ bool Filters(const Strand& strand, engine::Site site) {
 
 __attribute__((always_inline)) inline void PassOn(Thread& thread, Strand& strand, engine::Site site,
                                                   const Region& region) {
-  if (!IsFiltered(region)) {
+  // A site that keeps all never enters the filter, and so brings its repeats here.
+  if (!IsFiltered(region) || engine::RetentionOf(site) == engine::Retention::kAll) {
     if (!IsRepeat(strand, static_cast<uint32_t>(site), HashOf(region)))
       CheckNow(thread, site, region);
   } else if (Filters(strand, site)) {

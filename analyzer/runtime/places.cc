@@ -2,13 +2,14 @@
 
 #include <unwind.h>
 
+#include <atomic>
 #include <bit>
 #include <optional>
 
 #include "analyzer/base/debug.h"
 #include "analyzer/base/lock_free_reading.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/runtime/retention.h"
+#include "analyzer/records/hiding.h"
 #include "analyzer/runtime/unwinder.h"
 
 namespace racegate::runtime {
@@ -25,9 +26,14 @@ struct Node : StackNode {
   uint32_t descendants;  // Counted for such a root.
 };
 
+struct KnownPlace : Place {
+  enum class Hidden : uint8_t { kUnknown, kNever, kMaybe };
+  Hidden hidden = Hidden::kUnknown;  // Accessed atomically.
+};
+
 constinit base::SpinLock places_lock;  // For adding to the following.
 constinit base::NumberedList<Node> nodes;
-constinit base::NumberedList<Place> places;
+constinit base::NumberedList<KnownPlace> places;
 constinit base::Lazy<base::HashSet<uintptr_t>> recursive_functions;
 constinit NumberMap numbers;
 
@@ -109,9 +115,9 @@ engine::Site SiteOfStack(uint32_t stack, AccessKind kind, uint32_t size) {
   const std::lock_guard hold(places_lock);
   if (const std::optional<uint32_t> known = numbers.Find(key)) return engine::Site{*known};
   const engine::Site site =
-      engine::MakeSite(places.Add({stack, kind, size}), kind <= AccessKind::kAtomicWrite
-                                                            ? static_cast<engine::AccessKind>(kind)
-                                                            : engine::AccessKind::kWrite);
+      engine::MakeSite(places.Add({{stack, kind, size}}),
+                       kind <= AccessKind::kAtomicWrite ? static_cast<engine::AccessKind>(kind)
+                                                        : engine::AccessKind::kWrite);
   numbers.Add(key, static_cast<uint32_t>(site));
   return site;
 }
@@ -124,6 +130,19 @@ uint32_t CallersOfThisThread(Carrier& carrier) {
 uint32_t InstrumentedStack(uint32_t callers, Caller caller) {
   if (CoverageOf(caller) == records::Coverage::kNone) return 0;
   return PushFrame(callers, static_cast<uintptr_t>(caller));
+}
+
+__attribute__((noinline)) bool AnyFrameHides(const Place& place) {
+  using records::Hiding;
+  uint8_t hides = Hiding::kInStack | Hiding::kAtTop;
+  if (place.kind == AccessKind::kFree) hides |= Hiding::kFrees;
+  if (place.kind == AccessKind::kAllocate) hides |= Hiding::kAllocations;
+  for (uint32_t at = place.stack; at != 0; at = nodes[at].caller) {
+    const uint8_t hiding = HidingAt(nodes[at].module, nodes[at].return_address);
+    if ((hiding & hides) != 0) return true;
+    if ((hiding & Hiding::kPassesTop) == 0) hides &= ~Hiding::kAtTop;
+  }
+  return false;
 }
 
 }  // namespace
@@ -181,6 +200,19 @@ uint32_t StackAt(Carrier& carrier, Caller caller) {
 }
 
 Place DescribeSite(engine::Site site) { return places[engine::PlaceOf(site)]; }
+
+bool internal::LookUpHiding(engine::Site site) {
+  using Hidden = KnownPlace::Hidden;
+  KnownPlace& place = places[engine::PlaceOf(site)];
+  // Relaxed: it publishes nothing, and any thread's answer will do.
+  const std::atomic_ref known(place.hidden);
+  Hidden hidden = known.load(std::memory_order_relaxed);
+  if (hidden == Hidden::kUnknown) [[unlikely]] {
+    hidden = AnyFrameHides(place) ? Hidden::kMaybe : Hidden::kNever;
+    known.store(hidden, std::memory_order_relaxed);
+  }
+  return hidden == Hidden::kMaybe;
+}
 
 engine::Site InstrumentedSite(uint32_t callers, Caller caller, AccessKind kind, uint32_t size) {
   const NumberMap::Key key = KeyOf(Question::kInstrumentedSite, callers,

@@ -13,7 +13,9 @@
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/hiding.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/retention.h"
 #include "analyzer/runtime/strand.h"
 
 namespace racegate::runtime {
@@ -30,6 +32,7 @@ StackNode NodeOf(uint32_t stack);
 
 namespace internal {
 uint32_t ResolveFrames(abi::Frame& top);
+bool LookUpHiding(engine::Site site);
 }  // namespace internal
 
 // The calls that a strand of this thread is in. Each activation is looked up at most once.
@@ -51,6 +54,23 @@ struct Place {
 };
 
 Place DescribeSite(engine::Site site);
+
+// Whether a suppression or a baseline may hide the site's races.
+inline bool MayBeHidden(engine::Site site) {
+  return races_may_be_hidden && internal::LookUpHiding(site);
+}
+
+// Counts one execution, and returns the site with the retention that it has now.
+inline engine::Site NoteExecution(engine::Site site, Caller caller) {
+  using engine::Retention;
+  const Heat heat = CountExecution(caller);
+  // Most code stays cold, where keeping all costs less than asking the supervisor.
+  if (races_may_be_hidden && !engine::MayStandForOthers(site) &&
+      (heat == Heat::kCold || internal::LookUpHiding(site))) [[unlikely]] {
+    return engine::WithRetention(site, Retention::kAll);
+  }
+  return engine::WithRetention(site, heat == Heat::kHot ? Retention::kNone : Retention::kWhileRoom);
+}
 
 // In both, `size` is at most abi::kMaxProbeSize.
 

@@ -214,6 +214,10 @@ class RaceLog {
     bool has_footprints;
     bool partial;
     bool elsewhere;
+    engine::Site earlier_site;
+    // In any hit that it was written or counted for.
+    bool earlier_stands_in;
+    bool later_stands_in;
     uint32_t parts = 1;
     uint64_t count = 1;
     uint64_t count_written = 1;
@@ -222,6 +226,7 @@ class RaceLog {
 
   void AddOne(const Batch& batch, const Sighting& sighting) {
     if (const auto known = races_.find(sighting.Accesses()); known != races_.end()) {
+      NoteStandIns(*sighting.hit, known->second);
       return AddPart(batch, sighting, known->second);
     }
     const auto first = firsts_.find(sighting.statements);
@@ -235,9 +240,21 @@ class RaceLog {
     } else if (races_.size() - firsts_.size() < kMostWithFootprints &&
                written_episodes_.contains(sighting.Episodes())) {
       WriteRace(batch, sighting, /*with_footprints=*/true);
-    } else if (IsNew(sighting.Accesses())) {
-      CountOther(*sighting.hit, *first->second);
+    } else {
+      NoteStandIns(*sighting.hit, *first->second);
+      if (IsNew(sighting.Accesses())) CountOther(*sighting.hit, *first->second);
     }
+  }
+
+  // The hit has the race's two sites, in either order.
+  static void NoteStandIns(const Hit& hit, KnownRace& race) {
+    bool earlier = hit.earlier_stands_in;
+    bool later = hit.later_stands_in;
+    if (hit.earlier.site != race.earlier_site) std::swap(earlier, later);
+    if ((!earlier || race.earlier_stands_in) && (!later || race.later_stands_in)) return;
+    race.earlier_stands_in |= earlier;
+    race.later_stands_in |= later;
+    Repeat(race).Write();
   }
 
   KnownRace& WriteRace(const Batch& batch, const Sighting& sighting, bool with_footprints) {
@@ -252,6 +269,9 @@ class RaceLog {
             .has_footprints = with_footprints,
             .partial = overlap.partial,
             .elsewhere = overlap.elsewhere,
+            .earlier_site = hit.earlier.site,
+            .earlier_stands_in = hit.earlier_stands_in,
+            .later_stands_in = hit.later_stands_in,
             .pairs = {PartiesOf(hit)}};
     IsNew(HashOfPart(race, hit.bytes));
     // Two windows of one worker that use the very same bytes are more likely reusing than
@@ -320,6 +340,8 @@ class RaceLog {
     record.Number(Tag::kCount, race.count);
     record.Number(Tag::kPartial, race.partial);
     record.Number(Tag::kElsewhere, race.elsewhere);
+    record.Number(Tag::kEarlierStandsIn, race.earlier_stands_in);
+    record.Number(Tag::kLaterStandsIn, race.later_stands_in);
     return record;
   }
 

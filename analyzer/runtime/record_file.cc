@@ -14,6 +14,7 @@
 
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/hiding.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/supervisor.h"
 
@@ -205,7 +206,7 @@ void Record::Write() const {
 void InitRecordFile() {
   owner = SystemCall(SYS_getpid);
   standalone = !FindSupervisorFolder(folder);
-  if (!standalone) return;
+  if (!standalone) return InitHiding(folder);
   const char* temporary = std::getenv("TMPDIR");
   std::snprintf(folder, sizeof folder, "%s",
                 temporary != nullptr && temporary[0] == '/' ? temporary : P_tmpdir);

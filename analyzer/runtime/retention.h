@@ -2,7 +2,7 @@
 //
 // A statement that stands for another hides no race, but a report then names only the first. So
 // that is allowed only where it pays: for a statement that runs often. It is never allowed for one
-// that has raced, or whose races a suppression or a baseline may hide.
+// that has raced, or whose races a suppression or a baseline may hide. See NoteExecution.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_RETENTION_H_
 #define RACEGATE_ANALYZER_RUNTIME_RETENTION_H_
@@ -11,7 +11,6 @@
 #include <cstdint>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/stamp.h"
 #include "analyzer/runtime/api/caller.h"
 
 namespace racegate::runtime {
@@ -28,17 +27,17 @@ inline std::atomic<uint8_t>& ExecutionsOf(uintptr_t return_address) {
 }
 }  // namespace internal
 
-// Counts one execution, and returns the site with the retention that it has now.
-inline engine::Site NoteExecution(engine::Site site, Caller caller) {
-  using engine::Retention;
-  if (engine::RetentionOf(site) == Retention::kAll) [[unlikely]]
-    return site;
+enum class Heat : uint8_t { kCold, kHot, kRaced };
+
+// Counts one execution.
+inline Heat CountExecution(Caller caller) {
   std::atomic<uint8_t>& executions = internal::ExecutionsOf(static_cast<uintptr_t>(caller));
   const uint8_t before = executions.load(std::memory_order_relaxed);
   if (before == internal::kHot) [[likely]]
-    return engine::WithRetention(site, Retention::kNone);
-  if (before < internal::kHot) executions.store(before + 1, std::memory_order_relaxed);
-  return engine::WithRetention(site, Retention::kWhileRoom);
+    return Heat::kHot;
+  if (before == internal::kRaced) return Heat::kRaced;
+  executions.store(before + 1, std::memory_order_relaxed);
+  return Heat::kCold;
 }
 
 inline void NoteRaceAt(uintptr_t return_address) {

@@ -34,7 +34,7 @@ struct Strand : abi::Strand {
   abi::Frame root;
   Strand* next_spare;
   PageLogs logs;
-  uint64_t repeats[2048];  // Hashes of recent accesses that are too large for the filter.
+  uint64_t repeats[2048];  // Hashes of recent accesses that the filter cannot take.
 };
 
 // __racegate_grow_stack, for the code at `caller`. It enters the runtime itself.

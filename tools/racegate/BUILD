@@ -64,6 +64,8 @@ cc_library(
 cc_library(
     name = "run",
     srcs = [
+        "hiding_server.cc",
+        "hiding_server.h",
         "process_tree.cc",
         "process_tree.h",
         "run.cc",

@@ -14,6 +14,7 @@
 #include "llvm/Support/raw_ostream.h"
 #include "reports/baseline.h"
 #include "reports/gate.h"
+#include "reports/hiding.h"
 #include "reports/results.h"
 #include "reports/text_writer.h"
 #include "reports/writers.h"
@@ -173,6 +174,13 @@ llvm::Expected<int> RecordBaseline(const Installation& /*installation*/, const W
   }
   if (llvm::any_of(report->runs, [](const reports::Run& run) { return run.status != 0; })) {
     llvm::errs() << "racegate: a command failed; if it ended early, the baseline lacks findings\n";
+  }
+  if (llvm::any_of(report->findings, [](const reports::Finding& finding) {
+        return finding.status == reports::Status::kFailing &&
+               llvm::any_of(finding.occurrences, reports::HasStandIn);
+      })) {
+    llvm::errs() << "racegate: a racing statement may have stood in for others, which a run with "
+                    "this baseline would find; racegate run --every-statement names them all\n";
   }
   return 0;
 }

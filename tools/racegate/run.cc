@@ -13,6 +13,7 @@
 #include "reports/text_writer.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/folders.h"
+#include "tools/racegate/hiding_server.h"
 #include "tools/racegate/options.h"
 #include "tools/racegate/policy_options.h"
 #include "tools/racegate/subcommands.h"
@@ -38,6 +39,7 @@ struct RunOptions {
   PolicyOptions policy;
   WatchOptions watch;
   bool all_schedules = false;
+  bool every_statement = false;
   std::chrono::milliseconds annotated_deadlock{0};  // 0 leaves it to the runtime.
 };
 
@@ -53,6 +55,8 @@ Syntax RunSyntax(RunOptions& options) {
           {"all-schedules", nullptr,
            "treat chunks of oneTBB, OpenMP and Compute Library as windows",
            SetTrue(options.all_schedules)},
+          {"every-statement", nullptr, "name every statement that races, as for a baseline; slower",
+           SetTrue(options.every_statement)},
           {"halt-on-finding", nullptr, "end the run at the first finding",
            SetTrue(options.watch.halt_on_finding)},
           {"repeat", "N", "run COMMAND N times", SetCount(options.watch.repetitions)},
@@ -110,6 +114,8 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
   const std::string& folder = (*records)->path();
   llvm::Expected<Variables> variables = RuntimeVariables(installation, options, folder);
   if (!variables) return variables.takeError();
+  HidingServer hiding(*policy);
+  if (llvm::Error error = hiding.Start(folder, options.every_statement)) return error;
 
   // Buffered, so that the program's output does not land in the middle of a line of ours.
   llvm::errs().SetBufferSize(size_t{64} << 10);

@@ -20,3 +20,12 @@ sh_test(
         "//tools:prefix",
     ],
 )
+
+sh_test(
+    name = "hiding_test",
+    srcs = ["hiding_test.py"],
+    data = [
+        "hidden_statements.cc",
+        "//tools:prefix",
+    ],
+)

@@ -161,7 +161,8 @@ class RealBinariesTest(unittest.TestCase):
                 self.assertEqual("'clamped', at src/program.cc:20" in text, bool(overrun))
 
     def test_a_flood_of_stacks_is_stored_small_and_whole(self):
-        self.gate(self.build(HARNESS + FLOOD + MAIN, "-O0"))
+        program = self.build(HARNESS + FLOOD + MAIN, "-O0")
+        self.call(RACEGATE, "run", "--every-statement", "--out", "out", program, status=66)
         self.assertLess((self.folder / "out/report.json").stat().st_size, 1_000_000)
         self.call(RACEGATE, "report", "--format=json", "-o", "all.json", "out", status=66)
         (finding,) = json.loads((self.folder / "all.json").read_text())["findings"]

@@ -1,0 +1,41 @@
+// Answers the checked processes' questions on what may be hidden; see analyzer/records/hiding.h.
+
+#ifndef RACEGATE_TOOLS_RACEGATE_HIDING_SERVER_H_
+#define RACEGATE_TOOLS_RACEGATE_HIDING_SERVER_H_
+
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "llvm/Support/Error.h"
+#include "reports/gate.h"
+#include "reports/hiding.h"
+#include "reports/symbolizer.h"
+
+namespace racegate::command {
+
+// It has a thread of its own, since a process waits for each answer.
+class HidingServer {
+ public:
+  explicit HidingServer(const reports::Policy& policy) : advisor_(policy) {}
+  HidingServer(const HidingServer&) = delete;
+  HidingServer& operator=(const HidingServer&) = delete;
+  ~HidingServer();
+
+  // With `every_statement`, the processes are to take all code for hidden.
+  llvm::Error Start(const std::string& record_folder, bool every_statement);
+
+ private:
+  bool Listen(const std::string& record_folder);
+  void Serve();
+  void Answer(int peer);
+
+  const reports::HidingAdvisor advisor_;
+  const std::unique_ptr<reports::Symbolizer> symbolizer_ = reports::MakeSymbolizer();
+  int listener_ = -1;
+  std::thread thread_;
+};
+
+}  // namespace racegate::command
+
+#endif  // RACEGATE_TOOLS_RACEGATE_HIDING_SERVER_H_
