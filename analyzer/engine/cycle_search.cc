@@ -53,11 +53,7 @@ bool CanCoincide(const Step& a, const Step& b) {
          !OnlyTookTurns(*a.link->dependency, *a.occurrence, *b.link->dependency, *b.occurrence);
 }
 
-uint64_t SiteKey(const Link& link) {
-  const LockUse& wanted = link.dependency->wanted;
-  const uint64_t key = base::Mix(link.held->stack, uint64_t{wanted.stack} << 32);
-  return wanted.presumed ? base::Mix(key, static_cast<uint64_t>(wanted.id)) : key;
-}
+uint64_t SiteKey(const Link& link) { return engine::SiteKey(*link.held, link.dependency->wanted); }
 
 class CycleSearch {
  public:

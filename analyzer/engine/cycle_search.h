@@ -6,7 +6,7 @@
 #include <span>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/dependency.h"
 
 namespace racegate::engine {
 

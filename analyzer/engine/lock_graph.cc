@@ -21,21 +21,41 @@ uint64_t DependencyKey(std::span<const LockUse> held, const LockUse& wanted, boo
 
 void LockGraph::Add(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
                     const Occurrence& occurrence) {
+  Add(held, wanted, can_block, occurrence, ++age_);
+}
+
+void LockGraph::Add(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
+                    const Occurrence& occurrence, uint64_t born) {
   const auto [entry, is_new] = dependencies_.try_emplace(DependencyKey(held, wanted, can_block));
   Dependency& dependency = entry->second;
   if (is_new) {
     dependency.held.assign(held.begin(), held.end());
     dependency.wanted = wanted;
     dependency.can_block = can_block;
-    dependency.born = ++age_;
     weight_ += held.size();
     changes_ += held.size();
   } else if (dependency.cyclic || dependency.occurrences.size() >= kOccurrencesPerSlot) {
     // Only a batch sums up occurrences, so that none goes unsearched.
     ++changes_;
   }
+  dependency.born = is_new ? born : std::min(dependency.born, born);
   dependency.occurrences.push_back(occurrence);
   ++weight_;
+}
+
+FamilyId LockGraph::OpenFamily(std::span<const LockUse> held, const LockUse& wanted, bool can_block,
+                               const Occurrence& occurrence) {
+  return pairs_.Open({{held.begin(), held.end()}, wanted, can_block, {occurrence}});
+}
+
+void LockGraph::AddToFamily(FamilyId family, const LockUse& held, const LockUse& wanted) {
+  // An age is only ever compared with the ends of this batch.
+  const uint64_t born = memory_.ended_locks.empty() ? 0 : ++age_;
+  const LockPairs::Added added = pairs_.Add(family, held, wanted, born);
+  if (added == LockPairs::Added::kNew) ++new_pairs_;
+  if (added != LockPairs::Added::kRecurring) return;
+  const Dependency pair = pairs_.Expand(family, held, wanted);
+  Add(pair.held, pair.wanted, pair.can_block, pair.occurrences.front());
 }
 
 void LockGraph::End(LockId lock) {
@@ -44,7 +64,10 @@ void LockGraph::End(LockId lock) {
 }
 
 base::Vector<LockCycle> LockGraph::Search() {
-  if (std::exchange(changes_, 0) == 0) return {};
+  if (changes_ == 0 && new_pairs_ == 0) return {};
+  for (const Dependency& pair : pairs_.Extract(dependencies_, memory_))
+    Add(pair.held, pair.wanted, pair.can_block, pair.occurrences.front(), pair.born);
+  changes_ = new_pairs_ = 0;
   base::Vector<Dependency*> all;
   all.reserve(dependencies_.size());
   for (auto& [key, dependency] : dependencies_) all.push_back(&dependency);

@@ -85,6 +85,7 @@ class Graph : public testing::Test {
  protected:
   void Reset(uint32_t threads, uint64_t budget = LockGraph::kDefaultBudget) {
     graph_ = LockGraph(budget);
+    families_.clear();
     cycles_.clear();
     excuses_.clear();
     threads_.clear();
@@ -93,8 +94,25 @@ class Graph : public testing::Test {
 
   void Add(uint32_t thread, const std::vector<LockUse>& held, const LockUse& wanted,
            bool can_block = true, WindowPlace place = {}) {
-    graph_.Add(held, wanted, can_block,
-               {threads_[thread].Now(), threads_[thread].ForkJoin(), 0, place});
+    const Occurrence occurrence{threads_[thread].Now(), threads_[thread].ForkJoin(), 0, place};
+    if (as_pairs_) {
+      // Its first member has other locks, as it does in a program.
+      std::vector<LockUse> first = held;
+      first.back().id = LockId{1'000'001};
+      std::vector<uint64_t> key = {thread,       threads_[thread].ForkJoinEdges(),
+                                   wanted.stack, wanted.shared,
+                                   can_block,    place.tree,
+                                   place.window};
+      for (const LockUse& use : first) key.push_back(MixLockUse(0, use));
+      const auto [family, is_new] = families_.try_emplace(key);
+      if (is_new) {
+        family->second = graph_.OpenFamily(first, Use(1'000'002, wanted.stack, wanted.shared),
+                                           can_block, occurrence);
+      }
+      graph_.AddToFamily(family->second, held.back(), wanted);
+    } else {
+      graph_.Add(held, wanted, can_block, occurrence);
+    }
     if (graph_.BatchIsDue()) Search();
   }
 
@@ -115,6 +133,8 @@ class Graph : public testing::Test {
   }
 
   LockGraph graph_;
+  bool as_pairs_ = false;
+  std::map<std::vector<uint64_t>, FamilyId> families_;
   std::vector<Timeline> threads_;
   std::set<Cycle> cycles_;
   std::set<Excuse> excuses_;
@@ -146,6 +166,7 @@ TEST_F(Graph, FindsTheModelsCycles) {
         nesting.held.push_back(Use(lock / 2, stack + nesting.held.size(), lock % 2 != 0));
       nesting.wanted = nesting.held.back();
       nesting.held.pop_back();
+      as_pairs_ = random() % 4 < seed % 5;
       Add(thread, nesting.held, nesting.wanted, nesting.can_block);
       past[thread].insert(nestings.size());
       nestings.push_back(nesting);
@@ -166,16 +187,19 @@ TEST_F(Graph, SaysWhyACycleCannotDeadlock) {
     EXPECT_TRUE(cycles_.empty());
     return excuses_;
   };
-  EXPECT_EQ(excuse_of([&] { Add(0, {Use(2, 4)}, Use(1, 5)); }), std::set{Excuse::kOneThread});
-  EXPECT_EQ(excuse_of([&] { Add(1, {Use(2, 4)}, Use(1, 5), false); }),
-            std::set{Excuse::kCannotBlock});
-  EXPECT_EQ(excuse_of([&] { Add(1, {Use(9, 6), Use(2, 4)}, Use(1, 5)); }),
-            std::set{Excuse::kGateLock});
-  EXPECT_EQ(excuse_of([&] {
-              Order(0, 1);
-              Add(1, {Use(2, 4)}, Use(1, 5));
-            }),
-            std::set{Excuse::kOrdered});
+  for (const bool as_pairs : {false, true}) {
+    as_pairs_ = as_pairs;
+    EXPECT_EQ(excuse_of([&] { Add(0, {Use(2, 4)}, Use(1, 5)); }), std::set{Excuse::kOneThread});
+    EXPECT_EQ(excuse_of([&] { Add(1, {Use(2, 4)}, Use(1, 5), false); }),
+              std::set{Excuse::kCannotBlock});
+    EXPECT_EQ(excuse_of([&] { Add(1, {Use(9, 6), Use(2, 4)}, Use(1, 5)); }),
+              std::set{Excuse::kGateLock});
+    EXPECT_EQ(excuse_of([&] {
+                Order(0, 1);
+                Add(1, {Use(2, 4)}, Use(1, 5));
+              }),
+              std::set{Excuse::kOrdered});
+  }
 }
 
 TEST_F(Graph, FindsACycleOfFifty) {
@@ -325,6 +349,74 @@ TEST_F(Graph, ALargeOrderedGraphNeedsNoBudget) {
   Search();
   EXPECT_FALSE(graph_.OverBudget());
   EXPECT_TRUE(cycles_.empty());
+}
+
+TEST_F(Graph, PairsOnNoBlockingCycleStayCompact) {
+  for (const bool can_block : {false, true}) {
+    Reset(3);
+    as_pairs_ = true;
+    std::mt19937 random(1);
+    for (int i = 0; i < 50'000; ++i) {
+      uint64_t held = 1 + random() % 300;
+      uint64_t wanted = 1 + random() % 300;
+      if (can_block && held > wanted) std::swap(held, wanted);
+      if (held != wanted) Add(i % 2, {Use(held, 1)}, Use(wanted, 2), can_block);
+    }
+    Search();
+    EXPECT_TRUE(cycles_.empty());
+    EXPECT_EQ(excuses_, can_block ? std::set<Excuse>{} : std::set{Excuse::kCannotBlock});
+    EXPECT_LT(graph_.Size(), 100);
+    EXPECT_GT(graph_.PairCount(), 30'000);
+
+    Add(0, {Use(7, 1)}, Use(8, 2));
+    Add(2, {Use(8, 3)}, Use(7, 4));
+    Search();
+    EXPECT_EQ(cycles_, (std::set<Cycle>{{{1, 2}, {3, 4}}}));
+    for (uint64_t lock = 1; lock <= 300; ++lock) graph_.End(LockId{lock});
+    Search();
+    EXPECT_EQ(graph_.Size() + graph_.PairCount(), 0);
+  }
+}
+
+TEST_F(Graph, APairThatRecursInEveryPhaseIsSummedUp) {
+  Reset(2);
+  as_pairs_ = true;
+  for (int phase = 0; phase < 1000; ++phase) Add(0, {Use(1, 1)}, Use(2, 2)), Order(0, 1);
+  EXPECT_LE(graph_.PairCount(), 16);
+  EXPECT_EQ(graph_.Size(), 1);
+}
+
+// With locks that end on the way, and batches that hold many nestings and ends.
+TEST_F(Graph, PairsGiveTheCyclesThatDependenciesDo) {
+  const auto run = [&](uint32_t seed, bool as_pairs) {
+    std::mt19937 random(seed);
+    Reset(4);
+    as_pairs_ = false;
+    std::vector<LockUse> ballast;
+    for (uint64_t lock = 1000; lock < 1000 + seed % 300; ++lock) ballast.push_back(Use(lock));
+    if (!ballast.empty()) Add(0, ballast, Use(999));
+    as_pairs_ = as_pairs;
+    std::vector<uint64_t> locks = {1, 2, 3, 4, 5};
+    for (uint32_t step = 0; step < 16; ++step) {
+      std::ranges::shuffle(locks, random);
+      if (random() % 5 == 0) {
+        graph_.End(LockId{std::exchange(locks[0], 10 + step)});
+        continue;
+      }
+      std::vector<LockUse> held = {Use(locks[1], 4 * step)};
+      if (random() % 3 == 0) held.push_back(Use(locks[2], 4 * step + 1));
+      Add(random() % 4, held, Use(locks[0], 4 * step + 2));
+    }
+    Search();
+    return cycles_;
+  };
+  size_t total = 0;
+  for (uint32_t seed = 0; seed < 1500; ++seed) {
+    const std::set<Cycle> expected = run(seed, false);
+    ASSERT_EQ(run(seed, true), expected) << "seed " << seed;
+    total += expected.size();
+  }
+  EXPECT_GT(total, 1500);
 }
 
 TEST_F(Graph, SaysWhenItsBudgetIsUsedUp) {

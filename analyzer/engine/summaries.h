@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/dependency.h"
 
 namespace racegate::engine {
 

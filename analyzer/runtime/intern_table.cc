@@ -5,7 +5,7 @@
 
 namespace racegate::runtime {
 
-uint32_t InternTable::Intern(Words words) {
+uint32_t InternTable::Intern(Words words, size_t most) {
   uint64_t mixed = words.size();
   for (const uint64_t word : words) mixed = base::Mix(mixed, word);
   const auto hash = static_cast<uint32_t>(mixed);
@@ -16,6 +16,7 @@ uint32_t InternTable::Intern(Words words) {
   for (size_t i = hash;; ++i) {
     Bucket& bucket = contents.buckets[i & (contents.buckets.size() - 1)];
     if (bucket.id == 0) {
+      if (contents.entries.size() >= most) return 0;
       if (contents.entries.size() + 1 == size_t{1} << 30) base::OutOfMemory();
       contents.entries.push_back(Store(contents, words));
       bucket = {hash, static_cast<uint32_t>(contents.entries.size())};

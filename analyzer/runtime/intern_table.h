@@ -17,8 +17,9 @@ class InternTable {
  public:
   using Words = std::span<const uint64_t>;
 
-  // Equal sequences get equal ids, from 1 up and below 2^30.
-  uint32_t Intern(Words words);
+  // Equal sequences get equal ids, from 1 up and below 2^30. Returns 0 rather than make an
+  // entry past the first `most`.
+  uint32_t Intern(Words words, size_t most = SIZE_MAX);
   // Empty for id 0.
   Words Get(uint32_t id);
 

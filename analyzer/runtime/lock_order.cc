@@ -24,12 +24,15 @@ using records::Tag;
 // Of the locks that a thread holds, the innermost this many go into the suite's graph.
 constexpr size_t kMostSuiteEdgesPerNesting = 8;
 constexpr size_t kMostSuiteEdges = 100'000;
+// So many nestings of a family become full dependencies, whose cycles are reported sooner.
+constexpr uint32_t kNestingsBeforeFamily = 64;
 
 struct LockOrder {
   engine::LockGraph graph;
   base::Vector<LockCycle> awaiting_proof;  // They go through presumed locks.
   base::HashSet<LockId> disproved;
   base::HashSet<uint64_t> suite_edges;
+  base::Vector<NestingQueue*> queues;  // Those that have opened a family.
 };
 
 constinit base::SpinLock lock_order_lock;
@@ -64,8 +67,14 @@ void WriteCycle(const LockCycle& cycle) {
   record.Write();
 }
 
+// Under the graph's lock.
+void DrainQueues() {
+  for (NestingQueue* queue : lock_order->queues) queue->DrainInto(lock_order->graph);
+}
+
 // Under the graph's lock. Returns the cycles that can be written now.
 base::Vector<LockCycle> Search() {
+  DrainQueues();
   base::Vector<LockCycle> ready;
   for (LockCycle& cycle : lock_order->graph.Search()) {
     const bool presumed =
@@ -75,12 +84,19 @@ base::Vector<LockCycle> Search() {
   return ready;
 }
 
-void WriteSuiteEdges(const Thread& thread, const base::Vector<LockUse>& held,
-                     const LockUse& wanted) {
+base::Vector<LockUse> HeldBy(const Thread& thread) {
+  base::Vector<LockUse> held;
+  held.reserve(thread.held.size());
+  for (const HeldLock& lock : thread.held) held.push_back(lock.use);
+  return held;
+}
+
+void WriteSuiteEdges(const Thread& thread, const LockUse& wanted) {
   const auto outlives_process = [](const LockUse& lock) {
     return lock.name != 0 || (!lock.presumed && FindModule(lock.address) != nullptr);
   };
   if (!outlives_process(wanted)) return;
+  const base::Vector<LockUse> held = HeldBy(thread);
   const auto test = static_cast<uint32_t>(CurrentTest());
   for (const LockUse& outer :
        std::span(held).last(std::min(held.size(), kMostSuiteEdgesPerNesting))) {
@@ -117,26 +133,57 @@ void DropDisprovedLocks(Thread& thread) {
                 [](const HeldLock& held) { return lock_order->disproved.contains(held.use.id); });
 }
 
-__attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& wanted,
-                                             bool can_block) {
-  base::Vector<LockUse> held;
+template <typename Change>
+void ChangeGraph(const Change& change) {
+  base::Vector<LockCycle> cycles;
+  {
+    const std::lock_guard hold(lock_order_lock);
+    change(lock_order->graph);
+    if (lock_order->graph.BatchIsDue()) cycles = Search();
+  }
+  for (const LockCycle& cycle : cycles) WriteCycle(cycle);
+}
+
+void AddToGraph(Thread& thread, const LockUse& wanted, bool can_block, uint64_t family_key) {
+  NestingQueue& queue = thread.GetWorkspace().nestings;
+  NestingQueue::Family& family = queue.Find(family_key);
+  if (family.key == family_key && family.is_open) {
+    if (queue.Push(family.id, thread.held.back().use, wanted)) return;
+    return ChangeGraph([&](engine::LockGraph& graph) { queue.DrainInto(graph); });
+  }
+  const base::Vector<LockUse> held = HeldBy(thread);
+  const engine::Occurrence occurrence{thread.timeline.Now(), thread.timeline.ForkJoin(),
+                                      static_cast<uint32_t>(CurrentTest()), PlaceInWindows(thread)};
+  ChangeGraph([&](engine::LockGraph& graph) {
+    graph.Add(held, wanted, can_block, occurrence);
+    if (std::exchange(family.key, family_key) != family_key) {
+      family.nestings = 0;
+      queue.DrainInto(graph);
+      if (std::exchange(family.is_open, false)) graph.CloseFamily(family.id);
+    }
+    if (wanted.presumed || ++family.nestings < kNestingsBeforeFamily) return;
+    family.id = graph.OpenFamily(held, wanted, can_block, occurrence);
+    family.is_open = true;
+    if (std::ranges::count(lock_order->queues, &queue) == 0) lock_order->queues.push_back(&queue);
+  });
+}
+
+__attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& wanted, bool can_block,
+                                             uint64_t family_key) {
   for (HeldLock& lock : thread.held) {
-    held.push_back(lock.use);
     if (std::exchange(lock.in_lock_graph, true)) continue;
     const LockedObject locked({lock.space, lock.use.address});
     if (SyncObject* object = locked.Find()) object->in_lock_graph = true;
   }
   thread.tenure.last_nested_lock = engine::TimeOf(thread.timeline.Now());
-  base::Vector<LockCycle> cycles;
-  {
-    const std::lock_guard hold(lock_order_lock);
-    lock_order->graph.Add(held, wanted, can_block,
-                          {thread.timeline.Now(), thread.timeline.ForkJoin(),
-                           static_cast<uint32_t>(CurrentTest()), PlaceInWindows(thread)});
-    if (lock_order->graph.BatchIsDue()) cycles = Search();
-  }
-  for (const LockCycle& cycle : cycles) WriteCycle(cycle);
-  if (can_block) WriteSuiteEdges(thread, held, wanted);
+  AddToGraph(thread, wanted, can_block, family_key);
+  if (can_block) WriteSuiteEdges(thread, wanted);
+}
+
+// Folds in what the members of a family have in common about one of their two locks.
+uint64_t MixManner(uint64_t hash, const LockUse& use) {
+  return base::Mix(hash * base::kHashMultiplier,
+                   uint64_t{use.stack} << 2 | uint64_t{use.shared} << 1 | uint64_t{use.presumed});
 }
 
 }  // namespace
@@ -151,18 +198,22 @@ void NoteNesting(Thread& thread, const LockUse& wanted, bool can_block) {
         records::Type::kLoss, 0,
         "a thread holds more than 4,096 locks at once; the order of the rest is not checked");
   }
-  uint64_t key = base::Mix(static_cast<uint64_t>(thread.Id()),
-                           generation << 32 | static_cast<uint32_t>(CurrentTest()));
-  key = engine::MixLockUse(
-      base::Mix(key, thread.timeline.ForkJoinEdges() << 1 | uint64_t{can_block}), wanted);
-  for (const HeldLock& held : thread.held) key = engine::MixLockUse(key, held.use);
+  uint64_t family = base::Mix(base::Mix(0, static_cast<uint64_t>(thread.Id())),
+                              generation << 32 | static_cast<uint32_t>(CurrentTest()));
+  family = base::Mix(family, thread.timeline.ForkJoinEdges() << 1 | uint64_t{can_block});
+  for (const HeldLock& outer : std::span(thread.held).first(thread.held.size() - 1))
+    family = engine::MixLockUse(family, outer.use);
+  const LockUse& inner = thread.held.back().use;
+  family = MixManner(MixManner(family, inner), wanted);
+  const uint64_t key = engine::MixLockUse(engine::MixLockUse(family, inner), wanted);
   if (std::exchange(thread.GetWorkspace().dependencies.At(key).key, key) != key) {
-    AddDependency(thread, wanted, can_block);
+    AddDependency(thread, wanted, can_block, family);
   }
 }
 
 void EndLockInGraph(LockId lock) {
   const std::lock_guard hold(lock_order_lock);
+  DrainQueues();  // Whether a cycle closed before this end decides whether it counts.
   lock_order->graph.End(lock);
 }
 
@@ -209,10 +260,12 @@ void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
 }
 
 void ForgetLockOrder() {
+  for (NestingQueue* queue : lock_order->queues) queue->Forget();
   *lock_order = LockOrder{.graph = engine::LockGraph(),
                           .awaiting_proof = {},
                           .disproved = std::move(lock_order->disproved),
-                          .suite_edges = {}};
+                          .suite_edges = {},
+                          .queues = {}};
   ++generation;
 }
 

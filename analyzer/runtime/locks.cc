@@ -8,6 +8,7 @@
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
+#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/windows.h"
 
@@ -79,6 +80,8 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
   thread.blocked.on = Blocked::On::kNothing;
   std::optional<Witness> other_holder;
   LockUse use;
+  uint32_t number = 0;
+  bool in_lock_graph = false;
   {
     const LockedObject locked(ref);
     SyncObject& object = locked.Get();
@@ -113,14 +116,19 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
     object.holder = thread.timeline.Now();
     object.holder_stack = use.stack;
     object.in_lock_graph |= !thread.held.empty();
+    in_lock_graph = object.in_lock_graph;
+    if (object.number == 0 || object.numbered_name != object.name) [[unlikely]] {
+      object.number = NumberLock(use);
+      object.numbered_name = object.name;
+    }
+    number = object.number;
   }
   if (other_holder) {
     Report(Misuse::kTwoHolders, thread, use.stack, "acquired", *other_holder,
            "acquired, and not yet released");
   }
-  const bool nested = !thread.held.empty();
-  if (nested) NoteNesting(thread, use, acquisition.wait == Wait::kBlocking);
-  thread.held.push_back({use, ref.space, acquisition.may_outlive_holder, nested, 1});
+  if (!thread.held.empty()) NoteNesting(thread, use, acquisition.wait == Wait::kBlocking);
+  thread.held.push_back({use, ref.space, acquisition.may_outlive_holder, in_lock_graph, 1, number});
   thread.LocksChanged();
 }
 

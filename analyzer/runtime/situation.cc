@@ -19,10 +19,22 @@ namespace {
 // Labels that are never removed, such as events with no end, must not pile up.
 constexpr size_t kMostLabels = 64;
 constexpr int kSharedBit = 63;
-constexpr int kAnnotatedBit = 62;
+
+// Thousands of locks make millions of lock sets, too many for an entry each. So an id from
+// kFirstPacked on holds the low bits of the two innermost locks' numbers itself, and shares its
+// entry with all the sets that differ only in those. Once such entries run out, sets are kept
+// whole.
+constexpr int kPackedBitsPerLock = 8;
+constexpr int kPackedLocks = 2;
+constexpr int kPackedBits = kPackedLocks * kPackedBitsPerLock;
+constexpr uint32_t kPackedMask = (1 << kPackedBitsPerLock) - 1;
+constexpr uint32_t kFirstPacked = 1 << 30;
+constexpr uint32_t kMostPackedEntries = (UINT32_MAX - kFirstPacked) >> kPackedBits;
 
 constinit InternTable texts;
-constinit InternTable situations;
+constinit InternTable numbered_locks;
+constinit InternTable whole_entries;
+constinit InternTable packed_entries;
 constinit std::atomic<TextId> current_test{};
 constinit base::SpinLock process_labels_lock;
 constinit base::Lazy<base::Vector<TextId>> process_labels;
@@ -35,7 +47,7 @@ void ProcessSituationChanged() {
   if (++internal::situation_version == 0) ++internal::situation_version;
 }
 
-// A situation is its test and kernel, its window, its labels, a zero, and two words for each lock.
+// An entry is its test and kernel, its window, its labels, a zero, and a word for each lock.
 template <typename Emit>
 void EncodeSurroundings(const Thread& thread, bool with_process_labels, const Emit& emit) {
   TextId kernel{};
@@ -57,37 +69,86 @@ void EncodeSurroundings(const Thread& thread, bool with_process_labels, const Em
   emit(0);
 }
 
+// Returns the bits that it has left out, if `packed`.
 template <typename Emit>
-void EncodeLocks(const Thread& thread, const Emit& emit) {
-  for (const HeldLock& held :
-       std::span(thread.held).first(std::min(thread.held.size(), kMostHeldLocks))) {
-    const engine::LockUse& use = held.use;
-    emit(use.address | uint64_t{use.shared} << kSharedBit |
-         uint64_t{use.annotated} << kAnnotatedBit);
-    emit(Pair(use.name, use.stack));
+uint32_t EncodeLocks(const Thread& thread, bool packed, const Emit& emit) {
+  uint32_t bits = 0;
+  const size_t count = std::min(thread.held.size(), kMostHeldLocks);
+  for (size_t i = 0; i < count; ++i) {
+    const HeldLock& held = thread.held[i];
+    const uint32_t low = packed && i + kPackedLocks >= count ? held.number & kPackedMask : 0;
+    bits = bits << kPackedBitsPerLock | low;
+    emit(uint64_t{held.use.shared} << kSharedBit | Pair(held.number - low, held.use.stack));
   }
+  return bits;
 }
 
-__attribute__((noinline)) uint32_t InternSituation(const Thread& thread) {
+// Returns 0 if there is no room for a packed entry.
+__attribute__((noinline)) uint32_t InternEntry(const Thread& thread, bool packed) {
   base::Vector<uint64_t> words;
   words.reserve(8);
   const auto emit = [&](uint64_t word) { words.push_back(word); };
   EncodeSurroundings(thread, /*with_process_labels=*/true, emit);
-  EncodeLocks(thread, emit);
-  return situations.Intern(words);
+  EncodeLocks(thread, packed, emit);
+  return packed ? packed_entries.Intern(words, kMostPackedEntries) : whole_entries.Intern(words);
 }
 
-InternTable::Words LockWords(uint32_t id) {
-  const InternTable::Words words = situations.Get(id).subspan(2);
-  return {std::ranges::find(words, 0) + 1, words.end()};
+// Returns 0 as InternEntry does.
+__attribute__((always_inline)) inline uint32_t FindId(Thread& thread, bool packed) {
+  uint64_t key = thread.surroundings_hash + uint64_t{packed};
+  const uint32_t bits = EncodeLocks(
+      thread, packed, [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); });
+  const uint32_t entry =
+      thread.GetWorkspace().situations.Get(key, [&] { return InternEntry(thread, packed); });
+  return packed && entry != 0 ? kFirstPacked + (entry << kPackedBits | bits) : entry;
 }
 
-bool HasLock(InternTable::Words locks, uint64_t lock, bool may_be_shared) {
-  for (size_t i = 0; i < locks.size(); i += 2) {
-    if ((locks[i] ^ lock) << 2 == 0 && (may_be_shared || locks[i] >> kSharedBit == 0)) return true;
+InternTable::Words EntryOf(uint32_t id) {
+  return id < kFirstPacked ? whole_entries.Get(id)
+                           : packed_entries.Get((id - kFirstPacked) >> kPackedBits);
+}
+
+// The locks held, outermost first.
+class LockSet {
+ public:
+  explicit LockSet(uint32_t id) : bits_(id < kFirstPacked ? 0 : id) {
+    const InternTable::Words words = EntryOf(id).subspan(2);
+    words_ = {std::ranges::find(words, 0) + 1, words.end()};
   }
-  return false;
-}
+
+  size_t Size() const { return words_.size(); }
+  bool IsShared(size_t i) const { return words_[i] >> kSharedBit != 0; }
+  uint32_t Number(size_t i) const {
+    const size_t depth = Size() - 1 - i;
+    const uint32_t low = depth < kPackedLocks ? bits_ >> depth * kPackedBitsPerLock : 0;
+    return static_cast<uint32_t>(words_[i] << 1 >> 33) | (low & kPackedMask);
+  }
+  engine::LockUse At(size_t i) const {
+    const InternTable::Words lock = numbered_locks.Get(Number(i));
+    return {.id = {},
+            .shared = IsShared(i),
+            .presumed = false,
+            .annotated = lock[1] >> 32 != 0,
+            .stack = static_cast<uint32_t>(words_[i]),
+            .name = static_cast<uint32_t>(lock[1]),
+            .address = lock[0]};
+  }
+
+  // Whether it has the other's lock `i`. By address in the end, since a lock may be renamed.
+  bool Has(const LockSet& other, size_t i, bool may_be_shared) const {
+    for (size_t j = 0; j < Size(); ++j) {
+      if (Number(j) == other.Number(i) && (may_be_shared || !IsShared(j))) return true;
+    }
+    for (size_t j = 0; j < Size(); ++j) {
+      if ((may_be_shared || !IsShared(j)) && At(j).address == other.At(i).address) return true;
+    }
+    return false;
+  }
+
+ private:
+  InternTable::Words words_;
+  uint32_t bits_;
+};
 
 template <typename Change>
 void ChangeProcessLabels(const Change& change) {
@@ -103,56 +164,56 @@ void ChangeProcessLabels(const Change& change) {
 
 void internal::UpdateSituation(Thread& thread) {
   thread.situation_version = situation_version;
-  uint64_t key = thread.surroundings_hash;
-  const auto hash = [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); };
   if (thread.surroundings_version != thread.situation_version) [[unlikely]] {
-    key = thread.surroundings_version = thread.situation_version;
-    EncodeSurroundings(thread, /*with_process_labels=*/false, hash);
+    uint64_t key = thread.surroundings_version = thread.situation_version;
+    EncodeSurroundings(thread, /*with_process_labels=*/false,
+                       [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); });
     thread.surroundings_hash = key;
     thread.surroundings = 0;
   }
-  if (thread.held.empty() && thread.surroundings != 0) {
+  if (thread.held.empty()) {
+    if (thread.surroundings == 0) thread.surroundings = FindId(thread, /*packed=*/false);
     thread.situation = thread.surroundings;
     return;
   }
-  EncodeLocks(thread, hash);
-  thread.situation =
-      thread.GetWorkspace().situations.Get(key, [&] { return InternSituation(thread); });
-  if (thread.held.empty()) thread.surroundings = thread.situation;
+  // Windows are too many to have packed entries of their own.
+  thread.situation = thread.window == nullptr ? FindId(thread, /*packed=*/true) : 0;
+  if (thread.situation == 0) thread.situation = FindId(thread, /*packed=*/false);
+}
+
+uint32_t NumberLock(const engine::LockUse& lock) {
+  const uint64_t words[] = {lock.address, Pair(lock.annotated, lock.name)};
+  return numbered_locks.Intern(words);
 }
 
 Situation DescribeSituation(uint32_t id) {
-  const InternTable::Words words = situations.Get(id);
+  const InternTable::Words words = EntryOf(id);
   Situation situation{
       static_cast<TextId>(words[0] >> 32), static_cast<TextId>(words[0]), words[1], {}, {}};
-  size_t i = 2;
-  for (; words[i] != 0; ++i) situation.labels.push_back(static_cast<TextId>(words[i]));
-  for (++i; i < words.size(); i += 2) {
-    engine::LockUse& use = situation.locks.emplace_back();
-    use.address = words[i] & ((uint64_t{1} << kAnnotatedBit) - 1);
-    use.shared = (words[i] >> kSharedBit & 1) != 0;
-    use.annotated = (words[i] >> kAnnotatedBit & 1) != 0;
-    use.name = words[i + 1] >> 32;
-    use.stack = static_cast<uint32_t>(words[i + 1]);
-  }
+  for (size_t i = 2; words[i] != 0; ++i) situation.labels.push_back(static_cast<TextId>(words[i]));
+  const LockSet locks(id);
+  for (size_t i = 0; i < locks.Size(); ++i) situation.locks.push_back(locks.At(i));
   return situation;
 }
 
 bool HoldsAllLocksOf(uint32_t holder, uint32_t needed) {
-  const InternTable::Words wanted = LockWords(needed);
-  const InternTable::Words held = wanted.empty() ? wanted : LockWords(holder);
-  for (size_t i = 0; i < wanted.size(); i += 2) {
-    if (!HasLock(held, wanted[i], /*may_be_shared=*/wanted[i] >> kSharedBit != 0)) return false;
+  const LockSet wanted(needed);
+  if (wanted.Size() == 0) return true;
+  const LockSet held(holder);
+  for (size_t i = 0; i < wanted.Size(); ++i) {
+    if (!held.Has(wanted, i, /*may_be_shared=*/wanted.IsShared(i))) return false;
   }
   return true;
 }
 
 bool LocksExclude(uint32_t first, uint32_t second, std::span<const uintptr_t> ignored) {
-  const InternTable::Words mine = LockWords(first);
-  const InternTable::Words theirs = LockWords(second);
-  for (size_t i = 0; i < mine.size(); i += 2) {
-    if (std::ranges::count(ignored, mine[i] << 2 >> 2) != 0) continue;
-    if (HasLock(theirs, mine[i], /*may_be_shared=*/mine[i] >> kSharedBit == 0)) return true;
+  const LockSet mine(first);
+  const LockSet theirs(second);
+  for (size_t i = 0; i < mine.Size(); ++i) {
+    if (theirs.Has(mine, i, /*may_be_shared=*/!mine.IsShared(i)) &&
+        (ignored.empty() || std::ranges::count(ignored, mine.At(i).address) == 0)) {
+      return true;
+    }
   }
   return false;
 }

@@ -25,6 +25,9 @@ struct Situation {
 
 Situation DescribeSituation(uint32_t id);
 
+// A small number for the address and the name of a lock, from 1 up.
+uint32_t NumberLock(const engine::LockUse& lock);
+
 // Whether each lock of `needed` is held in `holder` too, and at least as exclusively.
 bool HoldsAllLocksOf(uint32_t holder, uint32_t needed);
 // Whether a lock keeps the two from happening at once, other than those at `ignored` addresses.

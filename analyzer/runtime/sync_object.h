@@ -57,8 +57,11 @@ struct alignas(64) SyncObject : engine::Attachment {
   uint32_t holder_stack = 0;
   uint32_t holders = 0;
   TextId name{};
+  TextId numbered_name{};
+  uint32_t number = 0;  // NumberLock's, for `numbered_name`. 0 until it is first taken.
   base::Owned<Extras> extras;
 };
+static_assert(sizeof(SyncObject) == 128);
 
 // Holds the lock of an object's line.
 class LockedObject {

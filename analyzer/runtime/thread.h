@@ -36,6 +36,7 @@ struct HeldLock {
   bool may_outlive_holder;
   bool in_lock_graph;
   uint32_t depth;
+  uint32_t number;             // See NumberLock.
   bool around_window = false;  // A window has begun since it was taken.
   bool in_both_modes = false;
 };

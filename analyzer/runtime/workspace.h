@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "analyzer/runtime/intern_table.h"
+#include "analyzer/runtime/nesting_queue.h"
 #include "analyzer/runtime/repeated_reads.h"
 
 namespace racegate::runtime {
@@ -41,6 +42,7 @@ struct Workspace {
   RepeatedReads repeated_reads;
   IdCache<4096> situations;
   IdCache<256> dependencies;
+  NestingQueue nestings;
   UnwoundStack* unwound[256];
   // So that a stack overflow can still be reported.
   alignas(64) std::byte signal_stack[128 << 10];

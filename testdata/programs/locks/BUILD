@@ -10,6 +10,7 @@ scenario_test(
     srcs = [
         "cycles.cc",
         "deadlocks.cc",
+        "lock_sets.cc",
         "misuse.cc",
         "mutex.h",
         "phases.cc",

@@ -108,6 +108,40 @@ SCENARIO(try_and_timed_locks, "lock-order") {
          });
 }
 
+// The pair that closes the cycle is among the last that its thread nests.
+SCENARIO(one_pair_among_thousands, "lock-order") {
+  constexpr int kAccounts = 100;
+  static Mutex accounts[kAccounts];
+  InTurn(
+      [] {
+        for (int low = 0; low < kAccounts; ++low) {
+          for (int high = low + 1; high < kAccounts; ++high)
+            Nest(accounts[low], accounts[*Opaque(&high)]);  // RACE
+        }
+      },
+      [] { Nest(accounts[racy ? 98 : 97], accounts[racy ? 97 : 98]); });  // RACE
+}
+
+SCENARIO(one_pair_among_thousands_that_end, "lock-order") {
+  constexpr int kAccounts = 100;
+  static Mutex accounts[kAccounts];
+  const auto end = [] { pthread_mutex_destroy(&accounts[98].native), accounts[98] = {}; };
+  InTurn(
+      [] {
+        for (int low = 0; low < kAccounts; ++low) {
+          for (int high = low + 1; high < kAccounts; ++high)
+            Nest(accounts[low], accounts[*Opaque(&high)]);  // RACE
+        }
+        third.Lock(), third.Unlock();
+      },
+      [&] {
+        third.Lock(), third.Unlock();  // The end is then no race.
+        if (!racy) end();
+        Nest(accounts[98], accounts[97]);  // RACE
+        end();
+      });
+}
+
 SCENARIO(readers, "lock-order") {
   static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
   InTurn(
