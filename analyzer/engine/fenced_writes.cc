@@ -9,23 +9,32 @@ namespace racegate::engine {
 
 namespace {
 
-struct FencedWrites : Attachment {
-  Epoch fence;  // The epoch that the fence ended.
-  std::shared_ptr<const Clock> published;
+// Vacant while `published` is null.
+struct FencedWrites {
+  Epoch fence{};  // The epoch that the fence ended.
   uint64_t bytes = 0;
   uint64_t unread = 0;  // Those of them whose records still have their real epochs.
+  std::shared_ptr<const Clock> published;
 };
 
-FencedWrites* AsFencedWrites(Attachment& attachment) {
-  return attachment.kind == kFencedWritesKind ? static_cast<FencedWrites*>(&attachment) : nullptr;
+// Two to an attachment, which is as much as is prefetched with the line.
+struct FenceGroup : Attachment {
+  FencedWrites fences[2];
+};
+static_assert(sizeof(FenceGroup) <= 128);
+
+// Vacant ones too.
+template <typename Visitor>
+void ForEachFence(const Attachments& attachments, const Visitor& visit) {
+  attachments.ForEach([&](Attachment& attachment) {
+    if (attachment.kind != kFencedWritesKind) return;
+    for (FencedWrites& writes : static_cast<FenceGroup&>(attachment).fences) visit(writes);
+  });
 }
 
-// Returns true if it has deleted the attachment, which had no other bytes.
-bool RemoveBytes(FencedWrites& writes, uint64_t mask) {
+void RemoveBytes(FencedWrites& writes, uint64_t mask) {
   writes.unread &= ~mask;
-  if ((writes.bytes &= ~mask) != 0) return false;
-  base::Delete(&writes);
-  return true;
+  if ((writes.bytes &= ~mask) == 0) writes = {};
 }
 
 bool IsAtomicAfter(Epoch fence, const Stamp& stamp) {
@@ -53,19 +62,25 @@ void AddFencedWrite(const LockedLine& locked, Timeline& thread, uint64_t mask) {
   const Epoch fence = thread.FenceEpoch();
   Attachments& attachments = locked.MakeAttachments();
   FencedWrites* own = nullptr;
-  attachments.RemoveIf([&](Attachment& attachment) {
-    FencedWrites* writes = AsFencedWrites(attachment);
-    if (writes == nullptr || SlotOf(writes->fence) != SlotOf(fence)) return false;
-    if (writes->fence == fence) own = writes;
-    // A thread's later fence publishes all that its earlier ones did.
-    return writes != own && mask != 0 && RemoveBytes(*writes, mask);
+  FencedWrites* vacant = nullptr;
+  ForEachFence(attachments, [&](FencedWrites& writes) {
+    if (writes.fence == fence) {
+      own = &writes;
+    } else if (mask != 0 && SlotOf(writes.fence) == SlotOf(fence)) {
+      // A thread's later fence publishes all that its earlier ones did.
+      RemoveBytes(writes, mask);
+    }
+    if (writes.published == nullptr) vacant = &writes;
   });
   if (own == nullptr) {
-    own = base::New<FencedWrites>();
-    own->kind = kFencedWritesKind;
-    own->fence = fence;
-    own->published = thread.ShareFenceClock();
-    attachments.Add(*own);
+    if (vacant == nullptr) {
+      FenceGroup& group = *base::New<FenceGroup>();
+      group.kind = kFencedWritesKind;
+      attachments.Add(group);
+      vacant = group.fences;
+    }
+    own = vacant;
+    *own = {.fence = fence, .published = thread.ShareFenceClock()};
   }
   own->bytes |= mask;
   own->unread |= mask;
@@ -78,33 +93,34 @@ void AddFencedWrite(const LockedLine& locked, Timeline& thread, uint64_t mask) {
 void ReadFencedWrites(const LockedLine& locked, Timeline& thread, uint64_t mask, LoadKind kind) {
   const Attachments* attachments = locked.FindAttachments();
   if (attachments == nullptr) return;
-  attachments->ForEach([&](Attachment& attachment) {
-    FencedWrites* writes = AsFencedWrites(attachment);
-    if (writes == nullptr || (writes->bytes & mask) == 0 ||
-        SlotOf(writes->fence) == SlotOf(thread.Now())) {
-      return;
-    }
-    thread.AtomicLoad(*writes->published, kind);
-    if ((writes->unread & mask) == 0) return;
-    DateBackToFence(*locked.line, writes->fence, writes->unread & mask);
-    writes->unread &= ~mask;
+  ForEachFence(*attachments, [&](FencedWrites& writes) {
+    if ((writes.bytes & mask) == 0 || SlotOf(writes.fence) == SlotOf(thread.Now())) return;
+    thread.AtomicLoad(*writes.published, kind);
+    if ((writes.unread & mask) == 0) return;
+    DateBackToFence(*locked.line, writes.fence, writes.unread & mask);
+    writes.unread &= ~mask;
   });
 }
 
 bool FencedWritesAreNews(const Attachments& attachments, const Timeline& thread, uint64_t mask) {
   bool news = false;
-  attachments.ForEach([&](Attachment& attachment) {
-    const FencedWrites* writes = AsFencedWrites(attachment);
-    news |= writes != nullptr && (writes->bytes & mask) != 0 &&
-            !thread.Knowledge().Knows(*writes->published);
+  ForEachFence(attachments, [&](const FencedWrites& writes) {
+    news |= (writes.bytes & mask) != 0 && !thread.Knowledge().Knows(*writes.published);
   });
   return news;
 }
 
 void EndFencedWrites(Attachments& attachments, uint64_t mask) {
   attachments.RemoveIf([&](Attachment& attachment) {
-    FencedWrites* writes = AsFencedWrites(attachment);
-    return writes != nullptr && RemoveBytes(*writes, mask);
+    if (attachment.kind != kFencedWritesKind) return false;
+    auto& group = static_cast<FenceGroup&>(attachment);
+    bool in_use = false;
+    for (FencedWrites& writes : group.fences) {
+      RemoveBytes(writes, mask);
+      in_use |= writes.bytes != 0;
+    }
+    if (!in_use) base::Delete(&group);
+    return !in_use;
   });
 }
 

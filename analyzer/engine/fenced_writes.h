@@ -1,7 +1,7 @@
 // What relaxed atomic writes publish because a release fence came before them.
 //
 // Every later relaxed write of the thread carries the fence's clock, however many variables it goes
-// to. So those variables get no clock of their own. Their line gets one attachment for the fence,
+// to. So those variables get no clock of their own. Their line gets one entry for the fence,
 // with a mask of their bytes and a pointer to the one copy of that clock.
 //
 // Such a write itself comes after the fence, and races with a free like any other access. Once
