@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
+#include <queue>
+#include <tuple>
 #include <utility>
 
 #include "analyzer/engine/components.h"
@@ -19,6 +21,9 @@ constexpr uint32_t kUnreachable = std::numeric_limits<uint32_t>::max();
 // steps for each start, and this many in a batch.
 constexpr uint64_t kCourtesyStepsPerStart = 20'000;
 constexpr uint64_t kCourtesyStepsPerBatch = 2'000'000;
+
+// With more new occurrences than this on cycles, it pays to look for fewer starts.
+constexpr size_t kManyStarts = 256;
 
 // A dependency, seen from one of the locks that it holds.
 struct Link {
@@ -94,12 +99,13 @@ class CycleSearch {
   }
 
   base::Vector<LockCycle> Run() {
+    const bool may_deadlock = !RuleOutFromBackLinks();
     for (const Link& link : links_) {
       bool is_new = false;
       for (const Occurrence& occurrence : link.dependency->occurrences) {
         if (occurrence.searched) continue;
         is_new = true;
-        if (link.dependency->can_block) SearchFrom({&link, &occurrence});
+        if (may_deadlock && link.dependency->can_block) SearchFrom({&link, &occurrence});
       }
       if (is_new && !IsDeadlocking(link) && memory_.excused_sites.insert(SiteKey(link)).second) {
         NoteShortestCycle(link);
@@ -111,6 +117,57 @@ class CycleSearch {
  private:
   bool IsDeadlocking(const Link& link) const {
     return memory_.deadlocking_sites.contains(SiteKey(link));
+  }
+
+  // Ranks the locks so that few blocking links lead backwards: each time, it takes the lock with
+  // the fewest such links from those that are left.
+  base::Vector<uint32_t> RankLocks() const {
+    using Candidate = std::tuple<size_t, size_t, uint32_t>;
+    std::priority_queue<Candidate, base::Vector<Candidate>, std::greater<>> candidates;
+    base::Vector<size_t> entering(leaving_.size());
+    for (const Link& link : links_) entering[link.to] += link.dependency->can_block ? 1 : 0;
+    const auto offer = [&](uint32_t lock) {
+      candidates.emplace(entering[lock], ~leaving_[lock].size(), lock);
+    };
+    for (uint32_t lock = 0; lock < leaving_.size(); ++lock) offer(lock);
+    base::Vector<uint32_t> rank(leaving_.size(), kUnreachable);
+    for (uint32_t next = 0; next < rank.size();) {
+      const uint32_t lock = std::get<2>(candidates.top());
+      candidates.pop();
+      if (rank[lock] != kUnreachable) continue;
+      rank[lock] = next++;
+      for (const Link* link : leaving_[lock]) {
+        if (!link->dependency->can_block || rank[link->to] != kUnreachable) continue;
+        --entering[link->to];
+        offer(link->to);
+      }
+    }
+    return rank;
+  }
+
+  // One inversion puts all of a large, ordered graph on cycles. But every cycle has a link that
+  // leads backwards, so a search from those alone may show that none can deadlock. If one can, its
+  // sites are then known, and the searches from them are a courtesy.
+  bool RuleOutFromBackLinks() {
+    size_t starts = 0;
+    for (const Link& link : links_) {
+      if (link.dependency->can_block && !IsDeadlocking(link))
+        starts += std::ranges::count(link.dependency->occurrences, false, &Occurrence::searched);
+    }
+    if (starts <= kManyStarts) return false;
+    const base::Vector<uint32_t> rank = RankLocks();
+    base::Vector<Step> back;
+    for (const Link& link : links_) {
+      if (!link.dependency->can_block || rank[link.from] < rank[link.to]) continue;
+      for (const Occurrence& each : link.dependency->occurrences) back.push_back({&link, &each});
+    }
+    if (back.size() >= starts) return false;
+    bool ruled_out = true;
+    for (const Step& start : back) {
+      SearchFrom(start);
+      ruled_out &= !courtesy_;  // Such a search may have been cut short.
+    }
+    return ruled_out && !closed_a_cycle_;
   }
 
   // Returns false if the search from this start must stop.
@@ -230,8 +287,14 @@ class CycleSearch {
 
   void Found() {
     if (!AllLocksLivedTogether()) return;
+    // An earlier batch has judged it, from more exact occurrences.
+    if (std::ranges::all_of(path_, [](const Step& step) { return step.occurrence->searched; }))
+      return;
+    closed_a_cycle_ = true;
     if (std::ranges::any_of(path_, [](const Step& step) { return step.occurrence->is_summary; })) {
-      const Link& start = *path_.front().link;
+      const Link& start = *std::ranges::find(path_, false, [](const Step& step) {
+                             return step.occurrence->searched;
+                           })->link;
       memory_.doubted_sites.try_emplace(SiteKey(start), start.dependency->wanted);
       return;
     }
@@ -303,6 +366,7 @@ class CycleSearch {
   base::Vector<Step> path_;
   base::Vector<bool> on_path_;
   bool courtesy_ = false;
+  bool closed_a_cycle_ = false;
   uint64_t start_steps_ = 0;
   uint64_t batch_steps_ = 0;
   base::Vector<LockCycle> cycles_;

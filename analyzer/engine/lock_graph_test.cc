@@ -378,6 +378,24 @@ TEST_F(Graph, PairsOnNoBlockingCycleStayCompact) {
   }
 }
 
+TEST_F(Graph, OneInversionInALargeOrderedGraphNeedsLittleBudget) {
+  for (const bool ordered : {false, true}) {
+    Reset(3, /*budget=*/2'000'000);
+    as_pairs_ = true;
+    std::mt19937 random(1);
+    for (int i = 0; i < 20'000; ++i) {
+      const uint64_t low = 1 + random() % 299;
+      Add(i % 2, {Use(low, 1)}, Use(low + 1 + random() % (300 - low), 2));
+    }
+    if (ordered) Order(0, 2), Order(1, 2);
+    Add(2, {Use(295, 3)}, Use(3, 4));
+    Search();
+    EXPECT_FALSE(graph_.OverBudget());
+    EXPECT_EQ(cycles_, (ordered ? std::set<Cycle>{} : std::set<Cycle>{{{1, 2}, {3, 4}}}));
+    EXPECT_EQ(excuses_.empty(), !ordered);
+  }
+}
+
 TEST_F(Graph, APairThatRecursInEveryPhaseIsSummedUp) {
   Reset(2);
   as_pairs_ = true;
