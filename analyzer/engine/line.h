@@ -109,6 +109,17 @@ class alignas(128) Line {
       EraseInOverflow(mask);
   }
 
+  // The same, unless a record of them does not precede the access. Returns whether it did.
+  template <Ordering Order>
+  bool EraseIfPreceding(uint64_t mask, Order& order) {
+    bool precede = true;
+    ForEach([&](const Stamp& earlier, uint64_t recorded) {
+      if ((recorded & mask) != 0) precede &= order.Precedes(earlier);
+    });
+    if (precede) Erase(mask);
+    return precede;
+  }
+
   // Moves these bytes of the record with this stamp, if it has them, to a leased one.
   void OpenLease(Stamp stamp, uint64_t mask, Lease& lease);
   // Of the records that meet these bytes.

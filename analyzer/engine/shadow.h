@@ -91,18 +91,23 @@ class Shadow {
   // Removes bytes [begin, end) from every record.
   void Erase(uintptr_t begin, uintptr_t end);
 
-  // The same, and then as Check.
-  template <Ordering Order>
-  void Replace(uintptr_t begin, uintptr_t end, const Stamp& stamp, Order& order) {
+  // The same, and then as Check. It calls last_chance(), with no lock held, before it removes any
+  // record that may not precede the access.
+  template <Ordering Order, typename LastChance = void (*)()>
+  void Replace(
+      uintptr_t begin, uintptr_t end, const Stamp& stamp, Order& order,
+      const LastChance& last_chance = [] {}) {
     for (const bool small = end - begin < kPageBytes; small && begin < end;) {
       const LockedLine locked = TryLockLine(begin);
       if (locked.line == nullptr) break;
-      locked.line->Erase(LineMask(begin, end));
-      locked.line->Add(stamp, LineMask(begin, end));
+      const bool erased = locked.line->EraseIfPreceding(LineMask(begin, end), order);
+      if (erased) locked.line->Add(stamp, LineMask(begin, end));
       locked.Unlock();
+      if (!erased) break;
       begin = locked.address + kLineBytes;
     }
     if (begin >= end) return;
+    last_chance();
     Erase(begin, end);
     if (end - begin < kLeastReserved) return CheckPieces({begin, end - begin}, stamp, order);
     Reserve(begin, end, stamp);

@@ -58,6 +58,12 @@ void EndContents(Thread& thread, uintptr_t begin, uintptr_t end, uint32_t mark =
   RemoveBlocks(begin, end, mark);
 }
 
+void ForgetAllButRecords(Thread& thread, uintptr_t begin, uintptr_t end) {
+  EndContents(thread, begin, end);
+  ForgetInWindows(thread, begin, end);
+  ForgetDeclarations(begin, end);
+}
+
 }  // namespace
 
 void Free(Caller caller, void* block, FreedSize size) {
@@ -91,10 +97,15 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
       !IsIgnoring(thread, abi::Access::kWrite);
   if (as_write) {
     RACEGATE_COUNT("heap: an allocation that is a write");
-    EndContents(thread, address, end);
-    window_shadow.Erase(address, end);
+    EndObjects(thread, address, end);
     HappensBefore order(thread);
-    shadow.Replace(address, end, StampFor(thread, site), order);
+    // Another thread's pending access races with this write, if it raced with the free. One of this
+    // thread's own would not.
+    shadow.Replace(address, end, StampFor(thread, site), order, [&] {
+      if (HasMark(address, end, UnsettledMark())) CheckPendingIn(thread, address, end);
+    });
+    RemoveBlocks(address, end);
+    window_shadow.Erase(address, end);
     NoteFreshBytes(thread, site, address, end);
   } else {
     if (!SettleOrDecline(thread, address, usable, may_decline)) return false;
@@ -116,6 +127,8 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
   } else if (size > kLargestMarked) {
     return ForgetBytes(thread, address, end);
   }
+  // Another thread may allocate the bytes and hand them back before this epoch ends.
+  ForgetAnnounced(thread, address, end);
   const bool unsettled =
       size <= kLargestMarked && !IsOnlyCarrier() && shadow.MayHaveRecords(address, end);
   EndContents(thread, address, end, unsettled ? UnsettledMark() : 0);
@@ -124,10 +137,22 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
 
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end) {
   if (!IsCheckable(begin, end - begin)) return;
-  EndContents(thread, begin, end);
+  ForgetAllButRecords(thread, begin, end);
   shadow.Erase(begin, end);
-  ForgetInWindows(thread, begin, end);
-  ForgetDeclarations(begin, end);
+}
+
+// An access that raced with the last owner may still be pending in a third thread. Stopping the
+// world for each new thread is too dear, so records that precede it, as after a join, just stay.
+void TakeOverStack(Thread& thread, uintptr_t begin, uintptr_t end) {
+  if (!IsCheckable(begin, end - begin)) return;
+  const HappensBefore order(thread);
+  bool all_precede = true;
+  shadow.ForEachRecord(
+      begin, end, [&](const engine::Stamp& stamp) { return all_precede && !order.Precedes(stamp); },
+      [&](const engine::Stamp&, uintptr_t, uintptr_t) { all_precede = false; });
+  if (all_precede) return ForgetAllButRecords(thread, begin, end);
+  CheckEveryonesPending();
+  ForgetBytes(thread, begin, end);
 }
 
 void BlockAllocated(Caller caller, uintptr_t address, uint64_t size) {

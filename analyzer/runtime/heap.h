@@ -32,6 +32,8 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
 bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address);
 
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end);
+// For a new thread, whose stack may have been another's.
+void TakeOverStack(Thread& thread, uintptr_t begin, uintptr_t end);
 
 }  // namespace racegate::runtime
 

@@ -227,7 +227,9 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, Strand& s
 
   // Relaxed: see Stream.
   const uintptr_t next = stream->next.load(std::memory_order_relaxed);
-  const bool continues = was_open && stream->shape == shape;
+  // A step between two tags would be no distance between bytes.
+  const bool continues = was_open && stream->shape == shape &&
+                         Untagged(address ^ stream->first) == (address ^ stream->first);
   if (continues && next - stream->first == static_cast<uint64_t>(stream->step)) {
     if (address == stream->first) return filters;
     stream->step_is_new = next != address;

@@ -22,9 +22,9 @@ constinit uint32_t settling_round = 1;
 uint32_t UnsettledMark() { return settling_round; }
 
 bool SettleOrDecline(Thread& thread, uintptr_t address, uint64_t size, bool may_decline) {
-  if (IsOnlyCarrier() || !HasMark(address, address + size, settling_round)) return true;
+  if (!HasMark(address, address + size, settling_round)) return true;
   DeclinedBlocks& declined = thread.GetWorkspace().declined;
-  if (!may_decline || declined.count == DeclinedBlocks::kCapacity ||
+  if (!may_decline || IsOnlyCarrier() || declined.count == DeclinedBlocks::kCapacity ||
       declined.bytes + size > kMostDeclinedBytes) {
     CheckEveryonesPending();
     return true;

@@ -155,7 +155,7 @@ void Board(Thread* announced, Sort sort) {
   // An adopted thread may already have shared the frames above this one.
   const uintptr_t fresh_end = announced != nullptr ? carrier.stack_end : StackPointer();
   if (!is_main && carrier.OnStack(fresh_end - 1))
-    ForgetBytes(thread, carrier.stack_begin, fresh_end);
+    TakeOverStack(thread, carrier.stack_begin, fresh_end);
   CallAfterKeyDestructors();
   errno = saved_errno;
   Leave();
