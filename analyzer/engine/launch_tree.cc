@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <queue>
+#include <span>
 
 namespace racegate::engine {
 
@@ -21,8 +23,13 @@ class LaunchTree::ChainSearch {
     }
   }
 
-  bool Reaches(WindowId start, const Position& position) {
-    Leave(start, 0, position);
+  void StartAt(WindowId window, const Position& position) { Leave(window, 0, position); }
+  void StartAt(std::span<const Waypoint> waypoints) {
+    for (const Waypoint& waypoint : waypoints) Arrive(waypoint.window, waypoint.since);
+  }
+
+  // Where the chain meets the goal or a window around it, if there is one.
+  std::optional<Waypoint> Run() {
     while (!found_ && !queue_.empty()) {
       const Step step = queue_.top();
       queue_.pop();
@@ -37,6 +44,8 @@ class LaunchTree::ChainSearch {
     }
     return found_;
   }
+
+  size_t WindowsVisited() const { return windows_.size(); }
 
  private:
   static constexpr Sequence kNever = std::numeric_limits<Sequence>::max();
@@ -67,7 +76,9 @@ class LaunchTree::ChainSearch {
   }
 
   void Arrive(WindowId window, Sequence when) {
-    for (const Goal& goal : goals_) found_ |= goal.window == window && when <= goal.deadline;
+    for (const Goal& goal : goals_) {
+      if (goal.window == window && when <= goal.deadline) found_ = {window, when};
+    }
     if (!found_ && when <= horizon_ && !windows_.contains(window)) queue_.push({when, window});
   }
 
@@ -130,7 +141,7 @@ class LaunchTree::ChainSearch {
   base::HashSet<WindowId> windows_;
   base::HashSet<const ChannelNode*> channels_;
   std::priority_queue<Step, base::Vector<Step>, std::greater<>> queue_;
-  bool found_ = false;
+  std::optional<Waypoint> found_;
 };
 
 void LaunchTree::Latest::Note(WindowId window, Sequence when) {
@@ -313,6 +324,27 @@ LaunchTree::Position LaunchTree::PositionOf(Epoch epoch) const {
   return {FindSegment(epoch)->begun, TimeOf(epoch)};
 }
 
+// Tries ever more of the latest waypoints, so the cost depends on how far back the nearest useful
+// one lies, and not on the length of the chain.
+bool LaunchTree::ChainLeads(Epoch earlier, const Segment& segment, WindowId goal,
+                            Sequence horizon) const {
+  constexpr size_t kWindowsPerWaypoint = 8;
+  std::span<const Waypoint> known;
+  if (const auto entry = waypoints_.find(earlier); entry != waypoints_.end()) known = entry->second;
+  for (size_t count = 1;; count *= 4) {
+    ChainSearch search(*this, goal, horizon);
+    const bool from_access = count > known.size();
+    if (from_access) {
+      search.StartAt(segment.window, {segment.begun, TimeOf(earlier)});
+    } else {
+      search.StartAt(known.last(count));
+    }
+    const std::optional<Waypoint> end = search.Run();
+    if (end && search.WindowsVisited() >= kWindowsPerWaypoint) waypoints_[earlier].push_back(*end);
+    if (end || from_access) return end.has_value();
+  }
+}
+
 LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current,
                                            bool follow_chains) const {
   const Segment* segment = FindSegment(earlier);
@@ -333,7 +365,7 @@ LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current,
   const Sequence horizon = std::max(EventsOf(current).horizon, LaunchOf(current).horizon);
   if (follow_chains && released && horizon > segment->begun &&
       EventsOf(Outermost(mine)).oldest_source <= Outermost(theirs) &&
-      ChainSearch(*this, current, horizon).Reaches(segment->window, position)) {
+      ChainLeads(earlier, *segment, current, horizon)) {
     return {Order::kOrdered};
   }
   return {Order::kParallel, side.ended, released, side.slot, side.launch};

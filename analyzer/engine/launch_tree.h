@@ -5,7 +5,8 @@
 // belongs to the window that its thread was running at its epoch, so records need no more than
 // their stamp and a window costs no clock entry.
 //
-// Chains are looked for only when two accesses meet. The caller provides the locking.
+// Chains are looked for only when two accesses meet. A long search leaves a waypoint, from which
+// the next one about that access starts. The caller provides the locking.
 
 #ifndef RACEGATE_ANALYZER_ENGINE_LAUNCH_TREE_H_
 #define RACEGATE_ANALYZER_ENGINE_LAUNCH_TREE_H_
@@ -169,6 +170,12 @@ class LaunchTree {
     uint8_t acquires = 0;
   };
 
+  // A window that has known of some access since that moment.
+  struct Waypoint {
+    WindowId window;
+    Sequence since;
+  };
+
   class ChainSearch;
 
   static uint64_t Key(WindowId window, Channel channel) {
@@ -188,6 +195,7 @@ class LaunchTree {
   Sequence FirstTurn(uint32_t use, Sequence since, const Position& from) const;
   const Segment* FindSegment(Epoch epoch) const;
   Position PositionOf(Epoch epoch) const;
+  bool ChainLeads(Epoch earlier, const Segment& segment, WindowId goal, Sequence horizon) const;
 
   Sequence now_ = 0;
   base::Vector<LaunchNode> launches_;
@@ -199,6 +207,7 @@ class LaunchTree {
   base::Vector<base::Vector<Segment>> segments_;               // By slot.
   base::HashMap<uint64_t, Link> links_;
   base::HashMap<Channel, ChannelNode> channels_;
+  mutable base::HashMap<Epoch, base::Vector<Waypoint>> waypoints_;  // By access, oldest first.
 };
 
 }  // namespace racegate::engine

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <random>
@@ -91,6 +92,37 @@ TEST_F(LaunchTreeTest, AReleaseOrdersOnlyWhatCameBefore) {
   EXPECT_FALSE(Acquire(second, 1));
   EXPECT_EQ(OrderOf(before, second), Order::kOrdered);
   EXPECT_EQ(OrderOf(after, second), Order::kParallel);
+}
+
+// Each window follows a few recent ones, so chains are long, fork, and leave some windows out.
+TEST_F(LaunchTreeTest, WaypointsChangeNoAnswer) {
+  int ordered = 0;
+  int parallel = 0;
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    Reset();
+    std::mt19937 random(seed);
+    std::vector<Epoch> accesses;
+    std::vector<std::set<Epoch>> released;
+    for (int index = 0; index < 200; ++index) {
+      const WindowId window = Window(root_);
+      std::set<Epoch> known;
+      for (unsigned sources = random() % 8 == 0 ? 0 : 2; sources > 0 && index > 0; --sources) {
+        const int source = index - 1 - static_cast<int>(random() % std::min(index, 6));
+        Acquire(window, 1 + source);
+        known.insert(released[source].begin(), released[source].end());
+      }
+      for (const Epoch earlier : accesses) {
+        ASSERT_EQ(OrderOf(earlier, window) == Order::kOrdered, known.contains(earlier)) << seed;
+        ++(known.contains(earlier) ? ordered : parallel);
+      }
+      if (index % 10 == 0) known.insert(accesses.emplace_back(In(window)));
+      Release(window, 1 + index);
+      released.push_back(known);
+      tree_.EndWindow(window);
+    }
+  }
+  EXPECT_GT(ordered, 2'000);
+  EXPECT_GT(parallel, 2'000);
 }
 
 TEST_F(LaunchTreeTest, KnowsAChannelThatOnlyCountsOneWay) {
