@@ -93,7 +93,7 @@ void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end) {
   Strand* strand = thread.carrier->strand;
   if (strand != nullptr && !strand->streams.Empty()) DrainStreams(thread, *strand, Drain::kEmpty);
   if (strand != nullptr && !strand->logs.Empty()) strand->logs.Drain(thread, begin, end);
-  if (thread.HasFindings()) ReportFindings(thread);
+  if (thread.HasFindings()) ReportBeforeFree(thread, begin, end);
 }
 
 void CheckEveryonesPending() {

@@ -43,7 +43,7 @@ void CheckRelease(Thread& thread, Caller caller, uintptr_t begin, uint64_t size)
     shadow.CheckUsedChunks(begin, begin + size, stamp, order);
   }
   // A race's report names the block, and shows the footprints in it.
-  if (thread.HasFindings()) ReportFindings(thread);
+  if (thread.HasFindings()) ReportBeforeFree(thread, begin, begin + size);
   if (size < engine::kPageBytes || MayBeHidden(stamp.site)) return;
   // The memory may never be used again, so its history shrinks to this one record.
   EndObjects(thread, begin, begin + size);

@@ -28,7 +28,7 @@ constexpr int kPackedBitsPerLock = 8;
 constexpr int kPackedLocks = 2;
 constexpr int kPackedBits = kPackedLocks * kPackedBitsPerLock;
 constexpr uint32_t kPackedMask = (1 << kPackedBitsPerLock) - 1;
-constexpr uint32_t kFirstPacked = 1 << 30;
+constexpr uint32_t kFirstPacked = kFirstSpareId + kSpareIds;
 constexpr uint32_t kMostPackedEntries = (UINT32_MAX - kFirstPacked) >> kPackedBits;
 
 constinit InternTable texts;

@@ -15,6 +15,10 @@
 
 namespace racegate::runtime {
 
+// These ids name no situation. The placeholders of window_crowds.h use them.
+inline constexpr uint32_t kFirstSpareId = 1 << 29;
+inline constexpr uint32_t kSpareIds = 1 << 29;
+
 struct Situation {
   TextId test;
   TextId kernel;

@@ -22,6 +22,7 @@
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/owned_places.h"
 
 namespace racegate::runtime {
 
@@ -180,6 +181,7 @@ class Thread {
   base::Vector<Label> labels;
   base::Vector<engine::Region> thread_locals;  // Empty until its first window.
   uint64_t thread_locals_seen = ~uint64_t{0};  // ModuleRegistrations(), when they were found.
+  mutable OwnedPlaces owned_places;
   std::shared_ptr<Life> life;
   std::pair<void* (*)(void*), void*> start{};  // Its routine and argument.
   sigset_t first_signal_mask{};

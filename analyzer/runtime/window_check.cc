@@ -29,6 +29,7 @@ class LogicalOrder {
   void BeginSpans(const engine::Region& bytes) {
     bytes_ = {bytes.begin, bytes.End(), bytes.count == 1};
     rival_count_ = 0;
+    EndList();
   }
 
   void BeginLine(uintptr_t line, uint64_t mask) {
@@ -36,41 +37,48 @@ class LogicalOrder {
     const int high = std::bit_width(mask);
     bytes_ = {line + low, line + high, std::popcount(mask) == high - low};
     rival_count_ = 0;
+    EndList();
+  }
+
+  // Whether some list had many parallel records of the site, and none that represented the access.
+  bool MetPile() {
+    EndList();
+    return met_pile_;
   }
 
   // True lets the access displace the record, so it must race with all that the record would.
   bool Precedes(const Stamp& earlier) {
+    const bool is_bystander =
+        earlier.site != stamp_.site && !engine::Conflict(earlier.site, stamp_.site);
+    if (is_bystander && list_.parallel_bystanders == kMostBystanders && !IsOwn(earlier))
+      return false;
     switch (Compare(earlier).order) {
       case Order::kForeign:
         return !IsInLiveTree(earlier.epoch);
       case Order::kOrdered:
-        return (thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation)) &&
+        return !Crowds::IsPlaceholder(earlier) &&
+               (thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation)) &&
                !crowds_.IsStandIn(earlier);
       case Order::kParallel:
+        list_.parallel_of_site += earlier.site == stamp_.site ? 1 : 0;
+        list_.parallel_bystanders += is_bystander ? 1 : 0;
         break;
     }
     return false;
   }
 
-  // A window that has ended, and released nothing, is parallel to all the rest of its launch.
   bool Represents(const Stamp& earlier, const Stamp& later) {
-    const Comparison comparison = Compare(earlier);
-    if (comparison.order == Order::kForeign) return false;
-    if (comparison.order == Order::kParallel) {
-      if (!comparison.earlier_side_ended) return false;
-      if (!comparison.earlier_side_released &&
-          HoldsAllLocksOf(later.situation, earlier.situation)) {
-        return true;
-      }
-    }
-    if (!IsCrowded(earlier)) return false;
-    crowds_.Join(earlier, ThisAccess(), bytes_, window_.memberships);
-    return true;
+    const bool represents = !Crowds::IsPlaceholder(earlier) && StandsFor(earlier, later);
+    list_.represented |= represents;
+    return represents;
   }
+
+  bool IsForeign(const Stamp& earlier) { return Compare(earlier).order == Order::kForeign; }
 
   void Race(const Stamp& earlier, const Stamp& /*later*/, uintptr_t begin, uint64_t size) {
     const Comparison comparison = Compare(earlier);
     if (comparison.order == Order::kForeign) return;
+    if (Crowds::IsPlaceholder(earlier)) return CheckCrowd(earlier, begin, begin + size);
     if (comparison.order == Order::kParallel && !ShareLock(earlier, comparison)) {
       if (IsHit(earlier, comparison, begin)) Report(earlier, begin, begin + size);
     } else if (crowds_.IsStandIn(earlier)) {
@@ -86,6 +94,38 @@ class LogicalOrder {
 
   // Past this many records of its site, an access joins a crowd.
   static constexpr size_t kMostRivals = 16;
+  // More than a list has when its records cover each other, and few windows are running.
+  static constexpr size_t kLeastPile = kMostRivals + 4;
+  // A record of another site that cannot race is compared only in the hope of displacing it.
+  static constexpr size_t kMostBystanders = 2;
+
+  // Of the list of records that is being checked.
+  struct ListCounts {
+    size_t parallel_of_site = 0;
+    size_t parallel_bystanders = 0;
+    bool represented = false;
+  };
+
+  void EndList() {
+    met_pile_ |= list_.parallel_of_site >= kLeastPile && !list_.represented;
+    list_ = {};
+  }
+
+  // A window that has ended, and released nothing, is parallel to all the rest of its launch.
+  bool StandsFor(const Stamp& earlier, const Stamp& later) {
+    const Comparison comparison = Compare(earlier);
+    if (comparison.order == Order::kForeign) return false;
+    if (comparison.order == Order::kParallel) {
+      if (!comparison.earlier_side_ended) return false;
+      if (!comparison.earlier_side_released &&
+          HoldsAllLocksOf(later.situation, earlier.situation)) {
+        return true;
+      }
+    }
+    if (!IsCrowded(earlier)) return false;
+    crowds_.Join(earlier, ThisAccess(), bytes_, window_.memberships);
+    return true;
+  }
 
   bool IsCrowded(const Stamp& earlier) {
     if (rival_count_ == kMostRivals) return true;
@@ -104,6 +144,10 @@ class LogicalOrder {
   }
 
   void Report(const Stamp& earlier, uintptr_t begin, uintptr_t end) {
+    // Reporting would excuse it too, but at more cost.
+    if (begin < workers_.begin || end > workers_.End())
+      workers_ = KnownWorkersBlock(thread_, begin).value_or(engine::Region{});
+    if (begin >= workers_.begin && end <= workers_.End()) return;
     AddHit(thread_, earlier, stamp_, records::Relation::kOrderedBySchedule, begin, end - begin);
   }
 
@@ -124,10 +168,12 @@ class LogicalOrder {
         });
   }
 
+  bool IsOwn(const Stamp& earlier) const {
+    return earlier.epoch >= window_.running_since && earlier.epoch <= stamp_.epoch;
+  }
+
   Comparison Compare(const Stamp& earlier) {
-    if (earlier.epoch >= window_.running_since && earlier.epoch <= stamp_.epoch) {
-      return {Order::kOrdered};
-    }
+    if (IsOwn(earlier)) return {Order::kOrdered};
     const auto hash = base::Mix(0, static_cast<uint64_t>(earlier.epoch));
     Window::Answer& answer = window_.answers[hash % std::size(window_.answers)];
     if (answer.earlier == earlier.epoch) return answer.comparison;
@@ -173,13 +219,62 @@ class LogicalOrder {
   Hull bytes_{};
   size_t rival_count_ = 0;
   Stamp rivals_[kMostRivals];
+  engine::Region workers_{};  // A block that is known to be a worker's.
+  ListCounts list_;
+  bool met_pile_ = false;
 };
+
+// Checks a read that has joined its crowd, while the shadow records the placeholder around it.
+class PlaceholderOrder {
+ public:
+  PlaceholderOrder(LogicalOrder& order, const Hull& read) : order_(order), read_(read) {}
+
+  static void BeginSpans(const engine::Region&) {}
+  static void BeginLine(uintptr_t, uint64_t) {}
+  static void Overwritten(engine::Site, engine::Attachments&, uintptr_t, uint64_t) {}
+
+  // It is no access, so it displaces only what can no longer race.
+  bool Precedes(const Stamp& earlier) {
+    return order_.IsForeign(earlier) && !IsInLiveTree(earlier.epoch);
+  }
+  bool Represents(const Stamp& earlier, const Stamp& /*placeholder*/) {
+    return Crowds::IsPlaceholder(earlier) && !order_.IsForeign(earlier);
+  }
+  void Race(const Stamp& earlier, const Stamp& placeholder, uintptr_t begin, uint64_t size) {
+    const uintptr_t low = std::max(begin, read_.begin);
+    const uintptr_t high = std::min(begin + size, read_.end);
+    if (low < high) order_.Race(earlier, placeholder, low, high - low);
+  }
+
+ private:
+  LogicalOrder& order_;
+  const Hull read_;
+};
+
+// Aligned, so that the next ranges of that size have the same, and at most twice as large.
+engine::Region PlaceholderAround(const engine::Region& read) {
+  const uint64_t grain = std::min<uint64_t>(std::bit_floor(read.size) / 2, engine::kChunkBytes);
+  const uintptr_t begin = read.begin & ~(grain - 1);
+  return {begin, ((read.End() + grain - 1) & ~(grain - 1)) - begin};
+}
 
 }  // namespace
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& region) {
   LogicalOrder order(thread, stamp);
+  if (engine::Writes(stamp.site) || region.count != 1 || region.size <= 2 * engine::kLineBytes)
+    return window_shadow.Check(region, stamp, order);
+  Crowds& crowds = thread.window->launch->tree->crowds;
+  const Hull bytes{region.begin, region.End(), true};
+  if (crowds.IsSliding(stamp.site, bytes)) {
+    PlaceholderOrder joined(order, bytes);
+    return crowds.JoinSliding({stamp, thread.window->id, thread.held}, bytes,
+                              [&](const Stamp& placeholder) {
+                                window_shadow.Check(PlaceholderAround(region), placeholder, joined);
+                              });
+  }
   window_shadow.Check(region, stamp, order);
+  if (order.MetPile()) crowds.NoteSliding(stamp.site, bytes);
 }
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, uintptr_t line,
@@ -191,6 +286,21 @@ void CheckInWindow(Thread& thread, const Stamp& stamp, uintptr_t line,
     locked.Check(mask, of_site, order);
   }
   locked.Unlock();
+}
+
+void ReportBeforeFree(Thread& thread, uintptr_t begin, uintptr_t end) {
+  // Each free looks at all that are waiting.
+  constexpr size_t kMostWaiting = 256;
+  decltype(thread.hits) waiting;
+  for (auto next = thread.hits.begin();
+       next != thread.hits.end() && waiting.size() < kMostWaiting;) {
+    const auto entry = next++;
+    bool waits = entry->second.relation == records::Relation::kOrderedBySchedule;
+    entry->second.bytes.ForEachRun([&](uintptr_t, uintptr_t) { waits = false; }, begin, end);
+    if (waits) waiting.insert(thread.hits.extract(entry));
+  }
+  if (thread.HasFindings()) ReportFindings(thread);
+  thread.hits.merge(waiting);
 }
 
 void ForgetInWindows(Thread& thread, uintptr_t begin, uintptr_t end) {

@@ -18,6 +18,11 @@ void CheckInWindow(Thread& thread, const engine::Stamp& stamp, const engine::Reg
 void CheckInWindow(Thread& thread, const engine::Stamp& stamp, uintptr_t line,
                    std::span<const engine::LineAccess> accesses);
 
+// As ReportFindings, before these bytes are freed. Overlaps of windows on other bytes wait for the
+// next flush: a container that frees its old array has not yet stored the new one, so the blocks
+// that it owns cannot be reached.
+void ReportBeforeFree(Thread& thread, uintptr_t begin, uintptr_t end);
+
 void ForgetInWindows(Thread& thread, uintptr_t begin, uintptr_t end);
 
 }  // namespace racegate::runtime

@@ -5,6 +5,10 @@
 // site becomes a stand-in, and the access joins that site's crowd with only the hull of its bytes.
 // A stand-in stays in the shadow until its bytes are reused, and whatever conflicts with it is
 // compared with the members that joined since.
+//
+// Ranges that slide, as the input tiles of a filter do, overlap without covering each other, so no
+// record could stand in for the next. Where they pile up, a read joins with its exact bytes, and is
+// recorded as a placeholder: a stand-in that is wider than the read, and is itself no access.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
 #define RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
@@ -19,6 +23,7 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/launch_tree.h"
 #include "analyzer/engine/stamp.h"
+#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
@@ -27,6 +32,8 @@ struct Hull {
   uintptr_t begin;
   uintptr_t end;
   bool dense;  // Each of its bytes was accessed.
+
+  bool Meets(uintptr_t low, uintptr_t high) const { return begin < high && low < end; }
 };
 
 // Its lock is taken under a page's, and before the tree's.
@@ -52,15 +59,33 @@ class Crowds {
             Memberships& memberships);
   bool IsStandIn(const engine::Stamp& stamp);
 
+  // The site's ranges have piled up on these bytes.
+  void NoteSliding(engine::Site site, const Hull& bytes);
+  bool IsSliding(engine::Site site, const Hull& bytes);
+  // Calls record(placeholder). No other read joins so meanwhile: if its bytes were reused before
+  // the placeholder was recorded, it would be taken for an access to their new contents.
+  template <typename Record>
+  void JoinSliding(const Access& access, const Hull& bytes, const Record& record) {
+    const std::lock_guard hold(placeholder_lock_);
+    record(AddSliding(access, bytes));
+  }
+
+  // In the place of a situation, a placeholder has the index of the first member behind it. So the
+  // members from before its bytes were last reused are not.
+  static bool IsPlaceholder(const engine::Stamp& stamp) {
+    return stamp.situation - kFirstSpareId < kSpareIds;
+  }
+
   // Calls visit(member) for those behind `stand_in` that may have touched [begin, end), unless
   // precedes(stamp) or a lock is common to them all and to the access.
   template <typename Precedes, typename Visitor>
   void ForEachRival(const engine::Stamp& stand_in, const Access& access, uintptr_t begin,
                     uintptr_t end, const Precedes& precedes, const Visitor& visit) {
     const std::lock_guard hold(lock_);
+    Crowd& crowd = CrowdOf(stand_in.site);
+    if (!crowd.bytes.Meets(begin, end) || Excludes(crowd, access.locks)) return;
     StandIn& behind = stand_ins_[KeyOf(stand_in)];
-    Crowd& crowd = crowds_[stand_in.site];
-    if (Excludes(crowd, access.locks)) return;
+    if (IsPlaceholder(stand_in)) behind.first = stand_in.situation - kFirstSpareId;
     if (behind.checked_until <= behind.first ||
         !precedes({behind.checked_by, stand_in.site, stand_in.situation})) {
       behind.checked_until = behind.first;
@@ -68,7 +93,7 @@ class Crowds {
     behind.checked_by = access.stamp.epoch;
     for (size_t i = behind.checked_until; i < crowd.members.size(); ++i) {
       Member& member = crowd.members[i];
-      if (member.bytes.end <= begin || end <= member.bytes.begin) continue;
+      if (!member.bytes.Meets(begin, end)) continue;
       if (member.precedes != access.window && !precedes(member.stamp)) {
         visit(member);
         continue;
@@ -81,6 +106,8 @@ class Crowds {
 
  private:
   struct Crowd {
+    Hull bytes{};    // Around all members.
+    Hull sliding{};  // Around the ranges that have piled up.
     base::Vector<Member> members;
     base::Vector<engine::LockUse> common_locks;
     size_t settled = 0;  // The members before this one keep their stamps.
@@ -94,9 +121,13 @@ class Crowds {
   };
 
   static uint64_t KeyOf(const engine::Stamp& stamp);
+  Crowd& CrowdOf(engine::Site site) { return crowds_[engine::WithRetention(site, {})]; }
+  engine::Stamp AddSliding(const Access& access, const Hull& bytes);
+  static void Admit(Crowd& crowd, const Access& access, const Hull& bytes);
   static bool Excludes(const Crowd& crowd, std::span<const HeldLock> locks);
 
   std::atomic<bool> any_{false};
+  base::SpinLock placeholder_lock_;  // Taken before any lock of the shadow.
   base::SpinLock lock_;
   base::HashMap<engine::Site, Crowd> crowds_;
   base::HashMap<uint64_t, StandIn> stand_ins_;

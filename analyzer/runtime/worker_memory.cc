@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 
+#include "analyzer/base/debug.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/declarations.h"
@@ -36,41 +37,37 @@ constinit base::SpinLock scratch_lock;
 constinit base::Lazy<base::OrderedMap<uintptr_t, ScratchRange>> scratch_ranges;
 constinit std::atomic<uint64_t> largest_scratch{0};
 
-// Looks for a worker's claim to one block.
+// Looks for a worker's claim to one block. What it passes on the way is marked too, so that a
+// container's nodes take one search.
 class OwnerSearch {
  public:
-  OwnerSearch(const BlockInfo& target, bool made_in_window, uint32_t tree)
-      : target_(target), made_in_window_(made_in_window), tree_(tree) {}
+  OwnerSearch(const Thread& thread, const BlockInfo& target, bool made_in_window)
+      : thread_(thread), target_(target), made_in_window_(made_in_window) {}
 
-  bool FindOwner(const Thread& thread) {
-    for (const Region& range : thread.thread_locals) Scan(range, /*owns_pointees=*/false);
-    {
-      // Under the lock, declared bytes cannot be handed out again.
-      const std::lock_guard hold(scratch_lock);
-      for (const auto& [address, range] : *scratch_ranges) {
-        if (address - target_.address >= target_.size) {
-          Scan({address, range.size}, range.owns_pointees);
-        }
-      }
+  // A container links a new block in near its root, or near bytes that it has just used. So only
+  // if that fails are the blocks that are already marked searched again.
+  bool FindOwner() {
+    ScanRoots(kRootBytes);
+    FollowPointers();
+    if (!made_in_window_) return found_.has_value();
+    const OwnedPlaces& places = thread_.owned_places;
+    for (size_t age = 0; age < places.Size() && !found_; ++age) {
+      ScanAround(places.Recent(age));
+      FollowPointers();
     }
-    // What is passed on the way is marked too, so that a container's nodes take one search.
-    while (!pointers_.empty()) {
-      const uintptr_t pointer = pointers_.back();
-      pointers_.pop_back();
-      VisitBlockAt(pointer, [&](Block& block) {
-        if (!block.made_in_window || block.origin == Origin::kMapping ||
-            !visited_.insert(pointer).second)
-          return;
-        block.worker_tree = tree_;
-        Scan({pointer, block.size}, /*owns_pointees=*/false);
-      });
+    if (!found_) {
+      RACEGATE_COUNT("windows: all of a worker's memory is searched");
+      everywhere_ = true;
+      ScanRoots(engine::kAddressLimit);
+      FollowPointers();
     }
-    return found_;
+    if (found_ && found_->block != 0) thread_.owned_places.Note(*found_);
+    return found_.has_value();
   }
 
  private:
   // Containers keep their pointers in their first bytes.
-  static constexpr uint64_t kMostScanned = 16 << 10;
+  static constexpr uint64_t kRootBytes = 16 << 10;
   static constexpr uint64_t kMostAlignment = 64;
 
   static uintptr_t WordAt(uintptr_t address) {
@@ -78,16 +75,54 @@ class OwnerSearch {
     return __atomic_load_n(std::bit_cast<const uintptr_t*>(address), __ATOMIC_RELAXED);
   }
 
-  void Scan(const Region& owner, bool owns_pointees) {
-    const uintptr_t end = owner.begin + std::min(owner.size, kMostScanned);
-    for (uintptr_t at = (owner.begin + 7) & ~uintptr_t{7}; at + 8 <= end; at += 8) {
+  static bool MayBeOwned(const Block& block) {
+    return block.made_in_window && block.origin != Origin::kMapping;
+  }
+
+  void ScanRoots(uint64_t most_bytes) {
+    for (const Region& range : thread_.thread_locals)
+      Scan(0, range.begin, range.begin + std::min(range.size, most_bytes));
+    // Under the lock, declared bytes cannot be handed out again.
+    const std::lock_guard hold(scratch_lock);
+    for (const auto& [address, range] : *scratch_ranges) {
+      if (address - target_.address >= target_.size)
+        Scan(0, address, address + std::min(range.size, most_bytes), range.owns_pointees);
+    }
+  }
+
+  void ScanAround(const OwnedPlace& place) {
+    VisitBlockAt(place.block, [&](const Block& block) {
+      if (!MayBeOwned(block) || block.worker_tree != thread_.last_tree) return;
+      Scan(place.block, std::max(place.block, place.address - OwnedPlaces::kReach),
+           std::min(place.block + block.size, place.address + OwnedPlaces::kReach));
+    });
+  }
+
+  void FollowPointers() {
+    while (!pointers_.empty()) {
+      const uintptr_t pointer = pointers_.back();
+      pointers_.pop_back();
+      VisitBlockAt(pointer, [&](Block& block) {
+        if (!MayBeOwned(block)) return;
+        const bool is_new =
+            std::exchange(block.worker_tree, thread_.last_tree) != thread_.last_tree;
+        if (everywhere_ ? visited_.insert(pointer).second : is_new)
+          Scan(pointer, pointer, pointer + block.size);
+      });
+    }
+  }
+
+  // `block` is zero for bytes that are in none.
+  void Scan(uintptr_t block, uintptr_t begin, uintptr_t end, bool owns_pointees = false) {
+    for (uintptr_t at = (begin + 7) & ~uintptr_t{7}; at + 8 <= end; at += 8) {
       const uintptr_t word = WordAt(at);
       const uint64_t offset = word - target_.address;
-      if (offset < target_.size) {
+      if (offset < target_.size && !found_) {
         const bool is_vector = offset == 0 && at + 24 <= end &&
                                WordAt(at + 8) - word <= target_.size &&
                                WordAt(at + 16) - word == target_.size;
-        found_ |= made_in_window_ || is_vector || (owns_pointees && offset <= kMostAlignment);
+        if (made_in_window_ || is_vector || (owns_pointees && offset <= kMostAlignment))
+          found_ = {block, at};
       }
       if (made_in_window_ && word % 8 == 0 && word >= engine::kPageBytes &&
           word < engine::kAddressLimit) {
@@ -96,12 +131,13 @@ class OwnerSearch {
     }
   }
 
+  const Thread& thread_;
   const BlockInfo target_;
   const bool made_in_window_;
-  const uint32_t tree_;
+  bool everywhere_ = false;
   base::Vector<uintptr_t> pointers_;
   base::HashSet<uintptr_t> visited_;
-  bool found_ = false;
+  std::optional<OwnedPlace> found_;  // The first pointer to the target.
 };
 
 bool IsWorkersBlock(const Thread& thread, const BlockInfo& info) {
@@ -112,7 +148,7 @@ bool IsWorkersBlock(const Thread& thread, const BlockInfo& info) {
     made_in_window = block.made_in_window;
   });
   if (known) return true;
-  if (!OwnerSearch(info, made_in_window, thread.last_tree).FindOwner(thread)) return false;
+  if (!OwnerSearch(thread, info, made_in_window).FindOwner()) return false;
   VisitBlockAt(info.address, [&](Block& block) { block.worker_tree = thread.last_tree; });
   return true;
 }
@@ -163,6 +199,29 @@ bool IsThreadLocal(const Thread& thread, uintptr_t address) {
   });
 }
 
+// FindBlock takes time in proportion to the offset, so this tries only a few likely starts.
+std::optional<Region> KnownWorkersBlock(const Thread& thread, uintptr_t address) {
+  constexpr uintptr_t kAlignment = 16;
+  constexpr uintptr_t kMostOffset = 128;
+  OwnedPlaces& places = thread.owned_places;
+  if (places.Size() == 0) return std::nullopt;
+  std::optional<Region> found;
+  const auto holds = [&](uintptr_t start) {
+    VisitBlockAt(start, [&](const Block& block) {
+      if (block.worker_tree == thread.last_tree && address - start < block.size)
+        found = Region{start, block.size};
+    });
+    return found.has_value();
+  };
+  const uintptr_t aligned = address & ~(kAlignment - 1);
+  if (!holds(places.LargeBlockBefore(address))) {
+    for (uintptr_t offset = 0; offset < kMostOffset && !holds(aligned - offset);)
+      offset += kAlignment;
+  }
+  if (found) places.Note({found->begin, address});
+  return found;
+}
+
 ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
   const Region hull = Bounds(bytes);
   base::Vector<Region> excused;
@@ -174,16 +233,24 @@ ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
       excused.push_back({entry->first, entry->second.size});
     }
   }
-  ByteSet rest = Without(bytes, std::exchange(excused, {}));
-  uintptr_t looked_up_to = 0;
-  rest.ForEachRun([&](uintptr_t begin, uintptr_t) {
-    if (begin < looked_up_to || FindModule(begin) != nullptr) return;
-    const std::optional<BlockInfo> block = FindBlock(begin);
-    if (!block) return;
-    looked_up_to = block->address + block->size;
-    if (IsWorkersBlock(thread, *block)) excused.push_back({block->address, block->size});
+  ByteSet rest = Without(bytes, std::move(excused));
+  ByteSet shared;
+  std::optional<BlockInfo> block;
+  bool is_workers = false;
+  rest.ForEachRun([&](uintptr_t begin, uintptr_t end) {
+    if (!block || begin - block->address >= block->size) {
+      block = FindModule(begin) == nullptr ? FindBlock(begin) : std::nullopt;
+      is_workers = block && IsWorkersBlock(thread, *block);
+      if (is_workers && block->size >= engine::kPageBytes)
+        thread.owned_places.NoteLargeBlock(block->address);
+    }
+    if (is_workers) {
+      thread.owned_places.Note({block->address, begin});
+      begin = block->address + block->size;
+    }
+    if (begin < end) shared.Add(begin, end - begin);
   });
-  return Without(rest, std::move(excused));
+  return shared;
 }
 
 void NoteFreeInWindow(const Thread& thread, uintptr_t address) {

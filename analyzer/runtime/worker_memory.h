@@ -9,6 +9,7 @@
 #define RACEGATE_ANALYZER_RUNTIME_WORKER_MEMORY_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "analyzer/engine/region.h"
 #include "analyzer/runtime/thread.h"
@@ -18,6 +19,9 @@ namespace racegate::runtime {
 // Brings this thread's `thread_locals` up to date.
 void FindThreadLocals();
 bool IsThreadLocal(const Thread& thread, uintptr_t address);
+
+// The block around the address, if it is already known to be a worker's and is quick to find.
+std::optional<engine::Region> KnownWorkersBlock(const Thread& thread, uintptr_t address);
 
 // The part of `bytes` that is not a worker's.
 engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes);

@@ -1,5 +1,7 @@
 // Many windows on the same bytes, and many turns on the same atomic.
 
+#include <cstring>
+
 #include "testdata/programs/windows/workers.h"
 
 namespace {
@@ -64,6 +66,59 @@ SCENARIO(crowds_of_nested_launches_reuse_a_block, "none") {
       Use(*Opaque(block));
       if (__atomic_sub_fetch(&left, 1, __ATOMIC_ACQ_REL) == 0) free(block);
     });
+  });
+}
+
+constexpr int kTiles = 300;
+constexpr int kTileBytes = 1000;
+
+// Tile i starts at byte i.
+OUT_OF_LINE void ReadTile(const char* bytes, int index) {
+  char copy[kTileBytes];
+  memcpy(copy, Opaque(bytes) + index, kTileBytes);
+  Use(*Opaque(copy));
+}
+
+// RACY-REPORT: window 299
+SCENARIO(write_to_the_end_of_the_last_sliding_tile, "race") {
+  static char bytes[2 * kTileBytes];
+  RunWindows(kTiles + 1, [](int index) {
+    if (index < kTiles) return ReadTile(bytes, index);
+    Opaque(bytes)[kTiles + kTileBytes - (racy ? 2 : 1)] = 1;  // RACE
+  });
+}
+
+// RACY-REPORT: window 299
+SCENARIO(write_ahead_of_sliding_tiles, "race") {
+  static char bytes[2 * kTileBytes];
+  RunWindows(kTiles, [](int index) {
+    if (index == 0) Opaque(bytes)[kTiles + kTileBytes - (racy ? 2 : 1)] = 1;  // RACE
+    ReadTile(bytes, index);
+  });
+}
+
+// RACY-REPORT: window 200
+SCENARIO(one_sliding_tile_is_not_awaited, "race") {
+  static char bytes[2 * kTileBytes];
+  static int done[kTiles];
+  RunWindows(kTiles + 1, [](int index) {
+    if (index < kTiles) {
+      ReadTile(bytes, index);
+      return __atomic_store_n(&done[index], 1, __ATOMIC_RELEASE);
+    }
+    for (int i = 0; i < kTiles; ++i) {
+      if (!racy || i != 200) Use(__atomic_load_n(&done[i], __ATOMIC_ACQUIRE));
+    }
+    Opaque(bytes)[kTileBytes / 2] = 1;  // RACE
+  });
+}
+
+SCENARIO(sliding_tiles_of_nested_launches_reuse_a_block, "none") {
+  OnOneWorker(3, [](int) {
+    char* block = static_cast<char*>(calloc(2, kTileBytes));
+    RunWindows(kTiles, [&](int index) { ReadTile(block, index); });
+    Fill(block, 2 * kTileBytes);
+    free(block);
   });
 }
 

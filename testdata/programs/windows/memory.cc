@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "testdata/programs/windows/workers.h"
@@ -149,6 +150,43 @@ SCENARIO(thread_local_containers, "none") {
     for (int key = 0; key <= index; ++key) ++counts[key];
     if (replaced != nullptr) Fill(replaced.get(), 16);
     if (index % 3 != 1) replaced = std::make_unique<char[]>(index < 6 ? 16 : 1 << 20);
+  });
+}
+
+// The tables grow far past the first pages of their arrays, and are rehashed on the way.
+SCENARIO(large_thread_local_caches, "race") {
+  static thread_local std::unordered_map<int, int> table;
+  static thread_local std::vector<std::unique_ptr<int>> boxes;
+  static int* published;
+  static int ready;
+  constexpr int kWindows = 2'600;
+  OnOneWorker(kWindows, [](int index) {
+    for (int key = 8 * index - 8; key < 8 * index + 8; ++key) ++table[key];
+    if (!boxes.empty()) ++*boxes.back();
+    boxes.push_back(std::make_unique<int>());
+    if (index == kWindows - 3) {
+      published = new int[2];
+      __atomic_store_n(&ready, 1, __ATOMIC_RELEASE);
+    } else if (__atomic_load_n(&ready, __ATOMIC_ACQUIRE) != 0) {
+      Opaque(published)[racy ? 0 : index % 2] = 1;  // RACE
+    }
+  });
+}
+
+// While the vector frees its old array, nothing that is thread-local leads to its elements.
+SCENARIO(thread_local_vector_moves_its_elements, "none") {
+  static thread_local std::vector<std::unique_ptr<int>> boxes;
+  OnOneWorker(40, [](int) {
+    if (!boxes.empty()) ++*boxes.back();
+    boxes.push_back(std::make_unique<int>());
+  });
+}
+
+SCENARIO(overlap_is_reported_after_a_free_of_other_bytes, "race") {
+  static char output[4];
+  RunWindows(4, [](int index) {
+    Opaque(output)[racy ? 0 : index] = 1;  // RACE
+    free(Opaque(malloc(16)));
   });
 }
 
