@@ -74,7 +74,7 @@ int Padded(const int* in, int width, int shift) {
 // CHECK: call preserve_mostcc
 int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }
 
-// If the first line's mark is set already, the other two probes are skipped.
+// One probe serves all three lines, and a miss announces each.
 // CHECK-LABEL: define {{.*}} @Pixel(
 // CHECK: call preserve_mostcc
 // CHECK-NOT: br {{i1|label}}
