@@ -1,6 +1,8 @@
 #include "analyzer/engine/line.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "analyzer/base/allocator.h"
@@ -10,9 +12,10 @@ namespace racegate::engine {
 
 namespace {
 
+constexpr size_t kHeaderBytes = 2 * sizeof(uint64_t);
 constexpr size_t kRecordBytes = sizeof(uint64_t) + sizeof(Stamp);
 
-size_t OverflowBytes(size_t capacity) { return sizeof(uint64_t) + capacity * kRecordBytes; }
+size_t OverflowBytes(size_t capacity) { return kHeaderBytes + capacity * kRecordBytes; }
 
 }  // namespace
 
@@ -27,11 +30,13 @@ uint32_t Line::Vacate(Epoch now) {
     if (old.masks[i] == 0) {
       index = i;
     } else if (IsSame(old.stamps[i], stamp)) {
+      OverflowUnion() |= mask;
       old.masks[i] |= mask;
       return victim;
     }
   }
   const Records overflow = index < old.count ? old : GrowOverflow();
+  OverflowUnion() |= mask;
   overflow.masks[index] = mask;
   overflow.stamps[index] = stamp;
   return victim;
@@ -42,8 +47,9 @@ Line::Records Line::GrowOverflow() {
   const Records old = Overflow();
   const size_t bytes = base::RoundUpToBlock(OverflowBytes(old.count + 3 + old.count / 4));
   auto* block = static_cast<uint64_t*>(base::Allocate(bytes));
-  const uint64_t capacity = *block = (bytes - sizeof(uint64_t)) / kRecordBytes;
-  uint64_t* masks = block + 1;
+  const uint64_t capacity = *block = (bytes - kHeaderBytes) / kRecordBytes;
+  block[1] = HasOverflow() ? OverflowUnion() : 0;
+  uint64_t* masks = block + 2;
   auto* stamps = reinterpret_cast<Stamp*>(masks + capacity);
   std::fill(std::copy_n(old.masks, old.count, masks), masks + capacity, 0);
   std::fill(std::copy_n(old.stamps, old.count, stamps), stamps + capacity, Stamp{});
@@ -68,15 +74,22 @@ void Line::OpenLease(Stamp stamp, uint64_t mask, Lease& lease) {
 }
 
 void Line::SettleLeases(uint64_t mask) {
-  has_leases_ = false;
-  ForEach([&](Stamp& stamp, uint64_t recorded) {
+  // An overflow that is passed over may have leases.
+  const bool passes_overflow = HasOverflow() && !OverflowMeets(mask);
+  has_leases_ = passes_overflow;
+  const auto settle = [&](Stamp& stamp, uint64_t recorded) {
     Lease* lease = Lease::Of(stamp);
     if (lease != nullptr && (recorded & mask) != 0) {
       lease->Settle(stamp);
     } else {
       has_leases_ = has_leases_ || lease != nullptr;
     }
-  });
+  };
+  for (const Records records : {Inline(), passes_overflow ? Records{} : Overflow()}) {
+    for (uint32_t i = 0; i < records.count; ++i) {
+      if (records.masks[i] != 0) settle(records.stamps[i], records.masks[i]);
+    }
+  }
 }
 
 void Line::EraseInOverflow(uint64_t mask) {
@@ -87,8 +100,10 @@ void Line::EraseInOverflow(uint64_t mask) {
 
 void Line::DropOverflowIfEmpty() {
   const Records all = Overflow();
-  if (std::any_of(all.masks, all.masks + all.count, [](uint64_t mask) { return mask != 0; }))
-    return;
+  const uint64_t bytes = std::reduce(all.masks, all.masks + all.count, uint64_t{0}, std::bit_or());
+  // Written only on a change, so that threads go on sharing the block.
+  if (OverflowUnion() != bytes) OverflowUnion() = bytes;
+  if (bytes != 0) return;
   base::Deallocate(OverflowBlock(), OverflowBytes(all.count));
   has_overflow_ = false;
 }

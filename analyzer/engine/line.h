@@ -40,7 +40,7 @@ class alignas(128) Line {
       SettleLeases(mask);
     Pass pass{address, mask, mask, Displacement(stamp.site)};
     Compare(Inline(), stamp, order, pass);
-    if (HasOverflow()) [[unlikely]]
+    if (OverflowMeets(mask)) [[unlikely]]
       pass = CompareOverflow(stamp, order, pass);
     if (pass.displacement.Result() != stamp.site) [[unlikely]] {
       stamp.site = pass.displacement.Result();
@@ -168,15 +168,17 @@ class alignas(128) Line {
 
   Records Inline() { return {masks_, stamps_, kInline}; }
 
-  // The overflow is one block: its capacity, its masks and its stamps.
+  // The overflow is one block: its capacity, a superset of its bytes, its masks and its stamps.
   bool HasOverflow() const { return has_overflow_; }
   uint64_t* OverflowBlock() const {
     return std::bit_cast<uint64_t*>(uintptr_t{overflow_high_} << 32 | overflow_low_);
   }
   uint32_t OverflowCapacity() const { return HasOverflow() ? *OverflowBlock() : 0; }
+  uint64_t& OverflowUnion() const { return OverflowBlock()[1]; }
+  bool OverflowMeets(uint64_t mask) const { return HasOverflow() && (OverflowUnion() & mask) != 0; }
   Records Overflow() const {
     if (!HasOverflow()) return {};
-    uint64_t* masks = OverflowBlock() + 1;
+    uint64_t* masks = OverflowBlock() + 2;
     return {masks, reinterpret_cast<Stamp*>(masks + OverflowCapacity()), OverflowCapacity()};
   }
 
@@ -248,6 +250,7 @@ class alignas(128) Line {
     Records overflow = Overflow();
     while (index - kInline < overflow.count && overflow.masks[index - kInline] != 0) ++index;
     if (index - kInline == overflow.count) overflow = GrowOverflow();
+    OverflowUnion() |= mask;
     overflow.masks[index - kInline] = mask;
     overflow.stamps[index++ - kInline] = stamp;
   }
