@@ -38,9 +38,16 @@ void Join(Race& into, const Race& copy) {
   llvm::append_range(into.other_pairs, copy.other_pairs);
   (swapped ? into.later : into.earlier).stands_in |= copy.earlier.stands_in;
   (swapped ? into.earlier : into.later).stands_in |= copy.later.stands_in;
+  llvm::append_range(into.other_globals, copy.other_globals);
+  into.other_memory |= copy.other_memory;
   into.partial |= copy.partial;
   into.elsewhere |= copy.elsewhere;
   into.more_pairs |= copy.more_pairs;
+}
+
+void SortUniquely(auto& items) {
+  std::ranges::sort(items);
+  items.erase(std::ranges::unique(items).begin(), items.end());
 }
 
 void Tidy(Race& race) {
@@ -57,8 +64,8 @@ void Tidy(Race& race) {
     llvm::append_range(*footprint, race.overlap);
     if (!Unite(*footprint)) *footprint = race.overlap;
   }
-  std::ranges::sort(race.other_pairs);
-  race.other_pairs.erase(std::ranges::unique(race.other_pairs).begin(), race.other_pairs.end());
+  SortUniquely(race.other_pairs);
+  SortUniquely(race.other_globals);
 }
 
 }  // namespace

@@ -26,6 +26,27 @@ std::vector<Range> ReadRanges(const Fields& fields, Tag tag) {
   return ranges;
 }
 
+// Looks up one byte of each global that the range meets.
+void AddOtherGlobals(const Range& range, AddressSpace& addresses, Race& race) {
+  uint64_t at = range.address;
+  for (uint64_t row = 0; row < range.count;) {
+    const std::optional<Global> global = addresses.FindGlobal(at);
+    const uint64_t end = global ? global->offset + global->size : 0;
+    if (end <= at) {
+      race.other_memory = true;
+      return;
+    }
+    if (global->offset != race.object.address &&
+        !llvm::is_contained(race.other_globals, global->name)) {
+      race.other_globals.push_back(global->name);
+    }
+    // The first row that reaches past the global.
+    if (const uint64_t passed = end - range.address; passed >= range.size)
+      row = range.stride == 0 ? range.count : (passed - range.size) / range.stride + 1;
+    at = std::max(end, range.address + row * range.stride);
+  }
+}
+
 std::optional<int64_t> ReadWindow(const Fields& fields) {
   const uint64_t number = fields.Number(Tag::kWindow);
   return number == 0 ? std::nullopt : std::optional(static_cast<int64_t>(number - 1));
@@ -246,7 +267,10 @@ Occurrence ReadOccurrence(Type type, const Fields& record, const Process& proces
   return occurrence;
 }
 
-void ReadRepeat(const Fields& record, Race& race) {
+void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race) {
+  race.other_memory |= record.Number(Tag::kOtherMemory) != 0;
+  for (const Range& range : ReadRanges(record, Tag::kGlobalBytes))
+    AddOtherGlobals(range, addresses, race);
   if (race.object.kind != ObjectKind::kDescriptor) {
     llvm::append_range(race.overlap, ReadRanges(record, Tag::kOverlap));
     for (const Fields& fields : record.AllNested(Tag::kAccess)) {

@@ -15,7 +15,7 @@ Occurrence ReadOccurrence(records::Type type, const Fields& record, const Proces
                           AddressSpace& addresses);
 
 // Adds what a kRepeat tells. Bytes may then be listed twice.
-void ReadRepeat(const Fields& record, Race& race);
+void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race);
 
 }  // namespace racegate::reports
 

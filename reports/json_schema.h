@@ -146,6 +146,8 @@ void Visit(auto& io, Is<Race> auto& race) {
   io("object", race.object);
   io("other_pairs", race.other_pairs);
   io("more_pairs", race.more_pairs);
+  io("other_globals", race.other_globals);
+  io("other_memory", race.other_memory);
 }
 
 void Visit(auto& io, Is<Edge> auto& edge) {

@@ -171,6 +171,9 @@ struct Race {
   bool elsewhere = false;         // The two also meet outside the object, or its buffer.
   std::vector<Pair> other_pairs;  // That race with the same two stacks.
   bool more_pairs = false;        // Than are listed.
+  // For a race on a global: where else the same two stacks race.
+  std::vector<std::string> other_globals;
+  bool other_memory = false;
 
   Pair OwnPair() const;
 };

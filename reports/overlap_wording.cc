@@ -174,6 +174,12 @@ std::vector<std::string> DescribeOverlap(const Race& race) {
     sentences.push_back(std::string("the two accesses also meet outside this ") +
                         (race.object.buffer ? "buffer" : "object"));
   }
+  if (!race.other_globals.empty()) {
+    const size_t more = race.other_globals.size() - 1;
+    sentences.push_back("the same two stacks also race on global '" + race.other_globals[0] + "'" +
+                        (more != 0 ? " and " + Counted(more, "other") : ""));
+  }
+  if (race.other_memory) sentences.emplace_back("the same two stacks also race on other memory");
   return sentences;
 }
 

@@ -153,7 +153,8 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
           race != race_indexes_.end()) {
         Finding& finding = report_.findings[race->second];
         finding.count = std::max(finding.count, record.Number(Tag::kCount));
-        if (std::optional<Race>& known = finding.occurrences[0].race) ReadRepeat(record, *known);
+        if (std::optional<Race>& known = finding.occurrences[0].race)
+          ReadRepeat(record, addresses_, *known);
       }
       return;
     case Type::kNotifiedSite:

@@ -89,13 +89,24 @@ bool InterceptedCallMatches(StringRef pattern, Kind kind, const Occurrence& occu
          (involves(AccessKind::kAllocate) && NamesAllocation(pattern));
 }
 
-// What an entry can match besides a frame.
-bool NameMatches(const Suppression& entry, Kind kind, const Occurrence& occurrence) {
+// A global's name hides a race only if all else on which its two stacks race is named too.
+bool NamesTheRest(const Suppressions& entries, const Race& race) {
+  return !race.other_memory && llvm::all_of(race.other_globals, [&](const std::string& name) {
+    return llvm::any_of(entries, [&](const Suppression& entry) {
+      return entry.type == "race" && PatternMatches(entry.pattern, name);
+    });
+  });
+}
+
+// What an entry, which is one of `entries`, can match besides a frame.
+bool NameMatches(const Suppression& entry, const Suppressions& entries, Kind kind,
+                 const Occurrence& occurrence) {
   const auto& [type, pattern] = entry;
   if (type == "called_from_lib") return false;
   return InterceptedCallMatches(pattern, kind, occurrence) ||
          (type == "race" && occurrence.race &&
-          PatternMatches(pattern, occurrence.race->object.name)) ||
+          PatternMatches(pattern, occurrence.race->object.name) &&
+          NamesTheRest(entries, *occurrence.race)) ||
          (type == "mutex" && occurrence.lock && PatternMatches(pattern, occurrence.lock->name));
 }
 
@@ -149,7 +160,7 @@ std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) cons
     const Suppression& entry = entries_[i];
     const auto matches = [&](const Stack& stack) { return StackMatches(entry, stack); };
     if (Applies(entry.type, kind, occurrence) &&
-        (NameMatches(entry, kind, occurrence) ||
+        (NameMatches(entry, entries_, kind, occurrence) ||
          (matches_a_frame[i] && llvm::any_of(stacks, matches)))) {
       return entry.Text();
     }

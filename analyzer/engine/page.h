@@ -64,13 +64,13 @@ class alignas(32) Page {
   bool NoteSmallUse() {
     const int score = score_.load(std::memory_order_relaxed);
     if (score < kLinesScore)
-      score_.store(static_cast<int8_t>(score + 1), std::memory_order_relaxed);
+      score_.store(static_cast<int16_t>(score + 1), std::memory_order_relaxed);
     return score >= kLinesScore && !HasLines();
   }
   bool NoteLargeUse() {
     const int score = score_.load(std::memory_order_relaxed);
     if (score > 0)
-      score_.store(static_cast<int8_t>(score - kLargeScore), std::memory_order_relaxed);
+      score_.store(static_cast<int16_t>(score - kLargeScore), std::memory_order_relaxed);
     return score <= 0 && HasLines();
   }
 
@@ -94,7 +94,7 @@ class alignas(32) Page {
   // Returns the lines once no other thread is using them, or null if they have attachments.
   Line* WithdrawLines();
 
-  std::atomic<int8_t> score_;
+  std::atomic<int16_t> score_;
   std::atomic<Line*> lines_;
   std::atomic<Attachments*> attachments_;  // Null, or one for each line, for good.
 

@@ -64,7 +64,7 @@ enum class Type : uint8_t {
   kRace = 5,
   // Adds to a kRace. kId, kCount (the total so far), kPair, kMorePairs, kPartial, kElsewhere, and
   // for further bytes of its two accesses kOverlap* and kAccess* (only kId and kFootprint*).
-  // kEarlierStandsIn, kLaterStandsIn.
+  // kEarlierStandsIn, kLaterStandsIn. For a race on a global, kGlobalBytes* and kOtherMemory.
   kRepeat = 6,
   // kEdge* in the cycle's order, kExcuse.
   kLockCycle = 7,
@@ -194,6 +194,8 @@ enum class Tag : uint8_t {
   // 1 if other statements may have made that access too, unrecorded.
   kEarlierStandsIn = 85,
   kLaterStandsIn = 86,
+  kGlobalBytes = 87,  // As kOverlap: bytes of the object's module on which the same sites race.
+  kOtherMemory = 88,  // 1 if they also race outside that module.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };

@@ -41,7 +41,8 @@ Fields DescribeLock(const engine::LockUse& lock) {
 DescribedObject DescribeObject(uintptr_t address) {
   Fields fields;
   AddressRange whole{0, engine::kAddressLimit};
-  if (const Module* module = FindModule(address)) {
+  const Module* module = FindModule(address);
+  if (module != nullptr) {
     WriteModule(*module);
     fields.Number(Tag::kObjectKind, ObjectKind::kGlobal);
     whole = {module->begin, module->end};
@@ -76,7 +77,7 @@ DescribedObject DescribeObject(uintptr_t address) {
     }
     part = {std::max(whole.begin, buffer->address), std::min(whole.end, buffer->address + size)};
   }
-  return {std::move(fields), {whole, part}};
+  return {std::move(fields), {whole, part}, module != nullptr};
 }
 
 Fields DescribeState(const Thread& thread) {

@@ -142,7 +142,7 @@ Fields DescribeParties(const Parties& parties) {
   return fields;
 }
 
-void AddRegions(Fields& fields, Tag tag, const base::Vector<Region>& regions) {
+void AddRegions(Fields& fields, Tag tag, std::span<const Region> regions) {
   for (const Region& region : regions) {
     Fields run;
     run.Number(Tag::kAddress, region.begin);
@@ -198,6 +198,7 @@ class RaceLog {
   void WriteCounts() {
     for (auto& [accesses, race] : races_) {
       if (race.count != race.count_written) Repeat(race).Write();
+      WriteGlobalBytes(race);
     }
   }
 
@@ -222,11 +223,15 @@ class RaceLog {
     uint64_t count = 1;
     uint64_t count_written = 1;
     base::Vector<Parties> pairs;  // Its own, and then those that were only counted.
+    // A suppression may name one global, and only symbols tell whether the race stays inside it.
+    bool is_on_global;
+    bool other_memory = false;
+    ByteSet global_bytes = {};  // Not yet written.
   };
 
   void AddOne(const Batch& batch, const Sighting& sighting) {
     if (const auto known = races_.find(sighting.Accesses()); known != races_.end()) {
-      NoteStandIns(*sighting.hit, known->second);
+      NoteHit(*sighting.hit, known->second);
       return AddPart(batch, sighting, known->second);
     }
     const auto first = firsts_.find(sighting.statements);
@@ -241,12 +246,34 @@ class RaceLog {
                written_episodes_.contains(sighting.Episodes())) {
       WriteRace(batch, sighting, /*with_footprints=*/true);
     } else {
-      NoteStandIns(*sighting.hit, *first->second);
+      NoteHit(*sighting.hit, *first->second);
       if (IsNew(sighting.Accesses())) CountOther(*sighting.hit, *first->second);
     }
   }
 
   // The hit has the race's two sites, in either order.
+  static void NoteHit(Hit& hit, KnownRace& race) {
+    NoteStandIns(hit, race);
+    if (!race.is_on_global) return;
+    ByteSet in_module = hit.bytes.Within(race.extent.whole.begin, race.extent.whole.end);
+    race.other_memory |= in_module.Size() < hit.bytes.Size();
+    race.global_bytes.Add(in_module);
+  }
+
+  static void WriteGlobalBytes(KnownRace& race) {
+    constexpr size_t kRegionsInRecord = 256;
+    ByteSet bytes = std::exchange(race.global_bytes, {});
+    std::span<const Region> rest = bytes.Regions();
+    while (!rest.empty() || race.other_memory) {
+      const size_t count = std::min(rest.size(), kRegionsInRecord);
+      Record record = Repeat(race);
+      record.Number(Tag::kOtherMemory, std::exchange(race.other_memory, false));
+      AddRegions(record, Tag::kGlobalBytes, rest.first(count));
+      record.Write();
+      rest = rest.subspan(count);
+    }
+  }
+
   static void NoteStandIns(const Hit& hit, KnownRace& race) {
     bool earlier = hit.earlier_stands_in;
     bool later = hit.later_stands_in;
@@ -272,7 +299,9 @@ class RaceLog {
             .earlier_site = hit.earlier.site,
             .earlier_stands_in = hit.earlier_stands_in,
             .later_stands_in = hit.later_stands_in,
-            .pairs = {PartiesOf(hit)}};
+            .pairs = {PartiesOf(hit)},
+            .is_on_global = object.is_global};
+    NoteHit(hit, race);
     IsNew(HashOfPart(race, hit.bytes));
     // Two windows of one worker that use the very same bytes are more likely reusing than
     // overlapping.

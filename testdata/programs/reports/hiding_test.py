@@ -47,6 +47,22 @@ int main() {
 }
 """
 
+# The same two stacks race on `hits`, and then on what the argument chooses.
+GLOBALS = """\
+#include <functional>
+#include <thread>
+long hits, total;
+[[gnu::noinline]] void Race(long& variable) {
+  const auto add = [](long& to) { ++to; };
+  std::thread first(add, std::ref(variable)), second(add, std::ref(variable));
+  first.join(), second.join();
+}
+int main(int, char** argv) {
+  long* const variables[] = {&hits, *argv[1] == 'g' ? &total : *argv[1] == 'h' ? new long : &hits};
+  for (volatile int i = 0; i < 2; i = i + 1) Race(*variables[i]);
+}
+"""
+
 
 class HidingTest(unittest.TestCase):
     folder: Path
@@ -101,6 +117,18 @@ class HidingTest(unittest.TestCase):
             for options in (SUPPRESSED, BASELINED):
                 with self.subTest(shape=shape, side=side, options=options):
                     self.assert_only_new_fails(options, "./program", shape, side=side)
+
+    def test_a_globals_name_hides_that_global_alone(self) -> None:
+        self.write("globals.cc", GLOBALS)
+        self.build("globals.cc", "-o", "globals")
+        self.write("known.supp", "race:^hits$\n")
+        self.gate(0, SUPPRESSED, "./globals", "same")
+        self.assertIn("on other memory", self.gate(66, SUPPRESSED, "./globals", "heap"))
+        self.assertIn("on global 'total'", self.gate(66, SUPPRESSED, "./globals", "global"))
+        self.racegate(66, "report", *SUPPRESSED, "out")
+        self.write("known.supp", "race:^hits$\nrace:^total$\n")
+        self.racegate(0, "report", *SUPPRESSED, "out")
+        self.gate(0, SUPPRESSED, "./globals", "global")
 
     def test_each_way_to_name_code(self) -> None:
         for entry in ("race_top:^KnownCaller", "race:KnownCaller"):
