@@ -269,8 +269,11 @@ Occurrence ReadOccurrence(Type type, const Fields& record, const Process& proces
 
 void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race) {
   race.other_memory |= record.Number(Tag::kOtherMemory) != 0;
-  for (const Range& range : ReadRanges(record, Tag::kGlobalBytes))
-    AddOtherGlobals(range, addresses, race);
+  // With no symbol, nothing tells where the race's own global ends.
+  if (race.object.size != 0) {
+    for (const Range& range : ReadRanges(record, Tag::kGlobalBytes))
+      AddOtherGlobals(range, addresses, race);
+  }
   if (race.object.kind != ObjectKind::kDescriptor) {
     llvm::append_range(race.overlap, ReadRanges(record, Tag::kOverlap));
     for (const Fields& fields : record.AllNested(Tag::kAccess)) {
