@@ -2,17 +2,13 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 cc_library(
     name = "reports",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
+    srcs = ["results.cc"],
+    hdrs = ["results.h"],
     linkstatic = True,
     visibility = ["//tools:__subpackages__"],
     deps = [
-        "//analyzer/records:format",
-        "@llvm//:support",
-        "@llvm//:symbolize",
+        "//reports/readers",
+        "//reports/writers",
     ],
 )
 

@@ -1,14 +1,14 @@
-#include "reports/collector.h"
+#include "reports/readers/collector.h"
 
 #include <random>
 
-#include "reports/escape.h"
+#include "reports/text/escape.h"
 #include "reports/fuzz/targets.h"
-#include "reports/gate.h"
-#include "reports/test_command.h"
+#include "reports/policy/gate.h"
+#include "reports/sources/test_command.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
-#include "reports/text_file.h"
+#include "reports/text/text_file.h"
 
 namespace racegate::reports {
 namespace {

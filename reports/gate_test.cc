@@ -1,6 +1,6 @@
-#include "reports/gate.h"
+#include "reports/policy/gate.h"
 
-#include "reports/merge.h"
+#include "reports/findings/merge.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
 

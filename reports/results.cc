@@ -11,13 +11,13 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Path.h"
-#include "reports/collector.h"
-#include "reports/gate.h"
-#include "reports/json_reader.h"
-#include "reports/merge.h"
-#include "reports/source_tree.h"
-#include "reports/text_file.h"
-#include "reports/writers.h"
+#include "reports/readers/collector.h"
+#include "reports/policy/gate.h"
+#include "reports/readers/json_reader.h"
+#include "reports/findings/merge.h"
+#include "reports/sources/source_tree.h"
+#include "reports/text/text_file.h"
+#include "reports/writers/writers.h"
 
 namespace racegate::reports {
 namespace {

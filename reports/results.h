@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "llvm/Support/Error.h"
-#include "reports/model.h"
+#include "reports/model/model.h"
 
 namespace racegate::reports {
 

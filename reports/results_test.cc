@@ -1,11 +1,11 @@
 #include "reports/results.h"
 
-#include "reports/gate.h"
-#include "reports/json_reader.h"
-#include "reports/merge.h"
+#include "reports/policy/gate.h"
+#include "reports/readers/json_reader.h"
+#include "reports/findings/merge.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
-#include "reports/writers.h"
+#include "reports/writers/writers.h"
 
 namespace racegate::reports {
 namespace {

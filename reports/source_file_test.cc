@@ -1,11 +1,11 @@
-#include "reports/source_file.h"
+#include "reports/sources/source_file.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <set>
 
 #include "llvm/ADT/StringRef.h"
-#include "reports/source_tree.h"
+#include "reports/sources/source_tree.h"
 #include "reports/testing/checks.h"
 
 namespace racegate::reports {

@@ -1,13 +1,13 @@
-#include "reports/wording.h"
+#include "reports/findings/wording.h"
 
 #include <algorithm>
 #include <random>
 #include <set>
 
-#include "reports/escape.h"
-#include "reports/geometry.h"
-#include "reports/overlap_wording.h"
-#include "reports/pictures.h"
+#include "reports/text/escape.h"
+#include "reports/model/geometry.h"
+#include "reports/findings/overlap_wording.h"
+#include "reports/writers/pictures.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
 

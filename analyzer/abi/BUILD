@@ -12,6 +12,7 @@ cc_library(
 
 exports_files([
     "abi.h",
+    "assembly_hooks.h",
     "calls.h",
     "cxx_library.h",
     "layout.h",

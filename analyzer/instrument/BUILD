@@ -1,35 +1,27 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load(":pass.bzl", "LLVM", "pass_sources")
 
-LLVM = {
-    "19": "@llvm",
-    "22": "@llvm22",
-}
-
-cc_library(
-    name = "intrinsic_forms",
-    srcs = ["intrinsic_forms.cc"],
-    hdrs = ["intrinsic_forms.h"],
-    deps = ["//analyzer/abi"],
-)
-
-SOURCES = glob(
-    ["*.cc"],
-    exclude = [
-        "*_test.cc",
-        "intrinsic_forms.cc",
+pass_sources(
+    name = "stages",
+    deps = [
+        "//analyzer/instrument/accesses",
+        "//analyzer/instrument/libraries",
+        "//analyzer/instrument/lowering",
     ],
 )
 
-cc_library(
-    name = "sources",
-    textual_hdrs = SOURCES + glob(["*.h"]),
-)
+UNITS = ["%s/%s_unit.inc" % (folder, folder) for folder in [
+    "ir",
+    "loops",
+    "accesses",
+    "libraries",
+    "lowering",
+]] + ["stages_unit.inc"]
 
-# One translation unit, since LLVM's headers take longer to compile than any of the sources.
 genrule(
     name = "unit",
     outs = ["unit.cc"],
-    cmd = "printf '#include \"analyzer/instrument/%%s\"\\n' %s > $@" % " ".join(SOURCES),
+    cmd = "printf '#include \"analyzer/instrument/%%s\"\\n' %s > $@" % " ".join(UNITS),
 )
 
 [cc_binary(
@@ -44,20 +36,8 @@ genrule(
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
-        ":intrinsic_forms",
-        ":sources",
-        "//analyzer/abi",
+        ":stages",
         "//analyzer/instrument/assembly:inline_assembly_" + version,
         repository + "//:headers",
-    ],
-) for version, repository in LLVM.items()]
-
-[cc_test(
-    name = "intrinsic_forms_%s_test" % version,
-    size = "small",
-    srcs = ["intrinsic_forms_test.cc"],
-    deps = [
-        ":intrinsic_forms",
-        repository + "//:shared",
     ],
 ) for version, repository in LLVM.items()]

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "analyzer/instrument/source_lines.h"
+#include "analyzer/instrument/ir/source_lines.h"
 #include "llvm/IR/Instructions.h"
 
 namespace racegate::instrument {

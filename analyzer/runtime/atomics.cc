@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "analyzer/engine/fenced_writes.h"
+#include "analyzer/engine/shadow/fenced_writes.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/claims.h"

@@ -6,7 +6,7 @@
 
 #include "analyzer/base/address_map.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/engine/geometry.h"
+#include "analyzer/engine/shadow/geometry.h"
 
 namespace racegate::runtime {
 

@@ -7,8 +7,8 @@
 #include <functional>
 #include <optional>
 
-#include "analyzer/engine/attachment.h"
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/shadow/attachment.h"
+#include "analyzer/engine/shadow/stamp.h"
 
 namespace racegate::runtime {
 

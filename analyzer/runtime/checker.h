@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "analyzer/engine/shadow.h"
+#include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/pending.h"

@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/sync_object.h"
 #include "analyzer/runtime/thread.h"

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "analyzer/base/system_call.h"
-#include "analyzer/engine/components.h"
+#include "analyzer/engine/lock_order/components.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/ending.h"

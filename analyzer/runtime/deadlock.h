@@ -8,7 +8,7 @@
 
 #include <ctime>
 
-#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/clocks/epoch.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 

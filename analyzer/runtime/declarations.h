@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow/region.h"
 #include "analyzer/runtime/api/context.h"
 
 namespace racegate::runtime {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/engine/geometry.h"
+#include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/heap.h"

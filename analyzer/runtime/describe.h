@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/epoch.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/clocks/epoch.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/thread.h"
 

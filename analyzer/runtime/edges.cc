@@ -1,6 +1,6 @@
 #include "analyzer/runtime/edges.h"
 
-#include "analyzer/engine/fenced_writes.h"
+#include "analyzer/engine/shadow/fenced_writes.h"
 #include "analyzer/runtime/claims.h"
 #include "analyzer/runtime/modules.h"
 #include "analyzer/runtime/windows.h"

@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/engine/geometry.h"
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/shadow/region.h"
 
 namespace racegate::runtime {
 

@@ -4,7 +4,7 @@
 #define RACEGATE_ANALYZER_RUNTIME_LOCK_ORDER_H_
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/sync_object.h"
 #include "analyzer/runtime/thread.h"

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/sync_object.h"
 #include "analyzer/runtime/thread.h"

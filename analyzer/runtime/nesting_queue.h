@@ -1,4 +1,4 @@
-// A carrier's recent families of nestings (engine/lock_pairs.h), and the pairs that it has yet to
+// A carrier's recent families of nestings (engine/lock_order/lock_pairs.h), and the pairs that it has yet to
 // put into the lock graph. They go in many at a time, so that threads seldom meet at its lock.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_NESTING_QUEUE_H_
@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 
 namespace racegate::runtime {
 

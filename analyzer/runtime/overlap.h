@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow/region.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/thread.h"

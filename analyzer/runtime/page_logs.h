@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "analyzer/engine/geometry.h"
-#include "analyzer/engine/line.h"
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/shadow/line.h"
+#include "analyzer/engine/shadow/stamp.h"
 
 namespace racegate::runtime {
 

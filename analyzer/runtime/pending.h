@@ -14,7 +14,7 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow/region.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/strand.h"

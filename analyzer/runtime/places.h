@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/carrier.h"

@@ -8,8 +8,8 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "analyzer/engine/epoch.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/clocks/epoch.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/records/format.h"
 
 namespace racegate::runtime {

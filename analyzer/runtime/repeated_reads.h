@@ -1,4 +1,4 @@
-// Gives leases to the reads that a thread repeats in short epochs: see engine/lease.h. For use
+// Gives leases to the reads that a thread repeats in short epochs: see engine/shadow/lease.h. For use
 // inside a Scope, and outside windows.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_REPEATED_READS_H_
@@ -6,9 +6,9 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/lease.h"
-#include "analyzer/engine/region.h"
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/shadow/lease.h"
+#include "analyzer/engine/shadow/region.h"
+#include "analyzer/engine/shadow/stamp.h"
 
 namespace racegate::runtime {
 

@@ -9,7 +9,7 @@
 #include <span>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/lock_graph.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/thread.h"
 

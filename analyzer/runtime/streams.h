@@ -9,8 +9,8 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/region.h"
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/shadow/region.h"
+#include "analyzer/engine/shadow/stamp.h"
 
 namespace racegate::runtime {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "analyzer/engine/fenced_writes.h"
+#include "analyzer/engine/shadow/fenced_writes.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/sync_lifetime.h"
 

@@ -8,11 +8,11 @@
 #include <cstdint>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/barrier.h"
-#include "analyzer/engine/clock.h"
-#include "analyzer/engine/launch_tree.h"
-#include "analyzer/engine/lock_graph.h"
-#include "analyzer/engine/shadow.h"
+#include "analyzer/engine/clocks/barrier.h"
+#include "analyzer/engine/clocks/clock.h"
+#include "analyzer/engine/windows/launch_tree.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
+#include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/thread.h"

@@ -12,11 +12,11 @@
 #include <utility>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/engine/lock_graph.h"
-#include "analyzer/engine/region.h"
-#include "analyzer/engine/shadow.h"
-#include "analyzer/engine/slot_pool.h"
-#include "analyzer/engine/timeline.h"
+#include "analyzer/engine/lock_order/lock_graph.h"
+#include "analyzer/engine/shadow/region.h"
+#include "analyzer/engine/shadow/shadow.h"
+#include "analyzer/engine/clocks/slot_pool.h"
+#include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/memory.h"

@@ -10,8 +10,8 @@
 #include <memory>
 #include <optional>
 
-#include "analyzer/engine/epoch.h"
-#include "analyzer/engine/timeline.h"
+#include "analyzer/engine/clocks/epoch.h"
+#include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/thread.h"

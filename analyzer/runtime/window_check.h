@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "analyzer/engine/shadow.h"
+#include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {

@@ -21,8 +21,8 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/engine/launch_tree.h"
-#include "analyzer/engine/stamp.h"
+#include "analyzer/engine/windows/launch_tree.h"
+#include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/thread.h"
 

@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "analyzer/engine/epoch.h"
+#include "analyzer/engine/clocks/epoch.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {

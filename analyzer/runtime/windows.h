@@ -13,7 +13,7 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/engine/launch_tree.h"
+#include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/thread.h"
 #include "analyzer/runtime/window_crowds.h"

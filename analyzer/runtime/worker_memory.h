@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "analyzer/engine/region.h"
+#include "analyzer/engine/shadow/region.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {

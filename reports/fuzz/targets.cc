@@ -3,13 +3,13 @@
 #include <string>
 
 #include "llvm/Support/ErrorHandling.h"
-#include "reports/escape.h"
-#include "reports/gate.h"
-#include "reports/json_reader.h"
-#include "reports/merge.h"
+#include "reports/text/escape.h"
+#include "reports/policy/gate.h"
+#include "reports/readers/json_reader.h"
+#include "reports/findings/merge.h"
 #include "reports/testing/fake_process.h"
-#include "reports/text_writer.h"
-#include "reports/writers.h"
+#include "reports/writers/text_writer.h"
+#include "reports/writers/writers.h"
 
 namespace racegate::reports {
 namespace {

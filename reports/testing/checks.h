@@ -10,8 +10,8 @@
 
 #include "gtest/gtest.h"
 #include "llvm/Support/Error.h"
-#include "reports/model.h"
-#include "reports/text_writer.h"
+#include "reports/model/model.h"
+#include "reports/writers/text_writer.h"
 
 namespace racegate::reports {
 

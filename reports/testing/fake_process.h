@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "analyzer/records/format.h"
-#include "reports/model.h"
-#include "reports/symbolizer.h"
+#include "reports/model/model.h"
+#include "reports/sources/symbolizer.h"
 
 namespace racegate::reports {
 

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "llvm/Support/raw_ostream.h"
-#include "reports/gate.h"
+#include "reports/policy/gate.h"
 #include "reports/testing/fake_process.h"
-#include "reports/text_writer.h"
-#include "reports/writers.h"
+#include "reports/writers/text_writer.h"
+#include "reports/writers/writers.h"
 
 namespace racegate::reports {
 namespace {

@@ -7,7 +7,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
-#include "reports/escape.h"
+#include "reports/text/escape.h"
 #include "tools/racegate/assembly_jobs.h"
 #include "tools/racegate/capture.h"
 #include "tools/racegate/clang.h"

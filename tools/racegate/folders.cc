@@ -12,7 +12,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "reports/gate.h"
+#include "reports/policy/gate.h"
 #include "reports/results.h"
 #include "tools/racegate/failure.h"
 

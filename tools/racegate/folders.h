@@ -7,7 +7,7 @@
 #include <string>
 
 #include "llvm/Support/Error.h"
-#include "reports/model.h"
+#include "reports/model/model.h"
 
 namespace racegate::command {
 

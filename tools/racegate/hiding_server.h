@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "llvm/Support/Error.h"
-#include "reports/gate.h"
-#include "reports/hiding.h"
-#include "reports/symbolizer.h"
+#include "reports/policy/gate.h"
+#include "reports/policy/hiding.h"
+#include "reports/sources/symbolizer.h"
 
 namespace racegate::command {
 

@@ -11,7 +11,7 @@
 #include "llvm/Support/Format.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
-#include "reports/escape.h"
+#include "reports/text/escape.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/options.h"
 #include "tools/racegate/subcommands.h"

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "llvm/ADT/STLExtras.h"
-#include "reports/baseline.h"
-#include "reports/suppressions.h"
+#include "reports/policy/baseline.h"
+#include "reports/policy/suppressions.h"
 
 namespace racegate::command {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "llvm/Support/Error.h"
-#include "reports/gate.h"
+#include "reports/policy/gate.h"
 #include "tools/racegate/options.h"
 #include "tools/racegate/words.h"
 

@@ -9,8 +9,8 @@
 
 #include "analyzer/records/format.h"
 #include "llvm/Support/raw_ostream.h"
-#include "reports/gate.h"
-#include "reports/text_writer.h"
+#include "reports/policy/gate.h"
+#include "reports/writers/text_writer.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/folders.h"
 #include "tools/racegate/hiding_server.h"

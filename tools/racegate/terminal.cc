@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "llvm/Support/raw_ostream.h"
-#include "reports/escape.h"
+#include "reports/text/escape.h"
 
 namespace racegate::command {
 namespace {

@@ -9,9 +9,9 @@
 #include <string>
 
 #include "llvm/Support/Error.h"
-#include "reports/collector.h"
-#include "reports/gate.h"
-#include "reports/text_writer.h"
+#include "reports/readers/collector.h"
+#include "reports/policy/gate.h"
+#include "reports/writers/text_writer.h"
 #include "tools/racegate/supervisor.h"
 #include "tools/racegate/terminal.h"
 #include "tools/racegate/words.h"

@@ -39,10 +39,7 @@ cc_library(
         "whole_file.h",
         "x86.h",
     ],
-    deps = [
-        "//analyzer/abi",
-        "//analyzer/runtime/assembly:hook",
-    ],
+    deps = ["//analyzer/abi"],
 )
 
 [cc_library(

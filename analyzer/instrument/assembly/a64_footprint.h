@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "analyzer/runtime/assembly/hook.h"
+#include "analyzer/abi/assembly_hooks.h"
 
 namespace racegate::assembly::a64 {
 

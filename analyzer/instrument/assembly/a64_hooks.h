@@ -1,4 +1,4 @@
-// Writes the AArch64 hooks of analyzer/runtime/assembly/hook.h. A hook changes no register and no
+// Writes the AArch64 hooks of analyzer/abi/assembly_hooks.h. A hook changes no register and no
 // flag, and assembles whatever the target's features. Each of its lines is four bytes of code.
 
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_A64_HOOKS_H_

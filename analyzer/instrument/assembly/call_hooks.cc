@@ -1,7 +1,7 @@
 #include "analyzer/instrument/assembly/call_hooks.h"
 
 #include "analyzer/abi/calls.h"
-#include "analyzer/runtime/assembly/hook.h"
+#include "analyzer/abi/assembly_hooks.h"
 
 namespace racegate::assembly {
 namespace {

@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "analyzer/instrument/assembly/statement.h"
-#include "analyzer/runtime/assembly/hook.h"
+#include "analyzer/abi/assembly_hooks.h"
 
 namespace racegate::assembly {
 namespace {

@@ -1,13 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
-    name = "hook",
-    hdrs = ["hook.h"],
-    visibility = ["//analyzer/instrument/assembly:__subpackages__"],
-    deps = ["//analyzer/abi"],
-)
-
-cc_library(
     name = "assembly",
     srcs = select({
         "@platforms//cpu:aarch64": [
@@ -18,10 +11,7 @@ cc_library(
     }),
     copts = ["-fno-exceptions"],
     visibility = ["//analyzer:__subpackages__"],
-    deps = [
-        ":hook",
-        "//analyzer/abi",
-    ],
+    deps = ["//analyzer/abi"],
     alwayslink = True,
 )
 
@@ -30,6 +20,7 @@ filegroup(
     name = "sources",
     srcs = glob(["*"]) + [
         "//analyzer/abi:abi.h",
+        "//analyzer/abi:assembly_hooks.h",
         "//analyzer/abi:layout.h",
     ],
     visibility = ["//analyzer/instrument/assembly:__subpackages__"],

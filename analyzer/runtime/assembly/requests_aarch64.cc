@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/runtime/assembly/hook.h"
+#include "analyzer/abi/assembly_hooks.h"
 
 namespace racegate::assembly {
 

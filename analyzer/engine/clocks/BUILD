@@ -1,0 +1,5 @@
+load("//analyzer/engine:engine.bzl", "engine_library")
+
+engine_library(
+    name = "clocks",
+)

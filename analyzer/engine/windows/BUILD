@@ -1,0 +1,6 @@
+load("//analyzer/engine:engine.bzl", "engine_library")
+
+engine_library(
+    name = "windows",
+    deps = ["//analyzer/engine/clocks"],
+)

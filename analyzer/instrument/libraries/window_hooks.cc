@@ -1,0 +1,156 @@
+#include "analyzer/instrument/libraries/window_hooks.h"
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "analyzer/instrument/ir/markers.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/Transforms/Utils/EscapeEnumerator.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+namespace racegate::instrument {
+
+using namespace llvm;
+
+namespace {
+
+struct Signature {
+  std::string name;
+  std::string parameters;
+};
+
+Signature SignatureOf(const Function& function) {
+  const std::string mangled = function.getName().str();
+  ItaniumPartialDemangler demangler;
+  if (demangler.partialDemangle(mangled.c_str()) || !demangler.isFunction()) return {};
+  const auto take = [](char* text) -> std::string {
+    const std::unique_ptr<char, decltype(&std::free)> owned(text, std::free);
+    return text != nullptr ? text : "";
+  };
+  return {take(demangler.getFunctionBaseName(nullptr, nullptr)),
+          take(demangler.getFunctionParameters(nullptr, nullptr))};
+}
+
+// Calls `begin` on entry, and `end` on every way out: with `end_argument`, or else begin's result.
+void BracketBody(Function& function, StringRef begin, ArrayRef<Value*> arguments, StringRef end,
+                 Value* end_argument = nullptr) {
+  DebugLoc location;
+  if (DISubprogram* source = function.getSubprogram()) {
+    location = DILocation::get(source->getContext(), source->getScopeLine(), 0, source);
+  }
+  IRBuilder<> entry(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  entry.SetCurrentDebugLocation(location);
+  CallInst* begun =
+      CallRuntime(entry, begin, arguments, end_argument == nullptr ? entry.getPtrTy() : nullptr);
+  EscapeEnumerator exits(function, "racegate.cleanup");
+  while (IRBuilder<>* exit = exits.Next()) {
+    exit->SetCurrentDebugLocation(location);
+    CallRuntime(*exit, end, {end_argument != nullptr ? end_argument : begun});
+  }
+}
+
+// These use acquire and release, and would order every window that copies a pointer after the last.
+// Any window could be the one that destroys the object.
+bool CountsReferences(const Function& function) {
+  const StringRef name = function.getName();
+  if (name.starts_with("_ZNSt16_Sp_counted_baseI")) {
+    return is_contained({"_M_add_ref_copy", "_M_add_ref_lock_nothrow", "_M_release",
+                         "_M_weak_add_ref", "_M_weak_release"},
+                        SignatureOf(function).name);
+  }
+  return name.starts_with("_ZNSt3__114__shared_count16__release_shared");
+}
+
+void HookKernel(Function& function) {
+  const auto [name, parameters] = SignatureOf(function);
+  const size_t count = function.arg_size();
+  const bool is_op = name == "run_op" && count >= 4;
+  if (!(is_op || (name == "run" && count == 3) || (name == "run_nd" && count == 4)) ||
+      !StringRef(parameters)
+           .contains("arm_compute::Window const&, arm_compute::ThreadInfo const&") ||
+      function.getParamDereferenceableBytes(0) < sizeof(void*) ||
+      !all_of(function.args(),
+              [](const Argument& each) { return each.getType()->isPointerTy(); })) {
+    return;
+  }
+  const unsigned window = is_op ? count - 2 : 1;
+  BracketBody(function, "__racegate_kernel_begin",
+              {function.getArg(0), function.getArg(window), function.getArg(window + 1)},
+              "__racegate_kernel_end");
+  // Its locals are the window's own only while it has a frame to itself.
+  function.removeFnAttr(Attribute::AlwaysInline);
+  function.addFnAttr(Attribute::NoInline);
+}
+
+void HookScheduler(Function& function) {
+  const auto [name, parameters] = SignatureOf(function);
+  if ((name == "schedule" || name == "schedule_op") && function.arg_size() >= 3 &&
+      StringRef(parameters).starts_with("(arm_compute::ICPPKernel*, ") &&
+      function.getParamDereferenceableBytes(0) >= sizeof(void*)) {
+    BracketBody(function, "__racegate_schedule_begin", {function.getArg(1)},
+                "__racegate_schedule_end");
+  }
+}
+
+template <typename Predicate>
+Value* FindSlot(Value& table, const Predicate& matches) {
+  if (!isa<ConstantArray>(table)) return nullptr;
+  for (Value* slot : cast<ConstantArray>(table).operand_values()) {
+    if (matches(slot->getName())) return slot;
+  }
+  return nullptr;
+}
+
+// A virtual table tells which function is name(), whatever its slot in this version of the library.
+void RegisterKernelClasses(Module& module) {
+  Function* constructor = nullptr;
+  for (GlobalVariable& variable : module.globals()) {
+    if (!variable.getName().starts_with("_ZTV") || variable.isDeclarationForLinker()) continue;
+    auto* tables = dyn_cast<ConstantStruct>(variable.getInitializer());
+    if (tables == nullptr) continue;
+    const StructLayout* layout = module.getDataLayout().getStructLayout(tables->getType());
+    for (const Use& table : tables->operands()) {
+      Value* name = FindSlot(*table, [](StringRef slot) { return slot.ends_with("4nameEv"); });
+      if (name == nullptr || FindSlot(*table, [](StringRef slot) {
+                               return slot.contains("10ThreadInfo");
+                             }) == nullptr) {
+        continue;
+      }
+      if (constructor == nullptr) {
+        constructor = createSanitizerCtor(module, "racegate.kernel_classes");
+        appendToGlobalCtors(module, constructor, /*Priority=*/1);
+      }
+      IRBuilder<> builder(constructor->getEntryBlock().getTerminator());
+      const uint64_t offset = layout->getElementOffset(table.getOperandNo());
+      const uint64_t size = module.getDataLayout().getTypeAllocSize(table->getType());
+      CallRuntime(builder, "__racegate_kernel_class",
+                  {builder.CreatePtrAdd(&variable, builder.getInt64(offset)),
+                   builder.getInt64(size), name});
+    }
+  }
+}
+
+}  // namespace
+
+void InsertWindowHooks(Module& module) {
+  bool has_kernels = false;
+  for (Function& function : module) {
+    const StringRef name = function.getName();
+    has_kernels |= name.contains("11arm_compute");
+    if (function.isDeclaration()) continue;
+    if (CountsReferences(function)) {
+      Type* flag = Type::getInt32Ty(module.getContext());
+      BracketBody(function, "__racegate_shared_work", {ConstantInt::get(flag, 1)},
+                  "__racegate_shared_work", ConstantInt::get(flag, 0));
+    } else if (name.contains("10ThreadInfo")) {
+      HookKernel(function);
+    } else if (name.contains("10ICPPKernel")) {
+      HookScheduler(function);
+    }
+  }
+  if (has_kernels) RegisterKernelClasses(module);
+}
+
+}  // namespace racegate::instrument

@@ -1,0 +1,6 @@
+load("//analyzer/instrument:pass.bzl", "pass_sources")
+
+pass_sources(
+    name = "lowering",
+    deps = ["//analyzer/instrument/ir"],
+)

@@ -1,0 +1,146 @@
+#include "analyzer/instrument/lowering/frames.h"
+
+#include <cstddef>
+#include <vector>
+
+#include "analyzer/abi/abi.h"
+#include "analyzer/instrument/ir/effects.h"
+#include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/ir/source_lines.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+
+namespace racegate::instrument {
+
+using namespace llvm;
+
+namespace {
+
+// Leaves only the fixed allocations in the entry block, and returns the block with the rest.
+BasicBlock* SplitEntry(Function& function) {
+  BasicBlock& entry = function.getEntryBlock();
+  std::vector<AllocaInst*> fixed;
+  for (Instruction& instruction : entry) {
+    auto* allocation = dyn_cast<AllocaInst>(&instruction);
+    if (allocation != nullptr && allocation->isStaticAlloca()) fixed.push_back(allocation);
+  }
+  BasicBlock* body = entry.splitBasicBlock(entry.begin());
+  entry.getTerminator()->eraseFromParent();
+  for (AllocaInst* allocation : fixed) allocation->moveBefore(entry, entry.end());
+  return body;
+}
+
+// Clang begins by storing the arguments, in instructions with no line. A debugger stops at the
+// first line after them, so the announcements among them move there too. Returns that place.
+Instruction* ClearPrologue(Function& function) {
+  std::vector<Instruction*> announcements;
+  Instruction* end = &function.getEntryBlock().front();
+  for (; !end->isTerminator(); end = end->getNextNode()) {
+    const auto* call = dyn_cast<CallBase>(end);
+    if (call != nullptr && (IsMarker(*call) || CalleeName(*call) == "__racegate_fresh_local")) {
+      announcements.push_back(end);
+    } else if (HasLine(*end) || (call != nullptr && !isa<MemCpyInst>(call))) {
+      break;
+    }
+  }
+  for (Instruction* announcement : announcements) {
+    announcement->moveBefore(*end->getParent(), end->getIterator());
+  }
+  return announcements.empty() ? end : announcements.front();
+}
+
+Value* ReturnAddress(AbiBuilder& builder) {
+  return builder.Address(
+      builder.CreateIntrinsic(builder.getPtrTy(), Intrinsic::returnaddress, {builder.getInt32(0)}));
+}
+
+Value* LoadStrand(AbiBuilder& builder) {
+  Module& module = *builder.GetInsertBlock()->getModule();
+  auto* variable =
+      cast<GlobalVariable>(module.getOrInsertGlobal("__racegate_strand", builder.getPtrTy()));
+  variable->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
+  return builder.LoadPointer(builder.CreateThreadLocalAddress(variable), 0);
+}
+
+}  // namespace
+
+ShadowFrame::ShadowFrame(Function& function) {
+  function.hasOptNone() ? PushByCall(function) : PushInline(function);
+}
+
+void ShadowFrame::PushByCall(Function& function) {
+  Instruction* body = ClearPrologue(function);
+  AbiBuilder builder(&function.getEntryBlock().front());
+  builder.SetCurrentDebugLocation({});
+  activation_ = builder.CreateAlloca(builder.getPtrTy());
+  builder.SetInsertPoint(body);
+  builder.SetCurrentDebugLocation(SourceLocation(*body));
+  builder.CreateStore(
+      CallRuntime(builder, "__racegate_enter", {ReturnAddress(builder)}, builder.getPtrTy()),
+      activation_);
+}
+
+void ShadowFrame::PushInline(Function& function) {
+  BasicBlock* body = SplitEntry(function);
+  AbiBuilder builder(&function.getEntryBlock());
+  if (DISubprogram* source = function.getSubprogram()) {
+    builder.SetCurrentDebugLocation(
+        DILocation::get(source->getContext(), source->getScopeLine(), 0, source));
+  }
+  const auto new_block = [&] {
+    return BasicBlock::Create(function.getContext(), "", &function, body);
+  };
+  const auto join = [&](Value* first, BasicBlock* first_block, Value* second,
+                        BasicBlock* second_block) {
+    PHINode* joined = builder.CreatePHI(first->getType(), 2);
+    joined->addIncoming(first, first_block);
+    joined->addIncoming(second, second_block);
+    return joined;
+  };
+  Value* strand = LoadStrand(builder);
+  Value* top = builder.LoadPointer(strand, offsetof(abi::Strand, top));
+
+  Value* spare = builder.LoadPointer(top, offsetof(abi::Frame, callee));
+  BasicBlock* test = builder.GetInsertBlock();
+  BasicBlock* grow = new_block();
+  BasicBlock* fill = new_block();
+  builder.CreateCondBr(builder.CreateIsNull(spare), grow, fill, builder.Rarely());
+  builder.SetInsertPoint(grow);
+  Value* grown = CallRuntime(builder, "__racegate_grow_stack", {}, builder.getPtrTy());
+  Value* grown_strand = builder.LoadPointer(grown, offsetof(abi::Frame, strand));
+  builder.CreateBr(fill);
+
+  builder.SetInsertPoint(fill);
+  frame_ = join(spare, test, grown, grow);
+  strand_ = join(strand, test, grown_strand, grow);
+  builder.Store(ReturnAddress(builder), frame_, offsetof(abi::Frame, return_address));
+  builder.Store(builder.CreateStackSave(), frame_, offsetof(abi::Frame, stack_pointer));
+  builder.Store(builder.getInt64(0), frame_, offsetof(abi::Frame, stack));
+  MakeTop(builder);
+  builder.CreateBr(body);
+}
+
+void ShadowFrame::MakeTop(AbiBuilder& builder) const {
+  Value* strand = Strand(builder);
+  builder.Store(Frame(builder), strand, offsetof(abi::Strand, top));
+}
+
+void ShadowFrame::Pop(AbiBuilder& builder) const {
+  if (!IsInline()) {
+    CallRuntime(builder, "__racegate_leave", {Frame(builder)});
+    return;
+  }
+  builder.Store(builder.LoadPointer(frame_, offsetof(abi::Frame, caller)), strand_,
+                offsetof(abi::Strand, top));
+}
+
+Value* ShadowFrame::Strand(AbiBuilder& builder) const {
+  return IsInline() ? strand_ : builder.LoadPointer(Frame(builder), offsetof(abi::Frame, strand));
+}
+
+Value* ShadowFrame::Frame(AbiBuilder& builder) const {
+  return IsInline() ? frame_ : builder.LoadPointer(activation_, 0);
+}
+
+}  // namespace racegate::instrument

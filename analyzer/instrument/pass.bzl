@@ -1,0 +1,32 @@
+"""The rule for one folder of the LLVM pass."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+LLVM = {
+    "19": "@llvm",
+    "22": "@llvm22",
+}
+
+def pass_sources(name, deps = []):
+    """The folder's sources as text, and NAME_unit.inc, which includes them all.
+
+    The pass is compiled as one translation unit, since LLVM's headers take longer to compile than
+    any of its sources.
+
+    Args:
+      name: The target's name.
+      deps: The other folders that it includes.
+    """
+    sources = native.glob(["*.cc"], exclude = ["*_test.cc"])
+    unit = name + "_unit.inc"
+    native.genrule(
+        name = name + "_unit",
+        outs = [unit],
+        cmd = "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(sources)),
+    )
+    cc_library(
+        name = name,
+        textual_hdrs = sources + native.glob(["*.h"]) + [unit],
+        visibility = ["//analyzer/instrument:__subpackages__"],
+        deps = deps + ["//analyzer/abi"],
+    )

@@ -1,0 +1,23 @@
+// A finding's identity: the source statements that it is about, in no order. It holds no address,
+// thread, line number, access kind or checkout path. Baselines store it, so any change here needs
+// a new baseline version.
+
+#ifndef RACEGATE_REPORTS_FINDINGS_FINGERPRINT_H_
+#define RACEGATE_REPORTS_FINDINGS_FINGERPRINT_H_
+
+#include <cstddef>
+#include <string>
+
+#include "reports/model/model.h"
+
+namespace racegate::reports {
+
+inline constexpr size_t kFingerprintDigits = 16;
+
+// Needs the statements that only freshly symbolized frames have, except for a loss with no stack
+// and a cycle across tests.
+Finding MakeFinding(Kind kind, Occurrence occurrence, std::string text = "");
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_FINDINGS_FINGERPRINT_H_

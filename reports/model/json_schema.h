@@ -1,0 +1,255 @@
+// The fields of report.json, listed once for both the reader and the writer.
+//
+// `io(name, value)` visits a field, and `io.Address` one that is written in hexadecimal. A field
+// that is empty or false is left out. A stack is an index into the report's `stacks`.
+
+#ifndef RACEGATE_REPORTS_MODEL_JSON_SCHEMA_H_
+#define RACEGATE_REPORTS_MODEL_JSON_SCHEMA_H_
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "reports/model/model.h"
+
+namespace racegate::reports {
+
+inline constexpr uint64_t kReportVersion = 1;
+
+// The names of an enumeration's values, in their order.
+constexpr auto Names(Origin /*unused*/) { return std::array{"user", "library", "runtime"}; }
+constexpr auto Names(Coverage /*unused*/) {
+  return std::array{"none", "instrumented", "gcc-instrumented", "notified"};
+}
+constexpr auto Names(AccessKind /*unused*/) {
+  return std::array{"read", "write", "atomic-read", "atomic-write", "free", "allocate"};
+}
+constexpr auto Names(Relation /*unused*/) {
+  return std::array{"unordered", "ordered-by-schedule", "annotation-only", "annotation-unchecked"};
+}
+constexpr auto Names(ObjectKind /*unused*/) {
+  return std::array{"unknown", "global", "heap", "stack", "thread-local", "mapping", "descriptor"};
+}
+constexpr auto Names(Excuse /*unused*/) {
+  return std::array{"none", "one-thread", "cannot-block", "gate-lock", "ordered"};
+}
+constexpr auto Names(Misuse /*unused*/) {
+  return std::array{"release-by-non-holder",
+                    "two-holders",
+                    "destroyed-while-held",
+                    "held-at-thread-end",
+                    "prepare-open-at-thread-end",
+                    "use-after-destroy",
+                    "bad-range",
+                    "initialized-while-held",
+                    "release-in-wrong-mode",
+                    "region-never-ended"};
+}
+constexpr const auto& Names(Kind /*unused*/) { return kKindNames; }
+constexpr const auto& Names(Status /*unused*/) { return kStatusNames; }
+
+// The writer visits constant objects, and the reader mutable ones.
+template <typename T, typename Model>
+concept Is = std::same_as<std::remove_const_t<T>, Model>;
+
+void Visit(auto& io, Is<Frame> auto& frame) {
+  io("function", frame.function);
+  io("file", frame.file);
+  io("line", frame.line);
+  io("column", frame.column);
+  io("source", frame.source);
+  io("module", frame.module);
+  io.Address("offset", frame.offset);
+  io("inlined", frame.inlined);
+  io("origin", frame.origin);
+  io("wrapper", frame.wrapper);
+}
+
+void Visit(auto& io, Is<Thread> auto& thread) {
+  io("id", thread.id);
+  io("name", thread.name);
+  io("created", thread.created);
+}
+
+void Visit(auto& io, Is<Range> auto& range) {
+  io.Address("address", range.address);
+  io("size", range.size);
+  io("stride", range.stride);
+  io("count", range.count);
+}
+
+void Visit(auto& io, Is<Buffer> auto& buffer) {
+  io("name", buffer.name);
+  io.Address("address", buffer.address);
+  io("element_size", buffer.element_size);
+  io("shape", buffer.shape);
+  io("strides", buffer.strides);
+}
+
+void Visit(auto& io, Is<Object> auto& object) {
+  io("kind", object.kind);
+  io("name", object.name);
+  io.Address("address", object.address);
+  io("size", object.size);
+  io("allocated", object.allocated);
+  io("owner", object.owner);
+  io("buffer", object.buffer);
+  io("worker_scratch", object.worker_scratch);
+}
+
+void Visit(auto& io, Is<Lock> auto& lock) {
+  io("name", lock.name);
+  io("key", lock.key);
+  io.Address("address", lock.address);
+  io("id", lock.id);
+  io("shared", lock.shared);
+  io("annotated", lock.annotated);
+  io("object", lock.object);
+  io("taken", lock.taken);
+}
+
+void Visit(auto& io, Is<Access> auto& access) {
+  io("kind", access.kind);
+  io("size", access.size);
+  io("stack", access.stack);
+  io("thread", access.thread);
+  io("locks", access.locks);
+  io("test", access.test);
+  io("kernel", access.kernel);
+  io("window", access.window);
+  io("labels", access.labels);
+  io("footprint", access.footprint);
+  io("stands_in", access.stands_in);
+}
+
+void Visit(auto& io, Is<Party> auto& party) {
+  io("window", party.window);
+  io("kernel", party.kernel);
+  if (!party.window) io("thread", party.thread);
+}
+
+void Visit(auto& io, Is<Pair> auto& pair) {
+  io("first", pair.first);
+  io("second", pair.second);
+}
+
+void Visit(auto& io, Is<Race> auto& race) {
+  io("relation", race.relation);
+  io("earlier", race.earlier);
+  io("later", race.later);
+  io("overlap", race.overlap);
+  io("partial", race.partial);
+  io("elsewhere", race.elsewhere);
+  io("object", race.object);
+  io("other_pairs", race.other_pairs);
+  io("more_pairs", race.more_pairs);
+  io("other_globals", race.other_globals);
+  io("other_memory", race.other_memory);
+}
+
+void Visit(auto& io, Is<Edge> auto& edge) {
+  io("thread", edge.thread);
+  io("held", edge.held);
+  io("wanted", edge.wanted);
+  io("test", edge.test);
+  io("gates", edge.gates);
+}
+
+void Visit(auto& io, Is<ThreadState> auto& state) {
+  io("thread", state.thread);
+  io("held", state.held);
+  io("wanted", state.wanted);
+  io("joined", state.joined);
+  io("stack", state.stack);
+}
+
+void Visit(auto& io, Is<Event> auto& event) {
+  io("text", event.text);
+  io("thread", event.thread);
+  io("stack", event.stack);
+}
+
+void Visit(auto& io, Is<UncheckedCode> auto& code) {
+  io("module", code.module);
+  io("archive", code.archive);
+  io("object", code.object);
+  io("function", code.function);
+}
+
+void Visit(auto& io, Is<Occurrence> auto& occurrence) {
+  io("test", occurrence.test);
+  io("command", occurrence.command);
+  io("race", occurrence.race);
+  io("cycle", occurrence.cycle);
+  io("excuse", occurrence.excuse);
+  io("across_tests", occurrence.across_tests);
+  io("threads", occurrence.threads);
+  io("misuse", occurrence.misuse);
+  io("lock", occurrence.lock);
+  io("events", occurrence.events);
+  io("callee", occurrence.callee);
+  io("strict", occurrence.strict);
+  io("all_schedules", occurrence.all_schedules);
+  io("baselined", occurrence.baselined);
+  io("suppressed_by", occurrence.suppressed_by);
+  io("trusted_by", occurrence.trusted_by);
+}
+
+void Visit(auto& io, Is<Finding> auto& finding) {
+  io("kind", finding.kind);
+  io("status", finding.status);
+  io("fingerprint", finding.fingerprint);
+  io("text", finding.text);
+  io.Evidence(finding);
+}
+
+void Visit(auto& io, Is<Kernel> auto& kernel) {
+  io("launches", kernel.launches);
+  io("windows", kernel.windows);
+  io("most_windows", kernel.most_windows);
+}
+
+void Visit(auto& io, Is<Checked> auto& checked) {
+  io("processes", checked.processes);
+  io("threads", checked.threads);
+  io("most_threads", checked.most_threads);
+  io("accesses", checked.accesses);
+  io("synchronizations", checked.synchronizations);
+  io("notifications", checked.notifications);
+  io("coverage", checked.coverage);
+  io("tests", checked.tests);
+  io("modules", checked.modules);
+  io("kernels", checked.kernels);
+  io("unsanitized", checked.unsanitized);
+}
+
+void Visit(auto& io, Is<Run> auto& run) {
+  io("command", run.command);
+  io("status", run.status);
+  io("strict_lock_order", run.strict_lock_order);
+}
+
+// More findings and lock edges, as an object with lists and tables of its own.
+struct PackedPage {
+  uint64_t size = 0;  // Of that object's text.
+  std::string zlib;   // The text, compressed, in Base64.
+};
+
+void Visit(auto& io, Is<PackedPage> auto& page) {
+  io("size", page.size);
+  io("zlib", page.zlib);
+}
+
+// The three lists that findings go in.
+inline constexpr std::array<std::string_view, 3> kFindingLists = {"findings", "gaps", "notes"};
+
+constexpr std::string_view ListOf(Status status) {
+  return kFindingLists[status == Status::kFailing ? 0 : status == Status::kNoVerdict ? 1 : 2];
+}
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_MODEL_JSON_SCHEMA_H_

@@ -1,0 +1,319 @@
+// What a run found, with symbols and source lines, so that it needs no binary to be shown.
+//
+// All text is valid UTF-8, but is otherwise the user's: each writer escapes it for its format.
+// docs/reports.md describes the JSON form, field by field.
+
+#ifndef RACEGATE_REPORTS_MODEL_MODEL_H_
+#define RACEGATE_REPORTS_MODEL_MODEL_H_
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analyzer/records/format.h"
+
+namespace racegate::reports {
+
+using records::AccessKind;
+using records::Coverage;
+using records::Excuse;
+using records::Misuse;
+using records::ObjectKind;
+using records::Relation;
+
+// Whose code a frame is. Reports point at the innermost frame of the user's.
+enum class Origin : uint8_t { kUser, kLibrary, kRuntime };
+
+struct Frame {
+  std::string function;
+  std::string file;  // From the project's root, where that is known.
+  uint64_t line = 0;
+  uint64_t column = 0;
+  std::string module;    // A file name.
+  uint64_t offset = 0;   // Of the instruction, in the module.
+  bool inlined = false;  // Into the next frame.
+  Origin origin = Origin::kUser;
+  bool wrapper = false;  // Touches memory for its caller; see source_file.h.
+  std::string source;    // The text of the line, if it is the user's and could be read.
+
+  // These are known only to the process that symbolized the frame, and are not stored.
+  std::string full_file;
+  std::string full_module;
+  std::string scope;           // The heads of the definitions around it, as in the source.
+  std::string statement_text;  // All its lines, up to a limit.
+  uint64_t statement = 0;      // Names the statement, wherever it moves; see source_file.h.
+};
+
+using SharedFrame = std::shared_ptr<const Frame>;
+
+// Innermost first. Immutable and shared: a run's stacks are few, and differ in few frames.
+class Stack {
+ public:
+  Stack() = default;
+  explicit Stack(std::vector<SharedFrame> frames)
+      : frames_(std::make_shared<const std::vector<SharedFrame>>(std::move(frames))) {}
+
+  std::span<const SharedFrame> frames() const {
+    return frames_ ? std::span(*frames_) : std::span<const SharedFrame>();
+  }
+  bool empty() const { return frames().empty(); }
+
+  // The innermost frame of the user's, or else of a library; null if there is neither.
+  const Frame* Place() const;
+
+  // For an access: the frames from Place() out to the first that is no wrapper, as far as the
+  // user's code calls them. The last one is to blame.
+  std::vector<const Frame*> ThroughWrappers() const;
+  const Frame* PlaceOfAccess() const;
+
+  // For a lock taken while another is held: the user's innermost frame that `other` does not share.
+  // That sees past a home-made lock class to the code that uses it.
+  const Frame* PlaceApartFrom(const Stack& other) const;
+
+ private:
+  std::shared_ptr<const std::vector<SharedFrame>> frames_;
+};
+
+struct Thread {
+  uint64_t id = 0;  // 0 is the main thread.
+  std::string name;
+  Stack created;
+};
+
+// `count` runs of `size` bytes, `stride` apart.
+struct Range {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t stride = 0;
+  uint64_t count = 1;
+};
+
+// A tensor, as the user described it.
+struct Buffer {
+  std::string name;
+  uint64_t address = 0;
+  uint64_t element_size = 0;
+  std::vector<uint64_t> shape;    // Outermost axis first.
+  std::vector<uint64_t> strides;  // In bytes.
+};
+
+struct Object {
+  ObjectKind kind = ObjectKind::kUnknown;
+  std::string name;  // A global's.
+  uint64_t address = 0;
+  uint64_t size = 0;
+  Stack allocated;
+  std::optional<Thread> owner;  // A stack's.
+  std::optional<Buffer> buffer;
+  bool worker_scratch = false;
+};
+
+struct Lock {
+  uint64_t address = 0;
+  uint64_t id = 0;
+  std::string name;  // From an annotation, or else the global that it is or lies in.
+  std::string key;   // The same in every process; empty if the lock is neither global nor named.
+  bool shared = false;
+  bool annotated = false;
+  Object object;
+  Stack taken;
+};
+
+struct Access {
+  AccessKind kind = AccessKind::kRead;
+  uint64_t size = 0;  // 0 if it varies.
+  Stack stack;
+  Thread thread;
+  std::vector<Lock> locks;
+  std::string test;
+  std::string kernel;
+  std::optional<int64_t> window;
+  std::vector<std::string> labels;
+  std::vector<Range> footprint;
+  bool stands_in = false;  // Other statements may have made the same access, unrecorded.
+  uint64_t episode = 0;    // Tells apart the times that a thread or window ran. Not stored.
+};
+
+// A window of a kernel, or else a thread.
+struct Party {
+  std::optional<int64_t> window;
+  std::string kernel;
+  uint64_t thread = 0;
+
+  auto operator<=>(const Party&) const = default;
+};
+
+// The lesser comes first.
+struct Pair {
+  Party first;
+  Party second;
+
+  auto operator<=>(const Pair&) const = default;
+};
+Pair MakePair(const Party& a, const Party& b);
+
+// Every byte here is one that these two accesses touched, in this object.
+struct Race {
+  Access earlier;
+  Access later;
+  std::vector<Range> overlap;
+  Object object;
+  Relation relation = Relation::kUnordered;
+  bool partial = false;           // More bytes may be in common than `overlap` lists.
+  bool elsewhere = false;         // The two also meet outside the object, or its buffer.
+  std::vector<Pair> other_pairs;  // That race with the same two stacks.
+  bool more_pairs = false;        // Than are listed.
+  // For a race on a global: where else the same two stacks race.
+  std::vector<std::string> other_globals;
+  bool other_memory = false;
+
+  Pair OwnPair() const;
+};
+
+// A thread took `wanted` while it held `held`.
+struct Edge {
+  Thread thread;
+  Lock held;
+  Lock wanted;
+  std::string test;  // Or else the command of its process, for an edge in Report::lock_edges.
+  std::vector<Lock> gates;
+};
+
+struct ThreadState {
+  Thread thread;
+  std::vector<Lock> held;
+  std::optional<Lock> wanted;
+  std::optional<Thread> joined;
+  Stack stack;
+
+  const Stack& Where() const { return stack.empty() && wanted ? wanted->taken : stack; }
+};
+
+// A place in the code, with what happened there.
+struct Event {
+  std::string text;
+  std::optional<Thread> thread;
+  Stack stack;
+};
+
+// Code that is not instrumented, by file names.
+struct UncheckedCode {
+  std::string module;  // Empty for generated code.
+  std::string archive;
+  std::string object;
+  std::string function;
+};
+
+// The evidence for one way in which a finding came about. Parts that do not apply are empty.
+struct Occurrence {
+  std::string test;
+  std::string command;  // For a shell: runs only that test, or else the whole process.
+  std::optional<Race> race;
+  std::vector<Edge> cycle;
+  Excuse excuse = Excuse::kNone;
+  bool across_tests = false;  // The cycle was joined from the edges of several tests.
+  std::vector<ThreadState> threads;
+  std::optional<Misuse> misuse;
+  std::optional<Lock> lock;  // The misused or annotated one.
+  std::vector<Event> events;
+  std::optional<UncheckedCode> callee;  // What the event called.
+
+  // The options that it was judged under, and what they said of it.
+  bool strict = false;         // A lock cycle fails even with an excuse.
+  bool all_schedules = false;  // Its windows may be those that --all-schedules makes.
+  bool baselined = false;
+  std::string suppressed_by;
+  std::string trusted_by;
+
+  // Where it happened, the most telling first. Suppressions are tried on these.
+  std::vector<Stack> Stacks() const;
+
+  // The statements that it is about, in the same order.
+  std::vector<const Frame*> Places() const;
+};
+
+enum class Kind : uint8_t {
+  kRace,
+  kLockOrder,
+  kDeadlock,
+  kAnnotation,
+  kUnseen,  // An access that could not be described, or a call into unchecked code.
+  kLoss,    // Any other gap in what was checked.
+  kRemark,
+};
+
+// The gravest first.
+enum class Status : uint8_t { kFailing, kNoVerdict, kNote, kBaselined, kSuppressed };
+
+inline constexpr std::array kKindNames = {"race",   "lock-order", "deadlock", "annotation",
+                                          "unseen", "loss",       "remark"};
+inline constexpr std::array kStatusNames = {"failing", "no-verdict", "note", "baselined",
+                                            "suppressed"};
+
+inline std::string KindName(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+inline std::string StatusName(Status status) { return kStatusNames[static_cast<size_t>(status)]; }
+
+// The status of one occurrence. A finding has the gravest of its occurrences'.
+Status StatusOf(Kind kind, const Occurrence& occurrence);
+
+struct Finding {
+  Kind kind = Kind::kRace;
+  Status status = Status::kFailing;
+  std::string fingerprint;
+  std::string text;  // All that a loss or a remark says, or what an unseen access is.
+  uint64_t count = 1;
+  // Never empty, and the first is the one shown. All are kept, because a finding is suppressed only
+  // if each of them is.
+  std::vector<Occurrence> occurrences;
+};
+
+struct Kernel {
+  uint64_t launches = 0;
+  uint64_t windows = 0;
+  uint64_t most_windows = 0;  // In one launch.
+};
+
+// Keeps the coverage that sees less.
+Coverage Least(Coverage a, Coverage b);
+
+struct Checked {
+  uint64_t processes = 0;  // In which instrumented code ran or a notification arrived.
+  uint64_t threads = 0;
+  uint64_t most_threads = 0;  // In one process.
+  uint64_t accesses = 0;
+  uint64_t synchronizations = 0;
+  uint64_t notifications = 0;
+  std::set<Coverage> coverage;
+  std::set<std::string> tests;
+  std::map<std::string, Coverage> modules;  // By file name; the least coverage that any had.
+  std::map<std::string, Kernel> kernels;
+  std::set<std::string> unsanitized;  // The no_sanitize functions that ran.
+};
+
+// One `racegate run`.
+struct Run {
+  std::vector<std::string> command;
+  int64_t status = 0;  // The command's own; 128 + n for a signal.
+  bool strict_lock_order = false;
+};
+
+struct Report {
+  std::vector<Run> runs;
+  Checked checked;
+  std::vector<Finding> findings;  // Of every status, each fingerprint once, in a stable order.
+  std::vector<Edge> lock_edges;   // Between global or named locks, to be joined across a suite.
+  std::set<std::string> unused_suppressions;
+  std::map<std::string, std::string> gone_from_baseline;  // Fingerprint to description.
+};
+
+}  // namespace racegate::reports
+
+#endif  // RACEGATE_REPORTS_MODEL_MODEL_H_

@@ -1,0 +1,157 @@
+#include "reports/policy/gate.h"
+
+#include <algorithm>
+#include <set>
+
+#include "llvm/ADT/STLExtras.h"
+#include "reports/text/escape.h"
+#include "reports/findings/fingerprint.h"
+#include "reports/policy/hiding.h"
+#include "reports/findings/lock_graph.h"
+#include "reports/findings/merge.h"
+#include "reports/sources/source_tree.h"
+#include "reports/findings/unchecked_code.h"
+#include "reports/findings/wording.h"
+
+namespace racegate::reports {
+namespace {
+
+bool IsCalled(const std::string& module, const std::string& name) {
+  for (const std::string& stem : {name, "lib" + name}) {
+    if (module == stem || module == stem + ".a" || module == stem + ".o" ||
+        module.starts_with(stem + ".so") ||
+        (stem.find(".so") != std::string::npos && module.starts_with(stem + "."))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::string LibraryName(const std::string& option) {
+  return ValidText(option.substr(option.rfind('/') + 1));
+}
+
+// The entry that names the code; empty if there is none.
+std::string FindTrust(const std::vector<std::string>& trusted, const UncheckedCode& code) {
+  for (const std::string& file : TrustNames(code)) {
+    for (const std::string& library : trusted) {
+      if (IsCalled(file, LibraryName(library))) return LibraryName(library);
+    }
+  }
+  return "";
+}
+
+void RequireInstrumented(const std::string& library, Report& report) {
+  const std::string name = LibraryName(library);
+  bool loaded = false;
+  for (const auto& [module, coverage] : report.checked.modules) {
+    if (!IsCalled(module, name)) continue;
+    loaded = true;
+    if (coverage != Coverage::kInstrumented && coverage != Coverage::kGccInstrumented) {
+      AddLoss(report, module +
+                          " is required to be instrumented, and was not. Build it with "
+                          "racegate cc or racegate c++.");
+    }
+  }
+  if (!loaded) {
+    AddLoss(report, name + " is required to be instrumented, and no checked process loaded it.");
+  }
+}
+
+void AddOnce(Report& report, Kind kind, const std::string& text) {
+  Finding finding = MakeFinding(kind, {}, ValidText(text));
+  const auto same = [&](const Finding& other) { return other.fingerprint == finding.fingerprint; };
+  if (std::none_of(report.findings.begin(), report.findings.end(), same)) {
+    report.findings.push_back(std::move(finding));
+  }
+}
+
+// No run saw a cycle that takes several of them, so it is judged as one whole run would have been.
+void JoinLockGraphs(Report& report) {
+  const size_t known = report.findings.size();
+  AddCyclesAcrossTests(report);
+  const bool strict = std::ranges::any_of(report.runs, &Run::strict_lock_order);
+  for (Finding& finding : llvm::drop_begin(report.findings, known)) {
+    if (finding.kind != Kind::kLockOrder) continue;
+    finding.occurrences[0].strict = strict;
+    finding.occurrences[0].baselined = report.gone_from_baseline.contains(finding.fingerprint);
+  }
+}
+
+void AddStandInGaps(const Policy& policy, Report& report) {
+  std::set<std::string> places;
+  for (const Finding& finding : report.findings) {
+    for (const Occurrence& occurrence : finding.occurrences) {
+      if (!occurrence.race || !MayHideAnother(policy, finding.kind, occurrence)) continue;
+      for (const Access* access : {&occurrence.race->earlier, &occurrence.race->later}) {
+        if (!access->stands_in) continue;
+        const Frame* place = access->stack.PlaceOfAccess();
+        places.insert(place != nullptr ? Location(*place) : "an unknown place");
+      }
+    }
+  }
+  for (const std::string& place : places) {
+    AddLoss(report, "A suppressed or baselined race at " + place +
+                        " may hide others, since that statement stood in for any others on the "
+                        "same bytes. Give the suppressions and the baseline to racegate run "
+                        "itself; if it had them, add --every-statement.");
+  }
+}
+
+}  // namespace
+
+bool Judge(const Policy& policy, Finding& finding) {
+  for (Occurrence& occurrence : finding.occurrences) {
+    occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
+    occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
+    if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
+    if (occurrence.callee && !policy.trusted.empty()) {
+      occurrence.trusted_by = FindTrust(policy.trusted, *occurrence.callee);
+    }
+    if (policy.suppressions) {
+      occurrence.suppressed_by = policy.suppressions->FirstMatch(finding.kind, occurrence);
+    }
+  }
+  Settle(finding);
+  return finding.status == Status::kFailing;
+}
+
+void ApplyPolicy(const Policy& policy, Report& report) {
+  for (Run& run : report.runs) {
+    for (std::string& word : run.command) word = ValidText(WithoutSandbox(word));
+    run.strict_lock_order |= policy.strict_lock_order;
+  }
+  JoinLockGraphs(report);
+  for (const std::string& library : policy.required_instrumented) {
+    RequireInstrumented(library, report);
+  }
+  for (Finding& finding : report.findings) Judge(policy, finding);
+  AddStandInGaps(policy, report);
+  if (policy.suppressions) {
+    report.unused_suppressions.clear();
+    for (const Suppression& entry : policy.suppressions->entries()) {
+      report.unused_suppressions.insert(entry.Text());
+    }
+  }
+  if (policy.baseline) report.gone_from_baseline = *policy.baseline;
+  Settle(report);
+}
+
+void AddLoss(Report& report, const std::string& text) { AddOnce(report, Kind::kLoss, text); }
+
+void AddNote(Report& report, const std::string& text) { AddOnce(report, Kind::kRemark, text); }
+
+int ExitStatus(const Report& report) {
+  std::set<Status> statuses;
+  for (const Finding& finding : report.findings) statuses.insert(finding.status);
+  if (statuses.contains(Status::kFailing)) return kExitFindings;
+  for (const Run& run : report.runs) {
+    // Only the low byte reaches the parent, and it must not read as a pass.
+    if (run.status != 0)
+      return run.status > 0 && run.status < 256 ? static_cast<int>(run.status) : 1;
+  }
+  const bool whole = report.checked.processes > 0 && !statuses.contains(Status::kNoVerdict);
+  return whole ? 0 : kExitNoVerdict;
+}
+
+}  // namespace racegate::reports

@@ -1,0 +1,54 @@
+#include "reports/policy/hiding.h"
+
+#include <algorithm>
+
+#include "analyzer/records/hiding.h"
+
+namespace racegate::reports {
+
+using records::Hiding;
+
+HidingAdvisor::HidingAdvisor(const Policy& policy)
+    : baselined_(policy.baseline.value_or(Baseline())) {
+  if (policy.suppressions) suppressions_ = policy.suppressions->entries();
+  std::erase_if(suppressions_, [](const Suppression& entry) { return !AppliesToRaces(entry); });
+}
+
+bool HidingAdvisor::MayHideRaces() const { return !suppressions_.empty() || !baselined_.empty(); }
+
+uint8_t HidingAdvisor::Advise(std::span<const SharedFrame> frames) const {
+  uint8_t advice = Hiding::kPassesTop;
+  for (const SharedFrame& frame : frames) {
+    uint8_t of_frame = baselined_.MayInclude(*frame) ? Hiding::kAtTop : 0;
+    for (const Suppression& entry : suppressions_) of_frame |= HidingOf(entry, *frame);
+    if ((advice & Hiding::kPassesTop) == 0) of_frame &= ~Hiding::kAtTop;
+    advice |= of_frame;
+    if (frame->origin == Origin::kUser && !frame->wrapper) advice &= ~Hiding::kPassesTop;
+  }
+  return advice;
+}
+
+bool HasStandIn(const Occurrence& occurrence) {
+  return occurrence.race &&
+         (occurrence.race->earlier.stands_in || occurrence.race->later.stands_in);
+}
+
+bool MayHideAnother(const Policy& policy, Kind kind, const Occurrence& occurrence) {
+  if (!occurrence.race || !HasStandIn(occurrence) ||
+      occurrence.race->relation == Relation::kAnnotationUnchecked) {
+    return false;
+  }
+  // What a run has hidden, it has also judged in this way.
+  if (occurrence.suppressed_by.empty()) return policy.baseline && occurrence.baselined;
+  if (!policy.suppressions) return false;
+
+  // An entry that matches without the stand-ins also matches whatever they stood in for.
+  Occurrence certain;
+  Race& race = certain.race.emplace(*occurrence.race);
+  for (Access* access : {&race.earlier, &race.later}) {
+    if (access->stands_in) *access = {};
+  }
+  return policy.suppressions->FirstMatch(kind, certain).empty();
+}
+
+}  // namespace racegate::reports

@@ -1,0 +1,191 @@
+#include "reports/sources/symbolizer.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/DebugInfo/Symbolize/Symbolize.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/Object/BuildID.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "reports/text/escape.h"
+#include "reports/sources/source_tree.h"
+
+namespace racegate::reports {
+namespace {
+
+using llvm::StringRef;
+
+constexpr size_t kMaxSourceLineBytes = 240;
+constexpr size_t kMaxStatementBytes = 2048;
+constexpr size_t kMaxFunctionBytes = 4096;
+
+#if defined(__aarch64__)
+constexpr std::string_view kHostProcessor = "aarch64";
+#else
+constexpr std::string_view kHostProcessor = "x86_64";
+#endif
+
+std::string Known(const std::string& name) {
+  return name == llvm::DILineInfo::BadString ? "" : name;
+}
+
+// Without the suffix of a part or copy that the compiler made, such as ".cold".
+std::string Demangled(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return ValidText(symbol);
+  return ValidText(llvm::demangle(symbol.substr(0, symbol.find('.'))).substr(0, kMaxFunctionBytes));
+}
+
+Origin OriginOfModule(StringRef path) {
+  if (llvm::sys::path::filename(path).starts_with("libracegate_rt")) return Origin::kRuntime;
+  const bool system = path.starts_with("/lib/") || path.starts_with("/lib64/") ||
+                      path.starts_with("/usr/lib64/") || path.contains("/usr/lib/") ||
+                      path.starts_with("/usr/aarch64-linux-gnu/") || path.starts_with("linux-vdso");
+  return system ? Origin::kLibrary : Origin::kUser;
+}
+
+// For frames with no file to go by.
+bool IsLibraryFunction(StringRef symbol) {
+  symbol.consume_front("_ZZ") || symbol.consume_front("_Z");
+  symbol.consume_front("NK") || symbol.consume_front("N");
+  return symbol.starts_with("St") || symbol.starts_with("9__gnu_cxx") ||
+         symbol.starts_with("7testing") || symbol.contains("__gthread") ||
+         symbol.starts_with("__itt_") || symbol == "_start";
+}
+
+class ElfSymbolizer final : public Symbolizer {
+ public:
+  std::vector<SharedFrame> Code(const Module& module, uint64_t offset) override {
+    Binary& binary = Open(module);
+    std::vector<SharedFrame>& frames = binary.frames[offset];
+    if (!frames.empty()) return frames;
+    llvm::DIInliningInfo lines;
+    if (!binary.file.empty()) {
+      lines = llvm::expectedToOptional(llvm_->symbolizeInlinedCode(binary.file, At(offset)))
+                  .value_or(lines);
+    }
+    if (lines.getNumberOfFrames() == 0) lines.addFrame({});
+    for (uint32_t i = 0; i < lines.getNumberOfFrames(); ++i) {
+      Frame frame = MakeFrame(module, binary, offset, lines.getFrame(i));
+      frame.inlined = i + 1 < lines.getNumberOfFrames();
+      frames.push_back(std::make_shared<const Frame>(std::move(frame)));
+    }
+    return frames;
+  }
+
+  std::optional<Global> Data(const Module& module, uint64_t offset) override {
+    const Binary& binary = Open(module);
+    if (binary.file.empty()) return std::nullopt;
+    const std::optional<llvm::DIGlobal> global =
+        llvm::expectedToOptional(llvm_->symbolizeData(binary.file, At(offset)));
+    if (!global || Known(global->Name).empty() || offset - global->Start >= global->Size) {
+      return std::nullopt;
+    }
+    return Global{.name = Demangled(global->Name),
+                  .file = ValidText(llvm::sys::path::filename(global->DeclFile)),
+                  .offset = global->Start,
+                  .size = global->Size};
+  }
+
+  std::set<std::string> Problems() const override { return problems_; }
+
+ private:
+  struct Binary {
+    std::string file;  // Empty if the one that ran is gone.
+    std::string name;
+    Origin origin = Origin::kUser;
+    std::unordered_map<uint64_t, std::vector<SharedFrame>> frames;
+  };
+
+  static llvm::object::SectionedAddress At(uint64_t offset) {
+    return {offset, llvm::object::SectionedAddress::UndefSection};
+  }
+
+  static bool IsTheOneThatRan(const std::string& file, const Module& module) {
+    if (!llvm::sys::fs::is_regular_file(file)) return false;
+    const auto object = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(file));
+    return object && (module.build_id.empty() ||
+                      llvm::toStringRef(llvm::object::getBuildID(object->getBinary())) ==
+                          StringRef(module.build_id));
+  }
+
+  Binary& Open(const Module& module) {
+    const auto [entry, added] = binaries_.try_emplace({module.path, module.build_id});
+    Binary& binary = entry->second;
+    if (!added) return binary;
+    if (!llvm_) {
+      llvm::symbolize::LLVMSymbolizer::Options options;
+      options.Demangle = false;
+      llvm_ = std::make_unique<llvm::symbolize::LLVMSymbolizer>(options);
+    }
+    binary.name = ValidText(llvm::sys::path::filename(module.path));
+    binary.origin = OriginOfModule(module.path);
+    for (const std::string& file : {EmulatorRoot(module.processor) + module.path, module.path}) {
+      if (binary.file.empty() && IsTheOneThatRan(file, module)) binary.file = file;
+    }
+    if (binary.file.empty() && binary.origin == Origin::kUser) {
+      problems_.insert(binary.name +
+                       " was rebuilt or removed after it ran, so its frames have no names.");
+    }
+    return binary;
+  }
+
+  Frame MakeFrame(const Module& module, const Binary& binary, uint64_t offset,
+                  const llvm::DILineInfo& line) {
+    Frame frame;
+    frame.function = Demangled(Known(line.FunctionName));
+    frame.module = binary.name;
+    frame.full_module = module.path;
+    frame.offset = offset;
+    frame.origin = binary.origin;
+    if (frame.origin == Origin::kRuntime) return frame;
+
+    // A file with no line comes from the symbol table, and is only a name.
+    if (Known(line.FileName).empty() || (line.Line == 0 && line.StartLine == 0)) {
+      if (IsLibraryFunction(line.FunctionName)) frame.origin = Origin::kLibrary;
+      frame.statement = StableHash(frame.function.empty() ? binary.name : frame.function,
+                                   offset - line.StartAddress.value_or(0));
+      return frame;
+    }
+    const Source& source = sources_.Find(line.FileName, binary.file, line.Source);
+    if (source.library) frame.origin = Origin::kLibrary;
+    frame.file = source.shown;
+    frame.full_file = source.full;
+    frame.line = line.Line;
+    frame.column = line.Column;
+    SourceFile::Statement statement;
+    if (source.text) {
+      const StringRef text = source.text->Line(line.Line);
+      frame.source = ValidText(text.trim().take_front(kMaxSourceLineBytes));
+      statement = source.text->StatementAt(line.Line, line.Column);
+      frame.scope = statement.scope;
+      frame.statement_text = StringRef(statement.text).take_back(kMaxStatementBytes);
+      frame.wrapper = statement.in_wrapper;
+    }
+    if (statement.name == 0) {
+      statement.name = StableHash(frame.function + ":" + std::to_string(line.Column),
+                                  line.Line - line.StartLine);
+    }
+    frame.statement = StableHash(source.identity, statement.name);
+    return frame;
+  }
+
+  std::unique_ptr<llvm::symbolize::LLVMSymbolizer> llvm_;
+  std::map<std::pair<std::string, std::string>, Binary> binaries_;
+  SourceTree sources_;
+  std::set<std::string> problems_;
+};
+
+}  // namespace
+
+std::unique_ptr<Symbolizer> MakeSymbolizer() { return std::make_unique<ElfSymbolizer>(); }
+
+std::string EmulatorRoot(const std::string& processor) {
+  const bool foreign =
+      (processor == "aarch64" || processor == "x86_64") && processor != kHostProcessor;
+  return foreign ? "/usr/" + processor + "-linux-gnu" : "";
+}
+
+}  // namespace racegate::reports

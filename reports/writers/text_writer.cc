@@ -1,0 +1,189 @@
+#include "reports/writers/text_writer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "reports/text/escape.h"
+#include "reports/policy/gate.h"
+#include "reports/findings/overlap_wording.h"
+#include "reports/writers/summary.h"
+#include "reports/findings/wording.h"
+
+namespace racegate::reports {
+namespace {
+
+constexpr size_t kMostFrames = 24;
+constexpr size_t kMostBackgroundFrames = 6;
+constexpr size_t kMostSections = 128;
+constexpr size_t kMostTests = 5;
+
+// The parameters of ANSI's select-graphic-rendition sequence.
+constexpr char kPlain[] = "";
+constexpr char kBold[] = "1";
+constexpr char kDim[] = "2";
+constexpr char kRed[] = "1;31";
+constexpr char kGreen[] = "1;32";
+constexpr char kYellow[] = "1;33";
+constexpr char kCyan[] = "36";
+
+// Every line passes through here, so no text of the user's reaches the terminal unescaped.
+class Page {
+ public:
+  explicit Page(bool color) : color_(color) {}
+
+  void Line(size_t indent, const std::string& text, std::string_view style = kPlain) {
+    const bool styled = color_ && !style.empty();
+    text_.append(indent, ' ');
+    if (styled) text_.append("\x1b[").append(style).append("m");
+    text_ += Printable(text);
+    text_ += styled ? "\x1b[0m\n" : "\n";
+  }
+
+  void Blank() { text_ += '\n'; }
+  const std::string& text() const { return text_; }
+
+ private:
+  bool color_;
+  std::string text_;
+};
+
+void WriteStack(Page& page, const Section& section, size_t most_frames, size_t source_lines) {
+  if (section.stack.empty()) page.Line(4, "(no stack)", kDim);
+  for (const auto& [number, frame] : Abridge(section, most_frames)) {
+    if (frame == nullptr) {
+      page.Line(4, "... " + Counted(number, "more frame"), kDim);
+      continue;
+    }
+    page.Line(4,
+              "#" + std::to_string(number) + " " + ShortFunction(*frame) + "  " + Location(*frame) +
+                  (frame->inlined ? " (inlined)" : ""),
+              frame->origin == Origin::kUser ? kPlain : kDim);
+    if (!frame->source.empty() && source_lines > 0) {
+      std::string source = frame->source;
+      std::replace(source.begin(), source.end(), '\t', ' ');
+      page.Line(7, std::to_string(frame->line) + " | " + source, kCyan);
+      if (!frame->wrapper) --source_lines;
+    }
+  }
+}
+
+void WriteSections(Page& page, const std::vector<Section>& sections, bool main) {
+  for (size_t i = 0; i < std::min(sections.size(), kMostSections); ++i) {
+    if (main || i == 0) page.Blank();
+    page.Line(2, sections[i].heading + ":", main ? kBold : kPlain);
+    WriteStack(page, sections[i], main ? kMostFrames : kMostBackgroundFrames, main ? 2 : 0);
+  }
+  if (sections.size() > kMostSections) {
+    page.Line(2, "... and " + std::to_string(sections.size() - kMostSections) +
+                     " more stacks, which the JSON report has");
+  }
+}
+
+void WriteFooter(Page& page, const Finding& finding) {
+  const Occurrence& occurrence = finding.occurrences[0];
+  if (const std::set<std::string> tests = TestsOf(finding); !tests.empty()) {
+    page.Line(2, "test:        " + Listed({tests.begin(), tests.end()}, kMostTests));
+  }
+  if (!occurrence.command.empty()) {
+    page.Line(2, "rerun:       " + Rerun(occurrence));
+  }
+  if (const std::string entry = SuggestSuppression(finding); !entry.empty()) {
+    page.Line(2, "suppress:    " + entry);
+  }
+  if (finding.status == Status::kFailing) page.Line(2, "fingerprint: " + finding.fingerprint);
+}
+
+std::string Headline(const Finding& finding) {
+  std::vector<std::string> places;
+  for (const Frame* frame : PlacesOf(finding)) places.push_back(Location(*frame));
+  return Title(finding) + (places.empty() ? "" : ", at " + Listed(places, 2));
+}
+
+void WriteOne(Page& page, const Finding& finding) {
+  const bool failing = finding.status == Status::kFailing;
+  const bool gap = finding.status == Status::kNoVerdict;
+  std::string label = gap ? "no verdict: " : "note: ";
+  if (failing) label = finding.kind == Kind::kAnnotation ? "annotation: " : "";
+  const std::string times = finding.count > 1 ? " (" + Counted(finding.count, "time") + ")" : "";
+  const bool sentence = finding.kind >= Kind::kLoss;
+  page.Line(0, "racegate: " + label + (sentence ? Title(finding) : Headline(finding)) + times,
+            failing ? kRed
+            : gap   ? kYellow
+                    : kBold);
+  const Explanation explanation = Explain(finding);
+  for (const std::string& fact : explanation.facts) page.Line(2, fact);
+  if (const std::optional<Race>& race = finding.occurrences[0].race) {
+    page.Blank();
+    for (const std::string& line : DrawOverlap(*race)) page.Line(4, line);
+  }
+  WriteSections(page, explanation.sections, /*main=*/true);
+  if (finding.status != Status::kNote) WriteSections(page, explanation.background, /*main=*/false);
+  if (!explanation.sections.empty()) page.Blank();
+  for (const std::string& advice : explanation.advice) page.Line(2, "to mend it:  " + advice);
+  WriteFooter(page, finding);
+  page.Blank();
+}
+
+}  // namespace
+
+std::string FindingText(const Finding& finding) {
+  Page page(/*color=*/false);
+  WriteOne(page, finding);
+  return page.text();
+}
+
+void TextWriter::WriteFinding(const Finding& finding) {
+  if (shown_.size() >= options_.most_findings || !shown_.insert(finding.fingerprint).second) return;
+  Page page(options_.color);
+  WriteOne(page, finding);
+  out_ << page.text();  // In one write, so that the program's own output does not cut into it.
+  out_.flush();
+}
+
+void TextWriter::WriteReport(const Report& report) {
+  Page page(options_.color);
+  Page index(options_.color);
+  std::map<Status, size_t> counts;
+  size_t hidden = 0;
+  for (const Finding& finding : report.findings) {
+    if (finding.status > Status::kNote) continue;
+    const bool allowed = counts[finding.status]++ < options_.most_findings;
+    if (finding.status == Status::kFailing) {
+      WriteFinding(finding);
+      if (!shown_.contains(finding.fingerprint)) {
+        ++hidden;
+      } else {
+        // Findings print when first seen, so only this list has all their tests and times.
+        const std::set<std::string> tests = TestsOf(finding);
+        index.Line(2, Headline(finding) + (tests.empty() ? "" : ", in ") +
+                          Listed({tests.begin(), tests.end()}, kMostTests) + " (" +
+                          Counted(finding.count, "time") + ")");
+      }
+    } else if (allowed) {
+      WriteOne(page, finding);
+    } else {
+      ++hidden;
+    }
+  }
+  page.Line(0, "racegate: summary", kBold);
+  out_ << page.text() << index.text();
+
+  Page summary(options_.color);
+  if (hidden > 0) {
+    summary.Line(2, std::to_string(hidden) +
+                        " more are not shown; racegate report DIR -o FILE writes them all");
+  }
+  for (const SummaryItem& item : Summarize(report, options_.most_findings)) {
+    summary.Line(2, (item.warning ? "warning: " : "") + item.text, item.warning ? kYellow : kPlain);
+    for (const std::string& detail : item.details) summary.Line(4, detail);
+  }
+  const int status = ExitStatus(report);
+  summary.Line(0, "racegate: " + Verdict(report),
+               status == 0                ? kGreen
+               : status == kExitNoVerdict ? kYellow
+                                          : kRed);
+  out_ << summary.text();
+  out_.flush();
+}
+
+}  // namespace racegate::reports
