@@ -2,12 +2,12 @@
 
 #include <random>
 
-#include "reports/text/escape.h"
 #include "reports/fuzz/targets.h"
 #include "reports/policy/gate.h"
 #include "reports/sources/test_command.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
+#include "reports/text/escape.h"
 #include "reports/text/text_file.h"
 
 namespace racegate::reports {

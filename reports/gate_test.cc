@@ -15,7 +15,7 @@ Policy Suppressing(const std::string& text) {
   return policy;
 }
 
-Report Judged(Report report, const Policy& policy) {
+Report UnderPolicy(Report report, const Policy& policy) {
   ApplyPolicy(policy, report);
   return report;
 }
@@ -41,15 +41,15 @@ TEST(Suppressions, MatchAsThreadSanitizersDo) {
   for (const char* entry : {"race:Put", "race:^n::*(int)$", "race:Caller", "race:/third_party/",
                             "race:q.cc$", "race:^suite$", "race:global0", "race:*", "race_top:Put",
                             "race_top:std::fill", "race:Take*", "called_from_lib:suite"}) {
-    EXPECT_EQ(ExitStatus(Judged(report, Suppressing(entry))), 0) << entry;
+    EXPECT_EQ(ExitStatus(UnderPolicy(report, Suppressing(entry))), 0) << entry;
   }
   for (const char* entry :
        {"race:put", "race:^Put", "race:Put$", "race:int*Put", "race_top:Caller", "deadlock:Put",
         "mutex:Put", "thread:Put", "signal:Put", "annotation:Put", "unseen:Put",
         "called_from_lib:libother.so", "race:^Take()*()$"}) {
-    const Report judged = Judged(report, Suppressing(entry));
-    EXPECT_EQ(ExitStatus(judged), kExitFindings) << entry;
-    EXPECT_EQ(judged.unused_suppressions, std::set<std::string>{entry});
+    const Report gated = UnderPolicy(report, Suppressing(entry));
+    EXPECT_EQ(ExitStatus(gated), kExitFindings) << entry;
+    EXPECT_EQ(gated.unused_suppressions, std::set<std::string>{entry});
   }
 }
 
@@ -92,7 +92,7 @@ TEST(Suppressions, AnotherCallerOfTheSameStatementsStillFails) {
   process.AddRace(
       {UserFrame("n::Put(int)", "third_party/q.cc", 1), UserFrame("Other()", "new.cc", 2)},
       {UserFrame("Take()", "third_party/q.cc", 3)});
-  const Report report = Judged(process.Decode(), Suppressing("race:Caller"));
+  const Report report = UnderPolicy(process.Decode(), Suppressing("race:Caller"));
   ASSERT_EQ(report.findings.size(), 1U);
   EXPECT_EQ(ExitStatus(report), kExitFindings);
   EXPECT_TRUE(Has(TextOf(report), "Other()  new.cc:2"));
@@ -109,7 +109,7 @@ TEST(Suppressions, TheSuggestedEntryWorks) {
   for (Finding finding : process.Decode().findings) {
     if (finding.kind == Kind::kRemark) continue;
     const std::string entry = SuggestSuppression(finding);
-    Judge(Suppressing(entry), finding);
+    SetStatus(Suppressing(entry), finding);
     EXPECT_EQ(finding.status, Status::kSuppressed) << entry;
   }
 }
@@ -119,17 +119,17 @@ TEST(Baseline, FailsOnlyOnNewFindingsAndListsThoseGone) {
   const std::string text = BaselineText(process.Decode());
   Policy policy;
   policy.baseline = llvm::cantFail(ParseBaseline(text, "file"));
-  const Report known = Judged(process.Decode(), policy);
+  const Report known = UnderPolicy(process.Decode(), policy);
   EXPECT_EQ(ExitStatus(known), 0);
   EXPECT_TRUE(known.gone_from_baseline.empty());
   EXPECT_EQ(BaselineText(known), text);
 
   process.AddRace({UserFrame("New()", "a.cc", 1)}, {UserFrame("Take()", "third_party/q.cc", 3)});
-  EXPECT_EQ(ExitStatus(Judged(process.Decode(), policy)), kExitFindings);
+  EXPECT_EQ(ExitStatus(UnderPolicy(process.Decode(), policy)), kExitFindings);
 
   FakeProcess fixed;
   fixed.End();
-  const Report clean = Judged(fixed.Decode(), policy);
+  const Report clean = UnderPolicy(fixed.Decode(), policy);
   EXPECT_EQ(clean.gone_from_baseline, policy.baseline);
   Merger shards;
   shards.Add(clean);
@@ -172,7 +172,7 @@ TEST(Gate, RequiresInstrumentedLibraries) {
   load("/opt/b/libtwin.so", Coverage::kInstrumented);
   process.End();
   const auto status = [&](const char* name) {
-    return ExitStatus(Judged(process.Decode(), {{}, {}, false, {name}, {}}));
+    return ExitStatus(UnderPolicy(process.Decode(), {{}, {}, false, {name}, {}}));
   };
   for (const char* name : {"good", "libgood", "libgood.so", "x/libgood.so.1", "suite"}) {
     EXPECT_EQ(status(name), 0) << name;
@@ -193,9 +193,9 @@ TEST(LockOrder, AnExcusedCycleIsANoteUnlessItsLocksAreInAFinding) {
   const std::string cycle = there + process.EdgeField(2, kB, kA);
   process.Add(Type::kLockCycle, cycle + Choice(Tag::kExcuse, Excuse::kGateLock));
   process.End();
-  EXPECT_EQ(ExitStatus(Judged(process.Decode(), {})), 0);
+  EXPECT_EQ(ExitStatus(UnderPolicy(process.Decode(), {})), 0);
   EXPECT_TRUE(Has(TextOf(process.Decode()), "the threads hold the same outer lock"));
-  EXPECT_EQ(ExitStatus(Judged(process.Decode(), kStrict)), kExitFindings);
+  EXPECT_EQ(ExitStatus(UnderPolicy(process.Decode(), kStrict)), kExitFindings);
   process.Add(Type::kLockCycle, cycle);
   EXPECT_EQ(process.Decode().findings.size(), 1U);
   EXPECT_EQ(ExitStatus(process.Decode()), kExitFindings);
@@ -210,29 +210,29 @@ Report SuiteOf(const std::vector<std::tuple<uint64_t, uint64_t, std::string>>& e
     process.End();
     Report shard = process.Decode();
     shard.runs.push_back({{test}});
-    merger.Add(Judged(shard, policy));
+    merger.Add(UnderPolicy(shard, policy));
   }
   return merger.Finish();
 }
 
 TEST(LockOrder, IsJoinedAcrossTests) {
   const Report suite = SuiteOf({{kA, kB, "T.One"}, {kB, kC, "T.Two"}, {kC, kA, "T.Three"}});
-  const Report report = Judged(Judged(suite, {}), {});
+  const Report report = UnderPolicy(UnderPolicy(suite, {}), {});
   ASSERT_EQ(report.findings.size(), 1U);
   EXPECT_EQ(ExitStatus(report), 0);
   EXPECT_TRUE(Has(TextOf(report), "T.One, T.Three and T.Two"));
-  EXPECT_EQ(ExitStatus(Judged(report, kStrict)), kExitFindings);
+  EXPECT_EQ(ExitStatus(UnderPolicy(report, kStrict)), kExitFindings);
 
-  const auto cycles = [](const Report& all) { return Judged(all, kStrict).findings.size(); };
+  const auto cycles = [](const Report& all) { return UnderPolicy(all, kStrict).findings.size(); };
   EXPECT_EQ(cycles(SuiteOf({{kA, kB, "T.One"}, {kB, kC, "T.Two"}, {kA, kC, "T.Three"}})), 0U);
   EXPECT_EQ(cycles(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.One"}})), 0U);
   EXPECT_EQ(cycles(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.One"}, {kB, kA, "T.Two"}})), 1U);
   EXPECT_EQ(cycles(SuiteOf({{kA, 0x5000000, "T.One"}, {0x5000000, kA, "T.Two"}})), 0U);
 }
 
-TEST(LockOrder, ACycleAcrossShardsIsJudgedAsTheirRunsWere) {
+TEST(LockOrder, ACycleAcrossShardsIsTreatedAsTheirRunsWere) {
   const auto merged = [](const Policy& policy) {
-    return Judged(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.Two"}}, policy), {});
+    return UnderPolicy(SuiteOf({{kA, kB, "T.One"}, {kB, kA, "T.Two"}}, policy), {});
   };
   EXPECT_EQ(ExitStatus(merged({})), 0);
   EXPECT_EQ(ExitStatus(merged(kStrict)), kExitFindings);

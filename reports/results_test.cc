@@ -1,8 +1,8 @@
 #include "reports/results.h"
 
+#include "reports/findings/merge.h"
 #include "reports/policy/gate.h"
 #include "reports/readers/json_reader.h"
-#include "reports/findings/merge.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
 #include "reports/writers/writers.h"

@@ -4,12 +4,12 @@
 #include <random>
 #include <set>
 
-#include "reports/text/escape.h"
-#include "reports/model/geometry.h"
 #include "reports/findings/overlap_wording.h"
-#include "reports/writers/pictures.h"
+#include "reports/model/geometry.h"
 #include "reports/testing/checks.h"
 #include "reports/testing/fake_process.h"
+#include "reports/text/escape.h"
+#include "reports/writers/pictures.h"
 
 namespace racegate::reports {
 namespace {

@@ -21,22 +21,22 @@ enum class AtomicOp : uint32_t { kLoad, kStore, kUpdate };
 // The values of __ATOMIC_RELAXED and its siblings.
 enum class Order : uint32_t { kRelaxed, kConsume, kAcquire, kRelease, kAcqRel, kSeqCst };
 
-struct Strand;
+struct StackContext;
 
 // One level of the shadow call stack. A function that accesses memory or makes a call runs:
 //
-//   entry:  strand = __racegate_strand; frame = strand->top->callee;
-//           if (!frame) { frame = __racegate_grow_stack(); strand = frame->strand; }
+//   entry:  stack_context = __racegate_stack_context; frame = stack_context->top->callee;
+//           if (!frame) { frame = __racegate_grow_stack(); stack_context = frame->stack_context; }
 //           frame->return_address = ...; frame->stack_pointer = ...;
-//           frame->stack = 0; strand->top = frame;
-//   return: strand->top = frame->caller;
-//   landing pad, or after a call that returns twice: strand->top = frame;
+//           frame->stack = 0; stack_context->top = frame;
+//   return: stack_context->top = frame->caller;
+//   landing pad, or after a call that returns twice: stack_context->top = frame;
 //
 // Unwinding needs no cleanup: the runtime drops dead frames by their stack pointers.
 struct Frame {
   Frame* callee;
   Frame* caller;
-  Strand* strand;
+  StackContext* stack_context;
   uint64_t stack;  // The runtime's number for the calls up to here, once it has needed one.
   uintptr_t return_address;
   uintptr_t stack_pointer;  // Any address in the function's own machine frame.
@@ -46,11 +46,11 @@ struct Frame {
 // synchronized. An access to those needs no call. For each block of memory it has two bitmaps, in
 // which a bit is set while a read, or a write, of that byte must still be announced:
 //
-//   entry = strand->filter[address / kFilterBlockBytes % kFilterEntries];
+//   entry = stack_context->filter[address / kFilterBlockBytes % kFilterEntries];
 //   if (entry.last_byte != (address | (kFilterBlockBytes - 1)) ||
 //       (LoadUnaligned(entry.bitmaps + address / 8 + (writes ? kWriteBitmap : 0)) >> address % 8 &
 //        ((1 << size) - 1)) != 0) {
-//     strand->miss(address, ProbeShape(access, size));
+//     stack_context->miss(address, ProbeShape(access, size));
 //   }
 //
 // That sequence is a probe. Each bitmap is followed by a word of set bits, so an access that runs
@@ -78,7 +78,7 @@ inline constexpr uintptr_t kAllocating = 1;
 
 // The state of one machine stack: a thread's, a fiber's or a signal handler's. A function may keep
 // the pointer for its whole activation, even if its fiber moves to another thread.
-struct Strand {
+struct StackContext {
   Frame* top;
   MissHandler miss;
   // Set to the pointer just before free, realloc or operator delete: the release is then a write.
@@ -100,12 +100,13 @@ inline constexpr uint32_t kMaxDimensions = 6;
 extern "C" {
 
 // Never null.
-extern __thread racegate::abi::Strand* __racegate_strand __attribute__((tls_model("initial-exec")));
+extern __thread racegate::abi::StackContext* __racegate_stack_context
+    __attribute__((tls_model("initial-exec")));
 
 // Called by a constructor of every instrumented object file, before its other constructors.
 void __racegate_module_init(uint32_t abi_version);
 
-// Returns the callee of the top frame, which it creates along with the strand if need be.
+// Returns the callee of the top frame, which it creates along with the stack context if need be.
 racegate::abi::Frame* __racegate_grow_stack();
 
 // Frame's entry and return, out of line.

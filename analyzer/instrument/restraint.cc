@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "analyzer/instrument/ir/effects.h"
-#include "analyzer/instrument/line_keeper.h"
 #include "analyzer/instrument/ir/rounding.h"
+#include "analyzer/instrument/line_keeper.h"
 #include "analyzer/instrument/stages.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/Loads.h"

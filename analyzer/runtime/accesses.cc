@@ -37,9 +37,9 @@ uint32_t& SyncCounter(Thread& thread, abi::Access) { return thread.ignoring_sync
 
 __attribute__((always_inline)) inline bool ExtendsStream(const Source& source, uintptr_t address,
                                                          uint64_t shape) {
-  Strand* strand = this_carrier.strand;
-  return strand != nullptr &&
-         strand->streams.Extend(source.Where(), strand->top->stack, address, shape);
+  StackContext* stack_context = this_os_thread.stack_context;
+  return stack_context != nullptr &&
+         stack_context->streams.Extend(source.Where(), stack_context->top->stack, address, shape);
 }
 
 Source SourceOfProbe(Caller caller, uintptr_t return_address, uint32_t shape) {
@@ -85,7 +85,7 @@ __attribute__((noinline)) void AnnounceNest(const Source& source, uintptr_t addr
   std::ranges::copy(loops, nest.loops);
   const uintptr_t lowest = Untagged(address) + nest.region.begin;
   if (!IsCheckable(lowest, extent)) [[unlikely]]
-    return ReportUncheckable(StackAt(*thread->carrier, source.caller), lowest);
+    return ReportUncheckable(StackAt(*thread->os_thread, source.caller), lowest);
   GatherNest(*thread, source, address, shape, nest);
 }
 
@@ -138,19 +138,19 @@ void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access 
 void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access) {
   const Scope thread;
   if (!thread) return;
-  Carrier& carrier = *thread->carrier;
+  OsThread& os_thread = *thread->os_thread;
   address = Untagged(address);
   if (size != 0 && (address == 0 || !IsCheckable(address, size))) [[unlikely]] {
     engine::LockUse range{};
     range.address = address;
     return ReportMisuse(records::Misuse::kBadRange, range,
-                        {{"notified", thread->Id(), StackAt(carrier, caller)}});
+                        {{"notified", thread->Id(), StackAt(os_thread, caller)}});
   }
   if (size == 0 || IsIgnoring(*thread, access)) return;
   const engine::Site site =
-      SiteAt(carrier, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
+      SiteAt(os_thread, caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0);
   const uint64_t key = base::Mix(0, static_cast<uint32_t>(site));
-  if (std::exchange(carrier.workspace->dependencies.At(key).key, key) != key &&
+  if (std::exchange(os_thread.workspace->dependencies.At(key).key, key) != key &&
       CheckNotifier(*thread, caller)) {
     Remark(records::Type::kNotifiedSite, DescribeSite(site).stack, {});
   }

@@ -15,18 +15,19 @@ namespace racegate::runtime {
 
 // These enter the runtime themselves, if they must.
 
-// abi::Strand::miss.
+// abi::StackContext::miss.
 __attribute__((preserve_most)) void OnMiss(uintptr_t address, uint32_t shape);
 // As __racegate_miss_at.
 void MissAt(Caller caller, uintptr_t return_address, uintptr_t address, uint32_t shape);
 
 // The probe of abi.h, for code that has it out of line.
 __attribute__((always_inline)) inline void Probe(Caller caller, uintptr_t address, uint32_t shape) {
-  const abi::Strand* strand = __racegate_strand->top->strand;  // Null where the runtime is off.
+  const abi::StackContext* stack_context =
+      __racegate_stack_context->top->stack_context;  // Null where the runtime is off.
   const uint32_t size = shape >> 1;
-  if (strand != nullptr && size <= abi::kMaxInlineSize) [[likely]] {
+  if (stack_context != nullptr && size <= abi::kMaxInlineSize) [[likely]] {
     const abi::FilterEntry& entry =
-        strand->filter[address / abi::kFilterBlockBytes % abi::kFilterEntries];
+        stack_context->filter[address / abi::kFilterBlockBytes % abi::kFilterEntries];
     if (entry.last_byte == (address | (abi::kFilterBlockBytes - 1))) {
       uint64_t bits = 0;
       std::memcpy(

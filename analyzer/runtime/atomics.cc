@@ -66,10 +66,10 @@ bool WouldLearn(const Thread& thread, const LockedLine& line, uint64_t mask) {
 // What is pending must be checked before an acquire, unless that teaches the thread nothing. It is
 // worth finding out in a long epoch, whose streams should not be cut at every turn of a loop.
 LockedLine LockForAcquire(Thread& thread, uintptr_t address, uint64_t mask) {
-  const Strand* strand = thread.carrier->strand;
-  if (strand == nullptr || (strand->streams.Empty() && strand->logs.Empty()))
+  const StackContext* stack_context = thread.os_thread->stack_context;
+  if (stack_context == nullptr || (stack_context->streams.Empty() && stack_context->logs.Empty()))
     return shadow.LockLine(address);
-  if (IsInLongEpoch(*strand)) {
+  if (IsInLongEpoch(*stack_context)) {
     const LockedLine line = shadow.LockLine(address);
     if (!WouldLearn(thread, line, mask)) return line;
     line.Unlock();
@@ -114,8 +114,8 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   address = Untagged(address);
   if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
   __builtin_prefetch(std::bit_cast<const void*>(address));
-  this_carrier.in_atomic = true;
-  Thread& thread = *this_carrier.thread;
+  this_os_thread.in_atomic = true;
+  Thread& thread = *this_os_thread.thread;
   thread.atomic = {caller, address, size, {}};
   if (thread.ignoring_sync != 0) return;
   if (op != AtomicOp::kLoad && thread.claims.just_released != 0) [[unlikely]]
@@ -140,8 +140,8 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
 }
 
 void EndAtomic(AtomicOp op, Order order, bool has_result) {
-  if (!std::exchange(this_carrier.in_atomic, false)) return;
-  Thread& thread = *this_carrier.thread;
+  if (!std::exchange(this_os_thread.in_atomic, false)) return;
+  Thread& thread = *this_os_thread.thread;
   auto [caller, address, size, line] = thread.atomic;
   const bool writes = op != AtomicOp::kLoad;
   if (op != AtomicOp::kStore) thread.claims.last_atomic_read = address;
@@ -166,7 +166,7 @@ void EndAtomic(AtomicOp op, Order order, bool has_result) {
   if (op != AtomicOp::kStore)
     Load(thread, line, mask, has_result ? kind : LoadKind::kWithoutResult);
   const engine::Site site =
-      checked ? SiteAt(*thread.carrier, caller, source.kind, source.size) : engine::Site{};
+      checked ? SiteAt(*thread.os_thread, caller, source.kind, source.size) : engine::Site{};
   if (checked) CheckUnderLock(thread, line, site, mask);
   const engine::Epoch epoch = thread.timeline.Now();
   if (writes) Write(thread, line, address, mask, op, order);
@@ -174,15 +174,15 @@ void EndAtomic(AtomicOp op, Order order, bool has_result) {
   // A variable that libatomic guards may go on into further lines.
   if (const uintptr_t next = line.address + engine::kLineBytes; checked && address + size > next)
       [[unlikely]] {
-    CheckNow(thread, {epoch, site, SituationOf(thread)}, {next, address + size - next});
+    CheckNow(thread, {epoch, site, AccessContextOf(thread)}, {next, address + size - next});
   }
   if (thread.HasFindings()) ReportFindings(thread);
   Leave();
 }
 
 void AbandonAtomic() {
-  if (!std::exchange(this_carrier.in_atomic, false)) return;
-  if (const LockedLine& line = this_carrier.thread->atomic.locked; line.line != nullptr)
+  if (!std::exchange(this_os_thread.in_atomic, false)) return;
+  if (const LockedLine& line = this_os_thread.thread->atomic.locked; line.line != nullptr)
     line.Unlock();
   Leave();
 }

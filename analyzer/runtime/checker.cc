@@ -29,7 +29,7 @@ void AddHit(Thread& thread, engine::Stamp earlier, engine::Stamp later, Relation
   for (engine::Stamp* stamp : {&earlier, &later}) {
     stamp->site = engine::WithRetention(stamp->site, {});
     key = base::Mix(base::Mix(key * base::kHashMultiplier, static_cast<uint64_t>(stamp->epoch)),
-                    static_cast<uint64_t>(stamp->site) << 32 | stamp->situation);
+                    static_cast<uint64_t>(stamp->site) << 32 | stamp->access_context);
   }
   Hit& hit = thread.hits.try_emplace(key, earlier, later, relation).first->second;
   hit.bytes.Add(begin, size);
@@ -43,7 +43,7 @@ void HappensBefore::Race(const engine::Stamp& earlier, const engine::Stamp& late
   if (engine::Writes(earlier.site) && thread_.timeline.Knowledge().KnowsWrites(earlier.epoch))
     return;
   const bool claimed = thread_.timeline.Knowledge().All().Knows(earlier.epoch);
-  AddHit(thread_, earlier, later, claimed ? JudgeClaim(thread_) : Relation::kUnordered, begin,
+  AddHit(thread_, earlier, later, claimed ? ClassifyClaim(thread_) : Relation::kUnordered, begin,
          size);
 }
 
@@ -83,16 +83,19 @@ void ReportFindings(Thread& thread) {
 }
 
 void CheckPending(Thread& thread, Drain how) {
-  Strand* strand = thread.carrier->strand;
-  if (strand != nullptr && !strand->streams.Empty()) DrainStreams(thread, *strand, how);
-  if (strand != nullptr && !strand->logs.Empty()) strand->logs.Drain(thread);
+  StackContext* stack_context = thread.os_thread->stack_context;
+  if (stack_context != nullptr && !stack_context->streams.Empty())
+    DrainStreams(thread, *stack_context, how);
+  if (stack_context != nullptr && !stack_context->logs.Empty()) stack_context->logs.Drain(thread);
   if (thread.HasFindings()) ReportFindings(thread);
 }
 
 void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end) {
-  Strand* strand = thread.carrier->strand;
-  if (strand != nullptr && !strand->streams.Empty()) DrainStreams(thread, *strand, Drain::kEmpty);
-  if (strand != nullptr && !strand->logs.Empty()) strand->logs.Drain(thread, begin, end);
+  StackContext* stack_context = thread.os_thread->stack_context;
+  if (stack_context != nullptr && !stack_context->streams.Empty())
+    DrainStreams(thread, *stack_context, Drain::kEmpty);
+  if (stack_context != nullptr && !stack_context->logs.Empty())
+    stack_context->logs.Drain(thread, begin, end);
   if (thread.HasFindings()) ReportBeforeFree(thread, begin, end);
 }
 
@@ -101,8 +104,8 @@ void CheckEveryonesPending() {
   ResumeWorld();
 }
 
-void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how) {
-  for (const Carrier* carrier : carriers) CheckPending(*carrier->thread, how);
+void CheckAllPending(const base::Vector<OsThread*>& os_threads, Drain how) {
+  for (const OsThread* os_thread : os_threads) CheckPending(*os_thread->thread, how);
   NoteFreesSettled();
 }
 

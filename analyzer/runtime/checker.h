@@ -8,9 +8,9 @@
 
 #include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/records/format.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/pending.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/sync_object.h"
 #include "analyzer/runtime/thread.h"
 
@@ -60,7 +60,7 @@ inline engine::Stamp StampFor(Thread& thread, engine::Site site) {
   const engine::Epoch now = thread.timeline.Now();
   thread.tenure.last_access = engine::TimeOf(now);
   ++thread.totals.accesses;
-  return {now, site, SituationOf(thread)};
+  return {now, site, AccessContextOf(thread)};
 }
 
 // Races become the thread's hits.
@@ -86,18 +86,19 @@ void CheckPending(Thread& thread, Drain how = Drain::kEmpty);
 // The same, for at least these bytes.
 void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end);
 
-// Must come before anything else that changes the thread's clock or situation.
+// Must come before anything else that changes the thread's clock or access context.
 inline void Flush(Thread& thread) {
   if (!thread.has_pending) return;
   CheckPending(thread);
-  if (Strand* strand = thread.carrier->strand) ForgetAnnounced(*strand);
+  if (StackContext* stack_context = thread.os_thread->stack_context)
+    ForgetAnnounced(*stack_context);
   thread.has_pending = false;
 }
 
 // Stops the world for it.
 void CheckEveryonesPending();
-// For each carrier of a stopped world.
-void CheckAllPending(const base::Vector<Carrier*>& carriers, Drain how = Drain::kKeepStreams);
+// For each OS thread of a stopped world.
+void CheckAllPending(const base::Vector<OsThread*>& os_threads, Drain how = Drain::kKeepStreams);
 
 }  // namespace racegate::runtime
 

@@ -36,7 +36,7 @@ void NoteHandover(Thread& thread, uintptr_t variable) {
   handovers->insert(key);
 }
 
-records::Relation JudgeClaim(const Thread& thread) {
+records::Relation ClassifyClaim(const Thread& thread) {
   const std::lock_guard hold(handovers_lock);
   return handovers->contains(HandoverKey(thread.claims.latest.address, thread.claims.latest_atomic))
              ? records::Relation::kAnnotationOnly

@@ -23,7 +23,7 @@ void NoteClaimedAcquire(Thread& thread, const SyncObject& object, const engine::
 // The thread's first atomic write since an annotated release.
 void NoteHandover(Thread& thread, uintptr_t variable);
 
-records::Relation JudgeClaim(const Thread& thread);
+records::Relation ClassifyClaim(const Thread& thread);
 
 }  // namespace racegate::runtime
 

@@ -49,18 +49,18 @@ struct WaitGraph {
   base::Vector<base::Vector<uint32_t>> waits_for;
 };
 
-WaitGraph BuildWaitGraph(const base::Vector<Carrier*>& carriers, uint64_t now) {
+WaitGraph BuildWaitGraph(const base::Vector<OsThread*>& os_threads, uint64_t now) {
   WaitGraph graph;
-  for (const Carrier* carrier : carriers) {
-    Blocked& blocked = carrier->thread->blocked;
+  for (const OsThread* os_thread : os_threads) {
+    Blocked& blocked = os_thread->thread->blocked;
     if (blocked.on == On::kNothing) continue;
     if (blocked.first_seen_ms == 0) blocked.first_seen_ms = now;
     const bool may_cancel = blocked.on == On::kLock && blocked.space == Space::kAnnotation;
     const bool cannot_look = blocked.space != Space::kLibrary || blocked.keeps_readers_out;
-    if (blocked.on == On::kLock && cannot_look && !carrier->thread->held.empty())
+    if (blocked.on == On::kLock && cannot_look && !os_thread->thread->held.empty())
       watcher_wanted = true;
     if (now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
-      graph.threads.push_back(carrier->thread);
+      graph.threads.push_back(os_thread->thread);
     }
   }
   base::HashMap<uint64_t, base::Vector<uint32_t>> waiters;  // By lock address, or by thread id.
@@ -119,10 +119,10 @@ bool Look() {
     uint64_t last = last_look_ms;
     if (now < last + kLookEveryMs / 2 || !last_look_ms.compare_exchange_strong(last, now))
       return false;
-    const base::Vector<Carrier*> carriers = StopWorld();
+    const base::Vector<OsThread*> os_threads = StopWorld();
     // A program that hangs for another reason may well be killed before it next synchronizes.
-    CheckAllPending(carriers);
-    const base::Vector<Thread*> cycle = FindCycle(BuildWaitGraph(carriers, now));
+    CheckAllPending(os_threads);
+    const base::Vector<Thread*> cycle = FindCycle(BuildWaitGraph(os_threads, now));
     deadlocked = !cycle.empty() && AnythingChecked();
     if (deadlocked) {
       Record record(records::Type::kDeadlock);
@@ -160,7 +160,7 @@ bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode, bool keeps_rea
   // A recursive mutex that was taken twice stays held during the wait.
   if (on == On::kCondition && thread->FindHeld(lock) != nullptr) return false;
   Flush(*thread);
-  const uint32_t stack = StackAt(*thread->carrier, caller);
+  const uint32_t stack = StackAt(*thread->os_thread, caller);
   thread->blocked = {.on = on,
                      .space = lock.space,
                      .lock = UseOf(LockedObject(lock).Get(), lock, stack, mode),
@@ -198,7 +198,7 @@ void JoinBegan(Caller caller, engine::Epoch thread) {
   if (!joiner) return;
   Flush(*joiner);
   joiner->blocked = {.on = On::kJoin, .joined = thread};
-  joiner->blocked.lock.stack = StackAt(*joiner->carrier, caller);
+  joiner->blocked.lock.stack = StackAt(*joiner->os_thread, caller);
 }
 
 void WaitEnded() {

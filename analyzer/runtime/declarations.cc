@@ -54,7 +54,7 @@ void Declare(const Change& change) {
 }
 
 void SettleStackAt(uintptr_t address) {
-  if (const Scope thread; thread && thread->carrier->OnStack(address)) SettleStack(*thread);
+  if (const Scope thread; thread && thread->os_thread->OnStack(address)) SettleStack(*thread);
 }
 
 void FlushThisThread() {
@@ -173,7 +173,7 @@ void MarkBenign(uintptr_t address, uint64_t size, bool exception) {
 void UnmarkBenign(uintptr_t address, uint64_t size, bool exception) {
   size = std::min(size, std::numeric_limits<uintptr_t>::max() - address);
   if (const Scope thread; thread) {
-    // What any thread did while the mark stood is judged by it.
+    // What any thread did while the mark stood is checked under it.
     CheckEveryonesPending();
   }
   Declare([&](Declarations& all) {

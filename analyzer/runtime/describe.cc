@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/places.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/thread_life.h"
 
 namespace racegate::runtime {

@@ -45,7 +45,7 @@ bool CountsOnDescriptor(const Thread& thread, Caller caller, abi::Access access)
 
 void AccessDescriptor(Thread& thread, Caller caller, const Descriptor& descriptor,
                       records::AccessKind kind) {
-  CheckNow(thread, SiteAt(*thread.carrier, caller, kind, 0), {Address(&descriptor), 1});
+  CheckNow(thread, SiteAt(*thread.os_thread, caller, kind, 0), {Address(&descriptor), 1});
 }
 
 void StartAfresh(Thread& thread, Descriptor& descriptor, Inode file) {

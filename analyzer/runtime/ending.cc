@@ -47,13 +47,13 @@ void WriteLoadedModules() {
       nullptr);
 }
 
-void WriteEnd(const base::Vector<Carrier*>& carriers, Ending ending, int status) {
+void WriteEnd(const base::Vector<OsThread*>& os_threads, Ending ending, int status) {
   Totals totals = TotalsOfEndedThreads();
-  for (Carrier* carrier : carriers) {
-    Thread& thread = *carrier->thread;
+  for (OsThread* os_thread : os_threads) {
+    Thread& thread = *os_thread->thread;
     totals += thread.totals;
     if (ending != Ending::kStopped) continue;
-    if (thread.stopped_at == 0) thread.stopped_at = CallersOf(*carrier);
+    if (thread.stopped_at == 0) thread.stopped_at = CallersOf(*os_thread);
     Record state(records::Type::kThreadState);
     state.Nested(Tag::kState, DescribeState(thread));
     state.Write();
@@ -109,19 +109,19 @@ int ReportStandalone() {
 void Finish(Ending ending, int status) {
   if (!IsActive() || !AnythingChecked() || !OwnsRecordFile()) return;
   // After pthread_exit in main, the last thread to end is the one that calls exit.
-  if (this_carrier.GetState() == Carrier::State::kEnded) AdoptOwnThread();
+  if (this_os_thread.GetState() == OsThread::State::kEnded) AdoptOwnThread();
   WriteLoadedModules();
   int verdict = 0;
   if (const Scope thread; thread) {
-    const base::Vector<Carrier*> carriers = StopWorld();
-    CheckAllPending(carriers);
+    const base::Vector<OsThread*> os_threads = StopWorld();
+    CheckAllPending(os_threads);
     CheckLazyCalls();
-    FinishLockOrder(carriers);
-    CheckSharedMemory(carriers);
-    if (ending == Ending::kExit) CheckRegionsAtExit(carriers);
+    FinishLockOrder(os_threads);
+    CheckSharedMemory(os_threads);
+    if (ending == Ending::kExit) CheckRegionsAtExit(os_threads);
     WriteRepeats();
     WriteKernelTotals();
-    WriteEnd(carriers, ending, status);
+    WriteEnd(os_threads, ending, status);
     if constexpr (base::kDebug) base::PathCounter::PrintAll();
     if (!StandaloneFolder().empty()) {
       if (HasAnythingToSay()) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/accesses.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
@@ -11,7 +12,6 @@
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/declarations.h"
 #include "analyzer/runtime/record_file.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/window_check.h"
 
 namespace abi = racegate::abi;

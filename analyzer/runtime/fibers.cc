@@ -1,4 +1,4 @@
-// Fibers that the program announces. Each is a Thread that some carrier runs for a while.
+// Fibers that the program announces. Each is a Thread that some OS thread runs for a while.
 
 #include <utility>
 
@@ -17,12 +17,13 @@ Thread* CurrentFiber() {
 
 Thread* CreateFiber(Caller caller) {
   const Scope thread;
-  return thread ? &CreateThread(*thread, StackAt(*thread->carrier, caller)) : nullptr;
+  return thread ? &CreateThread(*thread, StackAt(*thread->os_thread, caller)) : nullptr;
 }
 
 void DestroyFiber(Thread* fiber) {
   const Scope thread;
-  if (!thread || fiber == nullptr || fiber == &*thread || fiber == this_carrier.own_thread) return;
+  if (!thread || fiber == nullptr || fiber == &*thread || fiber == this_os_thread.own_thread)
+    return;
   CheckRegionsAtThreadEnd(*fiber);
   RetireThread(*fiber);
 }
@@ -35,10 +36,11 @@ void SwitchToFiber(Thread* fiber, bool ordered) {
     fiber->timeline.Acquire(thread->timeline.Knowledge());
     thread->timeline.Tick();
   }
-  fiber->carrier = &this_carrier;
-  this_carrier.thread = fiber;
-  this_carrier.announces_fibers = true;
-  thread->parked_strand = SwapStrand(std::exchange(fiber->parked_strand, nullptr));
+  fiber->os_thread = &this_os_thread;
+  this_os_thread.thread = fiber;
+  this_os_thread.announces_fibers = true;
+  thread->parked_stack_context =
+      SwapStackContext(std::exchange(fiber->parked_stack_context, nullptr));
 }
 
 void NameFiber(Thread* fiber, std::string_view name) {

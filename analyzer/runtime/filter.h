@@ -1,4 +1,5 @@
-// The runtime's side of the same-epoch filter in abi.h. Only the strand's own thread uses it.
+// The runtime's side of the same-epoch filter in abi.h. Only the stack context's own thread uses
+// it.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_FILTER_H_
 #define RACEGATE_ANALYZER_RUNTIME_FILTER_H_

@@ -35,7 +35,7 @@ void CheckRelease(Thread& thread, Caller caller, uintptr_t begin, uint64_t size)
   if (IsAnnounced({begin, size}, abi::Access::kWrite)) return;
   RACEGATE_COUNT("heap: a free is checked");
   const engine::Stamp stamp =
-      StampFor(thread, SiteAt(*thread.carrier, caller, AccessKind::kFree, 0));
+      StampFor(thread, SiteAt(*thread.os_thread, caller, AccessKind::kFree, 0));
   HappensBefore order(thread);
   if (size <= kLargestMarked) {
     CheckNow(thread, stamp, {begin, size});
@@ -47,10 +47,10 @@ void CheckRelease(Thread& thread, Caller caller, uintptr_t begin, uint64_t size)
   if (size < engine::kPageBytes || MayBeHidden(stamp.site)) return;
   // The memory may never be used again, so its history shrinks to this one record.
   EndObjects(thread, begin, begin + size);
-  shadow.Replace(
-      begin, begin + size,
-      {stamp.epoch, engine::WithRetention(stamp.site, engine::Retention::kNone), stamp.situation},
-      order);
+  shadow.Replace(begin, begin + size,
+                 {stamp.epoch, engine::WithRetention(stamp.site, engine::Retention::kNone),
+                  stamp.access_context},
+                 order);
 }
 
 void EndContents(Thread& thread, uintptr_t begin, uintptr_t end, uint32_t mark = 0) {
@@ -69,8 +69,8 @@ void ForgetAllButRecords(Thread& thread, uintptr_t begin, uintptr_t end) {
 void Free(Caller caller, void* block, FreedSize size) {
   if (const Scope thread; thread) {
     const uintptr_t address = Untagged(Address(block));
-    DropDeadFrames(*thread->carrier);
-    const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
+    DropDeadFrames(*thread->os_thread);
+    const bool as_write = TakeFreeingMark(*thread->os_thread, caller, Address(block));
     if (IsInWindow(*thread)) NoteFreeInWindow(*thread, address);
     NoteRelease(*thread, caller, address, ExtentOf(address, size), as_write);
   }
@@ -78,8 +78,9 @@ void Free(Caller caller, void* block, FreedSize size) {
   RACEGATE_REAL(free)(block);
 }
 
-bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address) {
-  if (carrier.strand != nullptr && std::exchange(carrier.strand->freeing, 0) == address)
+bool TakeFreeingMark(const OsThread& os_thread, Caller caller, uintptr_t address) {
+  if (os_thread.stack_context != nullptr &&
+      std::exchange(os_thread.stack_context->freeing, 0) == address)
     return true;
   return CoverageOf(caller) == records::Coverage::kGccInstrumented;
 }
@@ -90,10 +91,10 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
   address = Untagged(address);
   if (usable == 0 || !IsCheckable(address, usable)) return true;
   const uintptr_t end = address + usable;
-  const Site site = SiteAt(*thread.carrier, caller, AccessKind::kAllocate, 0);
+  const Site site = SiteAt(*thread.os_thread, caller, AccessKind::kAllocate, 0);
   const bool as_write =
       (origin == Origin::kMapping ? IsInstrumented(caller)
-                                  : TakeFreeingMark(*thread.carrier, caller, abi::kAllocating)) &&
+                                  : TakeFreeingMark(*thread.os_thread, caller, abi::kAllocating)) &&
       !IsIgnoring(thread, abi::Access::kWrite);
   if (as_write) {
     RACEGATE_COUNT("heap: an allocation that is a write");
@@ -130,7 +131,7 @@ void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size
   // Another thread may allocate the bytes and hand them back before this epoch ends.
   ForgetAnnounced(thread, address, end);
   const bool unsettled =
-      size <= kLargestMarked && !IsOnlyCarrier() && shadow.MayHaveRecords(address, end);
+      size <= kLargestMarked && !IsOnlyOsThread() && shadow.MayHaveRecords(address, end);
   EndContents(thread, address, end, unsettled ? UnsettledMark() : 0);
   ForgetDeclarations(address, end);
 }

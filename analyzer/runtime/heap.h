@@ -29,7 +29,7 @@ bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t s
                     uint64_t usable, Origin origin, bool may_decline = false);
 void NoteRelease(Thread& thread, Caller caller, uintptr_t address, uint64_t size, bool as_write);
 // Whether instrumented code asked for this release, or with abi::kAllocating for this allocation.
-bool TakeFreeingMark(const Carrier& carrier, Caller caller, uintptr_t address);
+bool TakeFreeingMark(const OsThread& os_thread, Caller caller, uintptr_t address);
 
 void ForgetBytes(Thread& thread, uintptr_t begin, uintptr_t end);
 // For a new thread, whose stack may have been another's.

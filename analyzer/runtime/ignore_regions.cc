@@ -29,7 +29,7 @@ OpenRegion* Innermost(Thread& thread, Ignored what) {
 
 void BeginIgnoreRegion(Caller caller, Ignored what) {
   if (const Scope thread; thread) {
-    const uint32_t stack = StackAt(*thread->carrier, caller);
+    const uint32_t stack = StackAt(*thread->os_thread, caller);
     if (OpenRegion* open = Innermost(*thread, what); open != nullptr && open->stack == stack) {
       ++open->depth;
     } else {
@@ -52,11 +52,11 @@ void CheckRegionsAtThreadEnd(Thread& thread) {
     ReportMisuse(records::Misuse::kRegionNeverEnded, {}, {{"begun", thread.Id(), open.stack}});
 }
 
-void CheckRegionsAtExit(const base::Vector<Carrier*>& carriers) {
-  CheckRegionsAtThreadEnd(*this_carrier.thread);
+void CheckRegionsAtExit(const base::Vector<OsThread*>& os_threads) {
+  CheckRegionsAtThreadEnd(*this_os_thread.thread);
   // Any other thread may have been about to end its own.
-  for (const Carrier* carrier : carriers) {
-    for (const OpenRegion& open : carrier->thread->open_regions) {
+  for (const OsThread* os_thread : os_threads) {
+    for (const OpenRegion& open : os_thread->thread->open_regions) {
       if (open.what == Ignored::kLockCode) continue;
       Remark(records::Type::kNote, open.stack,
              "a thread was still inside this ignore region when the process exited");

@@ -5,14 +5,14 @@
 #define RACEGATE_ANALYZER_RUNTIME_IGNORE_REGIONS_H_
 
 #include "analyzer/base/containers.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
 
 void CheckRegionsAtThreadEnd(Thread& thread);
 // For a stopped world, on the thread that exits.
-void CheckRegionsAtExit(const base::Vector<Carrier*>& carriers);
+void CheckRegionsAtExit(const base::Vector<OsThread*>& os_threads);
 
 }  // namespace racegate::runtime
 

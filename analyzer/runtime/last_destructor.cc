@@ -13,7 +13,7 @@
 #include <optional>
 
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/remarks.h"
 
 namespace racegate::runtime {

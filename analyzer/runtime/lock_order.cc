@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/remarks.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/windows.h"
 #include "analyzer/runtime/workspace.h"
 
@@ -228,13 +228,13 @@ void DisproveLock(Thread& thread, SyncObject& object) {
   EndLockIdentity(thread, object);
 }
 
-void FinishLockOrder(const base::Vector<Carrier*>& carriers) {
-  for (const Carrier* carrier : carriers) {
-    for (const HeldLock& held : base::Vector<HeldLock>(carrier->thread->held)) {
+void FinishLockOrder(const base::Vector<OsThread*>& os_threads) {
+  for (const OsThread* os_thread : os_threads) {
+    for (const HeldLock& held : base::Vector<HeldLock>(os_thread->thread->held)) {
       const LockedObject locked({held.space, held.use.address});
       SyncObject* object = locked.Find();
       if (held.use.presumed && object != nullptr && !object->ever_released)
-        DisproveLock(*carrier->thread, *object);
+        DisproveLock(*os_thread->thread, *object);
     }
   }
   // No other thread is inside the runtime, so the graph needs no lock.

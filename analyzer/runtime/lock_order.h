@@ -5,7 +5,7 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/lock_order/lock_graph.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/sync_object.h"
 #include "analyzer/runtime/thread.h"
 
@@ -20,7 +20,7 @@ void EndLockInGraph(engine::LockId lock);
 void DisproveLock(Thread& thread, SyncObject& object);
 
 // For a stopped world: reports what is left, including the cycles through presumed locks.
-void FinishLockOrder(const base::Vector<Carrier*>& carriers);
+void FinishLockOrder(const base::Vector<OsThread*>& os_threads);
 
 // In the child of a fork.
 void ForgetLockOrder();

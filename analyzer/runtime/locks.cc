@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/claims.h"
 #include "analyzer/runtime/edges.h"
 #include "analyzer/runtime/lock_order.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/sync_lifetime.h"
 #include "analyzer/runtime/windows.h"
 
@@ -64,7 +64,7 @@ void LockedAt(Caller caller, SyncRef lock, Mode mode, Wait wait, bool may_outliv
   const SyncScope thread;
   if (!thread) return;
   TakeLock(*thread, {.lock = lock,
-                     .stack = StackAt(*thread->carrier, caller),
+                     .stack = StackAt(*thread->os_thread, caller),
                      .caller = caller,
                      .mode = mode,
                      .wait = wait,
@@ -160,7 +160,7 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock, engine::Site site) {
     thread.window->unlocking = lock.space == Space::kAnnotation ? lock.address : 0;
   }
   if (holder) {
-    Report(Misuse::kReleaseByNonHolder, thread, StackAt(*thread.carrier, caller), "released",
+    Report(Misuse::kReleaseByNonHolder, thread, StackAt(*thread.os_thread, caller), "released",
            *holder, "acquired");
   }
   if (held == nullptr) return;
@@ -214,7 +214,7 @@ void CheckHeldAs(Caller caller, SyncRef lock, Mode mode) {
   ReportMisuse(
       Misuse::kReleaseInWrongMode, held->use,
       {{shared ? "released as a writer" : "released as a reader", thread->Id(),
-        StackAt(*thread->carrier, caller)},
+        StackAt(*thread->os_thread, caller)},
        {shared ? "acquired as a reader" : "acquired as a writer", thread->Id(), held->use.stack}});
 }
 

@@ -1,5 +1,6 @@
-// A carrier's recent families of nestings (engine/lock_order/lock_pairs.h), and the pairs that it has yet to
-// put into the lock graph. They go in many at a time, so that threads seldom meet at its lock.
+// An OS thread's recent families of nestings (engine/lock_order/lock_pairs.h), and the pairs that
+// it has yet to put into the lock graph. They go in many at a time, so that threads seldom meet at
+// its lock.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_NESTING_QUEUE_H_
 #define RACEGATE_ANALYZER_RUNTIME_NESTING_QUEUE_H_
@@ -23,7 +24,7 @@ class NestingQueue {
     engine::FamilyId id;
   };
 
-  // For the carrier alone.
+  // For the OS thread alone.
 
   // The one with this key, or else the least recently used, for the caller to replace.
   Family& Find(uint64_t key) {

@@ -62,7 +62,7 @@ void NotifyPrepare(Caller caller, uintptr_t address) {
         return declared || may_deadlock;
       },
       [&](Thread& thread) {
-        use.stack = StackAt(*thread.carrier, caller);
+        use.stack = StackAt(*thread.os_thread, caller);
         CloseWait(thread, address);
         if (declared) thread.open_prepares.push_back(use);
         if (may_deadlock)
@@ -90,7 +90,7 @@ void NotifyAcquired(Caller caller, uintptr_t address) {
         if (object.role == Role::kMutex || (presumed && !object.is_signal)) return true;
         if (claimed) {
           NoteClaimedAcquire(thread, object,
-                             UseOf(object, Annotated(address), StackAt(*thread.carrier, caller)));
+                             UseOf(object, Annotated(address), StackAt(*thread.os_thread, caller)));
         }
         presumed ? AcquireSignal(thread, object, Edge::kSignal, claimed)
                  : DepartFrom(thread, object, claimed);
@@ -98,7 +98,7 @@ void NotifyAcquired(Caller caller, uintptr_t address) {
       },
       [&](Thread& thread) {
         TakeLock(thread, {.lock = Annotated(address),
-                          .stack = StackAt(*thread.carrier, caller),
+                          .stack = StackAt(*thread.os_thread, caller),
                           .claimed = claimed,
                           .presumed = presumed});
       });

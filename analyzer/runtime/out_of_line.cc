@@ -7,13 +7,13 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/accesses.h"
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 
 namespace abi = racegate::abi;
 namespace runtime = racegate::runtime;
 
 abi::Frame* __racegate_enter(uintptr_t return_address) {
-  abi::Frame* frame = __racegate_strand->top->callee;
+  abi::Frame* frame = __racegate_stack_context->top->callee;
   if (frame == nullptr) [[unlikely]]
     frame = runtime::GrowStack(RACEGATE_CALLER());
   frame->return_address = return_address;
@@ -21,11 +21,11 @@ abi::Frame* __racegate_enter(uintptr_t return_address) {
   frame->stack = 0;
   // A signal handler must not find the frame half filled.
   std::atomic_signal_fence(std::memory_order_release);
-  frame->strand->top = frame;
+  frame->stack_context->top = frame;
   return frame;
 }
 
-void __racegate_leave(abi::Frame* frame) { frame->strand->top = frame->caller; }
+void __racegate_leave(abi::Frame* frame) { frame->stack_context->top = frame->caller; }
 
 void __racegate_probe(uintptr_t address, uint32_t shape) {
   runtime::Probe(RACEGATE_CALLER(), address, shape);

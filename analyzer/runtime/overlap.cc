@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/checker.h"
 #include "analyzer/runtime/declarations.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/window_check.h"
 #include "analyzer/runtime/worker_memory.h"
 
@@ -33,7 +33,7 @@ ByteSet RecordedBytes(const engine::Stamp& stamp, const AddressRange& within) {
         });
   };
   collect(shadow);
-  if (DescribeSituation(stamp.situation).window != 0) collect(window_shadow);
+  if (DescribeAccessContext(stamp.access_context).window != 0) collect(window_shadow);
   return bytes;
 }
 

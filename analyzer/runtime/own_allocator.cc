@@ -17,7 +17,7 @@
 #include "analyzer/runtime/entry_patch.h"
 #include "analyzer/runtime/heap.h"
 #include "analyzer/runtime/real.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 
 namespace racegate::runtime {
 
@@ -144,16 +144,17 @@ uintptr_t RunRedirected(Caller caller, Form form, const Redirection& redirection
   uint64_t old_size = 0;
   bool as_write = false;
   if (const Scope thread; thread) {
-    DropDeadFrames(*thread->carrier);
+    DropDeadFrames(*thread->os_thread);
     as_write =
-        TakeFreeingMark(*thread->carrier, caller, form >= Form::kResize ? a : abi::kAllocating);
+        TakeFreeingMark(*thread->os_thread, caller, form >= Form::kResize ? a : abi::kAllocating);
     if (old_block != 0 && IsCheckable(Untagged(old_block), 1)) {
       old_size = RecordedSize(Untagged(old_block));
       NoteRelease(*thread, caller, Untagged(old_block), old_size, as_write);
     }
   }
   const uintptr_t result = CallAllocator(redirection, redirection.original, a, b, c);
-  if (form == Form::kRelease || this_carrier.GetState() > Carrier::State::kOutside) return result;
+  if (form == Form::kRelease || this_os_thread.GetState() > OsThread::State::kOutside)
+    return result;
 
   uintptr_t block = result;
   uint64_t size = form == Form::kSize ? a : b;
@@ -171,7 +172,7 @@ uintptr_t RunRedirected(Caller caller, Form form, const Redirection& redirection
                               : size;
   if (const Scope thread; thread) {
     Flush(*thread);
-    if (as_write) StrandOf(*thread->carrier).freeing = abi::kAllocating;
+    if (as_write) StackContextOf(*thread->os_thread).freeing = abi::kAllocating;
     NoteAllocation(*thread, caller, block, size, std::max(size, usable), Origin::kHeap);
   }
   return result;
@@ -284,12 +285,13 @@ bool AllocatorIsUsual() {
 
 bool IsAllocatorsCall(Caller caller) {
   if (malloc_is_checked) return false;
-  const Carrier& carrier = this_carrier;
-  if (carrier.GetState() == Carrier::State::kMuted) return true;
+  const OsThread& os_thread = this_os_thread;
+  if (os_thread.GetState() == OsThread::State::kMuted) return true;
   // The destructor of its cache for this thread. Its module may hold the program too.
   dl_find_object object{};
-  return carrier.routine_has_returned &&
-         (carrier.strand == nullptr || carrier.strand->top == &carrier.strand->root) &&
+  return os_thread.routine_has_returned &&
+         (os_thread.stack_context == nullptr ||
+          os_thread.stack_context->top == &os_thread.stack_context->root) &&
          _dl_find_object(std::bit_cast<void*>(caller), &object) == 0 &&
          Address(object.dlfo_map_start) == malloc_module;
 }

@@ -19,9 +19,10 @@ namespace {
 using engine::Region;
 
 // Whether the bytes with this hash have come from this site in this round. It may forget.
-bool IsRepeat(Strand& strand, uint64_t site, uint64_t hash) {
-  hash = base::Mix(base::Mix(site, strand.repeats_round) * base::kHashMultiplier, hash);
-  return std::exchange(strand.repeats[hash % std::size(strand.repeats)], hash) == hash;
+bool IsRepeat(StackContext& stack_context, uint64_t site, uint64_t hash) {
+  hash = base::Mix(base::Mix(site, stack_context.repeats_round) * base::kHashMultiplier, hash);
+  return std::exchange(stack_context.repeats[hash % std::size(stack_context.repeats)], hash) ==
+         hash;
 }
 
 uint64_t HashOf(const Region& region) {
@@ -48,34 +49,36 @@ void ForEachRegionAt(uintptr_t address, const Nest& nest, const Visitor& visit) 
 }
 
 // Whether the site's accesses now go into the filter, where they stand for later statements.
-bool Filters(const Strand& strand, engine::Site site) {
-  return engine::MayStandForOthers(site) && !engine::IsAtomic(site) && IsInLongEpoch(strand);
+bool Filters(const StackContext& stack_context, engine::Site site) {
+  return engine::MayStandForOthers(site) && !engine::IsAtomic(site) && IsInLongEpoch(stack_context);
 }
 
-__attribute__((always_inline)) inline void PassOn(Thread& thread, Strand& strand, engine::Site site,
-                                                  const Region& region) {
+__attribute__((always_inline)) inline void PassOn(Thread& thread, StackContext& stack_context,
+                                                  engine::Site site, const Region& region) {
   // A site that keeps all never enters the filter, and so brings its repeats here.
   if (!IsFiltered(region) || engine::RetentionOf(site) == engine::Retention::kAll) {
-    if (!IsRepeat(strand, static_cast<uint32_t>(site), HashOf(region)))
+    if (!IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region)))
       CheckNow(thread, site, region);
-  } else if (Filters(strand, site)) {
-    engine::ForEachRun(
-        region, [&](uintptr_t begin, uintptr_t end) { strand.logs.Add(thread, site, begin, end); });
+  } else if (Filters(stack_context, site)) {
+    engine::ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
+      stack_context.logs.Add(thread, site, begin, end);
+    });
   } else {
     CheckNow(thread, site, region);
   }
 }
 
-__attribute__((noinline)) void PassOnGathered(Thread& thread, Strand& strand, engine::Site site,
+__attribute__((noinline)) void PassOnGathered(Thread& thread, StackContext& stack_context,
+                                              engine::Site site,
                                               const StreamTable::Detail& detail) {
   const Region& gathered = detail.gathered;
-  if (detail.copies == 1) return PassOn(thread, strand, site, gathered);
+  if (detail.copies == 1) return PassOn(thread, stack_context, site, gathered);
   std::array<engine::Loop, 2> storage{
       {{static_cast<int64_t>(gathered.stride), gathered.count}, {detail.distance, detail.copies}}};
   std::span<engine::Loop> loops(storage);
   const Region region = engine::Flatten(gathered.begin, gathered.size, loops);
   engine::ForEachRegion(region, loops,
-                        [&](const Region& part) { PassOn(thread, strand, site, part); });
+                        [&](const Region& part) { PassOn(thread, stack_context, site, part); });
 }
 
 bool Join(StreamTable::Detail& detail, const Region& region) {
@@ -94,7 +97,7 @@ bool Join(StreamTable::Detail& detail, const Region& region) {
 
 // Takes the accesses out of a stream, and calls visit(region) for their bytes.
 template <typename Visitor>
-__attribute__((always_inline)) inline void TakeAccesses(Strand& strand, Stream& stream,
+__attribute__((always_inline)) inline void TakeAccesses(StackContext& stack_context, Stream& stream,
                                                         const Visitor& visit) {
   // Relaxed: see Stream.
   const uintptr_t next = stream.next.load(std::memory_order_relaxed);
@@ -111,7 +114,7 @@ __attribute__((always_inline)) inline void TakeAccesses(Strand& strand, Stream& 
     return ReportUncheckable(DescribeSite(stream.site).stack, lowest + (count - 1) * stride);
   if (!is_nest) return visit(engine::MakeRegion(lowest, stream.shape, stride, count));
 
-  const Nest& nest = strand.streams.DetailOf(stream).nest;
+  const Nest& nest = stack_context.streams.DetailOf(stream).nest;
   if (count == 1) return ForEachRegionAt(first, nest, visit);
   std::array<engine::Loop, abi::kMaxDimensions + 2> storage;
   storage[0] = {static_cast<int64_t>(nest.region.stride), nest.region.count};
@@ -130,28 +133,29 @@ bool IsChance(const Stream& stream) {
 }
 
 // For such a stream of runs.
-__attribute__((always_inline)) inline void LogByChance(Thread& thread, Strand& strand,
+__attribute__((always_inline)) inline void LogByChance(Thread& thread, StackContext& stack_context,
                                                        const Stream& stream) {
   const uintptr_t first = Untagged(stream.first);
-  strand.logs.Add(thread, stream.site, first, first + stream.shape);
+  stack_context.logs.Add(thread, stream.site, first, first + stream.shape);
   if (!stream.step_is_new) return;
   const uintptr_t second = Untagged(stream.first + stream.step);
-  strand.logs.Add(thread, stream.site, second, second + stream.shape);
+  stack_context.logs.Add(thread, stream.site, second, second + stream.shape);
 }
 
 // Joins a stream that has ended with those before it.
-__attribute__((noinline)) void EndStream(Thread& thread, Strand& strand, Stream& stream,
-                                         bool filters) {
+__attribute__((noinline)) void EndStream(Thread& thread, StackContext& stack_context,
+                                         Stream& stream, bool filters) {
   RACEGATE_COUNT("pending: a stream ends");
-  StreamTable::Detail& detail = strand.streams.DetailOf(stream);
+  StreamTable::Detail& detail = stack_context.streams.DetailOf(stream);
   filters = filters && !IsChance(stream) &&
             ((stream.shape & kIsNest) != 0 ? IsFiltered(detail.nest)
                                            : stream.shape <= kMostFilteredBytes);
-  TakeAccesses(strand, stream, [&](const Region& region) {
-    if (filters) strand.announced.Add(strand.filter, region, engine::Writes(stream.site));
+  TakeAccesses(stack_context, stream, [&](const Region& region) {
+    if (filters)
+      stack_context.announced.Add(stack_context.filter, region, engine::Writes(stream.site));
     if (std::exchange(stream.has_gathered, true)) {
       if (Join(detail, region)) return;
-      PassOnGathered(thread, strand, stream.site, detail);
+      PassOnGathered(thread, stack_context, stream.site, detail);
     }
     detail.gathered = region;
     detail.copies = 1;
@@ -159,17 +163,18 @@ __attribute__((noinline)) void EndStream(Thread& thread, Strand& strand, Stream&
 }
 
 // Returns null for a caller whose stack must be unwound.
-__attribute__((always_inline)) inline Stream* OpenStream(Thread& thread, Strand& strand,
+__attribute__((always_inline)) inline Stream* OpenStream(Thread& thread,
+                                                         StackContext& stack_context,
                                                          Stream* stream, const Source& source) {
   const uint64_t where = source.Where();
-  const uint64_t stack = strand.top->stack;
+  const uint64_t stack = stack_context.top->stack;
   // Relaxed: code that replaces an unloaded module is ordered after its unloading.
   const uint64_t generation = module_generation.load(std::memory_order_relaxed);
-  if (strand.streams.Full() || strand.module_generation != generation) [[unlikely]] {
-    DrainStreams(thread, strand, Drain::kEmpty);
-    if (std::exchange(strand.module_generation, generation) != generation)
-      strand.streams.ForgetSites();
-    stream = &strand.streams.Find(where, stack);
+  if (stack_context.streams.Full() || stack_context.module_generation != generation) [[unlikely]] {
+    DrainStreams(thread, stack_context, Drain::kEmpty);
+    if (std::exchange(stack_context.module_generation, generation) != generation)
+      stack_context.streams.ForgetSites();
+    stream = &stack_context.streams.Find(where, stack);
   }
   if (stream->where != where || (stream->stack | kStackIsKnown) != stack) {
     RACEGATE_COUNT("pending: a site is looked up");
@@ -184,7 +189,7 @@ __attribute__((always_inline)) inline Stream* OpenStream(Thread& thread, Strand&
   } else if (engine::MayStandForOthers(stream->site)) {
     stream->site = engine::WithRetention(stream->site, engine::Retention::kWhileRoom);
   }
-  strand.streams.Open(*stream);
+  stack_context.streams.Open(*stream);
   thread.has_pending = true;
   return stream;
 }
@@ -196,22 +201,22 @@ bool IsLeased(Thread& thread, engine::Site site, const Region& bytes) {
 }
 
 // Returns whether the access belongs in the filter. `nest` is null for one run of `shape` bytes.
-__attribute__((always_inline)) inline bool AddToStream(Thread& thread, Strand& strand,
+__attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackContext& stack_context,
                                                        const Source& source, uintptr_t address,
                                                        uint64_t shape, const Nest* nest) {
-  ResolveStack(strand);
-  Stream* stream = &strand.streams.Find(source.Where(), strand.top->stack);
+  ResolveStack(stack_context);
+  Stream* stream = &stack_context.streams.Find(source.Where(), stack_context.top->stack);
   const bool was_open = stream->IsOpen();
-  if (!was_open) stream = OpenStream(thread, strand, stream, source);
+  if (!was_open) stream = OpenStream(thread, stack_context, stream, source);
   if (stream == nullptr) [[unlikely]] {
-    const engine::Site site = SiteAt(*thread.carrier, source.caller, source.kind, source.size);
+    const engine::Site site = SiteAt(*thread.os_thread, source.caller, source.kind, source.size);
     ForEachRegionAt(address, nest != nullptr ? *nest : Nest{{0, shape}, {}, 0},
                     [&](const Region& region) { CheckNow(thread, site, region); });
     return false;
   }
-  ++strand.misses;
+  ++stack_context.misses;
   const engine::Site site = NoteExecution(stream->site, source.caller);
-  const bool filters = Filters(strand, site);
+  const bool filters = Filters(stack_context, site);
   if (engine::MayStandForOthers(site) || !was_open) stream->site = site;
   if (!filters && nest == nullptr) {
     const Region bytes{Untagged(address), shape};
@@ -236,13 +241,13 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, Strand& s
     stream->step = static_cast<int64_t>(address - stream->first);
   } else if (!continues || next != address) {
     if (continues && filters && nest == nullptr && source.size != 0 && IsChance(*stream)) {
-      LogByChance(thread, strand, *stream);
+      LogByChance(thread, stack_context, *stream);
     } else if (was_open) {
-      EndStream(thread, strand, *stream, filters);
+      EndStream(thread, stack_context, *stream, filters);
     }
     stream->step_is_new = false;
     if (std::exchange(stream->shape, shape) != shape) {
-      if (nest != nullptr) strand.streams.DetailOf(*stream).nest = *nest;
+      if (nest != nullptr) stack_context.streams.DetailOf(*stream).nest = *nest;
       stream->step = static_cast<int64_t>(nest != nullptr ? nest->region.size : shape);
     }
     stream->first = address;
@@ -258,71 +263,76 @@ __attribute__((always_inline)) void GatherRun(Thread& thread, const Source& sour
   RACEGATE_COUNT("pending: a run");
   const Region bytes{Untagged(address), size};
   if (!IsCheckable(bytes.begin, size)) [[unlikely]]
-    return ReportUncheckable(StackAt(*thread.carrier, source.caller), bytes.begin);
-  Strand& strand = StrandOf(*thread.carrier);
+    return ReportUncheckable(StackAt(*thread.os_thread, source.caller), bytes.begin);
+  StackContext& stack_context = StackContextOf(*thread.os_thread);
   const bool writes = (static_cast<uint32_t>(source.kind) & engine::kWriteBit) != 0;
   const bool small = size <= kMostFilteredBytes;
   // A probe also misses on a tagged address, across two blocks, and in a block with no entry.
-  if (small && !strand.announced.Empty()) {
-    Filter::Restore(strand.filter, bytes.begin);
-    if (Filter::Covers(strand.filter, bytes, writes)) return;
+  if (small && !stack_context.announced.Empty()) {
+    Filter::Restore(stack_context.filter, bytes.begin);
+    if (Filter::Covers(stack_context.filter, bytes, writes)) return;
   }
-  if (AddToStream(thread, strand, source, address, size, nullptr) && small)
-    strand.announced.Add(strand.filter, bytes, writes);
+  if (AddToStream(thread, stack_context, source, address, size, nullptr) && small)
+    stack_context.announced.Add(stack_context.filter, bytes, writes);
 }
 
 void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_t shape,
                 const Nest& nest) {
   RACEGATE_COUNT("pending: a nest");
-  Strand& strand = StrandOf(*thread.carrier);
+  StackContext& stack_context = StackContextOf(*thread.os_thread);
   const bool writes = source.kind == records::AccessKind::kWrite;
   const bool small = IsFiltered(nest);
   bool announced = true;
   if (small) {
     ForEachRegionAt(address, nest, [&](const Region& region) {
-      announced = announced && Filter::Covers(strand.filter, region, writes);
+      announced = announced && Filter::Covers(stack_context.filter, region, writes);
     });
   } else {
-    announced = IsRepeat(strand, base::Mix(source.Where(), ResolveStack(strand)), shape + address);
+    announced = IsRepeat(stack_context, base::Mix(source.Where(), ResolveStack(stack_context)),
+                         shape + address);
   }
-  if (announced || !AddToStream(thread, strand, source, address, shape, &nest) || !small) return;
+  if (announced || !AddToStream(thread, stack_context, source, address, shape, &nest) || !small)
+    return;
   ForEachRegionAt(address, nest, [&](const Region& region) {
-    strand.announced.Add(strand.filter, region, writes);
+    stack_context.announced.Add(stack_context.filter, region, writes);
   });
 }
 
-void DrainStreams(Thread& thread, Strand& strand, Drain how) {
-  strand.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
+void DrainStreams(Thread& thread, StackContext& stack_context, Drain how) {
+  stack_context.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
     if (stream.has_gathered) {
-      EndStream(thread, strand, stream, /*filters=*/false);
+      EndStream(thread, stack_context, stream, /*filters=*/false);
       stream.has_gathered = false;
-      PassOnGathered(thread, strand, stream.site, strand.streams.DetailOf(stream));
+      PassOnGathered(thread, stack_context, stream.site, stack_context.streams.DetailOf(stream));
     } else {
-      TakeAccesses(strand, stream,
-                   [&](const Region& region) { PassOn(thread, strand, stream.site, region); });
+      TakeAccesses(stack_context, stream, [&](const Region& region) {
+        PassOn(thread, stack_context, stream.site, region);
+      });
     }
     stream.step_is_new = false;
     if (how == Drain::kSealStreams) std::atomic_ref(stream.where).store(0);
   });
-  if (how == Drain::kEmpty) strand.streams.CloseAll();
+  if (how == Drain::kEmpty) stack_context.streams.CloseAll();
 }
 
 void NoteFreshBytes(Thread& thread, engine::Site site, uintptr_t begin, uintptr_t end) {
-  Strand* strand = thread.carrier->strand;
-  if (strand == nullptr) return;
-  ++strand->misses;
+  StackContext* stack_context = thread.os_thread->stack_context;
+  if (stack_context == nullptr) return;
+  ++stack_context->misses;
   // In a window the allocation is not recorded, and so stands for nothing.
-  if (end - begin > kMostFilteredBytes || !Filters(*strand, site) || thread.window != nullptr)
+  if (end - begin > kMostFilteredBytes || !Filters(*stack_context, site) ||
+      thread.window != nullptr)
     return ForgetAnnounced(thread, begin, end);
   thread.has_pending = true;
-  strand->announced.Add(strand->filter, {begin, end - begin}, /*writes=*/true);
+  stack_context->announced.Add(stack_context->filter, {begin, end - begin}, /*writes=*/true);
 }
 
 void ForgetAnnounced(Thread& thread, uintptr_t begin, uintptr_t end) {
-  Strand* strand = thread.carrier->strand;
-  if (strand == nullptr) return;
-  if (!strand->announced.Empty()) strand->announced.Remove(strand->filter, begin, end);
-  ++strand->repeats_round;
+  StackContext* stack_context = thread.os_thread->stack_context;
+  if (stack_context == nullptr) return;
+  if (!stack_context->announced.Empty())
+    stack_context->announced.Remove(stack_context->filter, begin, end);
+  ++stack_context->repeats_round;
 }
 
 }  // namespace racegate::runtime

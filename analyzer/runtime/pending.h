@@ -1,4 +1,4 @@
-// Gathers accesses in a strand, and hands them to the checker.
+// Gathers accesses in a stack context, and hands them to the checker.
 //
 // Between two synchronizations a thread's clock does not change, so its accesses can wait and be
 // checked together with no loss. An access meets, in this order:
@@ -17,7 +17,7 @@
 #include "analyzer/engine/shadow/region.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
@@ -52,14 +52,14 @@ inline constexpr uint64_t kMostFilteredRuns = 64;
 // Whether this thread's filter has all the bytes. It may be called outside a Scope.
 __attribute__((always_inline)) inline bool IsAnnounced(const engine::Region& bytes,
                                                        abi::Access access) {
-  const Strand* strand = this_carrier.strand;
-  return strand != nullptr && bytes.size <= kMostFilteredBytes &&
+  const StackContext* stack_context = this_os_thread.stack_context;
+  return stack_context != nullptr && bytes.size <= kMostFilteredBytes &&
          bytes.count <= kMostFilteredRuns &&
-         Filter::Covers(strand->filter, bytes, access == abi::Access::kWrite);
+         Filter::Covers(stack_context->filter, bytes, access == abi::Access::kWrite);
 }
 
 // Otherwise the filter stays empty: a short critical section would only fill it and empty it again.
-inline bool IsInLongEpoch(const Strand& strand) { return strand.misses > 16; }
+inline bool IsInLongEpoch(const StackContext& stack_context) { return stack_context.misses > 16; }
 
 // The rest is for use inside a Scope.
 
@@ -69,24 +69,24 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
                 const Nest& nest);
 
 enum class Drain : uint8_t {
-  // At a call into the runtime, by the strand's own thread.
+  // At a call into the runtime, by the stack context's own thread.
   kEmpty,
   // From another thread or a signal handler: a stream may be in the middle of taking an access.
   kKeepStreams,
   // The same, but no later access will extend them.
   kSealStreams,
 };
-void DrainStreams(Thread& thread, Strand& strand, Drain how);
+void DrainStreams(Thread& thread, StackContext& stack_context, Drain how);
 
 // An allocation at `site` has just been recorded as the only access to these bytes.
 void NoteFreshBytes(Thread& thread, engine::Site site, uintptr_t begin, uintptr_t end);
 
 // After this, the thread announces its next access to these bytes, or to any, again.
 void ForgetAnnounced(Thread& thread, uintptr_t begin, uintptr_t end);
-inline void ForgetAnnounced(Strand& strand) {
-  if (!strand.announced.Empty()) strand.announced.Clear(strand.filter);
-  strand.misses = 0;
-  ++strand.repeats_round;
+inline void ForgetAnnounced(StackContext& stack_context) {
+  if (!stack_context.announced.Empty()) stack_context.announced.Clear(stack_context.filter);
+  stack_context.misses = 0;
+  ++stack_context.repeats_round;
 }
 
 }  // namespace racegate::runtime

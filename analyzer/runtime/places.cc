@@ -122,8 +122,8 @@ engine::Site SiteOfStack(uint32_t stack, AccessKind kind, uint32_t size) {
   return site;
 }
 
-uint32_t CallersOfThisThread(Carrier& carrier) {
-  return carrier.strand != nullptr ? ResolveStack(*carrier.strand) : 0;
+uint32_t CallersOfThisThread(OsThread& os_thread) {
+  return os_thread.stack_context != nullptr ? ResolveStack(*os_thread.stack_context) : 0;
 }
 
 // 0 if the caller is not instrumented.
@@ -178,25 +178,25 @@ uint32_t internal::ResolveFrames(abi::Frame& top) {
   return stack;
 }
 
-uint32_t CallersOf(const Carrier& carrier) {
-  if (carrier.strand == nullptr) return 0;
-  const abi::Frame* top = carrier.strand->top;
+uint32_t CallersOf(const OsThread& os_thread) {
+  if (os_thread.stack_context == nullptr) return 0;
+  const abi::Frame* top = os_thread.stack_context->top;
   uint32_t stack = 0;
-  for (const abi::Frame* frame = &carrier.strand->root; frame != top;) {
+  for (const abi::Frame* frame = &os_thread.stack_context->root; frame != top;) {
     frame = frame->callee;
     stack = PushFrame(stack, frame->return_address);
   }
   return stack;
 }
 
-uint32_t StackAt(Carrier& carrier, Caller caller) {
-  const uint32_t callers = CallersOfThisThread(carrier);
+uint32_t StackAt(OsThread& os_thread, Caller caller) {
+  const uint32_t callers = CallersOfThisThread(os_thread);
   const NumberMap::Key key =
       KeyOf(Question::kInstrumentedPush, callers, static_cast<uintptr_t>(caller));
   const std::optional<uint32_t> known = numbers.Find(key);
   const uint32_t stack =
       known ? *known : Remember(key, [&] { return InstrumentedStack(callers, caller); });
-  return stack != 0 ? stack : Unwind(carrier, caller);
+  return stack != 0 ? stack : Unwind(os_thread, caller);
 }
 
 Place DescribeSite(engine::Site site) { return places[engine::PlaceOf(site)]; }
@@ -225,9 +225,9 @@ engine::Site InstrumentedSite(uint32_t callers, Caller caller, AccessKind kind, 
   })};
 }
 
-engine::Site SiteAt(Carrier& carrier, Caller caller, AccessKind kind, uint32_t size) {
-  engine::Site site = InstrumentedSite(CallersOfThisThread(carrier), caller, kind, size);
-  if (site == engine::Site{}) site = SiteOfStack(Unwind(carrier, caller), kind, size);
+engine::Site SiteAt(OsThread& os_thread, Caller caller, AccessKind kind, uint32_t size) {
+  engine::Site site = InstrumentedSite(CallersOfThisThread(os_thread), caller, kind, size);
+  if (site == engine::Site{}) site = SiteOfStack(Unwind(os_thread, caller), kind, size);
   return NoteExecution(site, caller);
 }
 

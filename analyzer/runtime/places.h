@@ -12,11 +12,11 @@
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/hiding.h"
 #include "analyzer/runtime/modules.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/retention.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 
 namespace racegate::runtime {
 
@@ -35,16 +35,17 @@ uint32_t ResolveFrames(abi::Frame& top);
 bool LookUpHiding(engine::Site site);
 }  // namespace internal
 
-// The calls that a strand of this thread is in. Each activation is looked up at most once.
-inline uint32_t ResolveStack(Strand& strand) {
-  return strand.top->stack != 0 ? strand.top->stack : internal::ResolveFrames(*strand.top);
+// The calls that a stack context of this thread is in. Each activation is looked up at most once.
+inline uint32_t ResolveStack(StackContext& stack_context) {
+  return stack_context.top->stack != 0 ? stack_context.top->stack
+                                       : internal::ResolveFrames(*stack_context.top);
 }
 
-// The calls that a carrier of a stopped world is in, as far as its shadow call stack tells.
-uint32_t CallersOf(const Carrier& carrier);
+// The calls that an OS thread of a stopped world is in, as far as its shadow call stack tells.
+uint32_t CallersOf(const OsThread& os_thread);
 
-// The stack of the call that entered the runtime, on the carrier's own thread.
-uint32_t StackAt(Carrier& carrier, Caller caller);
+// The stack of the call that entered the runtime, on that OS thread.
+uint32_t StackAt(OsThread& os_thread, Caller caller);
 
 // A stack, with what was done there.
 struct Place {
@@ -78,7 +79,7 @@ inline engine::Site NoteExecution(engine::Site site, Caller caller) {
 engine::Site InstrumentedSite(uint32_t callers, Caller caller, records::AccessKind kind,
                               uint32_t size);
 // For an access that is about to be checked: it counts as an execution.
-engine::Site SiteAt(Carrier& carrier, Caller caller, records::AccessKind kind, uint32_t size);
+engine::Site SiteAt(OsThread& os_thread, Caller caller, records::AccessKind kind, uint32_t size);
 
 }  // namespace racegate::runtime
 

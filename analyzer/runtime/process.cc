@@ -35,7 +35,7 @@ constinit std::atomic<bool> active{false};
 constinit bool all_schedules = false;
 
 // Set while a fork is under way, by the thread that has stopped the world for it.
-constinit base::Lazy<base::Vector<Carrier*>> carriers_at_fork;
+constinit base::Lazy<base::Vector<OsThread*>> os_threads_at_fork;
 constinit thread_local bool forking = false;
 
 void OnExit(int status, void*) {
@@ -58,10 +58,10 @@ __attribute__((constructor)) void OnLoad() {
 void BeforeFork() {
   forking = Enter();
   if (!forking) return;
-  Flush(*this_carrier.thread);
-  base::Vector<Carrier*> carriers = StopWorld();
-  ShareWithChild(carriers);
-  *carriers_at_fork = std::move(carriers);
+  Flush(*this_os_thread.thread);
+  base::Vector<OsThread*> os_threads = StopWorld();
+  ShareWithChild(os_threads);
+  *os_threads_at_fork = std::move(os_threads);
 }
 
 void AfterForkInParent() {
@@ -72,11 +72,11 @@ void AfterForkInParent() {
 
 void AfterForkInChild() {
   if (!forking) return;
-  OutliveOtherThreads(*this_carrier.thread, *carriers_at_fork);
-  AbandonHeldLocks(*carriers_at_fork);
-  this_carrier.thread->open_regions.clear();  // They are the parent's to end.
+  OutliveOtherThreads(*this_os_thread.thread, *os_threads_at_fork);
+  AbandonHeldLocks(*os_threads_at_fork);
+  this_os_thread.thread->open_regions.clear();  // They are the parent's to end.
   InheritSharedMemory();
-  ForgetOtherCarriers();
+  ForgetOtherOsThreads();
   ForgetWatcher();
   ForgetLockOrder();
   StartReportingAfresh();
@@ -101,7 +101,7 @@ void Activate() {
     base::SetFatalHandler(GiveUp);
     all_schedules = std::getenv(records::kAllSchedulesVariable) != nullptr;
     InitRecordFile();
-    InitCarriers();
+    InitOsThreads();
     InitThreads();
     InitDeadlocks();
     RegisterForkHandlers();

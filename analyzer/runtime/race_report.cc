@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/overlap.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/remarks.h"
 #include "analyzer/runtime/retention.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/thread_life.h"
 #include "analyzer/runtime/windows.h"
 
@@ -78,8 +78,8 @@ Sighting SightingOf(const Thread& thread, Hit& hit) {
     }
   }
   const auto [low, high] = std::minmax(hit.earlier.site, hit.later.site);
-  return {&hit, HashOfWords(earlier, hit.earlier.situation),
-          HashOfWords(later, hit.later.situation),
+  return {&hit, HashOfWords(earlier, hit.earlier.access_context),
+          HashOfWords(later, hit.later.access_context),
           HashOfWords(hit.relation, CurrentTest(), low, high)};
 }
 
@@ -112,7 +112,7 @@ ByteSet SharedWithOthers(const Sighting& sighting, std::span<const Sighting> sig
 
 // A window, or else a thread.
 struct Party {
-  uint64_t window;  // As in a Situation.
+  uint64_t window;  // As in an AccessContext.
   uint32_t thread;
   TextId kernel;
   auto operator<=>(const Party&) const = default;
@@ -121,8 +121,8 @@ using Parties = std::array<Party, 2>;
 
 Parties PartiesOf(const Hit& hit) {
   const auto party_of = [](const Stamp& stamp) {
-    const Situation situation = DescribeSituation(stamp.situation);
-    if (situation.window != 0) return Party{situation.window, 0, situation.kernel};
+    const AccessContext access_context = DescribeAccessContext(stamp.access_context);
+    if (access_context.window != 0) return Party{access_context.window, 0, access_context.kernel};
     return Party{0, IdentityOf(stamp.epoch).number, TextId{}};
   };
   const Party earlier = party_of(hit.earlier);
@@ -162,20 +162,20 @@ Fields DescribeFootprint(uint64_t episode, const base::Vector<Region>& footprint
 
 Fields DescribeAccess(const Stamp& stamp, uint64_t episode, const base::Vector<Region>& footprint) {
   const Place place = DescribeSite(stamp.site);
-  const Situation situation = DescribeSituation(stamp.situation);
+  const AccessContext access_context = DescribeAccessContext(stamp.access_context);
   Fields fields = DescribeFootprint(episode, footprint);
   fields.Number(Tag::kAccessKind, place.kind);
   fields.Number(Tag::kSize, place.size);
   fields.Stack(place.stack);
   fields.Nested(Tag::kThread, DescribeThread(stamp.epoch));
-  const size_t shown = std::min(situation.locks.size(), kMostLocksShown);
-  for (const engine::LockUse& lock : std::span(situation.locks).last(shown)) {
+  const size_t shown = std::min(access_context.locks.size(), kMostLocksShown);
+  for (const engine::LockUse& lock : std::span(access_context.locks).last(shown)) {
     fields.Nested(Tag::kLock, DescribeLock(lock));
   }
-  fields.Text(Tag::kTest, TextOf(situation.test));
-  fields.Text(Tag::kKernel, TextOf(situation.kernel));
-  fields.Number(Tag::kWindow, situation.window);
-  for (const TextId label : situation.labels) fields.Text(Tag::kLabel, TextOf(label));
+  fields.Text(Tag::kTest, TextOf(access_context.test));
+  fields.Text(Tag::kKernel, TextOf(access_context.kernel));
+  fields.Number(Tag::kWindow, access_context.window);
+  for (const TextId label : access_context.labels) fields.Text(Tag::kLabel, TextOf(label));
   return fields;
 }
 

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/record_file.h"
 
 namespace racegate::runtime {

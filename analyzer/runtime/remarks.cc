@@ -2,10 +2,10 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/describe.h"
 #include "analyzer/runtime/places.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/workspace.h"
 
 namespace racegate::runtime {
@@ -26,7 +26,7 @@ bool IsFirst(uint64_t key) {
 void RemarkAt(Caller caller, Type type, std::string_view text) {
   const Scope thread;
   if (!thread) return;
-  const uint32_t stack = caller != Caller{} ? StackAt(*thread->carrier, caller) : 0;
+  const uint32_t stack = caller != Caller{} ? StackAt(*thread->os_thread, caller) : 0;
   // Unseen code may run in a hot loop.
   const uint64_t key = base::Mix(base::Mix(Address(text.data()), text.size()), stack);
   if (type == Type::kUnseen &&

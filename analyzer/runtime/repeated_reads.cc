@@ -19,7 +19,7 @@ __attribute__((always_inline)) bool RepeatedReads::Take(Thread& thread, engine::
     if (same && engine::SlotOf(latest) == engine::SlotOf(now)) {
       RACEGATE_COUNT("lease: renewed");
       candidate.streak = kStreak;
-      return latest == now || lease.Renew(latest, now, StampFor(thread, site).situation);
+      return latest == now || lease.Renew(latest, now, StampFor(thread, site).access_context);
     }
     if (--candidate.streak != 0) return false;
     const engine::LockedLine line = shadow.LockLine(candidate.address);

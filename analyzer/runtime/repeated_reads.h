@@ -1,5 +1,5 @@
-// Gives leases to the reads that a thread repeats in short epochs: see engine/shadow/lease.h. For use
-// inside a Scope, and outside windows.
+// Gives leases to the reads that a thread repeats in short epochs: see engine/shadow/lease.h. For
+// use inside a Scope, and outside windows.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_REPEATED_READS_H_
 #define RACEGATE_ANALYZER_RUNTIME_REPEATED_READS_H_

@@ -24,7 +24,7 @@ uint32_t UnsettledMark() { return settling_round; }
 bool SettleOrDecline(Thread& thread, uintptr_t address, uint64_t size, bool may_decline) {
   if (!HasMark(address, address + size, settling_round)) return true;
   DeclinedBlocks& declined = thread.GetWorkspace().declined;
-  if (!may_decline || IsOnlyCarrier() || declined.count == DeclinedBlocks::kCapacity ||
+  if (!may_decline || IsOnlyOsThread() || declined.count == DeclinedBlocks::kCapacity ||
       declined.bytes + size > kMostDeclinedBytes) {
     CheckEveryonesPending();
     return true;

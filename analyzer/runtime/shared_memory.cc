@@ -232,23 +232,23 @@ void EndSharedMappings(uintptr_t begin, uintptr_t end) {
   ResumeWorld();
 }
 
-void CheckSharedMemory(const base::Vector<Carrier*>& carriers) {
+void CheckSharedMemory(const base::Vector<OsThread*>& os_threads) {
   if (sharing->views.empty()) return;
-  Thread& thread = *this_carrier.thread;
+  Thread& thread = *this_os_thread.thread;
   Flush(thread);
-  CheckAllPending(carriers);
+  CheckAllPending(os_threads);
   engine::VectorClock seen = sharing->entered;
   for (const View& view : sharing->views) EnterUses(view, seen);
   sharing->entered = seen;
   thread.timeline.Tick();
   sharing->open_epochs.clear();
-  for (const Carrier* carrier : carriers)
-    sharing->open_epochs.push_back(carrier->thread->timeline.Now());
+  for (const OsThread* os_thread : os_threads)
+    sharing->open_epochs.push_back(os_thread->thread->timeline.Now());
 }
 
-void ShareWithChild(const base::Vector<Carrier*>& carriers) {
+void ShareWithChild(const base::Vector<OsThread*>& os_threads) {
   TheLedger();
-  CheckSharedMemory(carriers);
+  CheckSharedMemory(os_threads);
   ++sharing->unreaped_children;
   ++sharing->lineage.back().number;
 }
@@ -261,8 +261,8 @@ void InheritSharedMemory() {
 }
 
 void NoteReaped(pid_t child) {
-  const base::Vector<Carrier*> carriers = StopWorld();
-  CheckSharedMemory(carriers);
+  const base::Vector<OsThread*> os_threads = StopWorld();
+  CheckSharedMemory(os_threads);
   // A child that has used nothing needs no entry, and may be no fork's.
   const bool has_entries = sharing->ledger != nullptr &&
                            std::ranges::any_of(LedgerEntries(), [&](const LedgerEntry& entry) {

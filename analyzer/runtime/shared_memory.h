@@ -15,7 +15,7 @@
 #include <optional>
 
 #include "analyzer/base/containers.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 
 namespace racegate::runtime {
 
@@ -42,9 +42,9 @@ uintptr_t SharedMappingEnd(uintptr_t begin);
 void NoteReaped(pid_t child);
 
 // These are for a stopped world.
-void ShareWithChild(const base::Vector<Carrier*>& carriers);
+void ShareWithChild(const base::Vector<OsThread*>& os_threads);
 void InheritSharedMemory();  // In that child.
-void CheckSharedMemory(const base::Vector<Carrier*>& carriers);
+void CheckSharedMemory(const base::Vector<OsThread*>& os_threads);
 
 }  // namespace racegate::runtime
 

@@ -23,7 +23,7 @@ constinit std::atomic<bool> program_sent_abort{false};
 namespace {
 
 using base::SystemCall;
-using State = Carrier::State;
+using State = OsThread::State;
 
 // The program's handler, or 0 for the default, with these flags above it. One word, so that a
 // handler can read it with no lock.
@@ -65,30 +65,30 @@ void Requeue(int signal, siginfo_t* info) {
 }
 
 // Returns the depth to come back to.
-uint32_t EnterHandler(Strand*& interrupted) {
+uint32_t EnterHandler(StackContext*& interrupted) {
   const Scope thread;
-  if (!thread) return HandlerStrands::kMostNested;
-  HandlerStrands& handlers = thread->GetWorkspace().handlers;
-  if (handlers.depth == HandlerStrands::kMostNested) return handlers.depth;
+  if (!thread) return HandlerStackContexts::kMostNested;
+  HandlerStackContexts& handlers = thread->GetWorkspace().handlers;
+  if (handlers.depth == HandlerStackContexts::kMostNested) return handlers.depth;
   CheckPending(*thread, Drain::kKeepStreams);
-  if (this_carrier.strand != nullptr) ForgetAnnounced(*this_carrier.strand);
-  Strand* own = std::exchange(handlers.by_depth[handlers.depth], nullptr);
+  if (this_os_thread.stack_context != nullptr) ForgetAnnounced(*this_os_thread.stack_context);
+  StackContext* own = std::exchange(handlers.by_depth[handlers.depth], nullptr);
   if (own != nullptr) own->top = &own->root;
-  interrupted = SwapStrand(own);
+  interrupted = SwapStackContext(own);
   if (handlers.depth == 0) handlers.interrupted = interrupted;
   return handlers.depth++;
 }
 
-void LeaveHandlers(Thread& thread, uint32_t depth, Strand* interrupted) {
-  HandlerStrands& handlers = thread.GetWorkspace().handlers;
+void LeaveHandlers(Thread& thread, uint32_t depth, StackContext* interrupted) {
+  HandlerStackContexts& handlers = thread.GetWorkspace().handlers;
   if (handlers.depth <= depth) return;
   Flush(thread);
-  handlers.by_depth[handlers.depth - 1] = SwapStrand(interrupted);
+  handlers.by_depth[handlers.depth - 1] = SwapStackContext(interrupted);
   handlers.depth = depth;
 }
 
 void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context) {
-  Strand* interrupted = nullptr;
+  StackContext* interrupted = nullptr;
   const uint32_t depth = EnterHandler(interrupted);
   Acquire(DeliveryOf(signal));
   if ((disposition & kRunsOnce) != 0) {
@@ -108,22 +108,22 @@ void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context
   const uintptr_t interrupted_at = context.uc_mcontext.pc;
 #endif
   if (const Scope thread; thread)
-    thread->stopped_at = StackAt(*thread->carrier, Caller{interrupted_at});
+    thread->stopped_at = StackAt(*thread->os_thread, Caller{interrupted_at});
   EndProcessEarly(records::Ending::kStopped);
 }
 
 void OnSignal(int signal, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   if (IsFault(signal, *info)) AbandonAtomic();
-  const State state = this_carrier.GetState();
+  const State state = this_os_thread.GetState();
   if ((state == State::kInside || state == State::kParked) && !IsFault(signal, *info) &&
       !(signal == SIGABRT && IsFromOwnThread(*info))) {
     sigaddset(&interrupted.uc_sigmask, signal);
-    this_carrier.deferred_signals |= uint64_t{1} << (signal - 1);
+    this_os_thread.deferred_signals |= uint64_t{1} << (signal - 1);
     return Requeue(signal, info);
   }
-  const bool unmute = state == State::kMuted && this_carrier.thread != nullptr;
-  if (unmute) this_carrier.state = State::kOutside;
+  const bool unmute = state == State::kMuted && this_os_thread.thread != nullptr;
+  if (unmute) this_os_thread.state = State::kOutside;
   if (signal == records::kStopSignal && info->si_code == SI_QUEUE &&
       info->si_value.sival_int == records::kStopValue) {
     Stop(interrupted);
@@ -142,7 +142,7 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
     sigdelset(&interrupted.uc_sigmask, signal);
     Requeue(signal, info);
   }
-  if (unmute) this_carrier.state = State::kMuted;
+  if (unmute) this_os_thread.state = State::kMuted;
 }
 
 }  // namespace

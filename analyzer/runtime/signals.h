@@ -1,8 +1,8 @@
 // Stands between the kernel and the program's signal handlers.
 //
 // A signal that would kill the process first has everything checked. One that arrives inside the
-// runtime waits until the thread leaves. A handler runs on a strand of its own. The program still
-// sees only its own dispositions.
+// runtime waits until the thread leaves. A handler runs on a stack context of its own. The program
+// still sees only its own dispositions.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_
 #define RACEGATE_ANALYZER_RUNTIME_SIGNALS_H_

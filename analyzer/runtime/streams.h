@@ -1,4 +1,5 @@
-// A strand's pending accesses: for each site, one stream of equal accesses at equal distances.
+// A stack context's pending accesses: for each site, one stream of equal accesses at equal
+// distances.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_STREAMS_H_
 #define RACEGATE_ANALYZER_RUNTIME_STREAMS_H_
@@ -19,9 +20,9 @@ inline constexpr uint64_t kStackIsKnown = uint64_t{1} << 32;
 
 // The accesses at first, first + step, and so on, short of `next`.
 //
-// The strand's thread advances `next` outside a Scope, and nobody else writes that. So a thread
-// that has stopped the world can check the accesses so far, and move `first` past them. A closed
-// stream keeps its site and its step, for the next time that its place in the table is used.
+// The stack context's thread advances `next` outside a Scope, and nobody else writes that. So a
+// thread that has stopped the world can check the accesses so far, and move `first` past them. A
+// closed stream keeps its site and its step, for the next time that its place in the table is used.
 struct alignas(64) Stream {
   bool IsOpen() const { return (stack & kStackIsKnown) != 0; }
 

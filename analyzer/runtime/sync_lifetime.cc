@@ -31,7 +31,7 @@ template <typename Then>
 void EndByCall(Caller caller, SyncRef ref, EndedLock::By by, const Then& then) {
   const SyncScope thread;
   if (!thread) return;
-  const uint32_t stack = StackAt(*thread->carrier, caller);
+  const uint32_t stack = StackAt(*thread->os_thread, caller);
   const engine::Site site = SiteOfSyncCall(*thread, caller, ref, records::AccessKind::kWrite);
   {
     const LockedObject locked(ref);
@@ -57,7 +57,7 @@ engine::Site SiteOfSyncCall(Thread& thread, Caller caller, SyncRef object,
       kind == records::AccessKind::kWrite ? abi::Access::kWrite : abi::Access::kRead;
   if (object.space != Space::kLibrary || !IsInstrumented(caller) || IsIgnoring(thread, access))
     return engine::Site{};
-  return SiteAt(*thread.carrier, caller, kind, 1);
+  return SiteAt(*thread.os_thread, caller, kind, 1);
 }
 
 void NoteWriteToHeldLock(Thread& thread, const SyncObject& object, uintptr_t address,
@@ -87,9 +87,9 @@ void ReportEndedLocks(Thread& thread) {
   }
 }
 
-void AbandonHeldLocks(const base::Vector<Carrier*>& carriers) {
-  for (const Carrier* carrier : carriers) {
-    for (const HeldLock& held : carrier->thread->held) {
+void AbandonHeldLocks(const base::Vector<OsThread*>& os_threads) {
+  for (const OsThread* os_thread : os_threads) {
+    for (const HeldLock& held : os_thread->thread->held) {
       const LockedObject locked({held.space, held.use.address});
       if (SyncObject* object = locked.Find()) object->abandoned = true;
     }
@@ -105,7 +105,7 @@ void Create(SyncRef object, Role role, std::string_view name) {
   made.destroyed = false;
   // The legacy calls cannot destroy an object. A thread that declares one on its own stack is
   // making it, whatever was there before.
-  if (made.holders == 0 && role == Role::kMutex && thread->carrier->OnStack(object.address))
+  if (made.holders == 0 && role == Role::kMutex && thread->os_thread->OnStack(object.address))
     EndLockIdentity(*thread, made);
   if (role != Role::kUnknown) made.role = role;
   if (text != TextId{}) made.name = text;
@@ -157,7 +157,7 @@ void CheckNotDestroyed(Caller caller, SyncRef object) {
   }
   if (destruction) {
     ReportMisuse(records::Misuse::kUseAfterDestroy, use,
-                 {{"used", thread->Id(), StackAt(*thread->carrier, caller)}, *destruction});
+                 {{"used", thread->Id(), StackAt(*thread->os_thread, caller)}, *destruction});
   }
 }
 

@@ -33,7 +33,7 @@ void NoteWriteToHeldLock(Thread& thread, const SyncObject& object, uintptr_t add
 void ReportEndedLocks(Thread& thread);
 
 // In the child of a fork, which may well initialize the locks that were held.
-void AbandonHeldLocks(const base::Vector<Carrier*>& carriers);
+void AbandonHeldLocks(const base::Vector<OsThread*>& os_threads);
 
 }  // namespace racegate::runtime
 

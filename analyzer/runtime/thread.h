@@ -1,6 +1,6 @@
 // A thread of the program, or a fiber: whatever has a clock of its own.
 //
-// It belongs to the carrier that runs it, or to a thread that has stopped the world.
+// It belongs to the OS thread that runs it, or to a thread that has stopped the world.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_THREAD_H_
 #define RACEGATE_ANALYZER_RUNTIME_THREAD_H_
@@ -12,16 +12,16 @@
 #include <utility>
 
 #include "analyzer/base/containers.h"
+#include "analyzer/engine/clocks/slot_pool.h"
+#include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/engine/lock_order/lock_graph.h"
 #include "analyzer/engine/shadow/region.h"
 #include "analyzer/engine/shadow/shadow.h"
-#include "analyzer/engine/clocks/slot_pool.h"
-#include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/owned_places.h"
 
 namespace racegate::runtime {
@@ -134,7 +134,7 @@ class Thread {
 
   // Its first epoch, which no other thread shares.
   engine::Epoch Id() const { return tenure.epoch; }
-  Workspace& GetWorkspace() const { return *carrier->workspace; }
+  Workspace& GetWorkspace() const { return *os_thread->workspace; }
 
   HeldLock* FindHeld(SyncRef lock) {
     for (size_t i = held.size(); i-- > 0;) {
@@ -145,19 +145,19 @@ class Thread {
 
   bool HasFindings() const { return !hits.empty() || !ended_locks.empty(); }
 
-  void LocksChanged() { situation_version = 0; }
+  void LocksChanged() { access_context_version = 0; }
   // Call after a change to the labels or the window.
-  void SituationChanged() { situation_version = surroundings_version = 0; }
+  void AccessContextChanged() { access_context_version = surroundings_version = 0; }
 
   engine::Timeline timeline;
   engine::SlotPool::Tenure tenure;
-  Carrier* carrier = nullptr;
+  OsThread* os_thread = nullptr;
   bool has_pending = false;
   uint32_t ignoring[2] = {};  // By abi::Access.
   uint32_t ignoring_sync = 0;
-  uint32_t situation = 0;
-  uint32_t situation_version = 0;  // The process's, when `situation` was found.
-  // Its situation but for the locks: a hash of it, and its number.
+  uint32_t access_context = 0;
+  uint32_t access_context_version = 0;  // The process's, when `access_context` was found.
+  // Its access context but for the locks: a hash of it, and its number.
   uint64_t surroundings_hash = 0;
   uint32_t surroundings = 0;
   uint32_t surroundings_version = 0;
@@ -185,7 +185,7 @@ class Thread {
   std::shared_ptr<Life> life;
   std::pair<void* (*)(void*), void*> start{};  // Its routine and argument.
   sigset_t first_signal_mask{};
-  Strand* parked_strand = nullptr;  // While a fiber is not running.
+  StackContext* parked_stack_context = nullptr;  // While a fiber is not running.
 };
 
 }  // namespace racegate::runtime

@@ -16,7 +16,7 @@
 #include "analyzer/runtime/locks.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/reuse.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 #include "analyzer/runtime/workspace.h"
 
 extern "C" void* __libc_stack_end;
@@ -95,27 +95,27 @@ Thread& NewThread(const engine::Timeline* creator, uint32_t stack, Sort sort) {
   return thread;
 }
 
-void FindStack(Carrier& carrier, bool is_main) {
+void FindStack(OsThread& os_thread, bool is_main) {
   const Muted muted;
   if (is_main) {
     // pthread_getattr_np would read all of /proc/self/maps.
     constexpr rlim_t kUnlimited = rlim_t{1} << 30;
     rlimit limit{};
     getrlimit(RLIMIT_STACK, &limit);
-    carrier.stack_end = Address(__libc_stack_end);
-    carrier.stack_begin = carrier.stack_end - std::min(limit.rlim_cur, kUnlimited);
+    os_thread.stack_end = Address(__libc_stack_end);
+    os_thread.stack_begin = os_thread.stack_end - std::min(limit.rlim_cur, kUnlimited);
   } else if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
     void* begin = nullptr;
     size_t size = 0;
     pthread_attr_getstack(&attributes, &begin, &size);
     pthread_attr_destroy(&attributes);
-    carrier.stack_begin = Address(begin);
-    carrier.stack_end = carrier.stack_begin + size;
+    os_thread.stack_begin = Address(begin);
+    os_thread.stack_end = os_thread.stack_begin + size;
   }
   // A small stack cannot spare the margin that TouchStack takes.
   constexpr uintptr_t kRoomyStack = uintptr_t{256} << 10;
-  if (carrier.stack_end - carrier.stack_begin >= kRoomyStack)
-    carrier.deepest_entry = carrier.stack_end;
+  if (os_thread.stack_end - os_thread.stack_begin >= kRoomyStack)
+    os_thread.deepest_entry = os_thread.stack_end;
 }
 
 Workspace* TakeWorkspace() {
@@ -135,27 +135,27 @@ void ReplaceSignalStack(void* expected, const stack_t& replacement) {
 
 void Board(Thread* announced, Sort sort) {
   const int saved_errno = errno;
-  Carrier& carrier = this_carrier;
+  OsThread& os_thread = this_os_thread;
   const bool is_main = sort == Sort::kMain;
-  FindStack(carrier, is_main);
-  ListCarrier();
+  FindStack(os_thread, is_main);
+  ListOsThread();
   Thread& thread = announced != nullptr ? *announced : NewThread(nullptr, 0, sort);
-  thread.carrier = &carrier;
-  carrier.thread = carrier.own_thread = &thread;
-  carrier.workspace = TakeWorkspace();
-  ReplaceSignalStack(nullptr, {.ss_sp = carrier.workspace->signal_stack,
+  thread.os_thread = &os_thread;
+  os_thread.thread = os_thread.own_thread = &thread;
+  os_thread.workspace = TakeWorkspace();
+  ReplaceSignalStack(nullptr, {.ss_sp = os_thread.workspace->signal_stack,
                                .ss_flags = 0,
-                               .ss_size = sizeof carrier.workspace->signal_stack});
+                               .ss_size = sizeof os_thread.workspace->signal_stack});
   const pthread_t handle = pthread_self();
   SetHandle(thread.life, &handle);
   {
     const std::lock_guard hold(registry_lock);
-    registry->stacks[carrier.stack_end] = {carrier.stack_begin, thread.Id()};
+    registry->stacks[os_thread.stack_end] = {os_thread.stack_begin, thread.Id()};
   }
   // An adopted thread may already have shared the frames above this one.
-  const uintptr_t fresh_end = announced != nullptr ? carrier.stack_end : StackPointer();
-  if (!is_main && carrier.OnStack(fresh_end - 1))
-    TakeOverStack(thread, carrier.stack_begin, fresh_end);
+  const uintptr_t fresh_end = announced != nullptr ? os_thread.stack_end : StackPointer();
+  if (!is_main && os_thread.OnStack(fresh_end - 1))
+    TakeOverStack(thread, os_thread.stack_begin, fresh_end);
   CallAfterKeyDestructors();
   errno = saved_errno;
   Leave();
@@ -171,33 +171,33 @@ void DeleteThread(Thread& thread) {
     registry->last_epochs.Set(engine::SlotOf(last), engine::TimeOf(last));
     registry->ended_totals += thread.totals;
   }
-  if (thread.parked_strand != nullptr) ReturnStrand(*thread.parked_strand);
+  if (thread.parked_stack_context != nullptr) ReturnStackContext(*thread.parked_stack_context);
   base::Delete(&thread);
 }
 
 void EndThisThread() {
   ReleaseDeclined();
   if (!Enter()) return;
-  Carrier& carrier = this_carrier;
-  Thread& thread = *carrier.thread;
+  OsThread& os_thread = this_os_thread;
+  Thread& thread = *os_thread.thread;
   Flush(thread);
   CheckLocksAtThreadEnd(thread);
   CheckRegionsAtThreadEnd(thread);
-  Workspace& workspace = *carrier.workspace;
-  ReturnStrandsOf(carrier);
+  Workspace& workspace = *os_thread.workspace;
+  ReturnStackContextsOf(os_thread);
   ReplaceSignalStack(workspace.signal_stack,
                      {.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0});
-  Thread& own = *carrier.own_thread;
+  Thread& own = *os_thread.own_thread;
   if (&own != &thread) own.timeline.Acquire(thread.timeline.Knowledge());
   own.timeline.ReleaseForkJoin(own.life->at_end);
   DeleteThread(own);
   {
     const std::lock_guard hold(registry_lock);
-    registry->stacks.erase(carrier.stack_end);
+    registry->stacks.erase(os_thread.stack_end);
     workspace.next_spare = std::exchange(registry->spare_workspaces, &workspace);
   }
-  carrier.thread = nullptr;
-  UnlistCarrier();
+  os_thread.thread = nullptr;
+  UnlistOsThread();
 }
 
 }  // namespace
@@ -209,7 +209,7 @@ void AdoptThisThread() { Board(nullptr, IsMainThread() ? Sort::kMain : Sort::kOt
 void AdoptOwnThread() { Board(nullptr, Sort::kOwn); }
 
 void StartThisThread(Thread& thread) {
-  if (this_carrier.GetState() == Carrier::State::kUnknown) return Board(&thread, Sort::kOther);
+  if (this_os_thread.GetState() == OsThread::State::kUnknown) return Board(&thread, Sort::kOther);
   // Its attributes let a signal through, and the handler had the thread adopted.
   if (const Scope adopted; adopted) {
     Flush(*adopted);
@@ -218,7 +218,7 @@ void StartThisThread(Thread& thread) {
     const pthread_t handle = pthread_self();
     thread.life->has_handle = false;
     SetHandle(thread.life, &handle);
-    ForgetBytes(*adopted, this_carrier.stack_begin, this_carrier.stack_end);
+    ForgetBytes(*adopted, this_os_thread.stack_begin, this_os_thread.stack_end);
     RetireThread(thread);
   }
 }
@@ -284,10 +284,10 @@ Totals TotalsOfEndedThreads() {
   return registry->ended_totals;
 }
 
-void OutliveOtherThreads(Thread& survivor, const base::Vector<Carrier*>& carriers) {
-  for (const Carrier* carrier : carriers) {
-    survivor.timeline.Acquire(carrier->thread->timeline.Knowledge());
-    if (carrier != &this_carrier) registry->stacks.erase(carrier->stack_end);
+void OutliveOtherThreads(Thread& survivor, const base::Vector<OsThread*>& os_threads) {
+  for (const OsThread* os_thread : os_threads) {
+    survivor.timeline.Acquire(os_thread->thread->timeline.Knowledge());
+    if (os_thread != &this_os_thread) registry->stacks.erase(os_thread->stack_end);
   }
   survivor.timeline.Acquire(registry->last_epochs);
   survivor.totals = registry->ended_totals = {};

@@ -75,7 +75,7 @@ uint32_t ThreadsSoFar();
 Totals TotalsOfEndedThreads();
 
 // In the child of a fork: all that the other threads did is in the survivor's past.
-void OutliveOtherThreads(Thread& survivor, const base::Vector<Carrier*>& carriers);
+void OutliveOtherThreads(Thread& survivor, const base::Vector<OsThread*>& os_threads);
 
 }  // namespace racegate::runtime
 

@@ -10,13 +10,13 @@
 #include "analyzer/abi/calls.h"
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/code_origin.h"
 #include "analyzer/runtime/known_calls.h"
 #include "analyzer/runtime/linker_stubs.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/remarks.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/unwinder.h"
 
 uintptr_t __racegate_known_calls[racegate::abi::kKnownCalls];
@@ -90,7 +90,7 @@ void RecordCall(const CodeOrigin& origin, uintptr_t target, const Entering& ente
 }
 
 // Returns false if it must wait for the loader.
-bool JudgeCall(uintptr_t target, const Entering& entering) {
+bool CheckCall(uintptr_t target, const Entering& entering) {
   const std::optional<uintptr_t> function = FollowStubs(target);
   if (!function) return false;
   if (const CodeOrigin origin = OriginOf(*function); IsGap(origin)) {
@@ -99,8 +99,8 @@ bool JudgeCall(uintptr_t target, const Entering& entering) {
   return true;
 }
 
-void JudgeCallOnceBound(uintptr_t target, const Entering& entering) {
-  if (JudgeCall(target, entering) ||
+void CheckCallOnceBound(uintptr_t target, const Entering& entering) {
+  if (CheckCall(target, entering) ||
       !IsNews(Subject::kLazyCall, InnermostAddress(entering.stack), target)) {
     return;
   }
@@ -122,8 +122,8 @@ void LookAtCall(Thread& thread, const CallCheck& call) {
     if (function) Remember(call, CallState::kHarmlessSoFar);
     return;
   }
-  JudgeCallOnceBound(target, {thread.window != nullptr ? kCalledInWindow : kCalledBesideThread,
-                              PushFrame(CallersOf(*thread.carrier), call.site), CurrentTest()});
+  CheckCallOnceBound(target, {thread.window != nullptr ? kCalledInWindow : kCalledBesideThread,
+                              PushFrame(CallersOf(*thread.os_thread), call.site), CurrentTest()});
   Remember(call, CallState::kSettled);
 }
 
@@ -140,7 +140,7 @@ struct UncheckedFrame {
 
 // Records the unchecked frames of an unwound stack that instrumented code has called. Those outside
 // all instrumented frames are a driver's, which nothing that we check has called.
-void JudgeCreatorStack(uint32_t stack, uint32_t shadow_stack) {
+void CheckCreatorStack(uint32_t stack, uint32_t shadow_stack) {
   base::Vector<UncheckedFrame> frames;
   const auto record_frames = [&](uint32_t callers) {
     for (; !frames.empty(); frames.pop_back()) {
@@ -164,13 +164,13 @@ void JudgeCreatorStack(uint32_t stack, uint32_t shadow_stack) {
 }  // namespace
 
 void CheckThreadStart(Thread& creator, Caller caller, uintptr_t routine) {
-  Carrier& carrier = *creator.carrier;
-  const uint32_t shadow_stack = CallersOf(carrier);
+  OsThread& os_thread = *creator.os_thread;
+  const uint32_t shadow_stack = CallersOf(os_thread);
   if (shadow_stack == 0) return;
-  const uint32_t stack = Unwind(carrier, caller);
+  const uint32_t stack = Unwind(os_thread, caller);
   if (!IsNews(Subject::kCreatorStack, stack, routine)) return;
-  JudgeCreatorStack(stack, shadow_stack);
-  JudgeCallOnceBound(routine, {kStartedAsThread, stack, CurrentTest()});
+  CheckCreatorStack(stack, shadow_stack);
+  CheckCallOnceBound(routine, {kStartedAsThread, stack, CurrentTest()});
 }
 
 bool CheckNotifier(Thread& thread, Caller caller) {
@@ -179,7 +179,8 @@ bool CheckNotifier(Thread& thread, Caller caller) {
   if (origin_of_frame(static_cast<uintptr_t>(caller)).sort == CodeOrigin::Sort::kInstrumented) {
     return true;
   }
-  for (uint32_t stack = Unwind(*thread.carrier, caller); stack != 0; stack = NodeOf(stack).caller) {
+  for (uint32_t stack = Unwind(*thread.os_thread, caller); stack != 0;
+       stack = NodeOf(stack).caller) {
     const uintptr_t address = NodeOf(stack).return_address;
     const CodeOrigin origin = origin_of_frame(address);
     if (origin.sort == CodeOrigin::Sort::kInstrumented) break;
@@ -198,7 +199,7 @@ void CheckLazyCalls() {
     calls.swap(*lazy_calls);
   }
   std::erase_if(calls, [](const LazyCall& call) {
-    return FindModule(call.stub) != call.module || JudgeCall(call.stub, call.entering);
+    return FindModule(call.stub) != call.module || CheckCall(call.stub, call.entering);
   });
   const std::lock_guard hold(calls_lock);
   lazy_calls->insert(lazy_calls->end(), calls.begin(), calls.end());
@@ -216,8 +217,8 @@ extern "C" void __racegate_look_at_call(uintptr_t target, uintptr_t* memo, uintp
 void __racegate_thread_routine(uintptr_t routine) {
   namespace runtime = racegate::runtime;
   if (const runtime::Scope thread; thread) {
-    runtime::JudgeCallOnceBound(
-        routine, {runtime::kStartedAsThread, runtime::StackAt(*thread->carrier, RACEGATE_CALLER()),
-                  runtime::CurrentTest()});
+    runtime::CheckCallOnceBound(
+        routine, {runtime::kStartedAsThread,
+                  runtime::StackAt(*thread->os_thread, RACEGATE_CALLER()), runtime::CurrentTest()});
   }
 }

@@ -30,7 +30,7 @@ void CheckThreadStart(Thread& creator, Caller caller, uintptr_t routine);
 // the unchecked code on the stack describes itself.
 bool CheckNotifier(Thread& thread, Caller caller);
 
-// Judges the calls whose targets the loader had yet to bind. For use before a module is unloaded,
+// Checks the calls whose targets the loader had yet to bind. For use before a module is unloaded,
 // and before the process ends.
 void CheckLazyCalls();
 

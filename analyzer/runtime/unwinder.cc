@@ -42,7 +42,7 @@ uintptr_t WordAt(uintptr_t address) { return *std::bit_cast<const uintptr_t*>(ad
 
 // Notes where the callee, whose frame ends at `top`, keeps its return address.
 bool FindWitness(Walk& walk, uintptr_t top, uintptr_t return_address) {
-  if (top <= walk.callee_bottom || !this_carrier.OnStack(top - 1)) return false;
+  if (top <= walk.callee_bottom || !this_os_thread.OnStack(top - 1)) return false;
 #if defined(__x86_64__)
   const uintptr_t bottom = top - sizeof(uintptr_t);
 #else
@@ -70,8 +70,8 @@ _Unwind_Reason_Code Step(_Unwind_Context* context, void* data) {
   return walk.frames.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-bool StillHolds(const UnwoundStack& entry, const Carrier& carrier, uintptr_t origin) {
-  return (entry.witnesses.empty() || carrier.OnStack(origin + entry.witnesses.back().offset)) &&
+bool StillHolds(const UnwoundStack& entry, const OsThread& os_thread, uintptr_t origin) {
+  return (entry.witnesses.empty() || os_thread.OnStack(origin + entry.witnesses.back().offset)) &&
          std::ranges::all_of(entry.witnesses, [origin](const UnwoundStack::Witness& witness) {
            return WordAt(origin + witness.offset) == witness.value;
          });
@@ -79,17 +79,18 @@ bool StillHolds(const UnwoundStack& entry, const Carrier& carrier, uintptr_t ori
 
 }  // namespace
 
-__attribute__((noinline)) uint32_t Unwind(Carrier& carrier, Caller caller) {
+__attribute__((noinline)) uint32_t Unwind(OsThread& os_thread, Caller caller) {
   const uintptr_t origin = StackPointer();
   const uint64_t key =
-      base::Mix(module_generation + (carrier.stack_end - origin) * base::kHashMultiplier,
+      base::Mix(module_generation + (os_thread.stack_end - origin) * base::kHashMultiplier,
                 static_cast<uintptr_t>(caller));
-  UnwoundStack*& chain = carrier.workspace->unwound[key % std::size(carrier.workspace->unwound)];
-  const bool on_stack = carrier.OnStack(origin);
+  UnwoundStack*& chain =
+      os_thread.workspace->unwound[key % std::size(os_thread.workspace->unwound)];
+  const bool on_stack = os_thread.OnStack(origin);
   int length = 0;
   for (UnwoundStack** link = &chain; on_stack && *link != nullptr; link = &(*link)->next) {
     UnwoundStack* entry = *link;
-    if (entry->key == key && StillHolds(*entry, carrier, origin)) {
+    if (entry->key == key && StillHolds(*entry, os_thread, origin)) {
       *link = entry->next;
       entry->next = std::exchange(chain, entry);
       return entry->stack;

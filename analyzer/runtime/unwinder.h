@@ -9,12 +9,12 @@
 #include <cstdint>
 
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 
 namespace racegate::runtime {
 
-// The stack from `caller` outwards. For use inside a Scope, on the carrier's own thread.
-uint32_t Unwind(Carrier& carrier, Caller caller);
+// The stack from `caller` outwards. For use inside a Scope, on that OS thread.
+uint32_t Unwind(OsThread& os_thread, Caller caller);
 
 }  // namespace racegate::runtime
 

@@ -5,8 +5,8 @@
 #include <iterator>
 #include <span>
 
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/situation.h"
 #include "analyzer/runtime/windows.h"
 #include "analyzer/runtime/worker_memory.h"
 
@@ -23,7 +23,7 @@ class LogicalOrder {
   LogicalOrder(Thread& thread, const Stamp& stamp)
       : thread_(thread),
         window_(*thread.window),
-        crowds_(window_.launch->tree->crowds),
+        groups_(window_.launch->tree->groups),
         stamp_(stamp) {}
 
   void BeginSpans(const engine::Region& bytes) {
@@ -56,9 +56,10 @@ class LogicalOrder {
       case Order::kForeign:
         return !IsInLiveTree(earlier.epoch);
       case Order::kOrdered:
-        return !Crowds::IsPlaceholder(earlier) &&
-               (thread_.held.empty() || HoldsAllLocksOf(earlier.situation, stamp_.situation)) &&
-               !crowds_.IsStandIn(earlier);
+        return !AccessGroups::IsPlaceholder(earlier) &&
+               (thread_.held.empty() ||
+                HoldsAllLocksOf(earlier.access_context, stamp_.access_context)) &&
+               !groups_.IsStandIn(earlier);
       case Order::kParallel:
         list_.parallel_of_site += earlier.site == stamp_.site ? 1 : 0;
         list_.parallel_bystanders += is_bystander ? 1 : 0;
@@ -68,7 +69,7 @@ class LogicalOrder {
   }
 
   bool Represents(const Stamp& earlier, const Stamp& later) {
-    const bool represents = !Crowds::IsPlaceholder(earlier) && StandsFor(earlier, later);
+    const bool represents = !AccessGroups::IsPlaceholder(earlier) && StandsFor(earlier, later);
     list_.represented |= represents;
     return represents;
   }
@@ -78,11 +79,11 @@ class LogicalOrder {
   void Race(const Stamp& earlier, const Stamp& /*later*/, uintptr_t begin, uint64_t size) {
     const Comparison comparison = Compare(earlier);
     if (comparison.order == Order::kForeign) return;
-    if (Crowds::IsPlaceholder(earlier)) return CheckCrowd(earlier, begin, begin + size);
+    if (AccessGroups::IsPlaceholder(earlier)) return CheckGroup(earlier, begin, begin + size);
     if (comparison.order == Order::kParallel && !ShareLock(earlier, comparison)) {
       if (IsHit(earlier, comparison, begin)) Report(earlier, begin, begin + size);
-    } else if (crowds_.IsStandIn(earlier)) {
-      CheckCrowd(earlier, begin, begin + size);
+    } else if (groups_.IsStandIn(earlier)) {
+      CheckGroup(earlier, begin, begin + size);
     }
   }
 
@@ -92,7 +93,7 @@ class LogicalOrder {
   using Comparison = engine::LaunchTree::Comparison;
   using Order = engine::LaunchTree::Order;
 
-  // Past this many records of its site, an access joins a crowd.
+  // Past this many records of its site, an access joins a group.
   static constexpr size_t kMostRivals = 16;
   // More than a list has when its records cover each other, and few windows are running.
   static constexpr size_t kLeastPile = kMostRivals + 4;
@@ -118,16 +119,16 @@ class LogicalOrder {
     if (comparison.order == Order::kParallel) {
       if (!comparison.earlier_side_ended) return false;
       if (!comparison.earlier_side_released &&
-          HoldsAllLocksOf(later.situation, earlier.situation)) {
+          HoldsAllLocksOf(later.access_context, earlier.access_context)) {
         return true;
       }
     }
-    if (!IsCrowded(earlier)) return false;
-    crowds_.Join(earlier, ThisAccess(), bytes_, window_.memberships);
+    if (!HasManyRecords(earlier)) return false;
+    groups_.Join(earlier, ThisAccess(), bytes_, window_.memberships);
     return true;
   }
 
-  bool IsCrowded(const Stamp& earlier) {
+  bool HasManyRecords(const Stamp& earlier) {
     if (rival_count_ == kMostRivals) return true;
     if (std::ranges::count(std::span(rivals_, rival_count_), earlier) == 0) {
       rivals_[rival_count_++] = earlier;
@@ -135,7 +136,7 @@ class LogicalOrder {
     return false;
   }
 
-  Crowds::Access ThisAccess() const { return {stamp_, window_.id, thread_.held}; }
+  AccessGroups::Access ThisAccess() const { return {stamp_, window_.id, thread_.held}; }
 
   // For a parallel access. What is unordered in this run is found in the first shadow.
   bool IsHit(const Stamp& earlier, const Comparison& parallel, uintptr_t address) const {
@@ -151,11 +152,11 @@ class LogicalOrder {
     AddHit(thread_, earlier, stamp_, records::Relation::kOrderedBySchedule, begin, end - begin);
   }
 
-  void CheckCrowd(const Stamp& stand_in, uintptr_t begin, uintptr_t end) {
-    crowds_.ForEachRival(
+  void CheckGroup(const Stamp& stand_in, uintptr_t begin, uintptr_t end) {
+    groups_.ForEachRival(
         stand_in, ThisAccess(), begin, end,
         [&](const Stamp& stamp) { return Compare(stamp).order == Order::kOrdered; },
-        [&](const Crowds::Member& member) {
+        [&](const AccessGroups::Member& member) {
           const Comparison comparison = Compare(member.stamp);
           if (ShareLock(member.stamp, comparison) || !IsHit(member.stamp, comparison, begin))
             return;
@@ -194,7 +195,7 @@ class LogicalOrder {
          launch = launch->outer.get()) {
       if (launch->point.thread == thread_.Id()) ignored = launch->outer_scheduler_locks;
     }
-    return LocksExclude(earlier.situation, stamp_.situation, ignored);
+    return LocksExclude(earlier.access_context, stamp_.access_context, ignored);
   }
 
   // Whether two windows meet here only because one thread ran both.
@@ -214,7 +215,7 @@ class LogicalOrder {
 
   Thread& thread_;
   Window& window_;
-  Crowds& crowds_;
+  AccessGroups& groups_;
   const Stamp& stamp_;
   Hull bytes_{};
   size_t rival_count_ = 0;
@@ -224,7 +225,7 @@ class LogicalOrder {
   bool met_pile_ = false;
 };
 
-// Checks a read that has joined its crowd, while the shadow records the placeholder around it.
+// Checks a read that has joined its group, while the shadow records the placeholder around it.
 class PlaceholderOrder {
  public:
   PlaceholderOrder(LogicalOrder& order, const Hull& read) : order_(order), read_(read) {}
@@ -238,7 +239,7 @@ class PlaceholderOrder {
     return order_.IsForeign(earlier) && !IsInLiveTree(earlier.epoch);
   }
   bool Represents(const Stamp& earlier, const Stamp& /*placeholder*/) {
-    return Crowds::IsPlaceholder(earlier) && !order_.IsForeign(earlier);
+    return AccessGroups::IsPlaceholder(earlier) && !order_.IsForeign(earlier);
   }
   void Race(const Stamp& earlier, const Stamp& placeholder, uintptr_t begin, uint64_t size) {
     const uintptr_t low = std::max(begin, read_.begin);
@@ -264,24 +265,24 @@ void CheckInWindow(Thread& thread, const Stamp& stamp, const engine::Region& reg
   LogicalOrder order(thread, stamp);
   if (engine::Writes(stamp.site) || region.count != 1 || region.size <= 2 * engine::kLineBytes)
     return window_shadow.Check(region, stamp, order);
-  Crowds& crowds = thread.window->launch->tree->crowds;
+  AccessGroups& groups = thread.window->launch->tree->groups;
   const Hull bytes{region.begin, region.End(), true};
-  if (crowds.IsSliding(stamp.site, bytes)) {
+  if (groups.IsSliding(stamp.site, bytes)) {
     PlaceholderOrder joined(order, bytes);
-    return crowds.JoinSliding({stamp, thread.window->id, thread.held}, bytes,
+    return groups.JoinSliding({stamp, thread.window->id, thread.held}, bytes,
                               [&](const Stamp& placeholder) {
                                 window_shadow.Check(PlaceholderAround(region), placeholder, joined);
                               });
   }
   window_shadow.Check(region, stamp, order);
-  if (order.MetPile()) crowds.NoteSliding(stamp.site, bytes);
+  if (order.MetPile()) groups.NoteSliding(stamp.site, bytes);
 }
 
 void CheckInWindow(Thread& thread, const Stamp& stamp, uintptr_t line,
                    std::span<const engine::LineAccess> accesses) {
   const engine::LockedLine locked = window_shadow.LockLine(line);
   for (const auto [mask, site] : accesses) {
-    const Stamp of_site{stamp.epoch, site, stamp.situation};
+    const Stamp of_site{stamp.epoch, site, stamp.access_context};
     LogicalOrder order(thread, of_site);
     locked.Check(mask, of_site, order);
   }

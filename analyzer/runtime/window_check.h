@@ -1,4 +1,4 @@
-// The second shadow, in which window is judged against window. For use inside a Scope.
+// The second shadow, in which window is checked against window. For use inside a Scope.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_
 #define RACEGATE_ANALYZER_RUNTIME_WINDOW_CHECK_H_

@@ -57,7 +57,7 @@ bool PassesCounter(Window& window, Channel channel) {
 // for one that is in none.
 template <typename Act>
 void IfSyncingInWindow(const Act& act) {
-  if (this_carrier.thread == nullptr || this_carrier.thread->window == nullptr) return;
+  if (this_os_thread.thread == nullptr || this_os_thread.thread->window == nullptr) return;
   if (const Scope thread; thread && IsInWindow(*thread) && thread->ignoring_sync == 0) act(*thread);
 }
 

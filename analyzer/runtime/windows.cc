@@ -69,7 +69,7 @@ void SwitchWindow(Thread& thread, Window* next) {
     }
   }
   thread.window = next;
-  thread.SituationChanged();
+  thread.AccessContextChanged();
 }
 
 WindowId OutermostAround(const Window& window) {
@@ -138,7 +138,7 @@ void BeginWindowAt(const Launch* handle, int64_t index, uintptr_t stack_pointer,
   });
   SwitchWindow(*thread, &window);
   window.outer_shared_work =
-      std::exchange(thread->shared_work, launch->judging == Judging::kAsRun ? 1 : 0);
+      std::exchange(thread->shared_work, launch->window_order == WindowOrder::kAsRun ? 1 : 0);
   thread->timeline.AcquireStructure(launch->at_start);
 }
 
@@ -163,7 +163,7 @@ bool IsInLiveTree(engine::Epoch epoch) {
   return shared.tree.Holds(epoch);
 }
 
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
+Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, WindowOrder window_order) {
   const Scope thread;
   if (!thread) return nullptr;
   // With one thread, libstdc++ counts references with no atomics, and windows would race on them.
@@ -180,7 +180,7 @@ Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging) {
   }
   launch->tree = parent != nullptr ? parent->launch->tree : base::MakeShared<SharedTree>();
   launch->name = name;
-  launch->judging = judging;
+  launch->window_order = window_order;
   launch->totals = TotalsOf(name);
   ++launch->totals->launches;
   launch->point = {thread->Id(), stack_pointer};

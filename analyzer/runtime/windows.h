@@ -14,9 +14,9 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/windows/launch_tree.h"
+#include "analyzer/runtime/access_groups.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/thread.h"
-#include "analyzer/runtime/window_crowds.h"
 #include "analyzer/runtime/window_stack.h"
 
 namespace racegate::runtime {
@@ -31,7 +31,7 @@ struct SharedTree {
   base::SpinLock lock;
   engine::LaunchTree tree;
   base::Vector<engine::Epoch> arrivals;  // Of threads that ran another tree's windows before.
-  Crowds crowds;
+  AccessGroups groups;
 };
 
 // Whether a window ran at that epoch in a tree that may still get more windows.
@@ -42,7 +42,7 @@ struct KernelTotals {
   std::atomic<uint64_t> launches;
   std::atomic<uint64_t> windows;
   std::atomic<uint64_t> most_windows;
-  std::atomic<engine::Site> undecided;  // An access that may or may not race with a crowd.
+  std::atomic<engine::Site> undecided;  // An access that may or may not race with a group.
 };
 
 // All but the last two fields are constant, and the tree's lock guards those.
@@ -53,7 +53,7 @@ struct LaunchState {
   engine::LaunchId id;
   engine::WindowId outermost_window;  // Around it, if it is nested.
   TextId name;
-  Judging judging;
+  WindowOrder window_order;
   KernelTotals* totals;
   LaunchPoint point;
   WindowStack outer_stack;                        // Of the window that began it.
@@ -94,7 +94,7 @@ struct Window {
   base::HashSet<engine::Channel> seen_by_relaxed_loads;
   std::optional<Count> count;                     // The update that it is about to make.
   base::HashMap<uint32_t, PassedCounter> passed;  // By site: counted on, and not acquired.
-  Crowds::Memberships memberships;
+  AccessGroups::Memberships memberships;
   Answer answers[32];
 
   // What is ordered stays so.

@@ -156,7 +156,7 @@ bool IsWorkersBlock(const Thread& thread, const BlockInfo& info) {
 void AddScratch(uintptr_t address, uint64_t size, bool owns_pointees) {
   const Scope thread;
   if (!thread || address == 0 || size == 0 || !IsCheckable(address, size)) return;
-  if (thread->carrier->OnStack(address)) SettleStack(*thread);
+  if (thread->os_thread->OnStack(address)) SettleStack(*thread);
   NoteScratch(address, size, owns_pointees);
 }
 
@@ -179,7 +179,7 @@ void FindThreadLocals() {
           if (begin == 0) {
             // A library that was opened later gets its storage when the thread first uses it.
             found.complete &= !IsInstrumented(Caller{module->dlpi_addr + segment.p_vaddr + 1});
-          } else if (Address(&this_carrier) - begin >= segment.p_memsz) {
+          } else if (Address(&this_os_thread) - begin >= segment.p_memsz) {
             found.ranges.push_back({begin, segment.p_memsz});
           }
         }
@@ -255,7 +255,7 @@ ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
 
 void NoteFreeInWindow(const Thread& thread, uintptr_t address) {
   VisitBlockAt(address, [&](Block& block) {
-    // Windows pass it on through its pointer, and are judged by their use of that.
+    // Windows pass it on through its pointer, and are checked by their use of that.
     if (block.made_in_window) block.worker_tree = thread.last_tree;
   });
 }

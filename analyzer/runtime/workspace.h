@@ -1,5 +1,5 @@
-// The larger things that a carrier owns. Zero bytes are a valid start, and a workspace passes from
-// an ended thread to a new one as it is, since every id in it is global.
+// The larger things that an OS thread owns. Zero bytes are a valid start, and a workspace passes
+// from an ended thread to a new one as it is, since every id in it is global.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_WORKSPACE_H_
 #define RACEGATE_ANALYZER_RUNTIME_WORKSPACE_H_
@@ -13,7 +13,7 @@
 
 namespace racegate::runtime {
 
-struct Strand;
+struct StackContext;
 struct UnwoundStack;
 
 // See reuse.h.
@@ -26,21 +26,21 @@ struct DeclinedBlocks {
   uintptr_t addresses[kCapacity];
 };
 
-// A signal handler runs on a strand of its own, since it may interrupt a probe half way.
-struct HandlerStrands {
+// A signal handler runs on a stack context of its own, since it may interrupt a probe half way.
+struct HandlerStackContexts {
   static constexpr uint32_t kMostNested = 8;
 
-  Strand* interrupted;  // By the outermost handler.
-  Strand* by_depth[kMostNested];
+  StackContext* interrupted;  // By the outermost handler.
+  StackContext* by_depth[kMostNested];
   uint32_t depth;
 };
 
 struct Workspace {
   Workspace* next_spare;
-  HandlerStrands handlers;
+  HandlerStackContexts handlers;
   DeclinedBlocks declined;
   RepeatedReads repeated_reads;
-  IdCache<4096> situations;
+  IdCache<4096> access_contexts;
   IdCache<256> dependencies;
   NestingQueue nestings;
   UnwoundStack* unwound[256];

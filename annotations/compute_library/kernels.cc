@@ -112,7 +112,7 @@ OpenLaunch* Begin(const Kernel& kernel, bool inferred, uintptr_t stack_pointer) 
   open->serial = ++last_serial;
   open->launch = runtime::BeginLaunch(
       kernel.name, stack_pointer,
-      runtime::AllSchedules() ? runtime::Judging::kAllSchedules : runtime::Judging::kAsRun);
+      runtime::AllSchedules() ? runtime::WindowOrder::kAllSchedules : runtime::WindowOrder::kAsRun);
   open_launches->push_back(open);
   return open;
 }
@@ -194,7 +194,7 @@ RACEGATE_EXPORT void* __racegate_kernel_begin(const void* object, const void* wi
   const uintptr_t stack_pointer = RACEGATE_CALLER_STACK();
   const auto [open, index] = Join(kernel, info);
   if (open == nullptr) return nullptr;
-  // A window that is only named must not take the place of one that is judged.
+  // A window that is only named must not take the place of one that is checked as parallel.
   const bool is_window = runtime::AllSchedules() || !runtime::IsInAnyWindow();
   auto* running = base::New<RunningWindow>(
       open, is_window ? open->launch : nullptr, info.thread_id,

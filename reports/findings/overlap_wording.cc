@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "reports/text/escape.h"
 #include "reports/model/geometry.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -6,8 +6,8 @@
 #include "analyzer/records/libraries.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "reports/text/escape.h"
 #include "reports/findings/fingerprint.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

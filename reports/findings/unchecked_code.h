@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "reports/sources/address_space.h"
 #include "reports/model/model.h"
+#include "reports/sources/address_space.h"
 #include "reports/sources/record_fields.h"
 
 namespace racegate::reports {

@@ -5,10 +5,10 @@
 #include <map>
 #include <tuple>
 
-#include "reports/text/escape.h"
-#include "reports/model/geometry.h"
 #include "reports/findings/overlap_wording.h"
 #include "reports/findings/unchecked_code.h"
+#include "reports/model/geometry.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "llvm/Support/ErrorHandling.h"
-#include "reports/text/escape.h"
+#include "reports/findings/merge.h"
 #include "reports/policy/gate.h"
 #include "reports/readers/json_reader.h"
-#include "reports/findings/merge.h"
 #include "reports/testing/fake_process.h"
+#include "reports/text/escape.h"
 #include "reports/writers/text_writer.h"
 #include "reports/writers/writers.h"
 

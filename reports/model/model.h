@@ -226,7 +226,7 @@ struct Occurrence {
   std::vector<Event> events;
   std::optional<UncheckedCode> callee;  // What the event called.
 
-  // The options that it was judged under, and what they said of it.
+  // The options under which its status was set, and what they said of it.
   bool strict = false;         // A lock cycle fails even with an excuse.
   bool all_schedules = false;  // Its windows may be those that --all-schedules makes.
   bool baselined = false;

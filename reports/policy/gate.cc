@@ -4,14 +4,14 @@
 #include <set>
 
 #include "llvm/ADT/STLExtras.h"
-#include "reports/text/escape.h"
 #include "reports/findings/fingerprint.h"
-#include "reports/policy/hiding.h"
 #include "reports/findings/lock_graph.h"
 #include "reports/findings/merge.h"
-#include "reports/sources/source_tree.h"
 #include "reports/findings/unchecked_code.h"
 #include "reports/findings/wording.h"
+#include "reports/policy/hiding.h"
+#include "reports/sources/source_tree.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {
@@ -66,7 +66,7 @@ void AddOnce(Report& report, Kind kind, const std::string& text) {
   }
 }
 
-// No run saw a cycle that takes several of them, so it is judged as one whole run would have been.
+// No run saw a cycle that takes several of them, so it is treated as one whole run would have been.
 void JoinLockGraphs(Report& report) {
   const size_t known = report.findings.size();
   AddCyclesAcrossTests(report);
@@ -100,7 +100,7 @@ void AddStandInGaps(const Policy& policy, Report& report) {
 
 }  // namespace
 
-bool Judge(const Policy& policy, Finding& finding) {
+bool SetStatus(const Policy& policy, Finding& finding) {
   for (Occurrence& occurrence : finding.occurrences) {
     occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
     occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
@@ -125,7 +125,7 @@ void ApplyPolicy(const Policy& policy, Report& report) {
   for (const std::string& library : policy.required_instrumented) {
     RequireInstrumented(library, report);
   }
-  for (Finding& finding : report.findings) Judge(policy, finding);
+  for (Finding& finding : report.findings) SetStatus(policy, finding);
   AddStandInGaps(policy, report);
   if (policy.suppressions) {
     report.unused_suppressions.clear();

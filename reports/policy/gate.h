@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "reports/policy/baseline.h"
 #include "reports/model/model.h"
+#include "reports/policy/baseline.h"
 #include "reports/policy/suppressions.h"
 
 namespace racegate::reports {
@@ -27,9 +27,9 @@ struct Policy {
 };
 
 // Sets the status of one finding, as it arrives, and returns whether it fails.
-bool Judge(const Policy& policy, Finding& finding);
+bool SetStatus(const Policy& policy, Finding& finding);
 
-// Joins the lock graphs of all tests, judges every finding, and lists the entries that were not
+// Joins the lock graphs of all tests, sets every status, and lists the entries that were not
 // needed. The last step before a report is written.
 void ApplyPolicy(const Policy& policy, Report& report);
 

@@ -38,7 +38,7 @@ bool MayHideAnother(const Policy& policy, Kind kind, const Occurrence& occurrenc
       occurrence.race->relation == Relation::kAnnotationUnchecked) {
     return false;
   }
-  // What a run has hidden, it has also judged in this way.
+  // What a run has hidden, it has also checked in this way.
   if (occurrence.suppressed_by.empty()) return policy.baseline && occurrence.baselined;
   if (!policy.suppressions) return false;
 

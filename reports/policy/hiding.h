@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <span>
 
+#include "reports/model/model.h"
 #include "reports/policy/baseline.h"
 #include "reports/policy/gate.h"
-#include "reports/model/model.h"
 #include "reports/policy/suppressions.h"
 
 namespace racegate::reports {

@@ -3,8 +3,8 @@
 #ifndef RACEGATE_REPORTS_READERS_EVIDENCE_H_
 #define RACEGATE_REPORTS_READERS_EVIDENCE_H_
 
-#include "reports/sources/address_space.h"
 #include "reports/model/model.h"
+#include "reports/sources/address_space.h"
 #include "reports/sources/record_fields.h"
 #include "reports/sources/test_command.h"
 

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "reports/findings/copies.h"
-#include "reports/text/escape.h"
-#include "reports/readers/evidence.h"
 #include "reports/findings/fingerprint.h"
 #include "reports/findings/lock_graph.h"
 #include "reports/findings/merge.h"
 #include "reports/findings/unchecked_code.h"
 #include "reports/findings/wording.h"
+#include "reports/readers/evidence.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "reports/sources/address_space.h"
 #include "reports/model/model.h"
+#include "reports/sources/address_space.h"
 #include "reports/sources/record_fields.h"
 #include "reports/sources/symbolizer.h"
 #include "reports/sources/test_command.h"

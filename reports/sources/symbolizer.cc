@@ -10,8 +10,8 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "reports/text/escape.h"
 #include "reports/sources/source_tree.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

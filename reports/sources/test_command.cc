@@ -6,9 +6,9 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/ADT/Twine.h"
 #include "llvm/Support/FileSystem.h"
-#include "reports/text/escape.h"
 #include "reports/sources/source_tree.h"
 #include "reports/sources/symbolizer.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

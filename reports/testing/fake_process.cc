@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "llvm/Support/LEB128.h"
-#include "reports/text/escape.h"
 #include "reports/findings/merge.h"
 #include "reports/readers/process_decoder.h"
 #include "reports/sources/source_file.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -7,11 +7,11 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/SHA256.h"
-#include "reports/text/escape.h"
+#include "reports/findings/wording.h"
 #include "reports/policy/gate.h"
+#include "reports/text/escape.h"
 #include "reports/writers/pictures.h"
 #include "reports/writers/summary.h"
-#include "reports/findings/wording.h"
 #include "reports/writers/writers.h"
 
 namespace racegate::reports {

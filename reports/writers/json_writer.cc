@@ -8,10 +8,10 @@
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/Compression.h"
 #include "llvm/Support/JSON.h"
-#include "reports/text/escape.h"
-#include "reports/policy/gate.h"
-#include "reports/model/json_schema.h"
 #include "reports/findings/wording.h"
+#include "reports/model/json_schema.h"
+#include "reports/policy/gate.h"
+#include "reports/text/escape.h"
 #include "reports/writers/writers.h"
 
 namespace racegate::reports {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "llvm/ADT/StringExtras.h"
-#include "reports/text/escape.h"
+#include "reports/findings/wording.h"
 #include "reports/policy/gate.h"
+#include "reports/text/escape.h"
 #include "reports/writers/summary.h"
 #include "reports/writers/text_writer.h"
-#include "reports/findings/wording.h"
 #include "reports/writers/writers.h"
 
 namespace racegate::reports {

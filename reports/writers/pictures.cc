@@ -6,10 +6,10 @@
 #include <numbers>
 #include <utility>
 
-#include "reports/text/escape.h"
-#include "reports/model/geometry.h"
 #include "reports/findings/overlap_wording.h"
 #include "reports/findings/wording.h"
+#include "reports/model/geometry.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
-#include "reports/text/escape.h"
-#include "reports/policy/gate.h"
 #include "reports/findings/wording.h"
+#include "reports/policy/gate.h"
+#include "reports/text/escape.h"
 #include "reports/writers/writers.h"
 
 namespace racegate::reports {

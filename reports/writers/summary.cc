@@ -4,9 +4,9 @@
 #include <array>
 #include <map>
 
-#include "reports/text/escape.h"
-#include "reports/policy/gate.h"
 #include "reports/findings/wording.h"
+#include "reports/policy/gate.h"
+#include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "reports/text/escape.h"
-#include "reports/policy/gate.h"
 #include "reports/findings/overlap_wording.h"
-#include "reports/writers/summary.h"
 #include "reports/findings/wording.h"
+#include "reports/policy/gate.h"
+#include "reports/text/escape.h"
+#include "reports/writers/summary.h"
 
 namespace racegate::reports {
 namespace {

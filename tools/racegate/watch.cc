@@ -125,7 +125,7 @@ void Watch::Tick() {
   const auto rest = kRestPerProcess * static_cast<int64_t>(collector_.progress().processes);
   if (Since(polled_) < std::min(kTick, std::chrono::floor<milliseconds>(rest))) return;
   for (reports::Finding& finding : collector_.Poll()) {
-    if (!reports::Judge(policy_, finding)) continue;
+    if (!reports::SetStatus(policy_, finding)) continue;
     failing_.insert(finding.fingerprint);
     text_.WriteFinding(finding);
     if (options_.halt_on_finding) halt_reason_ = "the run was ended by --halt-on-finding";

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "llvm/Support/Error.h"
-#include "reports/readers/collector.h"
 #include "reports/policy/gate.h"
+#include "reports/readers/collector.h"
 #include "reports/writers/text_writer.h"
 #include "tools/racegate/supervisor.h"
 #include "tools/racegate/terminal.h"

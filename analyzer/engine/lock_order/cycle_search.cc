@@ -8,8 +8,8 @@
 #include <tuple>
 #include <utility>
 
+#include "analyzer/engine/lock_order/aggregates.h"
 #include "analyzer/engine/lock_order/components.h"
-#include "analyzer/engine/lock_order/summaries.h"
 
 namespace racegate::engine {
 
@@ -287,11 +287,12 @@ class CycleSearch {
 
   void Found() {
     if (!AllLocksLivedTogether()) return;
-    // An earlier batch has judged it, from more exact occurrences.
+    // An earlier batch has checked it, from more exact occurrences.
     if (std::ranges::all_of(path_, [](const Step& step) { return step.occurrence->searched; }))
       return;
     closed_a_cycle_ = true;
-    if (std::ranges::any_of(path_, [](const Step& step) { return step.occurrence->is_summary; })) {
+    if (std::ranges::any_of(path_,
+                            [](const Step& step) { return step.occurrence->is_aggregate; })) {
       const Link& start = *std::ranges::find(path_, false, [](const Step& step) {
                              return step.occurrence->searched;
                            })->link;

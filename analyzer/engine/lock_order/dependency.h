@@ -34,7 +34,7 @@ struct WindowPlace {
   uint32_t launch = 0;
   uint32_t window = 0;
 
-  // For a summary, which has the latest place of those that it stands for.
+  // For an aggregate, which has the latest place of those that it stands for.
   uint32_t oldest_tree = 0;         // Trees are numbered in order.
   bool in_several_windows = false;  // Of the latest tree.
 
@@ -58,9 +58,9 @@ struct Occurrence {
   bool searched = false;
   // It has the latest epoch of those that it stands for, the earliest clock, all their windows, and
   // the gates common to all. So it can coincide with whatever one of them could.
-  bool is_summary = false;
+  bool is_aggregate = false;
   bool met_too_many = false;  // For `met` to list.
-  // For a summary, sorted: the waits of other threads that were concurrent with one of those.
+  // For an aggregate, sorted: the waits of other threads that were concurrent with one of those.
   base::Vector<uint64_t> met = {};
   // Locks that were held too, and have ended. They are in no later cycle, but kept threads apart.
   base::Vector<LockUse> ended_gates = {};

@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "analyzer/engine/lock_order/aggregates.h"
 #include "analyzer/engine/lock_order/cycle_search.h"
-#include "analyzer/engine/lock_order/summaries.h"
 
 namespace racegate::engine {
 
@@ -116,8 +116,8 @@ void LockGraph::DropEndedLocks() {
 
 void LockGraph::Prune() {
   DropEndedLocks();
-  summarizes_ |= budget_ - memory_.steps_left > kMostExactSteps;
-  if (summarizes_) Summarize(dependencies_);
+  aggregates_ |= budget_ - memory_.steps_left > kMostExactSteps;
+  if (aggregates_) Aggregate(dependencies_);
   weight_ = 0;
   uint64_t repeats = 0;
   for (auto& [key, dependency] : dependencies_) {
@@ -125,7 +125,7 @@ void LockGraph::Prune() {
     weight_ += dependency.held.size() + dependency.occurrences.size();
     repeats += dependency.occurrences.size() - 1;
   }
-  summarizes_ |= repeats > kMostExactRepeats;
+  aggregates_ |= repeats > kMostExactRepeats;
 }
 
 }  // namespace racegate::engine

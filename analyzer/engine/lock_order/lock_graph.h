@@ -10,7 +10,7 @@
 // The caller provides the locking.
 //
 // A long run keeps a thread's latest occurrences of a dependency, and one that sums up the rest:
-// see summaries.h. A cycle that closes only through such a summary is in doubt.
+// see aggregates.h. A cycle that closes only through such an aggregate is in doubt.
 //
 // Where one statement nests many pairs of locks, each pair takes a bit: see lock_pairs.h.
 
@@ -76,7 +76,7 @@ class LockGraph {
   SearchMemory memory_;
   uint64_t budget_;
   uint64_t age_ = 0;
-  bool summarizes_ = false;
+  bool aggregates_ = false;
   // Both in held locks, the measure of a batch's cost.
   uint64_t weight_ = 0;
   uint64_t changes_ = 0;

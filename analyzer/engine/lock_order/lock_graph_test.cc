@@ -276,7 +276,7 @@ TEST_F(Graph, ACycleThatPhasesKeepApartIsNeverInDoubt) {
 }
 
 // Two threads nest in turn, at rates of their own, and a third closes the cycle at the end.
-TEST_F(Graph, SummariesAreInDoubtOnlyIfTheyEverMet) {
+TEST_F(Graph, AggregatesAreInDoubtOnlyIfTheyEverMet) {
   constexpr int kPhases = 6000;
   const auto barrier = [&] { Order(0, 1), Order(1, 0); };
   for (const auto& [first_period, second_period] : {std::pair{1, 1}, {1, 40}, {40, 1}}) {
@@ -296,7 +296,7 @@ TEST_F(Graph, SummariesAreInDoubtOnlyIfTheyEverMet) {
   }
 }
 
-TEST_F(Graph, ASummaryMeetsWhatComesAfterIt) {
+TEST_F(Graph, AnAggregateMeetsWhatComesAfterIt) {
   for (const bool ordered : {false, true}) {
     Reset(3);
     for (int i = 0; i < 5000; ++i) Add(0, {Use(1, 1)}, Use(2, 2)), threads_[0].Tick();
@@ -316,7 +316,7 @@ TEST_F(Graph, ASummaryMeetsWhatComesAfterIt) {
 }
 
 // One thread nests in one place, then very often in a second, and closes the cycle in a third.
-TEST_F(Graph, ASummaryKeepsAllItsWindows) {
+TEST_F(Graph, AnAggregateKeepsAllItsWindows) {
   const auto in = [](uint32_t tree, uint32_t window) {
     return WindowPlace{tree, window, 1, window};
   };

@@ -47,7 +47,7 @@ void DateBackToFence(Line& line, Epoch fence, uint64_t mask) {
     uint64_t bytes = 0;
     line.ForEach([&](const Stamp& stamp, uint64_t& recorded) {
       if (bytes != 0 || !Writes(stamp.site) || !IsAtomicAfter(fence, stamp)) return;
-      moved = {fence, stamp.site, stamp.situation};
+      moved = {fence, stamp.site, stamp.access_context};
       bytes = recorded & mask;
       recorded &= ~mask;
     });

@@ -13,9 +13,9 @@
 
 #include <cstdint>
 
+#include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/engine/shadow/attachment.h"
 #include "analyzer/engine/shadow/shadow.h"
-#include "analyzer/engine/clocks/timeline.h"
 
 namespace racegate::engine {
 

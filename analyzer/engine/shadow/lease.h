@@ -29,7 +29,7 @@ class alignas(64) Lease {
   // These two are for the holder of the line's lock.
 
   void Open(Stamp& record) {
-    situation_ = record.situation;
+    access_context_ = record.access_context;
     epoch_ = record.epoch;
     // No clock knows such a time.
     record.epoch =
@@ -37,7 +37,7 @@ class alignas(64) Lease {
   }
   void Settle(Stamp& record) {
     record.epoch = epoch_.exchange(Epoch{});
-    record.situation = situation_;
+    record.access_context = access_context_;
   }
 
   // These two are for its thread, and take no lock.
@@ -45,15 +45,15 @@ class alignas(64) Lease {
   // Epoch{} unless it is open. Relaxed: Renew decides whether it still is.
   Epoch Latest() const { return epoch_.load(std::memory_order_relaxed); }
   // Returns false if it has been settled.
-  bool Renew(Epoch latest, Epoch now, uint32_t situation) {
+  bool Renew(Epoch latest, Epoch now, uint32_t access_context) {
     // Relaxed: the exchange publishes it.
-    situation_.store(situation, std::memory_order_relaxed);
+    access_context_.store(access_context, std::memory_order_relaxed);
     return epoch_.compare_exchange_strong(latest, now);
   }
 
  private:
   std::atomic<Epoch> epoch_;
-  std::atomic<uint32_t> situation_;
+  std::atomic<uint32_t> access_context_;
 };
 
 }  // namespace racegate::engine

@@ -72,7 +72,7 @@ constexpr bool AtLeastAsStrong(Site stronger, Site weaker) {
 struct Stamp {
   Epoch epoch;
   Site site;
-  uint32_t situation;  // The caller's number for the locks held and the labels.
+  uint32_t access_context;  // The caller's number for the locks held and the labels.
 
   bool operator==(const Stamp&) const = default;
 };
@@ -86,8 +86,8 @@ class Displacement {
 
   // To be called once for each record that meets the access. Whether it goes, if it precedes it.
   bool Takes(Site earlier) {
-    const bool crowded = --room_ < 0;
-    return earlier == site_ || (crowded && AtLeastAsStrong(site_, earlier));
+    const bool is_full = --room_ < 0;
+    return earlier == site_ || (is_full && AtLeastAsStrong(site_, earlier));
   }
   void NoteTaken(Site earlier) {
     if (earlier != site_) result_ = WithRetention(site_, Retention::kNone);

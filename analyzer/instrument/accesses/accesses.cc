@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "analyzer/instrument/ir/footprints.h"
+#include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/ir/rounding.h"
 #include "analyzer/instrument/loops/inspectors.h"
 #include "analyzer/instrument/loops/intervals.h"
 #include "analyzer/instrument/loops/loops.h"
-#include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/loops/merging.h"
-#include "analyzer/instrument/ir/rounding.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"

@@ -320,7 +320,7 @@ void AnnounceCounters(Function& function) {
   }
   if (updates.empty()) return;
   const LoopInfo loops{DominatorTree(function)};
-  // The calls use the results too, so all are judged before any is added.
+  // The calls use the results too, so all are classified before any is added.
   struct Counter {
     CounterUpdate update;
     uint32_t site;

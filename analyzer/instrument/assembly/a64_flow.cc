@@ -64,7 +64,7 @@ class Analysis {
     for (int i = 0; i < end(); ++i) {
       if (nodes_[i].is_code) Connect(i);
     }
-    JudgeFunctions();
+    ClassifyFunctions();
     return std::move(nodes_);
   }
 
@@ -265,7 +265,7 @@ class Analysis {
     return !spills && (text.find("x30") != text.npos || text.find("w30") != text.npos);
   }
 
-  void JudgeFunctions() {
+  void ClassifyFunctions() {
     int begin = 0;
     bool frozen = false;
     bool knows_caller = false;

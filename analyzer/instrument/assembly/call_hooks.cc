@@ -1,7 +1,7 @@
 #include "analyzer/instrument/assembly/call_hooks.h"
 
-#include "analyzer/abi/calls.h"
 #include "analyzer/abi/assembly_hooks.h"
+#include "analyzer/abi/calls.h"
 
 namespace racegate::assembly {
 namespace {

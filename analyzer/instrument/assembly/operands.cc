@@ -4,8 +4,8 @@
 #include <bit>
 #include <cctype>
 
-#include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/abi/assembly_hooks.h"
+#include "analyzer/instrument/assembly/statement.h"
 
 namespace racegate::assembly {
 namespace {

@@ -55,10 +55,10 @@ Value* ReturnAddress(AbiBuilder& builder) {
       builder.CreateIntrinsic(builder.getPtrTy(), Intrinsic::returnaddress, {builder.getInt32(0)}));
 }
 
-Value* LoadStrand(AbiBuilder& builder) {
+Value* LoadStackContext(AbiBuilder& builder) {
   Module& module = *builder.GetInsertBlock()->getModule();
-  auto* variable =
-      cast<GlobalVariable>(module.getOrInsertGlobal("__racegate_strand", builder.getPtrTy()));
+  auto* variable = cast<GlobalVariable>(
+      module.getOrInsertGlobal("__racegate_stack_context", builder.getPtrTy()));
   variable->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
   return builder.LoadPointer(builder.CreateThreadLocalAddress(variable), 0);
 }
@@ -98,8 +98,8 @@ void ShadowFrame::PushInline(Function& function) {
     joined->addIncoming(second, second_block);
     return joined;
   };
-  Value* strand = LoadStrand(builder);
-  Value* top = builder.LoadPointer(strand, offsetof(abi::Strand, top));
+  Value* stack_context = LoadStackContext(builder);
+  Value* top = builder.LoadPointer(stack_context, offsetof(abi::StackContext, top));
 
   Value* spare = builder.LoadPointer(top, offsetof(abi::Frame, callee));
   BasicBlock* test = builder.GetInsertBlock();
@@ -108,12 +108,12 @@ void ShadowFrame::PushInline(Function& function) {
   builder.CreateCondBr(builder.CreateIsNull(spare), grow, fill, builder.Rarely());
   builder.SetInsertPoint(grow);
   Value* grown = CallRuntime(builder, "__racegate_grow_stack", {}, builder.getPtrTy());
-  Value* grown_strand = builder.LoadPointer(grown, offsetof(abi::Frame, strand));
+  Value* grown_stack_context = builder.LoadPointer(grown, offsetof(abi::Frame, stack_context));
   builder.CreateBr(fill);
 
   builder.SetInsertPoint(fill);
   frame_ = join(spare, test, grown, grow);
-  strand_ = join(strand, test, grown_strand, grow);
+  stack_context_ = join(stack_context, test, grown_stack_context, grow);
   builder.Store(ReturnAddress(builder), frame_, offsetof(abi::Frame, return_address));
   builder.Store(builder.CreateStackSave(), frame_, offsetof(abi::Frame, stack_pointer));
   builder.Store(builder.getInt64(0), frame_, offsetof(abi::Frame, stack));
@@ -122,8 +122,8 @@ void ShadowFrame::PushInline(Function& function) {
 }
 
 void ShadowFrame::MakeTop(AbiBuilder& builder) const {
-  Value* strand = Strand(builder);
-  builder.Store(Frame(builder), strand, offsetof(abi::Strand, top));
+  Value* stack_context = StackContext(builder);
+  builder.Store(Frame(builder), stack_context, offsetof(abi::StackContext, top));
 }
 
 void ShadowFrame::Pop(AbiBuilder& builder) const {
@@ -131,12 +131,13 @@ void ShadowFrame::Pop(AbiBuilder& builder) const {
     CallRuntime(builder, "__racegate_leave", {Frame(builder)});
     return;
   }
-  builder.Store(builder.LoadPointer(frame_, offsetof(abi::Frame, caller)), strand_,
-                offsetof(abi::Strand, top));
+  builder.Store(builder.LoadPointer(frame_, offsetof(abi::Frame, caller)), stack_context_,
+                offsetof(abi::StackContext, top));
 }
 
-Value* ShadowFrame::Strand(AbiBuilder& builder) const {
-  return IsInline() ? strand_ : builder.LoadPointer(Frame(builder), offsetof(abi::Frame, strand));
+Value* ShadowFrame::StackContext(AbiBuilder& builder) const {
+  return IsInline() ? stack_context_
+                    : builder.LoadPointer(Frame(builder), offsetof(abi::Frame, stack_context));
 }
 
 Value* ShadowFrame::Frame(AbiBuilder& builder) const {

@@ -19,7 +19,7 @@ class ShadowFrame {
   // These emit code where the builder stands.
   void MakeTop(AbiBuilder& builder) const;
   void Pop(AbiBuilder& builder) const;
-  llvm::Value* Strand(AbiBuilder& builder) const;
+  llvm::Value* StackContext(AbiBuilder& builder) const;
 
  private:
   void PushInline(llvm::Function& function);
@@ -28,7 +28,7 @@ class ShadowFrame {
 
   llvm::AllocaInst* activation_ = nullptr;
 
-  llvm::Value* strand_ = nullptr;
+  llvm::Value* stack_context_ = nullptr;
   llvm::Value* frame_ = nullptr;
 };
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "analyzer/instrument/ir/effects.h"
-#include "analyzer/instrument/lowering/frames.h"
 #include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/lowering/frames.h"
 #include "analyzer/instrument/lowering/probes.h"
 #include "analyzer/instrument/lowering/spill_slots.h"
 #include "analyzer/instrument/lowering/tail_calls.h"
@@ -77,12 +77,12 @@ class Lowering {
     // Its return address must name its own line in stacks.
     call.addFnAttr(Attribute::NoMerge);
     const auto set = [&](size_t field, Value* value) {
-      builder_.Store(value, frame.Strand(builder_), field);
+      builder_.Store(value, frame.StackContext(builder_), field);
     };
     if (heap_calls_are_writes && ReleasesFirstArgument(call)) {
-      set(offsetof(abi::Strand, freeing), call.getArgOperand(0));
+      set(offsetof(abi::StackContext, freeing), call.getArgOperand(0));
     } else if (heap_calls_are_writes && Allocates(call)) {
-      set(offsetof(abi::Strand, freeing), builder_.getInt64(abi::kAllocating));
+      set(offsetof(abi::StackContext, freeing), builder_.getInt64(abi::kAllocating));
     }
   }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "analyzer/instrument/ir/markers.h"
-#include "analyzer/instrument/lowering/probe_groups.h"
 #include "analyzer/instrument/ir/rounding.h"
+#include "analyzer/instrument/lowering/probe_groups.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -227,13 +227,14 @@ class MarkerLowering {
     // Whatever has been announced as written has been announced as read.
     bytes[0] &= ~bytes[1];
 
-    Value* strand = frame_.Strand(builder_);
+    Value* stack_context = frame_.StackContext(builder_);
     Value* start = builder_.Address(leader.getArgOperand(kMarkerPointer));
     Value* address = builder_.CreateAdd(start, builder_.getInt64(low));
-    Value* entry = builder_.CreateGEP(
-        ArrayType::get(word_, 2), builder_.Field(strand, offsetof(abi::Strand, filter)),
-        builder_.CreateAnd(builder_.CreateLShr(address, abi::kFilterBlockBits),
-                           abi::kFilterEntries - 1));
+    Value* entry =
+        builder_.CreateGEP(ArrayType::get(word_, 2),
+                           builder_.Field(stack_context, offsetof(abi::StackContext, filter)),
+                           builder_.CreateAnd(builder_.CreateLShr(address, abi::kFilterBlockBits),
+                                              abi::kFilterEntries - 1));
     // These loads are not volatile, so that they fold into their uses. Entries change only in
     // calls, and no load is merged across one: see PrepareCall.
     Value* is_absent = builder_.CreateICmpNE(
@@ -268,7 +269,7 @@ class MarkerLowering {
       builder_.SetCurrentDebugLocation(marker->getDebugLoc());
       CallInst* call = builder_.CreateCall(
           FunctionType::get(builder_.getVoidTy(), {word_, builder_.getInt32Ty()}, false),
-          builder_.LoadPointer(strand, offsetof(abi::Strand, miss)),
+          builder_.LoadPointer(stack_context, offsetof(abi::StackContext, miss)),
           {builder_.CreateAdd(start, builder_.getInt64(offset)),
            builder_.getInt32(ShapeOf(*marker))});
       call->setCallingConv(CallingConv::PreserveMost);

@@ -88,7 +88,7 @@ void Pixel(float* pixel, float weight) {
 }
 
 // CHECK-LABEL: define {{.*}} @Private(
-// CHECK-NOT: __racegate_strand
+// CHECK-NOT: __racegate_stack_context
 // CHECK: ret i32
 int Private(int index) {
   static const int kTable[] = {3, 1, 4, 1, 5, 9, 2, 6};

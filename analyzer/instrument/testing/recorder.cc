@@ -22,8 +22,8 @@ constexpr const char* kOps[] = {"load", "store", "update"};
 constexpr const char* kOrders[] = {"relaxed", "consume", "acquire",
                                    "release", "acq_rel", "seq_cst"};
 
-Strand strand;
-Frame root = {nullptr, nullptr, &strand, 0, 0, 0};
+StackContext stack_context;
+Frame root = {nullptr, nullptr, &stack_context, 0, 0, 0};
 AccessHandler handler;
 char trace[1024];
 uint8_t announced[kArenaSize];  // Bit 0 for a read, bit 1 for a write.
@@ -120,19 +120,19 @@ bool HasExactFootprint(const char* name, void (*function)(uint8_t* memory, uint8
 
 int StackDepth() {
   int depth = 0;
-  for (const Frame* frame = strand.top; frame != &root; frame = frame->caller) {
+  for (const Frame* frame = stack_context.top; frame != &root; frame = frame->caller) {
     if (frame->return_address == 0) abort();
     ++depth;
   }
   return depth;
 }
 
-uintptr_t Freeing() { return strand.freeing; }
+uintptr_t Freeing() { return stack_context.freeing; }
 
 extern "C" {
 
 // Null until the first module's constructor, as it is for a real ifunc resolver.
-__thread Strand* __racegate_strand;
+__thread StackContext* __racegate_stack_context;
 
 // No call is of interest.
 uintptr_t __racegate_known_calls[kKnownCalls];
@@ -142,26 +142,26 @@ void __racegate_thread_routine(uintptr_t /*routine*/) {}
 
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != kVersion) abort();
-  strand.top = &root;
-  strand.miss = Miss;
-  __racegate_strand = &strand;
+  stack_context.top = &root;
+  stack_context.miss = Miss;
+  __racegate_stack_context = &stack_context;
 }
 
 Frame* __racegate_grow_stack() {
   auto* frame = static_cast<Frame*>(calloc(1, sizeof(Frame)));
-  frame->caller = strand.top;
-  frame->strand = &strand;
-  return strand.top->callee = frame;
+  frame->caller = stack_context.top;
+  frame->stack_context = &stack_context;
+  return stack_context.top->callee = frame;
 }
 
 Frame* __racegate_enter(uintptr_t return_address) {
-  const Frame* top = __racegate_strand->top;
+  const Frame* top = __racegate_stack_context->top;
   Frame* frame = top->callee != nullptr ? top->callee : __racegate_grow_stack();
   frame->return_address = return_address;
-  return strand.top = frame;
+  return stack_context.top = frame;
 }
 
-void __racegate_leave(Frame* frame) { strand.top = frame->caller; }
+void __racegate_leave(Frame* frame) { stack_context.top = frame->caller; }
 
 void __racegate_probe(uintptr_t address, uint32_t shape) {
   Report(reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address, shape >> 1, shape & 1);

@@ -293,7 +293,7 @@ NOINLINE bool HasFeature() { return sink == 0; }
 
 }  // namespace
 
-// The recorder has no strand yet when this runs.
+// The recorder has no stack context yet when this runs.
 extern "C" int (*Resolve())() { return HasFeature() ? Seven : nullptr; }
 __attribute__((ifunc("Resolve"))) int Resolved();
 

@@ -19,12 +19,13 @@ namespace racegate::runtime {
 struct Launch;  // Only a handle.
 struct Window;
 
-// Windows that are judged as they ran are only named in reports, and counted.
-enum class Judging : uint8_t { kAllSchedules, kAsRun };
+// Windows that keep this run's order are only named in reports, and counted.
+enum class WindowOrder : uint8_t { kAllSchedules, kAsRun };
 
 // What the caller's stack holds from `stack_pointer` up is shared between the windows. Null if the
 // runtime cannot be entered, and the other calls accept that.
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, Judging judging = Judging::kAllSchedules);
+Launch* BeginLaunch(TextId name, uintptr_t stack_pointer,
+                    WindowOrder window_order = WindowOrder::kAllSchedules);
 // A window of it that begins afterwards is a gap in the run.
 void EndLaunch(Launch* launch);
 

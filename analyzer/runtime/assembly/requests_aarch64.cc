@@ -57,16 +57,16 @@ class CallerFrame {
   CallerFrame(uintptr_t& site, const SavedState& state) {
     if ((site & kSiteHasCaller) == 0) return;
     site -= kSiteHasCaller;
-    frame_ = __racegate_strand->top->callee;
+    frame_ = __racegate_stack_context->top->callee;
     if (frame_ == nullptr) frame_ = __racegate_grow_stack();
     frame_->return_address = state.General(30);
     frame_->stack_pointer = reinterpret_cast<uintptr_t>(&state);
     frame_->stack = 0;
-    frame_->strand->top = frame_;
+    frame_->stack_context->top = frame_;
   }
 
   ~CallerFrame() {
-    if (frame_ != nullptr) frame_->strand->top = frame_->caller;
+    if (frame_ != nullptr) frame_->stack_context->top = frame_->caller;
   }
 
  private:

@@ -1,5 +1,6 @@
-// The trampolines of hook.h. An access that the filter or its stream takes changes no flag and
-// saves six registers. All else saves the whole machine state and goes on in requests_aarch64.cc.
+// The trampolines of abi/assembly_hooks.h. An access that the filter or its stream takes changes no
+// flag and saves six registers. All else saves the whole machine state and goes on in
+// requests_aarch64.cc.
 
 #include "analyzer/abi/layout.h"
 
@@ -112,11 +113,11 @@ trampoline __racegate_asm_probe
   push_scratch
 .Lprobe:
   mrs x3, tpidr_el0
-  adrp x4, :gottprel:__racegate_strand
-  ldr x4, [x4, :gottprel_lo12:__racegate_strand]
+  adrp x4, :gottprel:__racegate_stack_context
+  ldr x4, [x4, :gottprel_lo12:__racegate_stack_context]
   ldr x3, [x3, x4]
-  ldr x8, [x3, #RACEGATE_STRAND_TOP]
-  ldr x3, [x8, #RACEGATE_FRAME_STRAND]
+  ldr x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
+  ldr x3, [x8, #RACEGATE_FRAME_STACK_CONTEXT]
   cbz x3, .Lmiss
 
   // The filter, for x5 bytes from x4 on.
@@ -125,7 +126,7 @@ trampoline __racegate_asm_probe
 1:
   ubfx x6, x4, #RACEGATE_FILTER_BLOCK_BITS, #RACEGATE_FILTER_ENTRY_BITS
   add x6, x3, x6, lsl #4
-  ldp x6, x7, [x6, #RACEGATE_STRAND_FILTER]
+  ldp x6, x7, [x6, #RACEGATE_STACK_CONTEXT_FILTER]
   eor x6, x6, x4
   lsr x6, x6, #RACEGATE_FILTER_BLOCK_BITS
   cbnz x6, .Lstream
@@ -164,8 +165,8 @@ trampoline __racegate_asm_probe
   eor x4, x5, x8, lsl #RACEGATE_STREAM_STACK_SHIFT
   mul x4, x4, x7
   lsr x4, x4, #64 - RACEGATE_STREAM_INDEX_BITS
-  add x3, x3, #RACEGATE_STRAND_STREAMS >> 12, lsl #12
-  add x3, x3, #RACEGATE_STRAND_STREAMS & 0xfff
+  add x3, x3, #RACEGATE_STACK_CONTEXT_STREAMS >> 12, lsl #12
+  add x3, x3, #RACEGATE_STACK_CONTEXT_STREAMS & 0xfff
 2:
   add x6, x3, x4, lsl #RACEGATE_STREAM_SIZE_BITS
   ldp x7, x6, [x6]                     // where, stack

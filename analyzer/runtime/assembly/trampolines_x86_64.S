@@ -1,5 +1,5 @@
-// The x86-64 trampoline of hook.h. It remembers the sites and stacks that it reported lately, since
-// saving the whole machine state on each trip would make a loop crawl.
+// The x86-64 trampoline of abi/assembly_hooks.h. It remembers the sites and stacks that it reported
+// lately, since saving the whole machine state on each trip would make a loop crawl.
 
 #include "analyzer/abi/layout.h"
 
@@ -31,9 +31,9 @@ __racegate_asm_unseen:
   push %rcx
   push %rdi
   mov 32(%rsp), %rdi                   # The site.
-  mov __racegate_strand@gottpoff(%rip), %rax
+  mov __racegate_stack_context@gottpoff(%rip), %rax
   mov %fs:(%rax), %rax
-  mov RACEGATE_STRAND_TOP(%rax), %rax
+  mov RACEGATE_STACK_CONTEXT_TOP(%rax), %rax
   mov %rax, %rcx
   mov %rdi, %rax
 2:                                     # Hashes the calls, up to one whose stack has a number.

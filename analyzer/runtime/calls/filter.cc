@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/known_calls.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/unchecked_calls.h"
 
 namespace racegate::runtime {
@@ -13,13 +13,13 @@ namespace racegate::runtime {
 extern "C" __attribute__((flatten)) bool __racegate_call_needs_look(uintptr_t target,
                                                                     uintptr_t* memo,
                                                                     uintptr_t site) {
-  const Carrier::State state = this_carrier.GetState();
-  if (state > Carrier::State::kOutside) return false;
+  const OsThread::State state = this_os_thread.GetState();
+  if (state > OsThread::State::kOutside) return false;
   switch (Recall({target, memo, site})) {
     case CallState::kSettled:
       return false;
     case CallState::kHarmlessSoFar:
-      return state == Carrier::State::kUnknown || CouldRace(*this_carrier.thread);
+      return state == OsThread::State::kUnknown || CouldRace(*this_os_thread.thread);
     case CallState::kUnknown:
       break;
   }

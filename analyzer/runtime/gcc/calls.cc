@@ -9,7 +9,7 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/record_file.h"
 
 namespace racegate::runtime {
@@ -45,24 +45,25 @@ RACEGATE_EXPORT void __tsan_init() {
 RACEGATE_EXPORT void __tsan_func_entry(void* return_address) {
   RegisterCodeAt(RACEGATE_CALLER());
   const uintptr_t stack_pointer = Address(__builtin_dwarf_cfa());
-  abi::Strand* strand = __racegate_strand;
+  abi::StackContext* stack_context = __racegate_stack_context;
   // Frames that longjmp left behind.
-  while (strand->top->stack_pointer <= stack_pointer &&
-         this_carrier.OnStack(strand->top->stack_pointer) && this_carrier.OnStack(stack_pointer)) {
-    strand->top = strand->top->caller;
+  while (stack_context->top->stack_pointer <= stack_pointer &&
+         this_os_thread.OnStack(stack_context->top->stack_pointer) &&
+         this_os_thread.OnStack(stack_pointer)) {
+    stack_context->top = stack_context->top->caller;
   }
-  abi::Frame* frame = strand->top->callee;
+  abi::Frame* frame = stack_context->top->callee;
   if (frame == nullptr) frame = __racegate_grow_stack();
   frame->return_address = Address(return_address);
   frame->stack_pointer = stack_pointer;
   frame->stack = 0;
   // Inside the allocator the frame may be a stand-in, which __tsan_func_exit would not find.
-  if (frame->strand == __racegate_strand) frame->strand->top = frame;
+  if (frame->stack_context == __racegate_stack_context) frame->stack_context->top = frame;
 }
 
 RACEGATE_EXPORT void __tsan_func_exit() {
-  abi::Strand* strand = __racegate_strand;
-  if (strand->top->caller != nullptr) strand->top = strand->top->caller;
+  abi::StackContext* stack_context = __racegate_stack_context;
+  if (stack_context->top->caller != nullptr) stack_context->top = stack_context->top->caller;
 }
 
 }  // namespace racegate::runtime

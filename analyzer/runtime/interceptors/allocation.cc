@@ -22,10 +22,10 @@ void* Reallocate(Caller caller, void* block, size_t size) {
   if (block != nullptr && IsActive()) {
     const size_t usable = UsableSize(block);
     if (const Scope thread; thread) {
-      const bool as_write = TakeFreeingMark(*thread->carrier, caller, Address(block));
+      const bool as_write = TakeFreeingMark(*thread->os_thread, caller, Address(block));
       NoteRelease(*thread, caller, Address(block), usable, as_write);
       // The new block replaces that write, so it must be one too.
-      if (as_write) StrandOf(*thread->carrier).freeing = abi::kAllocating;
+      if (as_write) StackContextOf(*thread->os_thread).freeing = abi::kAllocating;
     }
   }
   void* moved =

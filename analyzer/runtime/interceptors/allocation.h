@@ -8,8 +8,8 @@
 #include <cstddef>
 
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/carrier.h"
 #include "analyzer/runtime/heap.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/reuse.h"
 #include "analyzer/runtime/sync_object.h"

@@ -10,7 +10,7 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 #include "analyzer/runtime/real.h"
 
 namespace racegate::runtime {
@@ -30,7 +30,7 @@ void RunCallback(sigval value) {
   const auto* callback = static_cast<const Callback*>(value.sival_ptr);
   Acquire(SignalOf(callback));
   // The thread is new, and its stack may not be.
-  ForgetMemory(this_carrier.stack_begin, this_carrier.stack_end - this_carrier.stack_begin);
+  ForgetMemory(this_os_thread.stack_begin, this_os_thread.stack_end - this_os_thread.stack_begin);
   std::bit_cast<void (*)(sigval)>(callback->first)(std::bit_cast<sigval>(callback->second));
 }
 

@@ -20,7 +20,7 @@ namespace {
 
 // Its address names a sync object.
 struct Pipe {
-  ~Pipe() { LockedObject(Ref()).End(*this_carrier.thread); }
+  ~Pipe() { LockedObject(Ref()).End(*this_os_thread.thread); }
   SyncRef Ref() const { return {Space::kModel, Address(this)}; }
 };
 

@@ -1,5 +1,5 @@
 // ucontext fibers. A fiber's accesses are those of the thread that runs it, but each machine stack
-// needs a strand of its own.
+// needs a stack context of its own.
 //
 // All the work comes before a switch, which is a tail call: a context may be resumed many times, so
 // it must hold no frame of ours.
@@ -17,17 +17,18 @@
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/record_file.h"
 #include "analyzer/runtime/signals.h"
-#include "analyzer/runtime/strand.h"
+#include "analyzer/runtime/stack_context.h"
 
 namespace racegate::runtime {
 
 namespace {
 
-// A stack that nobody runs on keeps its strand here, until a new fiber is made on its bytes. So the
-// number of strands is bounded by the addresses that stacks have had, not by the fibers made.
+// A stack that nobody runs on keeps its stack context here, until a new fiber is made on its bytes.
+// So the number of stack contexts is bounded by the addresses that stacks have had, not by the
+// fibers made.
 struct MachineStack {
   uintptr_t begin;
-  Strand* parked;
+  StackContext* parked;
 };
 using MachineStacks = base::OrderedMap<uintptr_t, MachineStack>;  // By their ends; disjoint.
 
@@ -45,13 +46,13 @@ MachineStack* FindMachineStack(uintptr_t stack_pointer) {
 }
 
 void AddMachineStack(MachineStacks& stacks, uintptr_t begin, uintptr_t end) {
-  Strand* kept = nullptr;
+  StackContext* kept = nullptr;
   for (auto at = stacks.upper_bound(begin); at != stacks.end() && at->second.begin < end;) {
-    // Fibers that take turns on one stack, and copy it, go on sharing its strand.
+    // Fibers that take turns on one stack, and copy it, go on sharing its stack context.
     if (at->first == end && at->second.begin == begin) {
       kept = at->second.parked;
     } else if (at->second.parked != nullptr) {
-      ReturnStrand(*at->second.parked);
+      ReturnStackContext(*at->second.parked);
     }
     at = stacks.erase(at);
   }
@@ -69,20 +70,21 @@ uintptr_t StackPointerOf(const ucontext_t& context) {
 
 void SwitchStacks(uintptr_t stack_pointer, const ucontext_t& target) {
   const Scope thread;
-  if (!thread || this_carrier.announces_fibers) return;
+  if (!thread || this_os_thread.announces_fibers) return;
   Flush(*thread);
-  const Carrier& carrier = this_carrier;
+  const OsThread& os_thread = this_os_thread;
   const std::lock_guard hold(machine_stacks_lock);
-  if (FindMachineStack(stack_pointer) == nullptr && carrier.OnStack(stack_pointer)) {
-    AddMachineStack(*thread_stacks, carrier.stack_begin, carrier.stack_end);
+  if (FindMachineStack(stack_pointer) == nullptr && os_thread.OnStack(stack_pointer)) {
+    AddMachineStack(*thread_stacks, os_thread.stack_begin, os_thread.stack_end);
   }
   MachineStack* from = FindMachineStack(stack_pointer);
   MachineStack* to = FindMachineStack(StackPointerOf(target));
   if (from == to) return;
-  Strand* left = SwapStrand(to != nullptr ? std::exchange(to->parked, nullptr) : nullptr);
+  StackContext* left =
+      SwapStackContext(to != nullptr ? std::exchange(to->parked, nullptr) : nullptr);
   // What was parked there belonged to an earlier user of these addresses.
-  Strand* stale = from != nullptr ? std::exchange(from->parked, left) : nullptr;
-  if (stale != nullptr) ReturnStrand(*stale);
+  StackContext* stale = from != nullptr ? std::exchange(from->parked, left) : nullptr;
+  if (stale != nullptr) ReturnStackContext(*stale);
 }
 
 constexpr size_t kMostFiberArguments = 32;

@@ -35,7 +35,7 @@ void* Mapped(Caller caller, void* address, size_t size, std::optional<Backing> b
     NoteAllocation(*thread, caller, begin, size, WholePages(size), Origin::kMapping);
     if (backing && IsCheckable(begin, WholePages(size))) {
       NoteSharedMapping(begin, begin + WholePages(size), *backing,
-                        StackAt(*thread->carrier, caller));
+                        StackAt(*thread->os_thread, caller));
     }
   }
   return address;

@@ -28,7 +28,7 @@ void* RunThread(void* announced) {
   StartThisThread(thread);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   void* result = routine(argument);
-  this_carrier.routine_has_returned = true;
+  this_os_thread.routine_has_returned = true;
   return result;
 }
 
@@ -68,9 +68,9 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
   Thread* thread = nullptr;
   LifeRef created;
   if (const Scope creator; creator) {
-    if (IsOnlyCarrier()) InitCarriers();
+    if (IsOnlyOsThread()) InitOsThreads();
     CheckThreadStart(*creator, RACEGATE_CALLER(), reinterpret_cast<uintptr_t>(routine));
-    thread = &CreateThread(*creator, StackAt(*creator->carrier, RACEGATE_CALLER()));
+    thread = &CreateThread(*creator, StackAt(*creator->os_thread, RACEGATE_CALLER()));
     thread->start = {routine, argument};
     created.life = thread->life;
   }

@@ -7,7 +7,7 @@
 //     kernel.Run(index);
 //   });
 //
-// The windows of one launch are judged as if they all ran at once, whatever this run's schedule.
+// The windows of one launch are checked as if they all ran at once, whatever this run's schedule.
 
 #ifndef RACEGATE_ANNOTATIONS_H_
 #define RACEGATE_ANNOTATIONS_H_

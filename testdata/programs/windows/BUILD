@@ -2,7 +2,7 @@ load("//testdata/harness:scenario.bzl", "scenario_test")
 
 SOURCES = [
     "counters.cc",
-    "crowds.cc",
+    "access_groups.cc",
     "memory.cc",
     "order.cc",
     "wording.cc",

@@ -9,7 +9,7 @@ void Clobber() { ClobberMachine(__racegate_asm_features != 0); }
 
 }  // namespace
 
-__thread abi::Strand* __racegate_strand = &recorder.strand;
+__thread abi::StackContext* __racegate_stack_context = &recorder.stack_context;
 
 // Each form ends with a jump, whose target is of no interest.
 extern "C" __attribute__((naked)) void __racegate_check_indirect_call() { asm("ret"); }
@@ -17,9 +17,9 @@ extern "C" __attribute__((naked)) void __racegate_check_indirect_call() { asm("r
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != abi::kVersion) abort();
   static abi::Frame frame;
-  frame.strand = &recorder.strand;
+  frame.stack_context = &recorder.stack_context;
   frame.stack = racegate::assembly::kStack;
-  recorder.strand.top = &frame;
+  recorder.stack_context.top = &frame;
 }
 
 // The stubs are not functions, so no hook knows a caller.

@@ -31,7 +31,7 @@ struct alignas(1 << RACEGATE_STREAM_SIZE_BITS) Stream {
   uintptr_t next;
   int64_t step;
 };
-struct Strand : abi::Strand {
+struct StackContext : abi::StackContext {
   Stream streams[1 << RACEGATE_STREAM_INDEX_BITS];
 };
 inline constexpr uint64_t kStack = uint64_t{1} << RACEGATE_STREAM_OPEN_BIT | 77;
@@ -97,7 +97,7 @@ class Recorder {
   uint8_t announced[kPageSize];
   bool stray;  // A byte off the page, an unseen site, or an unmatched bracket.
   abi::AtomicOp last_op;
-  Strand strand;
+  StackContext stack_context;
 
  private:
   static constexpr int64_t kStep = -24;
@@ -107,7 +107,7 @@ class Recorder {
     memset(bitmaps_, 0xff, sizeof bitmaps_);
     for (size_t i = 0; i < kBlocks; ++i) {
       const uintptr_t block = page_ + i * abi::kFilterBlockBytes;
-      strand.filter[block / abi::kFilterBlockBytes % abi::kFilterEntries] = {
+      stack_context.filter[block / abi::kFilterBlockBytes % abi::kFilterEntries] = {
           block + abi::kFilterBlockBytes - 1, reinterpret_cast<uintptr_t>(bitmaps_[i]) - block / 8};
     }
     if (prepared_ != Prepared::kFilter && prepared_ != Prepared::kFilterButForOneByte) return;
@@ -126,8 +126,8 @@ class Recorder {
     const uint64_t index =
         (where ^ kStack << RACEGATE_STREAM_STACK_SHIFT) * RACEGATE_HASH_MULTIPLIER >>
         (64 - RACEGATE_STREAM_INDEX_BITS);
-    rival_ = &strand.streams[index];
-    stream_ = &strand.streams[(index + 1) % (1 << RACEGATE_STREAM_INDEX_BITS)];
+    rival_ = &stack_context.streams[index];
+    stream_ = &stack_context.streams[(index + 1) % (1 << RACEGATE_STREAM_INDEX_BITS)];
     *rival_ = {where, kStack + 1, address_, kStep};
     *stream_ = {where, kStack, address_, kStep};
   }

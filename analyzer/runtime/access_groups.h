@@ -2,7 +2,7 @@
 //
 // Windows that each release, or hold a lock of their own, would all leave a record on what they all
 // read, and each would have to pass all the others'. So past a few, an earlier record of the same
-// site becomes a stand-in, and the access joins that site's crowd with only the hull of its bytes.
+// site becomes a stand-in, and the access joins that site's group with only the hull of its bytes.
 // A stand-in stays in the shadow until its bytes are reused, and whatever conflicts with it is
 // compared with the members that joined since.
 //
@@ -10,8 +10,8 @@
 // record could stand in for the next. Where they pile up, a read joins with its exact bytes, and is
 // recorded as a placeholder: a stand-in that is wider than the read, and is itself no access.
 
-#ifndef RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
-#define RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
+#ifndef RACEGATE_ANALYZER_RUNTIME_ACCESS_GROUPS_H_
+#define RACEGATE_ANALYZER_RUNTIME_ACCESS_GROUPS_H_
 
 #include <algorithm>
 #include <atomic>
@@ -21,9 +21,9 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/engine/shadow/stamp.h"
-#include "analyzer/runtime/situation.h"
+#include "analyzer/engine/windows/launch_tree.h"
+#include "analyzer/runtime/access_context.h"
 #include "analyzer/runtime/thread.h"
 
 namespace racegate::runtime {
@@ -37,7 +37,7 @@ struct Hull {
 };
 
 // Its lock is taken under a page's, and before the tree's.
-class Crowds {
+class AccessGroups {
  public:
   struct Member {
     engine::Stamp stamp;
@@ -45,7 +45,7 @@ class Crowds {
     engine::WindowId precedes = engine::WindowId::kNone;  // The latest that is known to follow it.
   };
 
-  // Where one window's accesses are in their crowds.
+  // Where one window's accesses are in their groups.
   using Memberships = base::HashMap<uint64_t, size_t>;
 
   // One access, by a window that holds `locks`.
@@ -70,10 +70,10 @@ class Crowds {
     record(AddSliding(access, bytes));
   }
 
-  // In the place of a situation, a placeholder has the index of the first member behind it. So the
-  // members from before its bytes were last reused are not.
+  // In the place of an access context, a placeholder has the index of the first member behind it.
+  // So the members from before its bytes were last reused are not.
   static bool IsPlaceholder(const engine::Stamp& stamp) {
-    return stamp.situation - kFirstSpareId < kSpareIds;
+    return stamp.access_context - kFirstSpareId < kSpareIds;
   }
 
   // Calls visit(member) for those behind `stand_in` that may have touched [begin, end), unless
@@ -82,17 +82,17 @@ class Crowds {
   void ForEachRival(const engine::Stamp& stand_in, const Access& access, uintptr_t begin,
                     uintptr_t end, const Precedes& precedes, const Visitor& visit) {
     const std::lock_guard hold(lock_);
-    Crowd& crowd = CrowdOf(stand_in.site);
-    if (!crowd.bytes.Meets(begin, end) || Excludes(crowd, access.locks)) return;
+    Group& group = GroupOf(stand_in.site);
+    if (!group.bytes.Meets(begin, end) || Excludes(group, access.locks)) return;
     StandIn& behind = stand_ins_[KeyOf(stand_in)];
-    if (IsPlaceholder(stand_in)) behind.first = stand_in.situation - kFirstSpareId;
+    if (IsPlaceholder(stand_in)) behind.first = stand_in.access_context - kFirstSpareId;
     if (behind.checked_until <= behind.first ||
-        !precedes({behind.checked_by, stand_in.site, stand_in.situation})) {
+        !precedes({behind.checked_by, stand_in.site, stand_in.access_context})) {
       behind.checked_until = behind.first;
     }
     behind.checked_by = access.stamp.epoch;
-    for (size_t i = behind.checked_until; i < crowd.members.size(); ++i) {
-      Member& member = crowd.members[i];
+    for (size_t i = behind.checked_until; i < group.members.size(); ++i) {
+      Member& member = group.members[i];
       if (!member.bytes.Meets(begin, end)) continue;
       if (member.precedes != access.window && !precedes(member.stamp)) {
         visit(member);
@@ -100,12 +100,12 @@ class Crowds {
       }
       member.precedes = access.window;
       if (behind.checked_until == i)
-        crowd.settled = std::max(crowd.settled, ++behind.checked_until);
+        group.settled = std::max(group.settled, ++behind.checked_until);
     }
   }
 
  private:
-  struct Crowd {
+  struct Group {
     Hull bytes{};    // Around all members.
     Hull sliding{};  // Around the ranges that have piled up.
     base::Vector<Member> members;
@@ -121,18 +121,18 @@ class Crowds {
   };
 
   static uint64_t KeyOf(const engine::Stamp& stamp);
-  Crowd& CrowdOf(engine::Site site) { return crowds_[engine::WithRetention(site, {})]; }
+  Group& GroupOf(engine::Site site) { return groups_[engine::WithRetention(site, {})]; }
   engine::Stamp AddSliding(const Access& access, const Hull& bytes);
-  static void Admit(Crowd& crowd, const Access& access, const Hull& bytes);
-  static bool Excludes(const Crowd& crowd, std::span<const HeldLock> locks);
+  static void Admit(Group& group, const Access& access, const Hull& bytes);
+  static bool Excludes(const Group& group, std::span<const HeldLock> locks);
 
   std::atomic<bool> any_{false};
   base::SpinLock placeholder_lock_;  // Taken before any lock of the shadow.
   base::SpinLock lock_;
-  base::HashMap<engine::Site, Crowd> crowds_;
+  base::HashMap<engine::Site, Group> groups_;
   base::HashMap<uint64_t, StandIn> stand_ins_;
 };
 
 }  // namespace racegate::runtime
 
-#endif  // RACEGATE_ANALYZER_RUNTIME_WINDOW_CROWDS_H_
+#endif  // RACEGATE_ANALYZER_RUNTIME_ACCESS_GROUPS_H_

@@ -4,8 +4,8 @@
 // itself through an interceptor, signals wait until it leaves, and a thread that stops the world
 // finds every structure consistent and every internal lock free.
 
-#ifndef RACEGATE_ANALYZER_RUNTIME_CARRIER_H_
-#define RACEGATE_ANALYZER_RUNTIME_CARRIER_H_
+#ifndef RACEGATE_ANALYZER_RUNTIME_OS_THREAD_H_
+#define RACEGATE_ANALYZER_RUNTIME_OS_THREAD_H_
 
 #include <atomic>
 #include <cstdint>
@@ -16,10 +16,10 @@
 namespace racegate::runtime {
 
 class Thread;
-struct Strand;
+struct StackContext;
 struct Workspace;
 
-struct Carrier {
+struct OsThread {
   enum class State : uint8_t {
     kUnknown,  // Not seen yet, or the runtime is passive.
     kOutside,
@@ -41,19 +41,19 @@ struct Carrier {
   // The rest belongs to its thread, or to one that has stopped the world.
   Thread* thread;  // The fiber that it runs now.
   Thread* own_thread;
-  Strand* strand;  // Null until instrumented code runs.
+  StackContext* stack_context;  // Null until instrumented code runs.
   Workspace* workspace;
   uintptr_t stack_begin;
   uintptr_t stack_end;
-  Carrier* next;
-  Carrier* previous;
+  OsThread* next;
+  OsThread* previous;
 
   bool OnStack(uintptr_t address) const { return address - stack_begin < stack_end - stack_begin; }
   // Relaxed: for its own thread.
   State GetState() const { return state.load(std::memory_order_relaxed); }
 };
 
-extern constinit thread_local Carrier this_carrier;
+extern constinit thread_local OsThread this_os_thread;
 
 // Any of these makes a thread enter the slow way, which has a fence of its own.
 inline constexpr uint8_t kWorldIsStopped = 1;
@@ -71,14 +71,14 @@ void UnblockDeferredSignals();
 
 // Returns false if the call must be ignored.
 __attribute__((always_inline)) inline bool Enter() {
-  Carrier& carrier = this_carrier;
-  if (carrier.GetState() != Carrier::State::kOutside) [[unlikely]]
+  OsThread& os_thread = this_os_thread;
+  if (os_thread.GetState() != OsThread::State::kOutside) [[unlikely]]
     return internal::EnterUnusually();
-  if (StackPointer() < carrier.deepest_entry) [[unlikely]]
+  if (StackPointer() < os_thread.deepest_entry) [[unlikely]]
     internal::TouchStack(StackPointer());
   // Relaxed, with no fence: StopWorld makes every thread run one, so either it sees this store or
   // the load below sees its flag.
-  carrier.state.store(Carrier::State::kInside, std::memory_order_relaxed);
+  os_thread.state.store(OsThread::State::kInside, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (entry_flags.load(std::memory_order_acquire) != 0) [[unlikely]]
     internal::Park();
@@ -86,18 +86,18 @@ __attribute__((always_inline)) inline bool Enter() {
 }
 
 __attribute__((always_inline)) inline void Leave() {
-  Carrier& carrier = this_carrier;
-  carrier.state.store(Carrier::State::kOutside, std::memory_order_release);
+  OsThread& os_thread = this_os_thread;
+  os_thread.state.store(OsThread::State::kOutside, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   // Relaxed: only this thread's handlers write it.
-  if (carrier.deferred_signals.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+  if (os_thread.deferred_signals.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     internal::UnblockDeferredSignals();
   }
 }
 
 class Scope {
  public:
-  __attribute__((always_inline)) Scope() : thread_(Enter() ? this_carrier.thread : nullptr) {}
+  __attribute__((always_inline)) Scope() : thread_(Enter() ? this_os_thread.thread : nullptr) {}
   __attribute__((always_inline)) ~Scope() {
     if (thread_ != nullptr) Leave();
   }
@@ -115,8 +115,8 @@ class Scope {
 // While it lives, this thread's calls to interceptors are only forwarded. Use it outside a Scope.
 class Muted {
  public:
-  Muted() : before_(this_carrier.GetState()) {
-    if (Changes()) Set(Carrier::State::kMuted);
+  Muted() : before_(this_os_thread.GetState()) {
+    if (Changes()) Set(OsThread::State::kMuted);
   }
   ~Muted() {
     if (Changes()) Set(before_);
@@ -125,32 +125,32 @@ class Muted {
   Muted& operator=(const Muted&) = delete;
 
  private:
-  bool Changes() const { return before_ <= Carrier::State::kOutside; }
-  static void Set(Carrier::State state) {
+  bool Changes() const { return before_ <= OsThread::State::kOutside; }
+  static void Set(OsThread::State state) {
     // Release: a thread that stops the world may take this store as the end of the last Scope.
-    this_carrier.state.store(state, std::memory_order_release);
+    this_os_thread.state.store(state, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
-  Carrier::State before_;
+  OsThread::State before_;
 };
 
 // Prepares for StopWorld, while no other thread is in the runtime. A sandbox may have been entered
 // since, so it is worth repeating before a second thread starts.
-void InitCarriers();
+void InitOsThreads();
 // Lists this thread and enters, with no Thread yet. Unlisting leaves, for good.
-void ListCarrier();
-void UnlistCarrier();
+void ListOsThread();
+void UnlistOsThread();
 
-bool IsOnlyCarrier();
+bool IsOnlyOsThread();
 
 // Inside a Scope and holding no lock: waits until no other thread is inside, and keeps them out.
-// They go on running the program's own code. Returns every carrier, this one included.
-base::Vector<Carrier*> StopWorld();
+// They go on running the program's own code. Returns every OS thread, this one included.
+base::Vector<OsThread*> StopWorld();
 void ResumeWorld();
 // In the child of a fork.
-void ForgetOtherCarriers();
+void ForgetOtherOsThreads();
 
 }  // namespace racegate::runtime
 
-#endif  // RACEGATE_ANALYZER_RUNTIME_CARRIER_H_
+#endif  // RACEGATE_ANALYZER_RUNTIME_OS_THREAD_H_

@@ -1,4 +1,4 @@
-#include "analyzer/runtime/carrier.h"
+#include "analyzer/runtime/os_thread.h"
 
 #include <linux/membarrier.h>
 
@@ -13,15 +13,15 @@
 
 namespace racegate::runtime {
 
-constinit thread_local Carrier this_carrier{};
+constinit thread_local OsThread this_os_thread{};
 constinit std::atomic<uint8_t> entry_flags{0};
 
 namespace {
 
-using State = Carrier::State;
+using State = OsThread::State;
 
 constinit base::SpinLock list_lock;
-constinit Carrier* first_carrier = nullptr;
+constinit OsThread* first_os_thread = nullptr;
 
 bool IsWorldStopped() { return (entry_flags.load() & kWorldIsStopped) != 0; }
 
@@ -32,20 +32,20 @@ void FenceAllThreads() {
     return;
   entry_flags |= kNoMembarrier;
   // Another thread may have entered with no fence just now, and not be seen to be inside.
-  if (IsOnlyCarrier()) return;
+  if (IsOnlyOsThread()) return;
   Remark(records::Type::kLoss, 0,
          "the membarrier system call stopped working while threads ran, so racegate cannot be sure "
          "of its own state: allow it in the sandbox, or enter that before the first thread starts");
 }
 
-bool OthersAreOut(base::Vector<Carrier*>& carriers) {
+bool OthersAreOut(base::Vector<OsThread*>& os_threads) {
   const std::lock_guard hold(list_lock);
-  carriers.clear();
-  for (Carrier* carrier = first_carrier; carrier != nullptr; carrier = carrier->next) {
-    if (carrier != &this_carrier && carrier->state.load() == State::kInside) {
+  os_threads.clear();
+  for (OsThread* os_thread = first_os_thread; os_thread != nullptr; os_thread = os_thread->next) {
+    if (os_thread != &this_os_thread && os_thread->state.load() == State::kInside) {
       return false;
     }
-    if (carrier->thread != nullptr) carriers.push_back(carrier);
+    if (os_thread->thread != nullptr) os_threads.push_back(os_thread);
   }
   return true;
 }
@@ -53,7 +53,7 @@ bool OthersAreOut(base::Vector<Carrier*>& carriers) {
 }  // namespace
 
 bool internal::EnterUnusually() {
-  if (this_carrier.GetState() != State::kUnknown || !IsActive()) return false;
+  if (this_os_thread.GetState() != State::kUnknown || !IsActive()) return false;
   AdoptThisThread();
   return Enter();
 }
@@ -63,75 +63,75 @@ bool internal::EnterUnusually() {
 void internal::TouchStack(uintptr_t stack_pointer) {
   constexpr uintptr_t kStep = 4096;
   constexpr uintptr_t kRuntimeNeeds = 4 * kStep;
-  Carrier& carrier = this_carrier;
-  if (!carrier.OnStack(stack_pointer)) return;
+  OsThread& os_thread = this_os_thread;
+  if (!os_thread.OnStack(stack_pointer)) return;
   for (uintptr_t depth = kStep; depth <= kRuntimeNeeds; depth += kStep) {
     static_cast<void>(*std::bit_cast<const volatile char*>(stack_pointer - depth));
   }
-  carrier.deepest_entry = stack_pointer;
+  os_thread.deepest_entry = stack_pointer;
 }
 
 void internal::Park() {
   do {
-    this_carrier.state.store(State::kParked, std::memory_order_release);
+    this_os_thread.state.store(State::kParked, std::memory_order_release);
     for (base::Backoff backoff; IsWorldStopped();) backoff.Pause();
-    this_carrier.state.store(State::kInside);
+    this_os_thread.state.store(State::kInside);
   } while (IsWorldStopped());
 }
 
 void internal::UnblockDeferredSignals() {
-  const uint64_t signals = this_carrier.deferred_signals.exchange(0);
+  const uint64_t signals = this_os_thread.deferred_signals.exchange(0);
   base::SystemCall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
 }
 
-void InitCarriers() {
+void InitOsThreads() {
   if (!RunMembarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) entry_flags |= kNoMembarrier;
 }
 
-void ListCarrier() {
-  Carrier& carrier = this_carrier;
-  carrier.state.store(State::kParked);
+void ListOsThread() {
+  OsThread& os_thread = this_os_thread;
+  os_thread.state.store(State::kParked);
   {
     const std::lock_guard hold(list_lock);
-    carrier.previous = nullptr;
-    carrier.next = std::exchange(first_carrier, &carrier);
-    if (carrier.next != nullptr) carrier.next->previous = &carrier;
+    os_thread.previous = nullptr;
+    os_thread.next = std::exchange(first_os_thread, &os_thread);
+    if (os_thread.next != nullptr) os_thread.next->previous = &os_thread;
   }
   internal::Park();
 }
 
-void UnlistCarrier() {
-  Carrier& carrier = this_carrier;
+void UnlistOsThread() {
+  OsThread& os_thread = this_os_thread;
   base::ReleaseThreadCache();
   {
     const std::lock_guard hold(list_lock);
-    (carrier.previous != nullptr ? carrier.previous->next : first_carrier) = carrier.next;
-    if (carrier.next != nullptr) carrier.next->previous = carrier.previous;
+    (os_thread.previous != nullptr ? os_thread.previous->next : first_os_thread) = os_thread.next;
+    if (os_thread.next != nullptr) os_thread.next->previous = os_thread.previous;
   }
-  carrier.state.store(State::kEnded);
-  if (carrier.deferred_signals.load() != 0) internal::UnblockDeferredSignals();
+  os_thread.state.store(State::kEnded);
+  if (os_thread.deferred_signals.load() != 0) internal::UnblockDeferredSignals();
 }
 
-bool IsOnlyCarrier() {
+bool IsOnlyOsThread() {
   // Relaxed: one that is being listed has nothing pending, and one that has left has been checked.
-  return __atomic_load_n(&this_carrier.next, __ATOMIC_RELAXED) == nullptr &&
-         __atomic_load_n(&this_carrier.previous, __ATOMIC_RELAXED) == nullptr;
+  return __atomic_load_n(&this_os_thread.next, __ATOMIC_RELAXED) == nullptr &&
+         __atomic_load_n(&this_os_thread.previous, __ATOMIC_RELAXED) == nullptr;
 }
 
-base::Vector<Carrier*> StopWorld() {
+base::Vector<OsThread*> StopWorld() {
   while ((entry_flags.fetch_or(kWorldIsStopped) & kWorldIsStopped) != 0) internal::Park();
   FenceAllThreads();
-  base::Vector<Carrier*> carriers;
-  for (base::Backoff backoff; !OthersAreOut(carriers);) backoff.Pause();
-  return carriers;
+  base::Vector<OsThread*> os_threads;
+  for (base::Backoff backoff; !OthersAreOut(os_threads);) backoff.Pause();
+  return os_threads;
 }
 
 void ResumeWorld() { entry_flags &= ~kWorldIsStopped; }
 
-void ForgetOtherCarriers() {
+void ForgetOtherOsThreads() {
   new (&list_lock) base::SpinLock;
-  first_carrier = &this_carrier;
-  this_carrier.next = this_carrier.previous = nullptr;
+  first_os_thread = &this_os_thread;
+  this_os_thread.next = this_os_thread.previous = nullptr;
 }
 
 }  // namespace racegate::runtime

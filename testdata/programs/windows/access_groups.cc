@@ -58,7 +58,7 @@ SCENARIO(one_of_many_readers_locks_is_not_held, "race") {
   });
 }
 
-SCENARIO(crowds_of_nested_launches_reuse_a_block, "none") {
+SCENARIO(groups_of_nested_launches_reuse_a_block, "none") {
   OnOneWorker(3, [](int) {
     char* block = static_cast<char*>(calloc(1, 64));
     int left = kReaders;

@@ -1,4 +1,4 @@
-#include "analyzer/engine/lock_order/summaries.h"
+#include "analyzer/engine/lock_order/aggregates.h"
 
 #include <algorithm>
 #include <memory>
@@ -8,22 +8,22 @@ namespace racegate::engine {
 
 namespace {
 
-// Past either of these, a summary counts as having met everything.
+// Past either of these, an aggregate counts as having met everything.
 constexpr size_t kMostWaitsMet = 256;
 constexpr size_t kMostConcurrentOccurrences = 1024;
 
 // Unlike a dependency's key, it stays the same when a held lock ends.
 uint64_t WaitOf(const Dependency& dependency) { return MixLockUse(0, dependency.wanted); }
 
-void Meet(Occurrence& summary, uint64_t wait) {
-  const auto place = std::ranges::lower_bound(summary.met, wait);
-  if (place != summary.met.end() && *place == wait) return;
-  summary.met_too_many |= summary.met.size() == kMostWaitsMet;
-  if (!summary.met_too_many) summary.met.insert(place, wait);
+void Meet(Occurrence& aggregate, uint64_t wait) {
+  const auto place = std::ranges::lower_bound(aggregate.met, wait);
+  if (place != aggregate.met.end() && *place == wait) return;
+  aggregate.met_too_many |= aggregate.met.size() == kMostWaitsMet;
+  if (!aggregate.met_too_many) aggregate.met.insert(place, wait);
 }
 
-bool HasMet(const Occurrence& summary, const Dependency& other) {
-  return summary.met_too_many || std::ranges::binary_search(summary.met, WaitOf(other));
+bool HasMet(const Occurrence& aggregate, const Dependency& other) {
+  return aggregate.met_too_many || std::ranges::binary_search(aggregate.met, WaitOf(other));
 }
 
 // Occurrences in each slot's order, in which those concurrent with any other lie together.
@@ -91,11 +91,11 @@ WindowPlace Spanning(WindowPlace newer, WindowPlace older) {
 
 void AbsorbEarlier(Occurrence& later, Occurrence& earlier, const Chronicle& exact) {
   later.place = Spanning(later.place, earlier.place);
-  if (!earlier.is_summary) exact.Introduce(earlier);
+  if (!earlier.is_aggregate) exact.Introduce(earlier);
   later.met_too_many |= earlier.met_too_many;
   later.met.swap(earlier.met);
   for (const uint64_t wait : earlier.met) Meet(later, wait);
-  if (!std::exchange(later.is_summary, true)) exact.Introduce(later);
+  if (!std::exchange(later.is_aggregate, true)) exact.Introduce(later);
   if (!earlier.fork_join->Knows(*later.fork_join)) later.fork_join = earlier.fork_join;
   std::erase_if(later.ended_gates, [&](const LockUse& gate) {
     return std::ranges::none_of(earlier.ended_gates, [&](const LockUse& other) {
@@ -122,12 +122,12 @@ void AbsorbOlder(base::Vector<Occurrence>& occurrences, const Chronicle& exact) 
 
 }  // namespace
 
-void Summarize(base::HashMap<uint64_t, Dependency>& dependencies) {
-  const Chronicle exact(dependencies, [](const Occurrence& each) { return !each.is_summary; });
+void Aggregate(base::HashMap<uint64_t, Dependency>& dependencies) {
+  const Chronicle exact(dependencies, [](const Occurrence& each) { return !each.is_aggregate; });
   const Chronicle fresh(dependencies, [](const Occurrence& each) { return !each.searched; });
   for (auto& [key, dependency] : dependencies) {
     for (Occurrence& occurrence : dependency.occurrences) {
-      if (occurrence.is_summary) fresh.Introduce(occurrence);
+      if (occurrence.is_aggregate) fresh.Introduce(occurrence);
     }
     AbsorbOlder(dependency.occurrences, exact);
   }
@@ -135,7 +135,7 @@ void Summarize(base::HashMap<uint64_t, Dependency>& dependencies) {
 
 bool OnlyTookTurns(const Dependency& of_a, const Occurrence& a, const Dependency& of_b,
                    const Occurrence& b) {
-  return (a.is_summary || b.is_summary) && a.searched && b.searched &&
+  return (a.is_aggregate || b.is_aggregate) && a.searched && b.searched &&
          SlotOf(a.epoch) != SlotOf(b.epoch) && !HasMet(a, of_b) && !HasMet(b, of_a);
 }
 

@@ -1,10 +1,11 @@
 // Keeps the lock graph small in a long run, by summing up each thread's older occurrences.
 //
-// Two summaries span the same time even if their threads took turns throughout. So a summary lists
-// the waits that it met: of two concurrent occurrences, the first to be summed up lists the other.
+// Two aggregates span the same time even if their threads took turns throughout. So an aggregate
+// lists the waits that it met: of two concurrent occurrences, the first to be summed up lists the
+// other.
 
-#ifndef RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_SUMMARIES_H_
-#define RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_SUMMARIES_H_
+#ifndef RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_AGGREGATES_H_
+#define RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_AGGREGATES_H_
 
 #include <cstdint>
 
@@ -18,13 +19,13 @@ namespace racegate::engine {
 inline constexpr uint32_t kOccurrencesPerSlot = 8;
 
 // Once it has been called, it must be after every batch, before occurrences are marked as searched.
-void Summarize(base::HashMap<uint64_t, Dependency>& dependencies);
+void Aggregate(base::HashMap<uint64_t, Dependency>& dependencies);
 
-// Whether one of two occurrences is a summary, and nothing in the one was concurrent with the
+// Whether one of two occurrences is an aggregate, and nothing in the one was concurrent with the
 // other.
 bool OnlyTookTurns(const Dependency& of_a, const Occurrence& a, const Dependency& of_b,
                    const Occurrence& b);
 
 }  // namespace racegate::engine
 
-#endif  // RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_SUMMARIES_H_
+#endif  // RACEGATE_ANALYZER_ENGINE_LOCK_ORDER_AGGREGATES_H_

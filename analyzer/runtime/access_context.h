@@ -1,8 +1,8 @@
 // The circumstances of an access, by number: the test, the kernel, the labels and the locks held.
 // Everything here is for use inside a Scope.
 
-#ifndef RACEGATE_ANALYZER_RUNTIME_SITUATION_H_
-#define RACEGATE_ANALYZER_RUNTIME_SITUATION_H_
+#ifndef RACEGATE_ANALYZER_RUNTIME_ACCESS_CONTEXT_H_
+#define RACEGATE_ANALYZER_RUNTIME_ACCESS_CONTEXT_H_
 
 #include <atomic>
 #include <cstdint>
@@ -15,11 +15,11 @@
 
 namespace racegate::runtime {
 
-// These ids name no situation. The placeholders of window_crowds.h use them.
+// These ids name no access context. The placeholders of access_groups.h use them.
 inline constexpr uint32_t kFirstSpareId = 1 << 29;
 inline constexpr uint32_t kSpareIds = 1 << 29;
 
-struct Situation {
+struct AccessContext {
   TextId test;
   TextId kernel;
   uint64_t window;  // Its index plus 1, or 0.
@@ -27,7 +27,7 @@ struct Situation {
   base::Vector<engine::LockUse> locks;  // With no ids, which would make each new lock a new entry.
 };
 
-Situation DescribeSituation(uint32_t id);
+AccessContext DescribeAccessContext(uint32_t id);
 
 // A small number for the address and the name of a lock, from 1 up.
 uint32_t NumberLock(const engine::LockUse& lock);
@@ -42,18 +42,19 @@ void SetCurrentTest(TextId test);
 
 namespace internal {
 // Changes with the part that all threads share. Never zero.
-extern constinit std::atomic<uint32_t> situation_version;
-void UpdateSituation(Thread& thread);
+extern constinit std::atomic<uint32_t> access_context_version;
+void UpdateAccessContext(Thread& thread);
 }  // namespace internal
 
-inline uint32_t SituationOf(Thread& thread) {
+inline uint32_t AccessContextOf(Thread& thread) {
   // Relaxed: a label needs no order beyond the program's own.
-  if (thread.situation_version != internal::situation_version.load(std::memory_order_relaxed)) {
-    internal::UpdateSituation(thread);
+  if (thread.access_context_version !=
+      internal::access_context_version.load(std::memory_order_relaxed)) {
+    internal::UpdateAccessContext(thread);
   }
-  return thread.situation;
+  return thread.access_context;
 }
 
 }  // namespace racegate::runtime
 
-#endif  // RACEGATE_ANALYZER_RUNTIME_SITUATION_H_
+#endif  // RACEGATE_ANALYZER_RUNTIME_ACCESS_CONTEXT_H_

@@ -1,4 +1,4 @@
-#include "analyzer/runtime/situation.h"
+#include "analyzer/runtime/access_context.h"
 
 #include <algorithm>
 #include <cstring>
@@ -12,7 +12,7 @@
 
 namespace racegate::runtime {
 
-constinit std::atomic<uint32_t> internal::situation_version{1};
+constinit std::atomic<uint32_t> internal::access_context_version{1};
 
 namespace {
 
@@ -43,8 +43,8 @@ uint64_t Pair(auto high, auto low) {
   return uint64_t{static_cast<uint32_t>(high)} << 32 | static_cast<uint32_t>(low);
 }
 
-void ProcessSituationChanged() {
-  if (++internal::situation_version == 0) ++internal::situation_version;
+void ProcessAccessContextChanged() {
+  if (++internal::access_context_version == 0) ++internal::access_context_version;
 }
 
 // An entry is its test and kernel, its window, its labels, a zero, and a word for each lock.
@@ -99,7 +99,7 @@ __attribute__((always_inline)) inline uint32_t FindId(Thread& thread, bool packe
   const uint32_t bits = EncodeLocks(
       thread, packed, [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); });
   const uint32_t entry =
-      thread.GetWorkspace().situations.Get(key, [&] { return InternEntry(thread, packed); });
+      thread.GetWorkspace().access_contexts.Get(key, [&] { return InternEntry(thread, packed); });
   return packed && entry != 0 ? kFirstPacked + (entry << kPackedBits | bits) : entry;
 }
 
@@ -157,15 +157,15 @@ void ChangeProcessLabels(const Change& change) {
   Flush(*thread);
   const std::lock_guard hold(process_labels_lock);
   change(*process_labels);
-  ProcessSituationChanged();
+  ProcessAccessContextChanged();
 }
 
 }  // namespace
 
-void internal::UpdateSituation(Thread& thread) {
-  thread.situation_version = situation_version;
-  if (thread.surroundings_version != thread.situation_version) [[unlikely]] {
-    uint64_t key = thread.surroundings_version = thread.situation_version;
+void internal::UpdateAccessContext(Thread& thread) {
+  thread.access_context_version = access_context_version;
+  if (thread.surroundings_version != thread.access_context_version) [[unlikely]] {
+    uint64_t key = thread.surroundings_version = thread.access_context_version;
     EncodeSurroundings(thread, /*with_process_labels=*/false,
                        [&](uint64_t word) { key = base::Mix(key * base::kHashMultiplier, word); });
     thread.surroundings_hash = key;
@@ -173,12 +173,12 @@ void internal::UpdateSituation(Thread& thread) {
   }
   if (thread.held.empty()) {
     if (thread.surroundings == 0) thread.surroundings = FindId(thread, /*packed=*/false);
-    thread.situation = thread.surroundings;
+    thread.access_context = thread.surroundings;
     return;
   }
   // Windows are too many to have packed entries of their own.
-  thread.situation = thread.window == nullptr ? FindId(thread, /*packed=*/true) : 0;
-  if (thread.situation == 0) thread.situation = FindId(thread, /*packed=*/false);
+  thread.access_context = thread.window == nullptr ? FindId(thread, /*packed=*/true) : 0;
+  if (thread.access_context == 0) thread.access_context = FindId(thread, /*packed=*/false);
 }
 
 uint32_t NumberLock(const engine::LockUse& lock) {
@@ -186,14 +186,15 @@ uint32_t NumberLock(const engine::LockUse& lock) {
   return numbered_locks.Intern(words);
 }
 
-Situation DescribeSituation(uint32_t id) {
+AccessContext DescribeAccessContext(uint32_t id) {
   const InternTable::Words words = EntryOf(id);
-  Situation situation{
+  AccessContext access_context{
       static_cast<TextId>(words[0] >> 32), static_cast<TextId>(words[0]), words[1], {}, {}};
-  for (size_t i = 2; words[i] != 0; ++i) situation.labels.push_back(static_cast<TextId>(words[i]));
+  for (size_t i = 2; words[i] != 0; ++i)
+    access_context.labels.push_back(static_cast<TextId>(words[i]));
   const LockSet locks(id);
-  for (size_t i = 0; i < locks.Size(); ++i) situation.locks.push_back(locks.At(i));
-  return situation;
+  for (size_t i = 0; i < locks.Size(); ++i) access_context.locks.push_back(locks.At(i));
+  return access_context;
 }
 
 bool HoldsAllLocksOf(uint32_t holder, uint32_t needed) {
@@ -222,7 +223,7 @@ TextId CurrentTest() { return current_test; }
 
 void SetCurrentTest(TextId test) {
   current_test = test;
-  ProcessSituationChanged();
+  ProcessAccessContextChanged();
 }
 
 TextId InternText(std::string_view text) {
@@ -251,7 +252,7 @@ void AddLabel(LabelKind kind, TextId text) {
   Flush(*thread);
   if (thread->labels.size() == kMostLabels) thread->labels.erase(thread->labels.begin());
   thread->labels.push_back({kind, text});
-  thread->SituationChanged();
+  thread->AccessContextChanged();
 }
 
 void RemoveLabel(LabelKind kind, TextId text) {
@@ -263,7 +264,7 @@ void RemoveLabel(LabelKind kind, TextId text) {
     return label.kind == kind && (text == TextId{} || label.text == text);
   });
   if (found != labels.rend()) labels.erase(std::prev(found.base()));
-  thread->SituationChanged();
+  thread->AccessContextChanged();
 }
 
 void AddProcessLabel(TextId text) {
