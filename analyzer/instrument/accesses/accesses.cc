@@ -45,7 +45,6 @@ Summary Summarize(const Access& access, ScalarEvolution& evolution) {
   Summary summary = {.site = access.site,
                      .base = evolution.getSCEV(access.pointer),
                      .size = evolution.getSCEV(access.size),
-                     .alignment = access.alignment,
                      .dimensions = {},
                      .guards = {},
                      .origin = &access};
@@ -58,7 +57,6 @@ CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
   IRBuilder<> builder(before);
   if (summary.origin != nullptr) {
     Access access = *summary.origin;
-    access.alignment = summary.alignment;
     if (const auto* size = dyn_cast<SCEVConstant>(summary.size)) access.size = size->getValue();
     if (summary.offset != 0) {
       access.pointer = builder.CreatePtrAdd(access.pointer, builder.getInt64(summary.offset));
@@ -78,7 +76,7 @@ CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
       before);
   if (!offset->isZero()) pointer = builder.CreatePtrAdd(pointer, offset);
   const Access access = {summary.site, pointer, expansion.Expand(summary.size, before),
-                         summary.alignment, expansion.Expand(summary.guards, before)};
+                         expansion.Expand(summary.guards, before)};
   SmallVector<Value*> dimensions;
   for (const auto& [stride, count] : summary.dimensions) {
     dimensions.append({expansion.Expand(stride, before), expansion.Expand(count, before)});

@@ -69,7 +69,7 @@ class Bracket {
 
   // A plain access to one of libatomic's buffers.
   void Buffer(abi::Access kind, Value* pointer, Value* size, Value* condition = nullptr) {
-    Mark({{&*builder_.GetInsertPoint(), location_, kind}, pointer, size, Align(1), condition});
+    Mark({{&*builder_.GetInsertPoint(), location_, kind}, pointer, size, condition});
   }
 
   // The weakest order that includes both the success and the failure order.

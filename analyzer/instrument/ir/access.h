@@ -8,7 +8,6 @@
 #include "analyzer/abi/abi.h"
 #include "llvm/IR/DebugLoc.h"
 #include "llvm/IR/Instruction.h"
-#include "llvm/Support/Alignment.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
 namespace racegate::instrument {
@@ -24,8 +23,7 @@ struct Site {
 struct Access {
   Site site;
   llvm::Value* pointer;
-  llvm::Value* size;  // An i64.
-  llvm::Align alignment = llvm::Align(1);
+  llvm::Value* size;                 // An i64.
   llvm::Value* condition = nullptr;  // If there is one, the access is made only when it holds.
 };
 

@@ -73,8 +73,7 @@ class FootprintFinder {
 
   void Find() {
     if (auto* load = dyn_cast<LoadInst>(&instruction_)) {
-      AddRun(abi::Access::kRead, load->getPointerOperand(), SizeOf(load->getType()),
-             load->getAlign());
+      AddRun(abi::Access::kRead, load->getPointerOperand(), SizeOf(load->getType()));
     } else if (auto* store = dyn_cast<StoreInst>(&instruction_)) {
       FindInStore(*store);
     } else if (auto* next_argument = dyn_cast<VAArgInst>(&instruction_)) {
@@ -103,7 +102,6 @@ class FootprintFinder {
     Value* value = store.getValueOperand();
     Access* run = AddRun(abi::Access::kWrite, store.getPointerOperand(), SizeOf(value->getType()));
     if (run == nullptr) return;
-    run->alignment = store.getAlign();
     // A destructor first stores the vtable pointer that is there already, and only then joins the
     // threads that still use the object.
     if (private_memory_ != nullptr && StoresVtablePointer(store)) {
@@ -122,13 +120,12 @@ class FootprintFinder {
         footprints_.unseen.push_back({&call, Intrinsic::getBaseName(call.getIntrinsicID()).str()});
         break;
       case Form::kCopy:
-        AddRun(abi::Access::kRead, argument(1), argument(2), call.getParamAlign(1));
-        AddRun(abi::Access::kWrite, argument(0), argument(2), call.getParamAlign(0));
+        AddRun(abi::Access::kRead, argument(1), argument(2));
+        AddRun(abi::Access::kWrite, argument(0), argument(2));
         break;
       case Form::kFill:
         AddRun(kind, argument(0),
-               Times(argument(2), layout_.getTypeAllocSize(argument(1)->getType())),
-               call.getParamAlign(0));
+               Times(argument(2), layout_.getTypeAllocSize(argument(1)->getType())));
         break;
       case Form::kArgumentList:
       case Form::kBytes: {
@@ -299,9 +296,9 @@ class FootprintFinder {
     return false;
   }
 
-  Access* AddRun(abi::Access kind, Value* pointer, Value* size, MaybeAlign alignment = {}) {
+  Access* AddRun(abi::Access kind, Value* pointer, Value* size) {
     if (!NeedsCheck(pointer)) return nullptr;
-    footprints_.runs.push_back({SiteOf(kind), pointer, Times(size, 1), alignment.valueOrOne()});
+    footprints_.runs.push_back({SiteOf(kind), pointer, Times(size, 1)});
     return &footprints_.runs.back();
   }
 

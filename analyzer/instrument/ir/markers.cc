@@ -1,10 +1,8 @@
 #include "analyzer/instrument/ir/markers.h"
 
 #include "analyzer/instrument/ir/effects.h"
-#include "analyzer/instrument/ir/source_lines.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ModRef.h"
-#include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 namespace racegate::instrument {
@@ -18,8 +16,7 @@ Function* MarkerFunction(Module& module) {
   IRBuilder<> types(module.getContext());
   Type* word = types.getInt64Ty();
   Function* marker = Function::Create(
-      FunctionType::get(types.getVoidTy(),
-                        {types.getInt1Ty(), types.getPtrTy(), word, word, word, word}, true),
+      FunctionType::get(types.getVoidTy(), {types.getInt1Ty(), types.getPtrTy(), word, word}, true),
       GlobalValue::ExternalLinkage, kMarkerName, module);
   marker->setOnlyAccessesInaccessibleMemory();
   marker->setDoesNotThrow();
@@ -32,14 +29,6 @@ Function* MarkerFunction(Module& module) {
   marker->addParamAttr(kMarkerPointer, Attribute::NoCapture);
 #endif
   return marker;
-}
-
-uint64_t SiteNumber(const Site& site) {
-  const Function& function = *site.before->getFunction();
-  const uint64_t parts[] = {xxh3_64bits(function.getParent()->getSourceFileName()),
-                            xxh3_64bits(function.getName()), LineKey(site.location),
-                            site.location ? site.location.getCol() : 0};
-  return xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t*>(parts), sizeof parts));
 }
 
 // Most masks of neighbouring lanes are one run that starts at the first lane. Marks that case, and
@@ -55,9 +44,9 @@ Value* MarkLeadingLanes(IRBuilder<>& builder, const LaneAccess& access) {
     Value* leading = builder.CreateIsNull(builder.CreateAnd(bits, next));
     Value* active =
         builder.CreateZExtOrTrunc(builder.CreateUnaryIntrinsic(Intrinsic::ctpop, bits), word);
-    Mark({access.site, access.base, builder.getInt64(lanes * access.size), Align(1), all});
+    Mark({access.site, access.base, builder.getInt64(lanes * access.size), all});
     Mark({access.site, access.base, builder.CreateMul(active, builder.getInt64(access.size)),
-          Align(1), builder.CreateXor(leading, all)});
+          builder.CreateXor(leading, all)});
     return leading;
   }
   Value* ones = builder.CreateZExt(access.mask, VectorType::get(builder.getInt16Ty(), type));
@@ -66,7 +55,7 @@ Value* MarkLeadingLanes(IRBuilder<>& builder, const LaneAccess& access) {
       builder.CreateIntrinsic(type, Intrinsic::get_active_lane_mask, {builder.getInt64(0), active});
   Value* leading = builder.CreateNot(builder.CreateOrReduce(builder.CreateXor(run, access.mask)));
   Mark({access.site, access.base, builder.CreateMul(active, builder.getInt64(access.size)),
-        Align(1), leading});
+        leading});
   return leading;
 }
 
@@ -121,12 +110,8 @@ CallInst* Mark(const Access& access, ArrayRef<Value*> dimensions) {
   IRBuilder<> builder(access.site.before);
   builder.SetCurrentDebugLocation(access.site.location);
   SmallVector<Value*> operands = {
-      access.condition != nullptr ? access.condition : builder.getTrue(),
-      access.pointer,
-      access.size,
-      builder.getInt64(static_cast<uint64_t>(access.site.kind)),
-      builder.getInt64(access.alignment.value()),
-      builder.getInt64(SiteNumber(access.site))};
+      access.condition != nullptr ? access.condition : builder.getTrue(), access.pointer,
+      access.size, builder.getInt64(static_cast<uint64_t>(access.site.kind))};
   append_range(operands, dimensions);
   return builder.CreateCall(MarkerFunction(*access.site.before->getModule()), operands);
 }
@@ -152,7 +137,6 @@ void Mark(const LaneAccess& access) {
   Mark({{body, access.site.location, access.site.kind},
         LaneAddress(builder, access, lane),
         builder.getInt64(access.size),
-        Align(1),
         builder.CreateExtractElement(access.mask, lane)});
 }
 

@@ -18,8 +18,6 @@ enum MarkerOperand : uint8_t {
   kMarkerPointer,
   kMarkerSize,
   kMarkerKind,
-  kMarkerAlignment,
-  kMarkerSite,        // Shared by all copies of one access in the source.
   kMarkerDimensions,  // And those after it: a stride and a count for each dimension.
 };
 

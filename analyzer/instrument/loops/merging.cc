@@ -81,7 +81,6 @@ std::vector<Summary> JoinNeighbours(std::vector<Summary> group, ScalarEvolution&
       }
       Summary& summary = joined.emplace_back(*earliest.summary);
       summary.base = lowest.summary->base;
-      summary.alignment = lowest.summary->alignment;
       summary.size = Word(evolution, end - lowest.begin);
       summary.offset += lowest.begin - earliest.begin;
     }

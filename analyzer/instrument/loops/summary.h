@@ -30,7 +30,6 @@ struct Summary {
   Site site;
   const llvm::SCEV* base;
   const llvm::SCEV* size;
-  llvm::Align alignment;
   llvm::SmallVector<Dimension, 2> dimensions;
   // Outermost first: a guard may be meaningless unless those before it hold.
   llvm::SmallVector<Guard, 2> guards;
