@@ -132,16 +132,6 @@ bool IsChance(const Stream& stream) {
   return distance == static_cast<uint64_t>(stream.step) << (stream.step_is_new ? 1 : 0);
 }
 
-// For such a stream of runs.
-__attribute__((always_inline)) inline void LogByChance(Thread& thread, StackContext& stack_context,
-                                                       const Stream& stream) {
-  const uintptr_t first = Untagged(stream.first);
-  stack_context.logs.Add(thread, stream.site, first, first + stream.shape);
-  if (!stream.step_is_new) return;
-  const uintptr_t second = Untagged(stream.first + stream.step);
-  stack_context.logs.Add(thread, stream.site, second, second + stream.shape);
-}
-
 // Joins a stream that has ended with those before it.
 __attribute__((noinline)) void EndStream(Thread& thread, StackContext& stack_context,
                                          Stream& stream, bool filters) {
@@ -200,12 +190,23 @@ bool IsLeased(Thread& thread, engine::Site site, const Region& bytes) {
          thread.GetWorkspace().repeated_reads.Take(thread, site, bytes);
 }
 
+// For an untagged access, whose site filters.
+__attribute__((always_inline)) inline void LogScattered(Thread& thread, StackContext& stack_context,
+                                                        Stream& stream, uintptr_t address,
+                                                        uintptr_t previous) {
+  RACEGATE_COUNT("pending: a scattered access");
+  stream.step = static_cast<int64_t>(address != previous ? address - previous : stream.shape);
+  stream.first = address + stream.step;
+  // Relaxed: see Stream.
+  stream.next.store(stream.first, std::memory_order_relaxed);
+  stack_context.logs.Add(thread, stream.site, address, address + stream.shape);
+}
+
 // Returns whether the access belongs in the filter. `nest` is null for one run of `shape` bytes.
 __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackContext& stack_context,
-                                                       const Source& source, uintptr_t address,
-                                                       uint64_t shape, const Nest* nest) {
-  ResolveStack(stack_context);
-  Stream* stream = &stack_context.streams.Find(source.Where(), stack_context.top->stack);
+                                                       Stream* stream, const Source& source,
+                                                       uintptr_t address, uint64_t shape,
+                                                       const Nest* nest) {
   const bool was_open = stream->IsOpen();
   if (!was_open) stream = OpenStream(thread, stack_context, stream, source);
   if (stream == nullptr) [[unlikely]] {
@@ -215,6 +216,7 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
     return false;
   }
   ++stack_context.misses;
+  stream->chance_streak = std::min<uint8_t>(stream->chance_streak, Stream::kScattered - 1);
   const engine::Site site = NoteExecution(stream->site, source.caller);
   const bool filters = Filters(stack_context, site);
   if (engine::MayStandForOthers(site) || !was_open) stream->site = site;
@@ -240,12 +242,18 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
     stream->step_is_new = next != address;
     stream->step = static_cast<int64_t>(address - stream->first);
   } else if (!continues || next != address) {
-    if (continues && filters && nest == nullptr && source.size != 0 && IsChance(*stream)) {
-      LogByChance(thread, stack_context, *stream);
-    } else if (was_open) {
+    const bool by_chance =
+        continues && filters && nest == nullptr && source.size != 0 && IsChance(*stream);
+    if (was_open) {
       EndStream(thread, stack_context, *stream, filters);
+      stream->chance_streak =
+          by_chance && address == Untagged(address) ? stream->chance_streak + 1 : 0;
     }
     stream->step_is_new = false;
+    if (stream->chance_streak == Stream::kScattered) {
+      LogScattered(thread, stack_context, *stream, address, next - stream->step);
+      return true;
+    }
     if (std::exchange(stream->shape, shape) != shape) {
       if (nest != nullptr) stack_context.streams.DetailOf(*stream).nest = *nest;
       stream->step = static_cast<int64_t>(nest != nullptr ? nest->region.size : shape);
@@ -254,6 +262,12 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
   }
   stream->next.store(address + stream->step, std::memory_order_relaxed);
   return filters;
+}
+
+__attribute__((always_inline)) inline Stream& FindStream(StackContext& stack_context,
+                                                         const Source& source) {
+  ResolveStack(stack_context);
+  return stack_context.streams.Find(source.Where(), stack_context.top->stack);
 }
 
 }  // namespace
@@ -267,12 +281,19 @@ __attribute__((always_inline)) void GatherRun(Thread& thread, const Source& sour
   StackContext& stack_context = StackContextOf(*thread.os_thread);
   const bool writes = (static_cast<uint32_t>(source.kind) & engine::kWriteBit) != 0;
   const bool small = size <= kMostFilteredBytes;
+  Stream& stream = FindStream(stack_context, source);
+  // Relaxed: see Stream.
+  if (stream.chance_streak == Stream::kScattered && stream.IsOpen() && stream.shape == size &&
+      address == bytes.begin && stream.first == stream.next.load(std::memory_order_relaxed)) {
+    LogScattered(thread, stack_context, stream, address, stream.first - stream.step);
+    return stack_context.announced.Add(stack_context.filter, bytes, writes);
+  }
   // A probe also misses on a tagged address, across two blocks, and in a block with no entry.
   if (small && !stack_context.announced.Empty()) {
     Filter::Restore(stack_context.filter, bytes.begin);
     if (Filter::Covers(stack_context.filter, bytes, writes)) return;
   }
-  if (AddToStream(thread, stack_context, source, address, size, nullptr) && small)
+  if (AddToStream(thread, stack_context, &stream, source, address, size, nullptr) && small)
     stack_context.announced.Add(stack_context.filter, bytes, writes);
 }
 
@@ -291,7 +312,10 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
     announced = IsRepeat(stack_context, base::Mix(source.Where(), ResolveStack(stack_context)),
                          shape + address);
   }
-  if (announced || !AddToStream(thread, stack_context, source, address, shape, &nest) || !small)
+  if (announced ||
+      !AddToStream(thread, stack_context, &FindStream(stack_context, source), source, address,
+                   shape, &nest) ||
+      !small)
     return;
   ForEachRegionAt(address, nest, [&](const Region& region) {
     stack_context.announced.Add(stack_context.filter, region, writes);

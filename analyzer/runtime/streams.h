@@ -24,6 +24,10 @@ inline constexpr uint64_t kStackIsKnown = uint64_t{1} << 32;
 // thread that has stopped the world can check the accesses so far, and move `first` past them. A
 // closed stream keeps its site and its step, for the next time that its place in the table is used.
 struct alignas(64) Stream {
+  // The site's accesses then go straight to their logs. Its stream stays empty, and waits for an
+  // access that repeats the last step.
+  static constexpr uint8_t kScattered = 4;
+
   bool IsOpen() const { return (stack & kStackIsKnown) != 0; }
 
   uint64_t where;  // The instruction, and what it does.
@@ -34,7 +38,8 @@ struct alignas(64) Stream {
   uintptr_t first;
   engine::Site site;
   bool has_gathered;
-  bool step_is_new;  // It comes from the first two accesses, and so may be chance.
+  bool step_is_new;       // It comes from the first two accesses, and so may be chance.
+  uint8_t chance_streak;  // How many streams in a row have ended that short, up to kScattered.
 };
 
 inline constexpr uint64_t kIsNest = uint64_t{1} << 63;
