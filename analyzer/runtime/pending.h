@@ -5,7 +5,7 @@
 //
 //   the filter    which drops it if the same bytes have been announced already
 //   its stream    which takes it in with one addition if it continues a regular walk
-//   its page's log, if its stream has ended short
+//   its page's log, if its site's streams end short
 //   the shadow
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_PENDING_H_
