@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/interceptors/results.h"
 #include "analyzer/runtime/real.h"
 #include "analyzer/runtime/sync_lifetime.h"
 
@@ -49,7 +50,10 @@ RACEGATE_INTERCEPTOR(int, thrd_join, thrd_t handle, int* result) {
   void* value = nullptr;
   int error = 0;
   [[clang::always_inline]] error = pthread_join(handle, &value);
-  if (error == 0 && result != nullptr) *result = static_cast<int>(Address(value));
+  if (error == 0 && result != nullptr) {
+    WritesResult(RACEGATE_CALLER(), result);
+    *result = static_cast<int>(Address(value));
+  }
   return C11Result(error);
 }
 

@@ -11,6 +11,7 @@
 
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/deadlock.h"
+#include "analyzer/runtime/interceptors/results.h"
 #include "analyzer/runtime/places.h"
 #include "analyzer/runtime/process.h"
 #include "analyzer/runtime/real.h"
@@ -49,7 +50,7 @@ class LifeRef {
 
 // `join` is given the thread's life, or null if that is unknown.
 template <typename Join>
-int JoinThread(pthread_t handle, const Join& join) {
+int JoinThread(Caller caller, pthread_t handle, void** value, const Join& join) {
   // Once the join returns, the handle may be another thread's.
   LifeRef joined;
   if (const Scope joiner; joiner) joined.life = FindLife(handle);
@@ -58,6 +59,7 @@ int JoinThread(pthread_t handle, const Join& join) {
     if (joined.life == nullptr) joined.life = FindLife(handle);
     if (joined.life != nullptr) Joined(*joiner, joined.life, handle);
   }
+  if (result == 0) WritesResult(caller, value);
   return result;
 }
 
@@ -65,6 +67,8 @@ int JoinThread(pthread_t handle, const Join& join) {
 
 RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_t* attributes,
                      void* (*routine)(void*), void* argument) {
+  // glibc stores it before the thread starts, so that thread may read it.
+  WritesResult(RACEGATE_CALLER(), handle);
   Thread* thread = nullptr;
   LifeRef created;
   if (const Scope creator; creator) {
@@ -110,7 +114,7 @@ RACEGATE_INTERCEPTOR(int, __register_atfork, void (*prepare)(), void (*parent)()
 
 RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
   const Caller caller = RACEGATE_CALLER();
-  return JoinThread(handle, [&](const Life* life) {
+  return JoinThread(caller, handle, value, [&](const Life* life) {
     if (life == nullptr) return RACEGATE_REAL(pthread_join)(handle, value);
     JoinBegan(caller, life->id);
     int result = 0;
@@ -126,20 +130,20 @@ RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_tryjoin_np, pthread_t handle, void** value) {
-  return JoinThread(handle,
+  return JoinThread(RACEGATE_CALLER(), handle, value,
                     [&](const Life*) { return RACEGATE_REAL(pthread_tryjoin_np)(handle, value); });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_timedjoin_np, pthread_t handle, void** value,
                      const timespec* until) {
-  return JoinThread(handle, [&](const Life*) {
+  return JoinThread(RACEGATE_CALLER(), handle, value, [&](const Life*) {
     return RACEGATE_REAL(pthread_timedjoin_np)(handle, value, until);
   });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_clockjoin_np, pthread_t handle, void** value, clockid_t clock,
                      const timespec* until) {
-  return JoinThread(handle, [&](const Life*) {
+  return JoinThread(RACEGATE_CALLER(), handle, value, [&](const Life*) {
     return RACEGATE_REAL(pthread_clockjoin_np)(handle, value, clock, until);
   });
 }

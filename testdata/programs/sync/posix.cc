@@ -214,6 +214,41 @@ SCENARIO(join_timed, "race") {
   HandOverByJoin([](pthread_t thread) { return pthread_timedjoin_np(thread, nullptr, &kLater); });
 }
 
+SCENARIO(create_writes_the_handle, "race") {
+  static pthread_t handle;
+  const auto read_handle = [](void*) -> void* {
+    Use(handle);  // RACE
+    return nullptr;
+  };
+  InTurn(
+      [&] {
+        Lock();
+        REQUIRE(pthread_create(&handle, nullptr, read_handle, nullptr) == 0);  // RACE
+        Unlock();
+      },
+      [&] {
+        if (!racy) Lock(), Unlock();
+        read_handle(nullptr);
+      });
+  pthread_join(handle, nullptr);
+}
+
+SCENARIO(join_writes_the_result, "race") {
+  static void* result;
+  pthread_t handle;
+  REQUIRE(pthread_create(&handle, nullptr, [](void* same) { return same; }, nullptr) == 0);
+  InTurn(
+      [&] {
+        Lock();
+        pthread_join(handle, &result);  // RACE
+        Unlock();
+      },
+      [] {
+        if (!racy) Lock(), Unlock();
+        Use(result);  // RACE
+      });
+}
+
 // RACY-REPORT: Produce
 SCENARIO(barrier, "race") {
   pthread_barrier_t barrier;
