@@ -1,6 +1,7 @@
 #include "analyzer/instrument/ir/markers.h"
 
 #include "analyzer/instrument/ir/effects.h"
+#include "analyzer/instrument/ir/source_lines.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ModRef.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
