@@ -46,7 +46,11 @@ class alignas(128) Line {
       stamp.site = pass.displacement.Result();
       pass.unrecorded = mask;
     }
-    if (pass.unrecorded != 0) Add(stamp, pass.unrecorded);
+    if (pass.successor_of != nullptr) {
+      *pass.successor_of = stamp;
+    } else if (pass.unrecorded != 0) {
+      Add(stamp, pass.unrecorded);
+    }
   }
 
   // The same for several plain accesses of one epoch, in one pass over the records. Their sites
@@ -160,6 +164,8 @@ class alignas(128) Line {
     uint64_t mask;
     uint64_t unrecorded;
     Displacement displacement;
+    // A displaced record of just these bytes. Taking its place writes the fewest cache lines.
+    Stamp* successor_of = nullptr;
   };
 
   static bool IsSame(const Stamp& a, const Stamp& b) {
@@ -191,13 +197,17 @@ class alignas(128) Line {
       meeting |= uint64_t{(records.masks[i] & pass.mask) != 0} << i;
     for (; meeting != 0; meeting &= meeting - 1) {
       uint64_t& mask = records.masks[std::countr_zero(meeting)];
-      const Stamp& earlier = records.stamps[std::countr_zero(meeting)];
+      Stamp& earlier = records.stamps[std::countr_zero(meeting)];
       const bool takes = pass.displacement.Takes(earlier.site);
       const bool conflict = Conflict(earlier.site, stamp.site);
       if (!takes && !conflict) continue;
       if (order.Precedes(earlier)) {
         if (!takes) continue;
-        mask &= ~pass.mask;
+        if (mask == pass.mask && pass.successor_of == nullptr) {
+          pass.successor_of = &earlier;
+        } else {
+          mask &= ~pass.mask;
+        }
         pass.displacement.NoteTaken(earlier.site);
         continue;
       }
