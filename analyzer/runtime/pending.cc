@@ -323,6 +323,12 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
 }
 
 void DrainStreams(Thread& thread, StackContext& stack_context, Drain how) {
+  // A short epoch's lines have been prefetched, so now their overflows can be, all at once.
+  if (!IsInLongEpoch(stack_context)) {
+    stack_context.streams.ForEachOpen([](const Stream& stream) {
+      shadow.PrefetchOverflow(stream.first % engine::kAddressLimit);
+    });
+  }
   stack_context.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
     if (stream.has_gathered) {
       EndStream(thread, stack_context, stream, /*filters=*/false);

@@ -133,7 +133,7 @@ class alignas(128) Line {
   void PrefetchOverflow() const {
     if (!HasOverflow()) return;
     for (size_t at = 0; at < 4 * 64; at += 64)
-      __builtin_prefetch(reinterpret_cast<const char*>(OverflowBlock()) + at, 1);
+      __builtin_prefetch(reinterpret_cast<const char*>(OverflowBlock()) + at);
   }
 
   // Calls visit(stamp, mask) for each record. It may clear bits of the mask, and add no record.

@@ -41,6 +41,9 @@ class alignas(32) Page {
       __builtin_prefetch(reinterpret_cast<const char*>(&lines[index] + 1) - 1, 1);
     }
   }
+  void PrefetchOverflow(uint32_t index) const {
+    if (const Line* lines = lines_.load(std::memory_order_relaxed)) lines[index].PrefetchOverflow();
+  }
   void PrefetchWithOverflows(uint64_t indexes) const {
     const Line* lines = lines_.load(std::memory_order_relaxed);
     if (lines == nullptr) return;

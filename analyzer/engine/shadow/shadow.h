@@ -150,6 +150,9 @@ class Shadow {
   void Prefetch(uintptr_t address) const {
     if (const Page* page = FindPage(address)) page->Prefetch(LineIndex(address));
   }
+  void PrefetchOverflow(uintptr_t address) const {
+    if (const Page* page = FindPage(address)) page->PrefetchOverflow(LineIndex(address));
+  }
   void PrefetchLines(uintptr_t page_address, uint64_t lines) const {
     if (const Page* page = FindPage(page_address)) page->PrefetchWithOverflows(lines);
   }
