@@ -91,13 +91,14 @@ class Model {
 class Machine {
  public:
   Machine() {
+    attachments = &line_.MakeAttachments();
     for (uint32_t slot = 0; slot < kThreads; ++slot)
       threads_.emplace_back(MakeEpoch(Slot{slot}, 1));
   }
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine() {
-    EndFencedWrites(line_.MakeAttachments(), ~uint64_t{0});
+    EndFencedWrites(*attachments, ~uint64_t{0});
     line_.line->Erase(~uint64_t{0});
     line_.Unlock();
   }
@@ -118,7 +119,7 @@ class Machine {
       line_.line->Add({now, MakeSite(1, kind), 0}, step.Mask());
     }
     if (!step.Stores()) return now;
-    if (step.action == Action::kStore) EndFencedWrites(line_.MakeAttachments(), step.Mask());
+    if (step.action == Action::kStore) EndFencedWrites(*attachments, step.Mask());
     if (!step.releases && thread.HasReleaseFence()) AddFencedWrite(line_, thread, step.Mask());
     thread.AtomicWrite(variables_[step.variable], step.releases, step.action == Action::kUpdate);
     return now;
@@ -140,6 +141,8 @@ class Machine {
 
  private:
   static inline Shadow shadow;
+  // A page keeps these for good, in memory that LeakSanitizer does not search.
+  static inline Attachments* attachments;
   const LockedLine line_ = shadow.LockLine(kLine);
   std::vector<Timeline> threads_;
   Clock variables_[kVariables];
