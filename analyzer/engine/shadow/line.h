@@ -46,8 +46,9 @@ class alignas(128) Line {
       stamp.site = pass.displacement.Result();
       pass.unrecorded = mask;
     }
-    if (pass.successor_of != nullptr) {
-      *pass.successor_of = stamp;
+    if (pass.vacated_stamp != nullptr) {
+      *pass.vacated_stamp = stamp;
+      if (pass.unrecorded != mask) *pass.vacated_mask = pass.unrecorded;
     } else if (pass.unrecorded != 0) {
       Add(stamp, pass.unrecorded);
     }
@@ -165,7 +166,8 @@ class alignas(128) Line {
     uint64_t unrecorded;
     Displacement displacement;
     // A displaced record of just these bytes. Taking its place writes the fewest cache lines.
-    Stamp* successor_of = nullptr;
+    Stamp* vacated_stamp = nullptr;
+    uint64_t* vacated_mask = nullptr;
   };
 
   static bool IsSame(const Stamp& a, const Stamp& b) {
@@ -203,8 +205,9 @@ class alignas(128) Line {
       if (!takes && !conflict) continue;
       if (order.Precedes(earlier)) {
         if (!takes) continue;
-        if (mask == pass.mask && pass.successor_of == nullptr) {
-          pass.successor_of = &earlier;
+        if (mask == pass.mask && pass.vacated_stamp == nullptr) {
+          pass.vacated_stamp = &earlier;
+          pass.vacated_mask = &mask;
         } else {
           mask &= ~pass.mask;
         }
