@@ -21,6 +21,10 @@ enum class AtomicOp : uint32_t { kLoad, kStore, kUpdate };
 // The values of __ATOMIC_RELAXED and its siblings.
 enum class Order : uint32_t { kRelaxed, kConsume, kAcquire, kRelease, kAcqRel, kSeqCst };
 
+constexpr bool Acquires(Order order) {
+  return order != Order::kRelaxed && order != Order::kRelease;
+}
+
 struct StackContext;
 
 // One level of the shadow call stack. A function that accesses memory or makes a call runs:
@@ -131,6 +135,11 @@ void __racegate_strided(uintptr_t address, uint64_t size, racegate::abi::Access 
 void __racegate_atomic_begin(uintptr_t address, uint32_t size, racegate::abi::AtomicOp op,
                              racegate::abi::Order order);
 void __racegate_atomic_end(racegate::abi::AtomicOp op, racegate::abi::Order order);
+
+// Begins a weak compare-exchange, as an update. If it returns 1, that must fail, whatever it
+// reads.
+uint32_t __racegate_weak_exchange_begin(uintptr_t address, uint32_t size,
+                                        racegate::abi::Order order);
 
 // A fence between threads; not a signal fence.
 void __racegate_fence(racegate::abi::Order order);

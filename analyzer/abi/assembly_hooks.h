@@ -67,10 +67,6 @@ struct Request {
 };
 static_assert(sizeof(Request) == sizeof(uint32_t));
 
-constexpr bool Acquires(abi::Order order) {
-  return order != abi::Order::kRelaxed && order != abi::Order::kRelease;
-}
-
 constexpr abi::Order OrderOf(bool acquires, bool releases) {
   if (acquires) return releases ? abi::Order::kAcqRel : abi::Order::kAcquire;
   return releases ? abi::Order::kRelease : abi::Order::kRelaxed;

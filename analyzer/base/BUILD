@@ -7,6 +7,7 @@ guest_library(
         "allocator.cc",
         "debug.cc",
         "fatal.cc",
+        "intern_table.cc",
         "spin_lock.cc",
     ],
     hdrs = [
@@ -15,6 +16,7 @@ guest_library(
         "containers.h",
         "debug.h",
         "fatal.h",
+        "intern_table.h",
         "lock_free_reading.h",
         "spin_lock.h",
         "system_call.h",

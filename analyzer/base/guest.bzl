@@ -13,7 +13,7 @@ def guest_library(name, srcs = [], copts = [], one_unit = False, **kwargs):
         headers are parsed once. Their private names must then differ.
       **kwargs: As for cc_library.
     """
-    if one_unit:
+    if one_unit and srcs:
         parts = [src for src in srcs if src.endswith(".cc")]
         native.genrule(
             name = name + "_unit",

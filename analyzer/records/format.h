@@ -160,7 +160,7 @@ enum class Tag : uint8_t {
   // or a stack), kStack (where it was taken, if known).
   kLock = 57,
   // kAccessKind, kSize (of one access; 0 if it varies), kStack, kThread, kLock* (held), kTest,
-  // kKernel, kWindow, kLabel*, kFootprint*, kId (its episode; see runtime/race_report.h).
+  // kKernel, kWindow, kLabel*, kFootprint*, kId (its episode; see findings/race_report.h).
   kAccess = 58,
   // kCount runs of kSize bytes, kStride apart, from kAddress.
   kOverlap = 59,    // The bytes in common.

@@ -1,24 +1,4 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
-load("//analyzer/base:guest.bzl", "guest_library")
-
-guest_library(
-    name = "core",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    one_unit = True,
-    visibility = ["//analyzer/runtime:__subpackages__"],
-    deps = [
-        "//analyzer/abi",
-        "//analyzer/base",
-        "//analyzer/engine",
-        "//analyzer/records:format",
-        "//analyzer/runtime/api",
-    ],
-    alwayslink = True,
-)
 
 # It needs libc alone: the few parts of libstdc++ and libgcc that it uses are linked in, hidden.
 cc_binary(
@@ -37,11 +17,16 @@ cc_binary(
     linkshared = True,
     visibility = ["//tools:__subpackages__"],
     deps = [
-        ":core",
         "//analyzer/runtime/assembly",
         "//analyzer/runtime/calls",
+        "//analyzer/runtime/deadlocks",
+        "//analyzer/runtime/findings",
         "//analyzer/runtime/gcc",
         "//analyzer/runtime/interceptors",
+        "//analyzer/runtime/lock_order",
+        "//analyzer/runtime/races",
+        "//analyzer/runtime/unchecked_calls",
+        "//analyzer/runtime/windows",
         "//annotations:adapters",
     ],
 )

@@ -46,6 +46,14 @@ class Bracket {
                  builder_.CreateZExtOrTrunc(size, builder_.getInt32Ty()), Number(op), order});
   }
 
+  // Returns whether it must fail.
+  Value* BeginWeakExchange(Value* pointer, Value* size, Value* order) {
+    return builder_.CreateIsNotNull(
+        CallRuntime(builder_, "__racegate_weak_exchange_begin",
+                    {builder_.CreatePtrToInt(pointer, builder_.getInt64Ty()), size, order},
+                    builder_.getInt32Ty()));
+  }
+
   void MovePastInstruction() {
     builder_.SetInsertPoint(instruction_.getNextNode());
     builder_.SetCurrentDebugLocation(location_);
@@ -86,6 +94,22 @@ class Bracket {
   IRBuilder<> builder_;
 };
 
+// Where `fails` is true, the exchange stores the value that it expects, and says that it has stored
+// nothing. Returns what it says, with the bracket past that.
+Value* AllowFailure(Bracket& bracket, AtomicCmpXchgInst& exchange, Value* fails) {
+  constexpr unsigned kNewValueOperand = 2;
+  IRBuilder<>& builder = bracket.builder();
+  exchange.setOperand(kNewValueOperand, builder.CreateSelect(fails, exchange.getCompareOperand(),
+                                                             exchange.getNewValOperand()));
+  const SmallVector<Use*> uses(make_pointer_range(exchange.uses()));
+  bracket.MovePastInstruction();
+  Value* stored =
+      builder.CreateAnd(builder.CreateExtractValue(&exchange, 1), builder.CreateNot(fails));
+  Value* result = builder.CreateInsertValue(&exchange, stored, 1);
+  for (Use* use : uses) use->set(result);
+  return stored;
+}
+
 void InstrumentInstruction(Instruction& instruction) {
   Bracket bracket(instruction);
   const bool between_threads = getAtomicSyncScopeID(&instruction) != SyncScope::SingleThread;
@@ -108,11 +132,19 @@ void InstrumentInstruction(Instruction& instruction) {
     bracket.Surround(update->getPointerOperand(), size(update), AtomicOp::kUpdate,
                      order(update->getOrdering()));
   } else if (auto* exchange = dyn_cast<AtomicCmpXchgInst>(&instruction)) {
-    bracket.Begin(exchange->getPointerOperand(), size(exchange->getCompareOperand()),
-                  AtomicOp::kUpdate, order(exchange->getMergedOrdering()));
-    bracket.MovePastInstruction();
-    bracket.EndConditional(bracket.builder().CreateExtractValue(exchange, 1),
-                           order(exchange->getSuccessOrdering()),
+    Value* pointer = exchange->getPointerOperand();
+    Value* bytes = size(exchange->getCompareOperand());
+    Value* strongest = order(exchange->getMergedOrdering());
+    Value* stored = nullptr;
+    if (exchange->isWeak()) {
+      stored =
+          AllowFailure(bracket, *exchange, bracket.BeginWeakExchange(pointer, bytes, strongest));
+    } else {
+      bracket.Begin(pointer, bytes, AtomicOp::kUpdate, strongest);
+      bracket.MovePastInstruction();
+      stored = bracket.builder().CreateExtractValue(exchange, 1);
+    }
+    bracket.EndConditional(stored, order(exchange->getSuccessOrdering()),
                            order(exchange->getFailureOrdering()));
   }
 }

@@ -196,6 +196,11 @@ void __racegate_atomic_begin(uintptr_t address, uint32_t size, AtomicOp op, Orde
           kOrders[static_cast<int>(order)]);
 }
 
+uint32_t __racegate_weak_exchange_begin(uintptr_t address, uint32_t size, Order order) {
+  __racegate_atomic_begin(address, size, AtomicOp::kUpdate, order);
+  return 0;
+}
+
 void __racegate_atomic_end(AtomicOp op, Order order) {
   AddWord("end:%s:%s", kOps[static_cast<int>(op)], kOrders[static_cast<int>(order)]);
 }

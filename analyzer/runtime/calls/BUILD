@@ -11,7 +11,7 @@ guest_library(
     visibility = ["//analyzer/runtime:__pkg__"],
     deps = [
         "//analyzer/abi",
-        "//analyzer/runtime:core",
+        "//analyzer/runtime/unchecked_calls",
     ],
     alwayslink = True,
 )

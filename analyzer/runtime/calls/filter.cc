@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "analyzer/runtime/known_calls.h"
-#include "analyzer/runtime/os_thread.h"
-#include "analyzer/runtime/unchecked_calls.h"
+#include "analyzer/runtime/modules/known_calls.h"
+#include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
 namespace racegate::runtime {
 

@@ -12,7 +12,7 @@ guest_library(
     visibility = ["//analyzer/runtime:__pkg__"],
     deps = [
         "//analyzer/abi",
-        "//analyzer/runtime:core",
+        "//analyzer/runtime/accesses",
         "//analyzer/runtime/api",
     ],
     alwayslink = True,

@@ -1,6 +1,6 @@
 // The entry points with which GCC's -fsanitize=thread announces plain accesses.
 
-#include "analyzer/runtime/accesses.h"
+#include "analyzer/runtime/accesses/accesses.h"
 
 #include <cstddef>
 #include <cstdint>

@@ -9,8 +9,8 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/os_thread.h"
-#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/records/record_file.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 namespace {

@@ -5,7 +5,10 @@ guest_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     one_unit = True,
-    deps = ["//analyzer/runtime:core"],
+    deps = [
+        "//analyzer/runtime/deadlocks",
+        "//analyzer/runtime/unchecked_calls",
+    ],
     alwayslink = True,
 )
 

@@ -9,10 +9,11 @@
 #include <cstdlib>
 
 #include "analyzer/base/system_call.h"
-#include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/modules.h"
-#include "analyzer/runtime/own_allocator.h"
-#include "analyzer/runtime/unchecked_calls.h"
+#include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/accesses/stack_context.h"
+#include "analyzer/runtime/memory/own_allocator.h"
+#include "analyzer/runtime/modules/modules.h"
+#include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
 namespace racegate::runtime {
 

@@ -7,12 +7,14 @@
 
 #include <cstddef>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/heap.h"
-#include "analyzer/runtime/os_thread.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/reuse.h"
-#include "analyzer/runtime/sync_object.h"
+#include "analyzer/runtime/context/blocks.h"
+#include "analyzer/runtime/memory/heap.h"
+#include "analyzer/runtime/memory/reuse.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/shadow/shadow.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 

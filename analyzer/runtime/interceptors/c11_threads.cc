@@ -7,10 +7,11 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/interceptors/results.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/sync_lifetime.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/sync/sync_lifetime.h"
 
 // Inlined, the POSIX interceptor takes the program for its caller.
 #define RACEGATE_AS_POSIX(call) [[clang::always_inline]] return C11Result(call)

@@ -8,10 +8,11 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/os_thread.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 

@@ -10,9 +10,16 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/edges.h"
-#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/records/record_file.h"
+#include "analyzer/runtime/shadow/object_endings.h"
+#include "analyzer/runtime/shadow/sync_object.h"
+#include "analyzer/runtime/sync/edges.h"
+#include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/thread.h"
 
 namespace racegate::runtime {
 
@@ -20,7 +27,7 @@ namespace {
 
 // Its address names a sync object.
 struct Pipe {
-  ~Pipe() { LockedObject(Ref()).End(*this_os_thread.thread); }
+  ~Pipe() { EndObject(*this_os_thread.thread, LockedObject(Ref())); }
   SyncRef Ref() const { return {Space::kModel, Address(this)}; }
 };
 

@@ -9,10 +9,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "analyzer/runtime/ending.h"
 #include "analyzer/runtime/interceptors/child_environment.h"
-#include "analyzer/runtime/process.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/ending.h"
+#include "analyzer/runtime/process/process.h"
 
 namespace racegate::runtime {
 

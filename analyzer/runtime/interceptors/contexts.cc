@@ -13,11 +13,13 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/record_file.h"
-#include "analyzer/runtime/signals.h"
-#include "analyzer/runtime/stack_context.h"
+#include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/accesses/stack_context.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/signals.h"
+#include "analyzer/runtime/records/record_file.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 

@@ -5,10 +5,11 @@
 
 #include <cstdlib>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/ending.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/ending.h"
 
 namespace racegate::runtime {
 

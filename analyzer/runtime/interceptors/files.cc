@@ -11,9 +11,10 @@
 
 #include <cstdarg>
 
-#include "analyzer/runtime/descriptor_lifetime.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/interceptors/signature.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/memory/descriptor_lifetime.h"
+#include "analyzer/runtime/modules/real.h"
 
 namespace racegate::runtime {
 

@@ -11,12 +11,16 @@
 #include <optional>
 
 #include "analyzer/base/system_call.h"
-#include "analyzer/runtime/checker.h"
-#include "analyzer/runtime/descriptor_lifetime.h"
-#include "analyzer/runtime/heap.h"
-#include "analyzer/runtime/places.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/shared_memory.h"
+#include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/context/blocks.h"
+#include "analyzer/runtime/memory/descriptor_lifetime.h"
+#include "analyzer/runtime/memory/heap.h"
+#include "analyzer/runtime/memory/shared_memory.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/shadow/shadow.h"
+#include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 

@@ -6,15 +6,17 @@
 #include <cerrno>
 
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/api/windows.h"
-#include "analyzer/runtime/deadlock.h"
-#include "analyzer/runtime/locks.h"
-#include "analyzer/runtime/own_allocator.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/sync_lifetime.h"
-#include "analyzer/runtime/sync_object.h"
+#include "analyzer/runtime/deadlocks/deadlock.h"
+#include "analyzer/runtime/memory/own_allocator.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/shadow/shadow.h"
+#include "analyzer/runtime/sync/locks.h"
+#include "analyzer/runtime/sync/sync_lifetime.h"
+#include "analyzer/runtime/sync/waits.h"
 
 namespace racegate::runtime {
 

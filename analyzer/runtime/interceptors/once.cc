@@ -9,9 +9,10 @@
 #include <cstdint>
 
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/api/windows.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/modules/real.h"
 
 namespace racegate::runtime {
 

@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdlib>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/interceptors/allocation.h"
-#include "analyzer/runtime/own_allocator.h"
+#include "analyzer/runtime/memory/own_allocator.h"
+#include "analyzer/runtime/modules/real.h"
 
 namespace racegate::runtime {
 namespace {

@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/sync_lifetime.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/sync/sync_lifetime.h"
 
 namespace racegate::runtime {
 

@@ -1,6 +1,6 @@
 // Signal dispositions, signals that a process sends itself, and jumps out of handlers.
 
-#include "analyzer/runtime/signals.h"
+#include "analyzer/runtime/process/signals.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -9,9 +9,10 @@
 #include <csignal>
 
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/ending.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/record_file.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/ending.h"
+#include "analyzer/runtime/records/record_file.h"
 
 namespace racegate::runtime {
 

@@ -7,11 +7,12 @@
 #include <cstdint>
 
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/channels.h"
-#include "analyzer/runtime/real.h"
+#include "analyzer/runtime/memory/descriptor_lifetime.h"
+#include "analyzer/runtime/modules/real.h"
 
 namespace racegate::runtime {
 

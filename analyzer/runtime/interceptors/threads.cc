@@ -6,27 +6,40 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
-#include <cstring>
 #include <memory>
 
-#include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/deadlock.h"
+#include "analyzer/base/allocator.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/deadlocks/deadlock.h"
 #include "analyzer/runtime/interceptors/results.h"
-#include "analyzer/runtime/places.h"
-#include "analyzer/runtime/process.h"
-#include "analyzer/runtime/real.h"
-#include "analyzer/runtime/thread_life.h"
-#include "analyzer/runtime/unchecked_calls.h"
+#include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/process.h"
+#include "analyzer/runtime/process/thread_life.h"
+#include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/sync/waits.h"
+#include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/registry.h"
+#include "analyzer/runtime/threads/thread.h"
+#include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
 namespace racegate::runtime {
 
 namespace {
 
+// On the heap of the runtime, until the thread has started.
+struct ThreadStart {
+  Thread* thread;
+  void* (*routine)(void*);
+  void* argument;
+  sigset_t signal_mask{};
+};
+
 void* RunThread(void* announced) {
-  Thread& thread = *static_cast<Thread*>(announced);
-  const auto [routine, argument] = thread.start;
-  const sigset_t mask = thread.first_signal_mask;
-  StartThisThread(thread);
+  auto* start = static_cast<ThreadStart*>(announced);
+  const auto [thread, routine, argument, mask] = *start;
+  StartThisThread(*thread);
+  if (const Scope inside; inside) base::Delete(start);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   void* result = routine(argument);
   this_os_thread.routine_has_returned = true;
@@ -69,17 +82,16 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
                      void* (*routine)(void*), void* argument) {
   // glibc stores it before the thread starts, so that thread may read it.
   WritesResult(RACEGATE_CALLER(), handle);
-  Thread* thread = nullptr;
+  ThreadStart* start = nullptr;
   LifeRef created;
   if (const Scope creator; creator) {
     if (IsOnlyOsThread()) InitOsThreads();
     CheckThreadStart(*creator, RACEGATE_CALLER(), reinterpret_cast<uintptr_t>(routine));
-    thread = &CreateThread(*creator, StackAt(*creator->os_thread, RACEGATE_CALLER()));
-    thread->start = {routine, argument};
-    created.life = thread->life;
+    Thread& thread = CreateThread(*creator, StackAt(*creator->os_thread, RACEGATE_CALLER()));
+    start = base::New<ThreadStart>(&thread, routine, argument);
+    created.life = thread.life;
   }
-  if (thread == nullptr)
-    return RACEGATE_REAL(pthread_create)(handle, attributes, routine, argument);
+  if (start == nullptr) return RACEGATE_REAL(pthread_create)(handle, attributes, routine, argument);
   int result = 0;
   {
     // No handler may run on the new thread before the runtime knows it.
@@ -88,16 +100,16 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
     sigset_t mine;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mine);
-    if (attributes == nullptr ||
-        pthread_attr_getsigmask_np(attributes, &thread->first_signal_mask) != 0) {
-      thread->first_signal_mask = mine;
+    if (attributes == nullptr || pthread_attr_getsigmask_np(attributes, &start->signal_mask) != 0) {
+      start->signal_mask = mine;
     }
-    result = RACEGATE_REAL(pthread_create)(handle, attributes, RunThread, thread);
+    result = RACEGATE_REAL(pthread_create)(handle, attributes, RunThread, start);
     pthread_sigmask(SIG_SETMASK, &mine, nullptr);
   }
   if (const Scope creator; creator) {
     if (result != 0) {
-      RetireThread(*thread);
+      RetireThread(*start->thread);
+      base::Delete(start);
     } else {
       SetHandle(created.life, handle);
     }

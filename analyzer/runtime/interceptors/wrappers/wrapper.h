@@ -19,7 +19,7 @@
 #include "analyzer/abi/wrapped_calls.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/descriptor_lifetime.h"
+#include "analyzer/runtime/memory/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/signature.h"
 
 #define RACEGATE_WRAPPER(result, name, ...)                                            \

@@ -1,0 +1,77 @@
+// The small accesses of a long epoch, sorted by page until they are checked. For use inside a
+// Scope.
+//
+// Checking each as it comes would be a cache miss in the shadow, and a search of its line. From a
+// log, all those of one line take one search, and the lines of a page come in order.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_PAGE_LOGS_H_
+#define RACEGATE_ANALYZER_RUNTIME_ACCESSES_PAGE_LOGS_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/shadow/line.h"
+#include "analyzer/engine/shadow/stamp.h"
+#include "analyzer/runtime/accesses/pending.h"
+
+namespace racegate::runtime {
+
+class Thread;
+
+// Empty when it is zero bytes.
+class PageLogs {
+ public:
+  bool Empty() const { return used_count_ == 0; }
+
+  // For a plain access whose site may stand for others. It may check earlier ones to make room.
+  __attribute__((always_inline)) void Add(Thread& thread, engine::Site site, uintptr_t begin,
+                                          uintptr_t end) {
+    do {
+      const uintptr_t limit = engine::RoundDown(begin, engine::kPageBytes) + engine::kPageBytes;
+      Log& log = logs_[begin / engine::kPageBytes % kLogs];
+      if (log.limit != limit || log.size == log.capacity) [[unlikely]]
+        MakeRoom(thread, log, limit);
+      log.entries[log.size++] = {site, static_cast<uint16_t>(begin % engine::kPageBytes),
+                                 static_cast<uint16_t>(std::min(end, limit) - begin)};
+      begin = limit;
+    } while (begin < end);
+  }
+
+  // Checks at least the accesses to [begin, end).
+  void Drain(Thread& thread, uintptr_t begin = 0, uintptr_t end = engine::kAddressLimit);
+
+ private:
+  struct Entry {
+    engine::Site site;
+    uint16_t offset;
+    uint16_t size;
+  };
+
+  struct Log {
+    uintptr_t limit;  // The end of its page, or 0.
+    Entry* entries;
+    uint32_t size;
+    uint32_t capacity;
+  };
+
+  static constexpr uint32_t kLogs = 4096;
+  static constexpr uint32_t kMostSitesInLine = 16;
+
+  void MakeRoom(Thread& thread, Log& log, uintptr_t limit);
+  void Check(Thread& thread, Log& log);
+  void CheckByLines(Thread& thread, const Log& log);
+
+  Log logs_[kLogs];
+  bool listed_[kLogs];
+  uint16_t used_[kLogs];  // The logs that are listed.
+  uint32_t used_count_;
+  uint32_t total_capacity_;
+  // For CheckByLines: each line's accesses, and where a site's may be among them.
+  engine::LineAccess by_line_[engine::kLinesPerPage][kMostSitesInLine];
+  uint8_t hints_[engine::kLinesPerPage][64];
+};
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_ACCESSES_PAGE_LOGS_H_

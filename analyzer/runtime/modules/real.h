@@ -1,0 +1,45 @@
+// Defining interceptors, and reaching the functions that they stand in front of.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_MODULES_REAL_H_
+#define RACEGATE_ANALYZER_RUNTIME_MODULES_REAL_H_
+
+#include <atomic>
+
+#include "analyzer/runtime/api/caller.h"
+
+namespace racegate::runtime {
+
+// The next definition after the runtime's own. Ends the process if there is none.
+void* FindReal(const char* name);
+
+// Whether the process resolves the name to the runtime's definition.
+bool IsOwnDefinition(const char* name);
+
+template <typename Function>
+__attribute__((always_inline)) inline Function CachedReal(std::atomic<void*>& cache,
+                                                          const char* name) {
+  // Relaxed: every thread finds the same address, of code that is already loaded.
+  void* function = cache.load(std::memory_order_relaxed);
+  if (function == nullptr) [[unlikely]] {
+    function = FindReal(name);
+    cache.store(function, std::memory_order_relaxed);
+  }
+  return reinterpret_cast<Function>(function);
+}
+
+#define RACEGATE_REAL_AS(type, name)                            \
+  ([]() __attribute__((always_inline)) {                        \
+    static constinit std::atomic<void*> cache{nullptr};         \
+    return ::racegate::runtime::CachedReal<type>(cache, #name); \
+  }())
+#define RACEGATE_REAL(name) RACEGATE_REAL_AS(decltype(&::name), name)
+
+// Begins the definition of the exported function `name`. Its name in C++ differs, so that it need
+// not repeat the attributes of libc's declaration.
+#define RACEGATE_INTERCEPTOR(result, name, ...)                        \
+  RACEGATE_EXPORT result Intercept_##name(__VA_ARGS__) __asm__(#name); \
+  result Intercept_##name(__VA_ARGS__)
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_MODULES_REAL_H_

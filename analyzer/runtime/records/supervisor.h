@@ -1,0 +1,18 @@
+// The `racegate run` that this process runs under, if any.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_RECORDS_SUPERVISOR_H_
+#define RACEGATE_ANALYZER_RUNTIME_RECORDS_SUPERVISOR_H_
+
+#include <span>
+
+namespace racegate::runtime {
+
+// Copies the path of its folder for record files. False if there is no supervisor.
+bool FindSupervisorFolder(std::span<char> folder);
+
+// For a process that cannot write its records. It allocates nothing and takes no lock.
+void TellSupervisorOfLoss(int error);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_RECORDS_SUPERVISOR_H_

@@ -1,0 +1,229 @@
+#include "analyzer/runtime/sync/atomics.h"
+
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "analyzer/abi/abi.h"
+#include "analyzer/abi/assembly_hooks.h"
+#include "analyzer/base/debug.h"
+#include "analyzer/engine/clocks/epoch.h"
+#include "analyzer/engine/clocks/timeline.h"
+#include "analyzer/engine/shadow/attachment.h"
+#include "analyzer/engine/shadow/fenced_writes.h"
+#include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/shadow/shadow.h"
+#include "analyzer/engine/shadow/stamp.h"
+#include "analyzer/engine/windows/launch_tree.h"
+#include "analyzer/records/format.h"
+#include "analyzer/runtime/accesses/checks.h"
+#include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/accesses/pending.h"
+#include "analyzer/runtime/accesses/stack_context.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/context/access_context.h"
+#include "analyzer/runtime/events/events.h"
+#include "analyzer/runtime/shadow/shadow.h"
+#include "analyzer/runtime/shadow/sync_object.h"
+#include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/sync/claims.h"
+#include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/thread.h"
+
+namespace racegate::runtime {
+
+// Between BeginAtomic and EndAtomic.
+struct AtomicInFlight {
+  Caller caller{};
+  uintptr_t address = 0;
+  uint32_t size = 0;
+  engine::LockedLine locked;  // Its line is null if nothing is locked.
+};
+
+namespace {
+
+using abi::Acquires;
+using abi::AtomicOp;
+using abi::Order;
+using engine::LoadKind;
+using engine::LockedLine;
+
+bool Releases(AtomicOp op, Order order) {
+  return op != AtomicOp::kLoad && order >= Order::kRelease;
+}
+
+bool IsFencedWrite(const Thread& thread, AtomicOp op, Order order) {
+  return op != AtomicOp::kLoad && !Releases(op, order) && thread.timeline.HasReleaseFence();
+}
+
+// Whether the variable needs an object, to hold what the operation publishes.
+bool PublishesInObject(const Thread& thread, AtomicOp op, Order order) {
+  return Releases(op, order) || (IsFencedWrite(thread, op, order) && thread.IsInWindow() &&
+                                 thread.window->release_fence != engine::Epoch{});
+}
+
+// A wide load reads what narrower stores released, as libstdc++'s does of a shared_ptr's two
+// counts.
+template <typename Visitor>
+void ForEachVariable(const engine::Attachments& attachments, uint64_t mask, const Visitor& visit) {
+  attachments.ForEach([&](const engine::Attachment& attachment) {
+    if (attachment.kind == static_cast<uint8_t>(Space::kAtomic) &&
+        (mask >> attachment.offset & 1) != 0) {
+      visit(static_cast<const SyncObject&>(attachment));
+    }
+  });
+}
+
+bool WouldLearn(const Thread& thread, const LockedLine& line, uint64_t mask) {
+  const engine::Attachments* attachments = line.FindAttachments();
+  if (attachments == nullptr) return false;
+  bool learns = engine::FencedWritesAreNews(*attachments, thread.timeline, mask);
+  ForEachVariable(*attachments, mask, [&](const SyncObject& object) {
+    learns |= !thread.timeline.Knowledge().Knows(object.clock) ||
+              (thread.IsInWindow() && object.GetChannel() != engine::Channel{});
+  });
+  return learns;
+}
+
+// What is pending must be checked before an acquire, unless that teaches the thread nothing. It is
+// worth finding out in a long epoch, whose streams should not be cut at every turn of a loop.
+LockedLine LockForAcquire(Thread& thread, uintptr_t address, uint64_t mask) {
+  const StackContext* stack_context = FindStackContext(*thread.os_thread);
+  if (stack_context == nullptr || (stack_context->streams.Empty() && stack_context->logs.Empty()))
+    return shadow.LockLine(address);
+  if (IsInLongEpoch(*stack_context)) {
+    const LockedLine line = shadow.LockLine(address);
+    if (!WouldLearn(thread, line, mask)) return line;
+    line.Unlock();
+  }
+  CheckPending(thread);
+  return shadow.LockLine(address);
+}
+
+void Load(Thread& thread, const LockedLine& line, uint64_t mask, LoadKind kind) {
+  const engine::Attachments* attachments = line.FindAttachments();
+  if (attachments == nullptr) return;
+  engine::ReadFencedWrites(line, thread.timeline, mask, kind);
+  ForEachVariable(*attachments, mask, [&](const SyncObject& object) {
+    thread.timeline.AtomicLoad(object.clock, kind);
+    events::AtomicRead(thread, object, kind);
+  });
+}
+
+void Write(Thread& thread, const LockedLine& line, uintptr_t address, uint64_t mask, AtomicOp op,
+           Order order) {
+  const bool continues_sequence = op == AtomicOp::kUpdate;
+  if (engine::Attachments* attachments = line.FindAttachments();
+      attachments != nullptr && !continues_sequence) {
+    engine::EndFencedWrites(*attachments, mask);
+  }
+  if (IsFencedWrite(thread, op, order)) engine::AddFencedWrite(line, thread.timeline, mask);
+  SyncObject* object = LockedObject::FindIn(line, {Space::kAtomic, address});
+  if (object == nullptr) return;
+  events::AtomicWritten(
+      thread, *object,
+      {address, Releases(op, order), continues_sequence, PublishesInObject(thread, op, order)});
+  thread.timeline.AtomicWrite(object->clock, Releases(op, order), continues_sequence);
+}
+
+}  // namespace
+
+void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
+  address = Untagged(address);
+  if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
+  __builtin_prefetch(std::bit_cast<const void*>(address));
+  this_os_thread.in_atomic = true;
+  Thread& thread = *this_os_thread.thread;
+  *thread.atomic = {caller, address, size, {}};
+  if (thread.ignoring_sync != 0) return;
+  if (op != AtomicOp::kLoad && thread.claims->just_released != 0) [[unlikely]]
+    NoteHandover(thread, address);
+  if (order == Order::kRelaxed && !thread.timeline.HasReleaseFence() &&
+      !shadow.HasAttachments(address)) {
+    return;
+  }
+  shadow.PrefetchAttached(address);
+  if (Releases(op, order)) Flush(thread);
+  const LockedLine& line = thread.atomic->locked =
+      Acquires(order) ? LockForAcquire(thread, address, engine::LineMask(address, address + size))
+                      : shadow.LockLine(address);
+  const SyncRef ref{Space::kAtomic, address};
+  if (PublishesInObject(thread, op, order)) {
+    if (LockedObject::FindIn(line, ref) == nullptr) LockedObject::MakeIn(line, ref);
+  } else if (IsFencedWrite(thread, op, order) && line.FindAttachments() == nullptr) {
+    engine::AddFencedWrite(line, thread.timeline, /*mask=*/0);
+  }
+  // A relaxed load that sees the new value must also see that the line has an attachment.
+  std::atomic_thread_fence(std::memory_order_release);
+}
+
+void EndAtomic(AtomicOp op, Order order, bool has_result) {
+  if (!std::exchange(this_os_thread.in_atomic, false)) return;
+  Thread& thread = *this_os_thread.thread;
+  auto [caller, address, size, line] = *thread.atomic;
+  const bool writes = op != AtomicOp::kLoad;
+  if (op != AtomicOp::kStore) thread.claims->last_atomic_read = address;
+  if (line.line == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0) {
+    // The first release may have come while the instruction ran, and a later fence needs it.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (shadow.HasAttachments(address)) line = shadow.LockLine(address);
+  }
+  const Source source{caller,
+                      writes ? records::AccessKind::kAtomicWrite : records::AccessKind::kAtomicRead,
+                      size <= abi::kMaxProbeSize ? size : 0};
+  const bool checked = !IsIgnoring(thread, writes ? abi::Access::kWrite : abi::Access::kRead);
+  if (line.line == nullptr) {
+    RACEGATE_COUNT("atomic: with no lock");
+    if (checked) GatherRun(thread, source, address, size);
+    return Leave();
+  }
+  RACEGATE_COUNT("atomic: under its line's lock");
+  ++thread.totals.syncs;
+  const uint64_t mask = engine::LineMask(address, address + size);
+  const LoadKind kind = Acquires(order) ? LoadKind::kAcquire : LoadKind::kRelaxed;
+  if (op != AtomicOp::kStore)
+    Load(thread, line, mask, has_result ? kind : LoadKind::kWithoutResult);
+  const engine::Site site =
+      checked ? SiteAt(*thread.os_thread, caller, source.kind, source.size) : engine::Site{};
+  if (checked) CheckUnderLock(thread, line, site, mask);
+  const engine::Epoch epoch = thread.timeline.Now();
+  if (writes) Write(thread, line, address, mask, op, order);
+  line.Unlock();
+  // A variable that libatomic guards may go on into further lines.
+  if (const uintptr_t next = line.address + engine::kLineBytes; checked && address + size > next)
+      [[unlikely]] {
+    events::Accessed(thread, {epoch, site, AccessContextOf(thread)}, {next, address + size - next});
+  }
+  events::Checked(thread);
+  Leave();
+}
+
+void AbandonAtomic() {
+  if (!std::exchange(this_os_thread.in_atomic, false)) return;
+  if (const LockedLine& line = this_os_thread.thread->atomic->locked; line.line != nullptr)
+    line.Unlock();
+  Leave();
+}
+
+void Fence(Order order) {
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0 || order == Order::kRelaxed) return;
+  Flush(*thread);
+  ++thread->totals.syncs;
+  const bool releases = order >= Order::kRelease;
+  events::Fenced(*thread, Acquires(order), releases);
+  thread->timeline.Fence(Acquires(order), releases);
+}
+
+void StoreFence() {
+  const Scope thread;
+  if (!thread || thread->ignoring_sync != 0) return;
+  Flush(*thread);
+  ++thread->totals.syncs;
+  events::Fenced(*thread, /*acquire=*/false, /*release=*/true);
+  thread->timeline.StoreFence();
+}
+
+}  // namespace racegate::runtime

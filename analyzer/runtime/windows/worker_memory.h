@@ -1,0 +1,42 @@
+// Memory that belongs to a worker, which the windows that it runs use in turn: thread-local
+// storage, declared scratch, and the heap blocks that those own. For use inside a Scope, but for
+// FindThreadLocals.
+//
+// A pointer does not tell whether it owns. A block counts as owned if a window allocated it and it
+// can be reached from the worker's memory, or if that memory holds it as a std::vector does.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_WINDOWS_WORKER_MEMORY_H_
+#define RACEGATE_ANALYZER_RUNTIME_WINDOWS_WORKER_MEMORY_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/engine/shadow/region.h"
+#include "analyzer/runtime/threads/thread.h"
+#include "analyzer/runtime/windows/owned_places.h"
+
+namespace racegate::runtime {
+
+// What a thread remembers from window to window.
+struct Worker {
+  uint32_t last_tree = 0;  // The serial of its latest window's tree.
+  bool allocating_scratch = false;
+  base::Vector<engine::Region> thread_locals;  // Empty until its first window.
+  uint64_t thread_locals_seen = ~uint64_t{0};  // ModuleRegistrations(), when they were found.
+  OwnedPlaces owned_places;
+};
+
+// Brings this thread's `thread_locals` up to date.
+void FindThreadLocals();
+bool IsThreadLocal(const Thread& thread, uintptr_t address);
+
+// The block around the address, if it is already known to be a worker's and is quick to find.
+std::optional<engine::Region> KnownWorkersBlock(const Thread& thread, uintptr_t address);
+
+// The part of `bytes` that is not a worker's.
+engine::ByteSet WithoutWorkerMemory(const Thread& thread, engine::ByteSet& bytes);
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_WINDOWS_WORKER_MEMORY_H_
