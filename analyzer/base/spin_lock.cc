@@ -1,5 +1,6 @@
 #include "analyzer/base/spin_lock.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <ctime>
@@ -18,9 +19,11 @@ void Backoff::Pause() {
 #else
     __builtin_arm_yield();
 #endif
-  } else if (rounds_ < kSpins + kYields) {
-    SystemCall(SYS_sched_yield);
-  } else {
+    return;
+  }
+  // Through libc, so that racegate's scheduler learns of a wait outside the runtime.
+  sched_yield();
+  if (rounds_ >= kSpins + kYields) {
     // Yielding alone never lets a holder of lower priority run.
     const timespec nap{.tv_sec = 0, .tv_nsec = 100'000};
     SystemCall(SYS_nanosleep, &nap, nullptr);

@@ -70,7 +70,7 @@ enum class Type : uint8_t {
   kLockCycle = 7,
   // One kEdge between global or named locks, once for each test, to be joined across a suite.
   kLockEdge = 8,
-  // kState*, each waiting for the next. The process then ends.
+  // kState*, each waiting for the next; or with kStuck, all the threads. The process then ends.
   kDeadlock = 9,
   // kMisuse, kLock (but for a region), kEvent* (the offending call first).
   kMisuse = 10,
@@ -105,6 +105,13 @@ enum class Type : uint8_t {
   kSystemArchive = 23,
   // A no_sanitize function ran. kStack (its entry alone).
   kUnsanitized = 24,
+  // How the process was scheduled, before each kEnd. kTrace, kDeviations, kCount (of those, listed
+  // or not), kStep* (the last few), kAskedProcessors, kTest and kStack (where it
+  // crashed).
+  kSchedule = 25,
+  // The choices that the scheduler had in one test, or outside all. kTest, kCount, kChoices (if
+  // they are few), kAskedProcessors.
+  kChoices = 26,
 };
 
 enum class Tag : uint8_t {
@@ -196,6 +203,21 @@ enum class Tag : uint8_t {
   kLaterStandsIn = 86,
   kGlobalBytes = 87,  // As kOverlap: bytes of the object's module on which the same sites race.
   kOtherMemory = 88,  // 1 if they also race outside that module.
+
+  // Schedules; see schedule.h.
+  kTrace = 90,
+  kDeviations = 91,       // Packed: a thread, a position and a choice for each.
+  kChoices = 92,          // Packed: the number of options and the one taken, for each.
+  kAskedProcessors = 93,  // 1 if the process has asked how many there are.
+  // kDeparture, kEvent, kEvent (the thread that runs or is woken instead, or the newest store),
+  // kValue, kNewestValue. Each event has kThread, kStack and kOperation.
+  kStep = 95,
+  kDeparture = 96,  // Departure.
+  kOperation = 97,  // Operation.
+  kValue = 98,
+  kNewestValue = 99,
+  kStuck = 100,    // 1 if no thread can run again.
+  kAwaited = 101,  // In a kState, as kLock: what it waits on with kOperation, if that is no lock.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };

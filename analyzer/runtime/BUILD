@@ -25,6 +25,7 @@ cc_binary(
         "//analyzer/runtime/interceptors",
         "//analyzer/runtime/lock_order",
         "//analyzer/runtime/races",
+        "//analyzer/runtime/schedules",
         "//analyzer/runtime/unchecked_calls",
         "//analyzer/runtime/windows",
         "//annotations:adapters",

@@ -63,6 +63,8 @@ std::vector<uint64_t> Parts(const Occurrence& occurrence) {
                                             : Nesting(edge.held, edge.wanted, edge.wanted.taken));
   }
   for (const ThreadState& state : occurrence.threads) {
+    // Which thread is being joined, and from where, is the schedule's choice.
+    if (occurrence.standstill && state.joined) continue;
     const Stack& stack = state.Where();
     parts.push_back(state.wanted && !state.held.empty()
                         ? Nesting(state.held.back(), *state.wanted, stack)

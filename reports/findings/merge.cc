@@ -66,6 +66,7 @@ void AddChecked(Checked& sum, Checked& more) {
 void Merger::Add(Report report) {
   Append(merged_.runs, report.runs);
   Append(merged_.lock_edges, report.lock_edges);
+  Append(merged_.scheduled, report.scheduled);
   AddChecked(merged_.checked, report.checked);
   merged_.unused_suppressions.merge(report.unused_suppressions);
   merged_.gone_from_baseline.merge(report.gone_from_baseline);
@@ -92,6 +93,7 @@ void Settle(Finding& finding) {
   SortBy(finding.occurrences, [&](const Occurrence& occurrence) {
     return std::tuple(StatusOf(finding.kind, occurrence),
                       occurrence.race ? occurrence.race->relation : Relation(),
+                      occurrence.schedule && !occurrence.schedule->repeats.value_or(false),
                       occurrence.test.empty(), std::string_view(occurrence.test),
                       std::string_view(occurrence.command));
   });

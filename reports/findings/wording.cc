@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "reports/findings/overlap_wording.h"
+#include "reports/findings/schedule_wording.h"
 #include "reports/findings/unchecked_code.h"
 #include "reports/model/geometry.h"
 #include "reports/text/escape.h"
@@ -124,7 +125,7 @@ class Explainer {
       result_.facts.push_back(std::move(pairs));
     }
     if (!occurrence.cycle.empty()) AddCycle(occurrence);
-    for (const ThreadState& state : occurrence.threads) AddState(state);
+    for (const ThreadState& state : occurrence.threads) AddState(state, occurrence.standstill);
     for (const Event& event : occurrence.events) AddEvent(event);
     if (occurrence.misuse) {
       const MisuseWords& words = kMisuseWords[static_cast<size_t>(*occurrence.misuse)];
@@ -132,7 +133,13 @@ class Explainer {
       result_.advice.emplace_back(real ? words.real_advice : words.annotated_advice);
       if (occurrence.lock) AddLockOrigin(*occurrence.lock);
     }
-    if (finding.kind == Kind::kDeadlock) {
+    if (occurrence.standstill) {
+      result_.facts.emplace_back(
+          "no thread is left that could end these waits, so the process was ended");
+      result_.advice.emplace_back(
+          "Change what a thread waits for only while holding the mutex that it waits with, notify "
+          "after every such change, and wait in a loop that tests it.");
+    } else if (finding.kind == Kind::kDeadlock) {
       result_.facts.emplace_back("none of these threads can go on, so the process was ended");
       result_.advice.emplace_back(
           "Take the locks in one order everywhere, never take one twice, and do not join a thread "
@@ -146,6 +153,8 @@ class Explainer {
           "Describe what it touches with __itt_memory_read and __itt_memory_write in the same "
           "function, or suppress the site.");
     }
+    if (occurrence.failure) ExplainFailure(*occurrence.failure, result_);
+    if (occurrence.schedule) ExplainSchedule(*occurrence.schedule, result_);
     AddCreations();
     return std::move(result_);
   }
@@ -272,10 +281,12 @@ class Explainer {
         "Take the locks in one order everywhere, or all at once with std::scoped_lock.");
   }
 
-  void AddState(const ThreadState& state) {
+  void AddState(const ThreadState& state, bool standstill) {
     std::string heading = Mention(state.thread) + " holds " + HeldLocks(state.held);
     if (state.wanted) heading += " and waits for " + HeldLock(*state.wanted);
     if (state.joined) heading += " and waits to join " + Mention(*state.joined);
+    if (state.awaited) heading += " and " + DescribeWait(state);
+    if (standstill && !state.wanted && !state.joined && !state.awaited) heading += " and spins";
     result_.sections.push_back({heading, state.Where()});
     for (size_t i = 0; i < std::min(state.held.size(), kMostListed); ++i) {
       AddBackground(ThreadName(state.thread) + " took " + LockName(state.held[i]),
@@ -314,7 +325,10 @@ std::string Title(const Finding& finding) {
     case Kind::kLockOrder:
       return CycleTitle(occurrence);
     case Kind::kDeadlock:
-      return "deadlock of " + Counted(occurrence.threads.size(), "thread");
+      return occurrence.standstill ? "deadlock: no thread can run again"
+                                   : "deadlock of " + Counted(occurrence.threads.size(), "thread");
+    case Kind::kFailure:
+      return finding.text + " fails under one schedule and passes under another";
     case Kind::kUnseen:
       return "an unseen access ran, and was not checked: " + finding.text;
     default:
@@ -406,7 +420,9 @@ std::string ShortFunction(const Frame& frame) {
 std::string Rerun(const Occurrence& occurrence) {
   if (occurrence.command.empty()) return "";
   return std::string("racegate run ") + (occurrence.all_schedules ? "--all-schedules " : "") +
-         (occurrence.strict ? "--strict-lock-order " : "") + "-- " + occurrence.command;
+         (occurrence.strict ? "--strict-lock-order " : "") +
+         (occurrence.schedule ? "--replay " + ShellWord(occurrence.schedule->token) + " " : "") +
+         "-- " + occurrence.command;
 }
 
 std::string LockName(const Lock& lock) {

@@ -20,6 +20,7 @@ struct Section {
 struct Explanation {
   std::vector<std::string> facts;
   std::vector<Section> sections;    // What happened. For a race, its two accesses.
+  std::vector<Section> steps;       // Of the schedule that led to it.
   std::vector<Section> background;  // Where the memory, the locks and the threads came from.
   std::vector<std::string> advice;
 };

@@ -48,6 +48,17 @@ constexpr auto Names(Misuse /*unused*/) {
                     "release-in-wrong-mode",
                     "region-never-ended"};
 }
+constexpr auto Names(Operation /*unused*/) {
+  return std::array{
+      "start",      "atomic-load",    "atomic-store", "atomic-update",  "fence",          "lock",
+      "unlock",     "condition-wait", "notify",       "semaphore-wait", "semaphore-post", "barrier",
+      "futex-wait", "futex-wake",     "once",         "hand-over",      "window",         "created",
+      "join",       "sleep",          "yield",        "spin",           "system-call",    "end"};
+}
+constexpr auto Names(Departure /*unused*/) {
+  return std::array{"switch",     "early-wake",      "other-waiter",
+                    "stale-load", "overtaken-store", "failed-exchange"};
+}
 constexpr const auto& Names(Kind /*unused*/) { return kKindNames; }
 constexpr const auto& Names(Status /*unused*/) { return kStatusNames; }
 
@@ -163,6 +174,8 @@ void Visit(auto& io, Is<ThreadState> auto& state) {
   io("held", state.held);
   io("wanted", state.wanted);
   io("joined", state.joined);
+  io("awaited", state.awaited);
+  io("operation", state.operation);
   io("stack", state.stack);
 }
 
@@ -179,6 +192,34 @@ void Visit(auto& io, Is<UncheckedCode> auto& code) {
   io("function", code.function);
 }
 
+void Visit(auto& io, Is<Whereabouts> auto& whereabouts) {
+  io("thread", whereabouts.thread);
+  io("operation", whereabouts.operation);
+  io("stack", whereabouts.stack);
+}
+
+void Visit(auto& io, Is<ScheduleStep> auto& step) {
+  io("departure", step.departure);
+  io("own", step.own);
+  io("other", step.other);
+  io("value", step.value);
+  io("newest", step.newest);
+}
+
+void Visit(auto& io, Is<Schedule> auto& schedule) {
+  io("token", schedule.token);
+  io("processors", schedule.processors);
+  io("repeats", schedule.repeats);
+  io("steps", schedule.steps);
+  io("earlier_steps", schedule.earlier_steps);
+}
+
+void Visit(auto& io, Is<FailedRun> auto& failure) {
+  io("subject", failure.subject);
+  io("status", failure.status);
+  io("output", failure.output);
+}
+
 void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("test", occurrence.test);
   io("command", occurrence.command);
@@ -187,10 +228,13 @@ void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("excuse", occurrence.excuse);
   io("across_tests", occurrence.across_tests);
   io("threads", occurrence.threads);
+  io("standstill", occurrence.standstill);
   io("misuse", occurrence.misuse);
   io("lock", occurrence.lock);
   io("events", occurrence.events);
   io("callee", occurrence.callee);
+  io("failure", occurrence.failure);
+  io("schedule", occurrence.schedule);
   io("strict", occurrence.strict);
   io("all_schedules", occurrence.all_schedules);
   io("baselined", occurrence.baselined);
@@ -226,10 +270,19 @@ void Visit(auto& io, Is<Checked> auto& checked) {
   io("unsanitized", checked.unsanitized);
 }
 
+void Visit(auto& io, Is<Exploration> auto& explored) {
+  io("seed", explored.seed);
+  io("schedules", explored.schedules);
+  io("processors", explored.processors);
+  io("tests", explored.tests);
+  io("complete", explored.complete);
+}
+
 void Visit(auto& io, Is<Run> auto& run) {
   io("command", run.command);
   io("status", run.status);
   io("strict_lock_order", run.strict_lock_order);
+  io("explored", run.explored);
 }
 
 // More findings and lock edges, as an object with lists and tables of its own.

@@ -19,14 +19,17 @@
 #include <vector>
 
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 
 namespace racegate::reports {
 
 using records::AccessKind;
 using records::Coverage;
+using records::Departure;
 using records::Excuse;
 using records::Misuse;
 using records::ObjectKind;
+using records::Operation;
 using records::Relation;
 
 // Whose code a frame is. Reports point at the innermost frame of the user's.
@@ -192,6 +195,8 @@ struct ThreadState {
   std::vector<Lock> held;
   std::optional<Lock> wanted;
   std::optional<Thread> joined;
+  std::optional<Lock> awaited;  // A condition variable or the like, with the call that waits on it.
+  std::optional<Operation> operation;
   Stack stack;
 
   const Stack& Where() const { return stack.empty() && wanted ? wanted->taken : stack; }
@@ -212,6 +217,39 @@ struct UncheckedCode {
   std::string function;
 };
 
+// What a thread was about to do, or had done.
+struct Whereabouts {
+  Thread thread;
+  Operation operation = Operation::kStart;
+  Stack stack;
+};
+
+// One way in which a schedule departs from the usual one.
+struct ScheduleStep {
+  Departure departure = Departure::kSwitch;
+  Whereabouts own;
+  // The thread that runs or is woken instead, or the newest store.
+  std::optional<Whereabouts> other;
+  uint64_t value = 0;  // That was loaded or stored, and the newest.
+  uint64_t newest = 0;
+};
+
+struct Schedule {
+  std::string token;        // For --replay.
+  uint64_t processors = 0;  // 0 if the program never asked.
+  // Whether it gave the same finding again when it was replayed; unknown if it was not.
+  std::optional<bool> repeats;
+  std::vector<ScheduleStep> steps;
+  uint64_t earlier_steps = 0;  // Than are listed.
+};
+
+// How a command ended that passes under another schedule.
+struct FailedRun {
+  std::string subject;  // The test, or else the program.
+  int64_t status = 0;
+  std::vector<std::string> output;  // Its last lines.
+};
+
 // The evidence for one way in which a finding came about. Parts that do not apply are empty.
 struct Occurrence {
   std::string test;
@@ -221,10 +259,13 @@ struct Occurrence {
   Excuse excuse = Excuse::kNone;
   bool across_tests = false;  // The cycle was joined from the edges of several tests.
   std::vector<ThreadState> threads;
+  bool standstill = false;  // Their waits form no cycle, but none can end.
   std::optional<Misuse> misuse;
   std::optional<Lock> lock;  // The misused or annotated one.
   std::vector<Event> events;
   std::optional<UncheckedCode> callee;  // What the event called.
+  std::optional<FailedRun> failure;
+  std::optional<Schedule> schedule;
 
   // The options under which its status was set, and what they said of it.
   bool strict = false;         // A lock cycle fails even with an excuse.
@@ -245,16 +286,17 @@ enum class Kind : uint8_t {
   kLockOrder,
   kDeadlock,
   kAnnotation,
-  kUnseen,  // An access that could not be described, or a call into unchecked code.
-  kLoss,    // Any other gap in what was checked.
+  kFailure,  // The command failed under one schedule, and passed under another.
+  kUnseen,   // An access that could not be described, or a call into unchecked code.
+  kLoss,     // Any other gap in what was checked.
   kRemark,
 };
 
 // The gravest first.
 enum class Status : uint8_t { kFailing, kNoVerdict, kNote, kBaselined, kSuppressed };
 
-inline constexpr std::array kKindNames = {"race",   "lock-order", "deadlock", "annotation",
-                                          "unseen", "loss",       "remark"};
+inline constexpr std::array kKindNames = {"race",    "lock-order", "deadlock", "annotation",
+                                          "failure", "unseen",     "loss",     "remark"};
 inline constexpr std::array kStatusNames = {"failing", "no-verdict", "note", "baselined",
                                             "suppressed"};
 
@@ -298,11 +340,44 @@ struct Checked {
   std::set<std::string> unsanitized;  // The no_sanitize functions that ran.
 };
 
+// What --explore tried.
+struct Exploration {
+  uint64_t seed = 0;
+  uint64_t schedules = 0;
+  std::set<uint64_t> processors;  // Empty if the program never asked how many there are.
+  uint64_t tests = 0;             // That were run again.
+  bool complete = false;          // There was no other schedule.
+};
+
+// The choices that the scheduler had in one test, or outside all.
+struct TestChoices {
+  uint64_t count = 0;
+  std::vector<uint64_t> listed;  // The number of options and the one taken, if they are few.
+  bool asked_processors = false;
+};
+
+// What the scheduler did in one process.
+struct ScheduledProcess {
+  std::string program;  // A file name.
+  std::string command;  // As an occurrence's, for the whole process.
+  uint32_t trace = 0;
+  std::vector<records::Deviation> deviations;
+  uint64_t deviation_count = 0;     // If it is more, they are not all listed.
+  std::vector<ScheduleStep> steps;  // The last ones, if it was a replay.
+  bool asked_processors = false;
+  bool deadlocked = false;
+  std::string last_test;  // One that had not ended when the process did.
+  Stack crash;
+  std::map<std::string, TestChoices> choices;  // By test.
+  std::set<std::string> fingerprints;
+};
+
 // One `racegate run`.
 struct Run {
   std::vector<std::string> command;
   int64_t status = 0;  // The command's own; 128 + n for a signal.
   bool strict_lock_order = false;
+  std::optional<Exploration> explored = std::nullopt;
 };
 
 struct Report {
@@ -312,6 +387,7 @@ struct Report {
   std::vector<Edge> lock_edges;   // Between global or named locks, to be joined across a suite.
   std::set<std::string> unused_suppressions;
   std::map<std::string, std::string> gone_from_baseline;  // Fingerprint to description.
+  std::vector<ScheduledProcess> scheduled;                // For the explorer. Not stored.
 };
 
 }  // namespace racegate::reports

@@ -15,9 +15,9 @@ namespace {
 using llvm::StringRef;
 
 // ThreadSanitizer's, then our own. Nothing is reported that `thread` or `signal` would match.
-constexpr std::array<StringRef, 9> kTypes = {"race",   "race_top", "mutex",           "deadlock",
-                                             "thread", "signal",   "called_from_lib", "annotation",
-                                             "unseen"};
+constexpr std::array<StringRef, 10> kTypes = {
+    "race",   "race_top",        "mutex",      "deadlock", "thread",
+    "signal", "called_from_lib", "annotation", "failure",  "unseen"};
 
 // The earliest match of each piece leaves the most room for the rest, so nothing is tried twice.
 bool PatternMatches(StringRef pattern, StringRef text) {
@@ -103,6 +103,7 @@ bool NameMatches(const Suppression& entry, const Suppressions& entries, Kind kin
                  const Occurrence& occurrence) {
   const auto& [type, pattern] = entry;
   if (type == "called_from_lib") return false;
+  if (occurrence.failure) return PatternMatches(pattern, occurrence.failure->subject);
   return InterceptedCallMatches(pattern, kind, occurrence) ||
          (type == "race" && occurrence.race &&
           PatternMatches(pattern, occurrence.race->object.name) &&
@@ -213,6 +214,7 @@ llvm::Expected<Suppressions> LoadSuppressions(const std::string& path) {
 
 std::string SuggestSuppression(const Finding& finding) {
   const Occurrence& occurrence = finding.occurrences[0];
+  if (occurrence.failure) return "failure:^" + PatternFor(occurrence.failure->subject) + "$";
   for (const std::string type : {"race_top", "deadlock", "mutex", "unseen"}) {
     if (!Applies(type, finding.kind, occurrence) ||
         (finding.kind == Kind::kUnseen && type != "unseen")) {

@@ -19,7 +19,7 @@ namespace fs = llvm::sys::fs;
 
 class Collector::Impl {
  public:
-  Impl(std::string folder, std::unique_ptr<Symbolizer> symbolizer)
+  Impl(std::string folder, std::shared_ptr<Symbolizer> symbolizer)
       : folder_(std::move(folder)), symbolizer_(std::move(symbolizer)) {}
 
   // A suite may leave thousands of files, so those that have ended are only read again at last.
@@ -110,14 +110,14 @@ class Collector::Impl {
 
   std::string folder_;
   std::error_code folder_error_;
-  std::unique_ptr<Symbolizer> symbolizer_;
+  std::shared_ptr<Symbolizer> symbolizer_;
   std::map<std::string, File> files_;
   Progress progress_;
 };
 
 Collector::Collector(std::string folder) : Collector(std::move(folder), MakeSymbolizer()) {}
 
-Collector::Collector(std::string folder, std::unique_ptr<Symbolizer> symbolizer)
+Collector::Collector(std::string folder, std::shared_ptr<Symbolizer> symbolizer)
     : impl_(std::make_unique<Impl>(std::move(folder), std::move(symbolizer))) {}
 
 Collector::~Collector() = default;

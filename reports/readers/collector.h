@@ -25,7 +25,7 @@ struct Progress {
 class Collector {
  public:
   explicit Collector(std::string folder);
-  Collector(std::string folder, std::unique_ptr<Symbolizer> symbolizer);
+  Collector(std::string folder, std::shared_ptr<Symbolizer> symbolizer);
   ~Collector();
 
   // Reads what was appended since the last call. A running process's findings come one call later,

@@ -61,12 +61,18 @@ class EvidenceReader {
  public:
   explicit EvidenceReader(AddressSpace& addresses) : addresses_(addresses) {}
 
+  Whereabouts ReadWhereabouts(const Fields& fields) {
+    return {ReadThread(fields).value_or(Thread()), fields.Choice(Tag::kOperation, Operation::kEnd),
+            ReadStack(fields)};
+  }
+
   Occurrence Read(Type type, const Fields& record) {
     Occurrence occurrence;
     if (type == Type::kRace) occurrence.race = ReadRace(record);
     if (type == Type::kMisuse)
       occurrence.misuse = record.Choice(Tag::kMisuse, Misuse::kRegionNeverEnded);
     if (type == Type::kLockCycle) occurrence.excuse = record.Choice(Tag::kExcuse, Excuse::kOrdered);
+    occurrence.standstill = record.Number(Tag::kStuck) != 0;
     if (const auto lock = record.Nested(Tag::kLock)) occurrence.lock = ReadLock(*lock);
     for (const Fields& edge : record.AllNested(Tag::kEdge)) {
       occurrence.cycle.push_back(ReadEdge(edge));
@@ -232,6 +238,10 @@ class EvidenceReader {
     state.held = ReadLocks(fields, Tag::kLock);
     if (const auto wanted = fields.Nested(Tag::kWanted)) state.wanted = ReadLock(*wanted);
     state.joined = ReadThread(fields, Tag::kJoined);
+    if (const auto awaited = fields.Nested(Tag::kAwaited)) {
+      state.awaited = ReadLock(*awaited);
+      state.operation = fields.Choice(Tag::kOperation, Operation::kEnd);
+    }
     state.stack = ReadStack(fields);
     ReadTest(fields, state.stack, state.thread);
     return state;
@@ -265,6 +275,31 @@ Occurrence ReadOccurrence(Type type, const Fields& record, const Process& proces
   for (const std::string& other : others) filter += ":" + other;
   occurrence.command = RerunCommand(process, filter);
   return occurrence;
+}
+
+void ReadSchedule(const Fields& record, AddressSpace& addresses, ScheduledProcess& process) {
+  process.trace = record.Number(Tag::kTrace);
+  process.deviation_count = record.Number(Tag::kCount);
+  process.asked_processors = record.Number(Tag::kAskedProcessors) != 0;
+  process.last_test = record.Text(Tag::kTest);
+  process.crash = addresses.FindStack(record.Number(Tag::kStack)).value_or(Stack());
+  process.deviations.clear();
+  const std::vector<uint64_t> numbers = record.Packed(Tag::kDeviations);
+  for (size_t i = 0; i + 2 < numbers.size(); i += 3) {
+    process.deviations.push_back(
+        {static_cast<uint32_t>(numbers[i]), numbers[i + 1], static_cast<uint32_t>(numbers[i + 2])});
+  }
+  process.steps.clear();
+  EvidenceReader reader(addresses);
+  for (const Fields& step : record.AllNested(Tag::kStep)) {
+    const std::vector<Fields> parties = step.AllNested(Tag::kEvent);
+    if (parties.empty()) return step.MarkDamaged();
+    process.steps.push_back(
+        {step.Choice(Tag::kDeparture, Departure::kFailedExchange),
+         reader.ReadWhereabouts(parties[0]),
+         parties.size() > 1 ? std::optional(reader.ReadWhereabouts(parties[1])) : std::nullopt,
+         step.Number(Tag::kValue), step.Number(Tag::kNewestValue)});
+  }
 }
 
 void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race) {

@@ -14,6 +14,9 @@ namespace racegate::reports {
 Occurrence ReadOccurrence(records::Type type, const Fields& record, const Process& process,
                           AddressSpace& addresses);
 
+// Takes in what a kSchedule tells.
+void ReadSchedule(const Fields& record, AddressSpace& addresses, ScheduledProcess& process);
+
 // Adds what a kRepeat tells. Bytes may then be listed twice.
 void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race);
 

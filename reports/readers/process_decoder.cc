@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "llvm/ADT/STLExtras.h"
 #include "reports/findings/copies.h"
 #include "reports/findings/fingerprint.h"
 #include "reports/findings/lock_graph.h"
@@ -51,6 +52,18 @@ std::set<std::pair<uint64_t, uint64_t>> LocksOf(const Finding& finding) {
     locks.emplace(edge.held.address, edge.held.id);
   }
   return locks;
+}
+
+// A library's idle workers are no part of a standstill. A thread that only joins comes last.
+void DropIdleThreads(std::vector<ThreadState>& threads) {
+  const auto is_idle = [](const ThreadState& state) {
+    const Frame* place = state.Where().Place();
+    return place == nullptr || place->origin != Origin::kUser;
+  };
+  if (!llvm::all_of(threads, is_idle)) std::erase_if(threads, is_idle);
+  std::ranges::sort(threads, {}, [](const ThreadState& state) {
+    return std::pair(state.joined.has_value(), state.thread.id);
+  });
 }
 
 // The user's innermost function on a stack and its caller. A lambda counts as the function in whose
@@ -180,6 +193,16 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
                                                   record.Number(Tag::kWindows),
                                                   record.Number(Tag::kMostWindows)};
       return;
+    case Type::kSchedule:
+      return ReadSchedule(record, addresses_, scheduled_);
+    case Type::kChoices: {
+      // A test that runs twice has the choices of both.
+      TestChoices& choices = scheduled_.choices[record.Text(Tag::kTest)];
+      choices.count += record.Number(Tag::kCount);
+      llvm::append_range(choices.listed, record.Packed(Tag::kChoices));
+      choices.asked_processors |= record.Number(Tag::kAskedProcessors) != 0;
+      return;
+    }
     case Type::kEnd:
       return DecodeEnd(record);
     case Type::kResumed:
@@ -223,6 +246,7 @@ void ProcessDecoder::DecodeFinding(Type type, const Fields& record) {
     }
     return;
   }
+  if (occurrence.standstill) DropIdleThreads(occurrence.threads);
   const Kind kind = KindOf(type, occurrence);
   Finding finding = MakeFinding(kind, std::move(occurrence), record.Text(Tag::kText));
   finding.count = std::max<uint64_t>(record.Number(Tag::kCount), 1);
@@ -327,13 +351,22 @@ Report ProcessDecoder::Finish() {
     lose("The records of " + Name() +
          " are cut off, so its last work was not checked: it was killed, it is still running, or "
          "the disk is full.");
-  } else if (ending_ == records::Ending::kDeadlock) {
-    // A suppression or a baseline may hide the deadlock, but not this.
+  } else if (ending_ == records::Ending::kDeadlock && scheduled_.deviation_count == 0) {
+    // A suppression or a baseline may hide the deadlock, but not this. After a schedule that is not
+    // the usual one, others do that work.
     lose(Name() + " was ended by a deadlock, so the rest of its work never ran.");
   }
   for (const auto& [path, coverage] : coverages_) {
     Coverage& known = report_.checked.modules.try_emplace(FileName(path), coverage).first->second;
     known = Least(known, coverage);
+  }
+  if (scheduled_.trace != 0) {
+    scheduled_.program = Name();
+    scheduled_.command = RerunCommand(process_, "");
+    scheduled_.deadlocked = ending_ == records::Ending::kDeadlock;
+    for (const Finding& finding : report_.findings)
+      scheduled_.fingerprints.insert(finding.fingerprint);
+    report_.scheduled.push_back(std::move(scheduled_));
   }
   if (report_.checked.coverage.empty()) {
     report_.checked = {};

@@ -68,6 +68,7 @@ class ProcessDecoder {
   std::set<std::string> described_code_;
   std::map<std::pair<std::string, std::string>, size_t> edge_counts_;
   Occurrence stopped_threads_;
+  ScheduledProcess scheduled_;
 };
 
 }  // namespace racegate::reports

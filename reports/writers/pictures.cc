@@ -302,7 +302,7 @@ std::string CyclePicture(Kind kind, const Occurrence& occurrence) {
     steps.push_back({LockName(edge.held), arrow});
   }
   for (const ThreadState& state : occurrence.threads) {
-    if (kind != Kind::kDeadlock) break;
+    if (kind != Kind::kDeadlock || occurrence.standstill) break;
     steps.push_back({ThreadName(state.thread),
                      state.wanted ? "waits for " + LockName(*state.wanted) : "joins"});
   }

@@ -26,7 +26,7 @@ struct Rule {
 };
 
 // In the order of Kind. Losses and remarks are about the run, and are notifications.
-constexpr std::array<Rule, 5> kRules = {{
+constexpr std::array<Rule, 6> kRules = {{
     {"Data race",
      "Two accesses to the same bytes, at least one of them a write, can happen at the same time. "
      "Order them, or give each thread its own bytes."},
@@ -36,6 +36,8 @@ constexpr std::array<Rule, 5> kRules = {{
     {"Wrong synchronization annotation",
      "An annotation or a lock call contradicts the others, or what the code does. That hides races "
      "or invents them."},
+    {"Failure under one schedule",
+     "A test fails under one schedule of its threads and passes under another."},
     {"Unseen access",
      "Code touched memory in a way that could not be checked. Describe it with memory "
      "notifications, or suppress it."},

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "reports/findings/schedule_wording.h"
 #include "reports/findings/wording.h"
 #include "reports/policy/gate.h"
 #include "reports/text/escape.h"
@@ -129,6 +130,8 @@ void AddPolicy(const Report& report, std::vector<SummaryItem>& items) {
 std::vector<SummaryItem> Summarize(const Report& report, size_t most) {
   std::vector<SummaryItem> items;
   if (report.checked.processes > 0) items.push_back(Totals(report.checked));
+  if (report.checked.processes > 0 && !report.runs.empty())
+    items.push_back({DescribeSchedules(report.runs), {}});
   AddCoverage(report.checked, most, items);
   AddKernels(report.checked, most, items);
   AddTrusted(report, most, items);
@@ -163,7 +166,8 @@ std::string Verdict(const Report& report) {
                                           [](const Run& run) { return run.status != 0; });
   std::string text;
   if (!failing.empty()) {
-    constexpr std::array kNouns = {"race", "lock-order inversion", "deadlock", "wrong annotation"};
+    constexpr std::array kNouns = {"race", "lock-order inversion", "deadlock", "wrong annotation",
+                                   "failure"};
     std::vector<std::string> kinds;
     kinds.reserve(failing.size());
     for (const auto& [kind, count] : failing) {

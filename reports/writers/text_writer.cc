@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kMostFrames = 24;
 constexpr size_t kMostBackgroundFrames = 6;
+constexpr size_t kMostStepFrames = 3;
 constexpr size_t kMostSections = 128;
 constexpr size_t kMostTests = 5;
 
@@ -117,8 +118,13 @@ void WriteOne(Page& page, const Finding& finding) {
     for (const std::string& line : DrawOverlap(*race)) page.Line(4, line);
   }
   WriteSections(page, explanation.sections, /*main=*/true);
+  if (!explanation.steps.empty()) page.Blank();
+  for (const Section& step : explanation.steps) {
+    page.Line(2, step.heading);
+    if (!step.stack.empty()) WriteStack(page, step, kMostStepFrames, 1);
+  }
   if (finding.status != Status::kNote) WriteSections(page, explanation.background, /*main=*/false);
-  if (!explanation.sections.empty()) page.Blank();
+  if (!explanation.sections.empty() || !explanation.steps.empty()) page.Blank();
   for (const std::string& advice : explanation.advice) page.Line(2, "to mend it:  " + advice);
   WriteFooter(page, finding);
   page.Blank();

@@ -9,7 +9,7 @@ from typing import Any
 
 FINDINGS_STATUS = 66
 NO_VERDICT_STATUS = 67
-FINDING_KINDS = {"race", "lock-order", "deadlock", "annotation"}
+FINDING_KINDS = {"race", "lock-order", "deadlock", "annotation", "failure"}
 RACY_STATUS = {
     **dict.fromkeys(FINDING_KINDS, FINDINGS_STATUS),
     "unchecked": NO_VERDICT_STATUS,

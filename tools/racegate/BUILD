@@ -73,7 +73,10 @@ cc_library(
         "supervisor.h",
         "watch.cc",
         "watch.h",
-    ],
+    ] + glob([
+        "explore/*.cc",
+        "explore/*.h",
+    ]),
     deps = [
         ":common",
         "//analyzer/records:format",

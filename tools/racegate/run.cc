@@ -8,9 +8,12 @@
 #include <string>
 
 #include "analyzer/records/format.h"
+#include "llvm/Support/Threading.h"
 #include "llvm/Support/raw_ostream.h"
 #include "reports/policy/gate.h"
 #include "reports/writers/text_writer.h"
+#include "tools/racegate/explore/evidence.h"
+#include "tools/racegate/explore/explorer.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/folders.h"
 #include "tools/racegate/hiding_server.h"
@@ -38,10 +41,34 @@ struct RunOptions {
   std::string out;
   PolicyOptions policy;
   WatchOptions watch;
+  ExploreOptions explore;
+  std::optional<uint64_t> seed;
+  uint32_t jobs = 0;  // 0 for as many as there are processors.
+  std::optional<Trial> replay;
   bool all_schedules = false;
   bool every_statement = false;
   std::chrono::milliseconds annotated_deadlock{0};  // 0 leaves it to the runtime.
+
+  bool Explores() const {
+    return explore.schedules != 0 || explore.time != std::chrono::milliseconds::max();
+  }
 };
+
+Option::Setter SetSeed(std::optional<uint64_t>& target) {
+  return [&target](const std::string& value) -> llvm::Error {
+    if (llvm::StringRef(value).getAsInteger(10, target.emplace()))
+      return Failure("needs a whole number, not '" + value + "'");
+    return llvm::Error::success();
+  };
+}
+
+Option::Setter SetToken(std::optional<Trial>& target) {
+  return [&target](const std::string& value) -> llvm::Error {
+    target = ParseTrial(llvm::StringRef(value).trim().lower());
+    if (!target) return Failure("needs the token of a finding's rerun line, not '" + value + "'");
+    return llvm::Error::success();
+  };
+}
 
 Syntax RunSyntax(RunOptions& options) {
   Syntax syntax = {
@@ -52,6 +79,15 @@ Syntax RunSyntax(RunOptions& options) {
       .options = {
           {"out", "DIR", "keep the results in DIR, in place of an earlier run's",
            SetText(options.out)},
+          {"explore", "N", "run COMMAND under up to N schedules of racegate's choosing",
+           SetCount(options.explore.schedules)},
+          {"explore-time", "SECONDS", "the same, but start no schedule after this long",
+           SetSeconds(options.explore.time)},
+          {"seed", "S", "choose other schedules than with the seed 0", SetSeed(options.seed)},
+          {"jobs", "N", "run N schedules at a time, not one for each processor",
+           SetCount(options.jobs)},
+          {"replay", "TOKEN", "run the one schedule that a finding's rerun line names",
+           SetToken(options.replay)},
           {"all-schedules", nullptr,
            "treat chunks of oneTBB, OpenMP and Compute Library as windows",
            SetTrue(options.all_schedules)},
@@ -103,6 +139,47 @@ llvm::Expected<Variables> RuntimeVariables(const Installation& installation,
   return variables;
 }
 
+llvm::Expected<reports::Report> RunCommand(const RunOptions& options, const Words& command,
+                                           const Variables& variables,
+                                           const reports::Policy& policy, reports::TextWriter& text,
+                                           const std::string& folder) {
+  Watch watch(options.watch, policy, text, folder);
+  if (!options.Explores() && !options.replay) return watch.Run(command, variables);
+  const Runner::Clock::time_point start = Runner::Clock::now();
+  llvm::Expected<reports::Report> first =
+      watch.Run(command, VariablesFor(options.replay.value_or(FirstTrial()), variables));
+  if (first && options.replay) ConcludeReplay(*options.replay, command, *first);
+  if (!first || options.replay) return first;
+
+  // Many threads, and a busy machine, make a schedule slower than the first.
+  constexpr int kTimesAsLong = 100;
+  const auto first_time =
+      std::chrono::ceil<std::chrono::milliseconds>(Runner::Clock::now() - start);
+  const bool has_timeout = options.watch.timeout != std::chrono::milliseconds::max();
+  Runner runner(
+      {command, variables, folder,
+       options.jobs != 0 ? options.jobs : llvm::hardware_concurrency().compute_thread_count(),
+       has_timeout ? options.watch.timeout : std::chrono::minutes(1) + kTimesAsLong * first_time,
+       options.watch.linger},
+      watch.supervisor());
+  return Explorer(options.explore, policy, runner, text, watch.status_line())
+      .Run(std::move(*first), start);
+}
+
+llvm::Error CompleteOptions(RunOptions& options) {
+  if (options.Explores() && options.replay)
+    return Failure("--replay runs one schedule, so it cannot go with --explore");
+  if (options.Explores() && options.watch.repetitions > 1)
+    return Failure("--repeat cannot go with --explore, which repeats the command itself");
+  if (!options.Explores() && (options.seed || options.jobs != 0))
+    return Failure("--seed and --jobs need --explore or --explore-time");
+  options.explore.seed = options.seed.value_or(0);
+  options.explore.halt_on_finding = options.watch.halt_on_finding;
+  // A finding is shown once its schedule is known.
+  options.watch.shows_findings = !options.Explores() && !options.replay;
+  return llvm::Error::success();
+}
+
 // `results` may be null.
 llvm::Expected<int> Check(const Installation& installation, const RunOptions& options,
                           const Words& command, const ResultFolder* results) {
@@ -120,7 +197,7 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
   // Buffered, so that the program's output does not land in the middle of a line of ours.
   llvm::errs().SetBufferSize(size_t{64} << 10);
   reports::TextWriter text(llvm::errs(), {.color = WantsColor(STDERR_FILENO)});
-  auto report = Watch(options.watch, *policy, text, folder).Run(command, *variables);
+  auto report = RunCommand(options, command, *variables, *policy, text, folder);
   if (!report) return report.takeError();
   if ((*records)->WasCleared()) {
     reports::AddLoss(*report, "racegate's temporary folder was cleared, and records may be lost");
@@ -147,6 +224,7 @@ llvm::Expected<int> Run(const Installation& installation, const Words& arguments
     return Failure("nothing to run; use racegate run [OPTIONS] -- COMMAND");
   }
 
+  if (llvm::Error error = CompleteOptions(options)) return error;
   // First of all, so that no failure leaves an earlier run's results to stand for this one.
   std::unique_ptr<ResultFolder> results;
   if (!options.out.empty()) {

@@ -1,6 +1,7 @@
 #include "tools/racegate/supervisor.h"
 
 #include <fcntl.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/Program.h"
@@ -36,6 +38,17 @@ void Suffer(int number) {
   raise(number);
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+// In a new child.
+void StepAside(const std::string& output) {
+  setpgid(0, 0);
+  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  const int file =
+      open(output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (dup2(nothing, STDIN_FILENO) < 0 || dup2(file, STDOUT_FILENO) < 0 ||
+      dup2(file, STDERR_FILENO) < 0)
+    std::_Exit(kExitOwnError);
 }
 
 // As execvp, which however would hand another processor's program to the shell as a script.
@@ -74,10 +87,31 @@ Supervisor::Supervisor(std::function<void()> before_suspending)
 }
 
 llvm::Error Supervisor::Start(Words command, const Variables& variables) {
+  if (llvm::Error error = Spawn(command, variables, "").moveInto(command_)) return error;
+  status_.reset();
+  return llvm::Error::success();
+}
+
+llvm::Expected<pid_t> Supervisor::StartAside(Words command, const Variables& variables,
+                                             const std::string& output) {
+  llvm::Expected<pid_t> child = Spawn(command, variables, output);
+  if (child) asides_[*child] = std::nullopt;
+  return child;
+}
+
+std::optional<int> Supervisor::TakeStatus(pid_t aside) {
+  const std::optional<int> status = asides_.at(aside);
+  if (status) asides_.erase(aside);
+  return status;
+}
+
+llvm::Expected<pid_t> Supervisor::Spawn(Words& command, const Variables& variables,
+                                        const std::string& output) {
   int error_pipe[2];
   if (pipe2(error_pipe, O_CLOEXEC) != 0) return SystemFailure("cannot create a pipe");
   const pid_t supervisor = getpid();
   const pid_t child = fork();
+  if (child == 0 && !output.empty()) StepAside(output);
   if (child == 0) BecomeCommand(command, variables, supervisor, error_pipe[1]);
   int error = errno;
   close(error_pipe[1]);
@@ -89,9 +123,7 @@ llvm::Error Supervisor::Start(Words command, const Variables& variables) {
                    "'qemu-aarch64 -L /usr/aarch64-linux-gnu' before it");
   }
   if (failed) return SystemFailure("cannot run " + command[0], error);
-  command_ = child;
-  status_.reset();
-  return llvm::Error::success();
+  return child;
 }
 
 void Supervisor::BecomeCommand(Words& command, const Variables& variables, pid_t supervisor,
@@ -99,7 +131,12 @@ void Supervisor::BecomeCommand(Words& command, const Variables& variables, pid_t
   // SIGKILL cannot be forwarded, but whoever kills us means the command.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) std::_Exit(kExitOwnError);
-  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  for (const auto& [name, value] : variables)
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  // Libraries seed their choices with addresses. Where this is forbidden, a replay says so if it
+  // strays.
+  if (variables.contains(records::kScheduleVariable))
+    personality(personality(~0U) | ADDR_NO_RANDOMIZE);
   sigaction(SIGCHLD, &original_child_action_, nullptr);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
   Execute(command);
@@ -139,9 +176,12 @@ void Supervisor::Reap() {
   int status = 0;
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
     strangers_.erase(child);
+    const int as_shell =
+        WIFSIGNALED(status) ? kSignalStatusBase + WTERMSIG(status) : WEXITSTATUS(status);
+    if (asides_.contains(child)) asides_[child] = as_shell;
     if (child != command_) continue;
     command_ = 0;
-    status_ = WIFSIGNALED(status) ? kSignalStatusBase + WTERMSIG(status) : WEXITSTATUS(status);
+    status_ = as_shell;
   }
 }
 

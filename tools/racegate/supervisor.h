@@ -22,7 +22,8 @@
 
 namespace racegate::command {
 
-using Variables = std::map<std::string, std::string>;
+// One with no value is removed.
+using Variables = std::map<std::string, std::optional<std::string>>;
 
 class Supervisor {
  public:
@@ -31,6 +32,13 @@ class Supervisor {
   explicit Supervisor(std::function<void()> before_suspending);
 
   llvm::Error Start(Words command, const Variables& variables);
+
+  // Starts another command beside any others, in a process group of its own. It reads nothing, and
+  // writes to the file. Returns its id, which is also the group's.
+  llvm::Expected<pid_t> StartAside(Words command, const Variables& variables,
+                                   const std::string& output);
+  // Once that command has ended, and only once.
+  std::optional<int> TakeStatus(pid_t aside);
 
   // Returns after `limit`, or as soon as a child has ended or a signal has come.
   void Wait(std::chrono::milliseconds limit);
@@ -46,6 +54,9 @@ class Supervisor {
   Processes Living();
 
  private:
+  // `output` is empty for the command that keeps our streams.
+  llvm::Expected<pid_t> Spawn(Words& command, const Variables& variables,
+                              const std::string& output);
   [[noreturn]] void BecomeCommand(Words& command, const Variables& variables, pid_t supervisor,
                                   int error_pipe) const;
   void Handle(const siginfo_t& signal);
@@ -58,6 +69,7 @@ class Supervisor {
   Processes strangers_;  // Ours before the run, as when a shell with jobs execs racegate.
   pid_t command_ = 0;    // 0 unless it is running.
   std::optional<int> status_;
+  std::map<pid_t, std::optional<int>> asides_;
   bool interrupted_ = false;
   std::set<int> record_errors_;
 };

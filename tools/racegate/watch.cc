@@ -127,7 +127,7 @@ void Watch::Tick() {
   for (reports::Finding& finding : collector_.Poll()) {
     if (!reports::SetStatus(policy_, finding)) continue;
     failing_.insert(finding.fingerprint);
-    text_.WriteFinding(finding);
+    if (options_.shows_findings) text_.WriteFinding(finding);
     if (options_.halt_on_finding) halt_reason_ = "the run was ended by --halt-on-finding";
     if (finding.kind == reports::Kind::kDeadlock) halt_reason_ = "the run was ended by a deadlock";
   }

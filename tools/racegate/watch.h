@@ -23,6 +23,7 @@ struct WatchOptions {
   std::chrono::milliseconds linger = std::chrono::seconds(10);
   uint32_t repetitions = 1;
   bool halt_on_finding = false;
+  bool shows_findings = true;  // As they come.
 };
 
 class Watch {
@@ -32,6 +33,10 @@ class Watch {
 
   // Runs the command, and returns the report before the policy is applied. Call it once.
   llvm::Expected<reports::Report> Run(const Words& command, const Variables& variables);
+
+  // For runs that follow this one.
+  Supervisor& supervisor() { return supervisor_; }
+  StatusLine& status_line() { return status_line_; }
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -110,6 +110,12 @@ bool FencedWritesAreNews(const Attachments& attachments, const Timeline& thread,
   return news;
 }
 
+void JoinFencedWrites(const Attachments& attachments, uint64_t mask, Clock& clock) {
+  ForEachFence(attachments, [&](const FencedWrites& writes) {
+    if ((writes.bytes & mask) != 0) clock.Join(*writes.published);
+  });
+}
+
 void EndFencedWrites(Attachments& attachments, uint64_t mask) {
   attachments.RemoveIf([&](Attachment& attachment) {
     if (attachment.kind != kFencedWritesKind) return false;

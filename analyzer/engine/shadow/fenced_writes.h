@@ -33,6 +33,9 @@ void ReadFencedWrites(const LockedLine& locked, Timeline& thread, uint64_t mask,
 // Whether an acquire would add to what the thread knows.
 bool FencedWritesAreNews(const Attachments& attachments, const Timeline& thread, uint64_t mask);
 
+// Adds what such an acquire would.
+void JoinFencedWrites(const Attachments& attachments, uint64_t mask, Clock& clock);
+
 // For whatever ends the variable's release sequences: a store, or the end of its life.
 void EndFencedWrites(Attachments& attachments, uint64_t mask);
 

@@ -19,11 +19,15 @@ void AtomicRead(Caller caller, uintptr_t address);
 // An access that any code announced. A null or wrapping range is reported as misuse.
 void NotifiedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access access);
 
+// Whose rules an atomic follows. Only C++'s are known well enough to let it read an older value.
+enum class AtomicModel : uint8_t { kProcessor, kCxx, kCxxWeakExchange };
+
 // As __racegate_atomic_begin, __racegate_atomic_end, __racegate_fence and __racegate_store_fence.
-void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, abi::AtomicOp op,
-                 abi::Order order);
+// The first returns whether a weak compare-exchange must fail.
+bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, abi::AtomicOp op,
+                 abi::Order order, AtomicModel model = AtomicModel::kProcessor);
 void EndAtomic(abi::AtomicOp op, abi::Order order, bool has_result = true);
-void Fence(abi::Order order);
+void Fence(abi::Order order, Caller caller = {});
 void StoreFence();
 
 // An allocator other than malloc handed out a block. It has no history.

@@ -4,6 +4,7 @@
 
 #include "analyzer/base/intern_table.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/events/events.h"
 
 namespace racegate::runtime {
 
@@ -206,6 +207,7 @@ TextId CurrentTest() { return current_test; }
 void SetCurrentTest(TextId test) {
   current_test = test;
   ProcessAccessContextChanged();
+  events::TestChanged();
 }
 
 void ChangeProcessLabels(const std::function<void(base::Vector<TextId>&)>& change) {

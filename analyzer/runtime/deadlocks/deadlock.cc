@@ -13,8 +13,8 @@
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/deadlocks/standstill.h"
 #include "analyzer/runtime/events/subscribers.h"
-#include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
 #include "analyzer/runtime/process/thread_life.h"
 #include "analyzer/runtime/records/describe.h"
@@ -35,6 +35,7 @@ constexpr uint64_t kRealLimitMs = 100;
 
 constinit uint64_t annotated_limit_ms = 5000;
 constinit std::atomic<uint64_t> last_look_ms{0};
+constinit uint32_t looks_with_all_asleep = 0;  // In a row. Only a stopped world changes it.
 constinit std::atomic<bool> watcher_runs{false};
 constinit std::atomic<bool> watcher_wanted{false};
 
@@ -56,17 +57,19 @@ struct WaitGraph {
   base::Vector<base::Vector<uint32_t>> waits_for;
 };
 
-WaitGraph BuildWaitGraph(const base::Vector<OsThread*>& os_threads, uint64_t now) {
+WaitGraph BuildWaitGraph(const base::Vector<OsThread*>& os_threads, uint64_t now, bool is_final) {
   WaitGraph graph;
   for (const OsThread* os_thread : os_threads) {
     Blocked& blocked = os_thread->thread->blocked;
     if (blocked.on == On::kNothing) continue;
     if (blocked.first_seen_ms == 0) blocked.first_seen_ms = now;
+    if (blocked.on == On::kWake) continue;
     const bool may_cancel = blocked.on == On::kLock && blocked.space == Space::kAnnotation;
     const bool cannot_look = blocked.space != Space::kLibrary || blocked.keeps_readers_out;
     if (blocked.on == On::kLock && cannot_look && !os_thread->thread->held.empty())
       watcher_wanted = true;
-    if (now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
+    if (is_final ||
+        now - blocked.first_seen_ms >= (may_cancel ? annotated_limit_ms : kRealLimitMs)) {
       graph.threads.push_back(os_thread->thread);
     }
   }
@@ -118,6 +121,30 @@ base::Vector<Thread*> FindCycle(const WaitGraph& graph) {
   return {};
 }
 
+// Returns whether there is a deadlock. `none_can_run` says that no thread of the process will end
+// another's wait.
+bool RecordDeadlock(const base::Vector<OsThread*>& os_threads, uint64_t now, bool none_can_run) {
+  // A program that hangs for another reason may well be killed before it next synchronizes.
+  CheckAllPending(os_threads);
+  base::Vector<Thread*> stuck = FindCycle(BuildWaitGraph(os_threads, now, none_can_run));
+  const bool is_cycle = !stuck.empty();
+  if (!AnythingChecked() || (!is_cycle && (!none_can_run || OutsideMayWake(os_threads))))
+    return false;
+  for (const OsThread* os_thread : os_threads) {
+    if (!is_cycle && !os_thread->is_own) stuck.push_back(os_thread->thread);
+  }
+  Record record(records::Type::kDeadlock);
+  record.Number(records::Tag::kStuck, !is_cycle);
+  for (Thread* thread : stuck) {
+    // In a cycle it is the mutex that keeps this thread, whatever becomes of the condition.
+    if (is_cycle && thread->blocked.on == On::kCondition) thread->blocked.on = On::kLock;
+    record.Nested(records::Tag::kState, DescribeState(*thread));
+  }
+  record.Write();
+  last_look_ms = ~uint64_t{0} / 2;
+  return true;
+}
+
 // Returns whether it looked.
 bool Look() {
   bool deadlocked = false;
@@ -127,20 +154,13 @@ bool Look() {
     if (now < last + kLookEveryMs / 2 || !last_look_ms.compare_exchange_strong(last, now))
       return false;
     const base::Vector<OsThread*> os_threads = StopWorld();
-    // A program that hangs for another reason may well be killed before it next synchronizes.
-    CheckAllPending(os_threads);
-    const base::Vector<Thread*> cycle = FindCycle(BuildWaitGraph(os_threads, now));
-    deadlocked = !cycle.empty() && AnythingChecked();
-    if (deadlocked) {
-      Record record(records::Type::kDeadlock);
-      for (Thread* stuck : cycle) {
-        // It is the mutex that keeps this thread, whatever becomes of the condition.
-        if (stuck->blocked.on == On::kCondition) stuck->blocked.on = On::kLock;
-        record.Nested(records::Tag::kState, DescribeState(*stuck));
-      }
-      record.Write();
-      last_look_ms = ~uint64_t{0} / 2;
-    }
+    // Under the scheduler, threads that only wait for their turn look the same.
+    const bool all_wait = !has_scheduler && AllWait(os_threads);
+    if (all_wait) watcher_wanted = true;
+    // An emulator may put a thread to sleep for a moment, so once is no proof.
+    looks_with_all_asleep =
+        all_wait && AllSleepSince(os_threads, last) ? looks_with_all_asleep + 1 : 0;
+    deadlocked = RecordDeadlock(os_threads, now, looks_with_all_asleep >= 2);
     ResumeWorld();
   }
   if (deadlocked) EndProcessEarly(records::Ending::kDeadlock);
@@ -169,6 +189,7 @@ void DeadlockCheck::ProcessStarted() {
 }
 
 timespec NextLook(clockid_t clock) {
+  const Muted real_time;
   timespec when{};
   clock_gettime(clock, &when);
   when.tv_nsec += kLookEveryMs * 1'000'000;
@@ -179,22 +200,19 @@ timespec NextLook(clockid_t clock) {
 
 void LookForDeadlock() { Look(); }
 
+void DeadlockCheck::NoThreadCanRun() {
+  bool deadlocked = false;
+  if (const Scope thread; thread) {
+    deadlocked = RecordDeadlock(StopWorld(), NowMs(), /*none_can_run=*/true);
+    ResumeWorld();
+  }
+  if (deadlocked) EndProcessEarly(records::Ending::kDeadlock);
+}
+
 void DeadlockCheck::WaitingUnseen() {
   if (!watcher_wanted) watcher_wanted = true;
   if (watcher_runs || watcher_runs.exchange(true)) return;
-  const Muted muted;
-  const int saved_errno = errno;
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_t watcher;
-  if (RACEGATE_REAL(pthread_create)(&watcher, &attributes, Watch, nullptr) != 0)
-    watcher_runs = false;
-  pthread_attr_destroy(&attributes);
-  errno = saved_errno;
+  if (!StartOwnThread(Watch)) watcher_runs = false;
 }
 
 void DeadlockCheck::Forked() { watcher_runs = false; }

@@ -114,9 +114,12 @@ inline void LockEnded(engine::LockId lock) { LockOrderCheck::LockEnded(lock); }
 // An object that was presumed a lock is a signal.
 inline void LockDisproved(engine::LockId lock) { LockOrderCheck::LockDisproved(lock); }
 
-// Outside a Scope: the thread holds a lock, and is about to wait for another where no interceptor
-// can wake it.
+// Outside a Scope: the thread is about to wait where no interceptor can wake it, and that wait may
+// be part of a deadlock.
 inline void WaitingUnseen() { DeadlockCheck::WaitingUnseen(); }
+
+// Outside a Scope: every thread is blocked, or spins on what nothing will change.
+inline void NoThreadCanRun() { DeadlockCheck::NoThreadCanRun(); }
 
 // The lifetime of memory.
 
@@ -135,17 +138,30 @@ inline void Replaced(Thread& thread, const engine::Stamp& stamp, uintptr_t begin
 }
 
 // The bytes hold another object from now on.
-inline void Reused(uintptr_t begin, uintptr_t end) { WindowCheck::Reused(begin, end); }
+inline void Reused(uintptr_t begin, uintptr_t end) {
+  WindowCheck::Reused(begin, end);
+  if (has_scheduler) [[unlikely]]
+    Scheduler::Reused(begin, end);
+}
 
 // The process.
 
+// A test has begun or ended.
+inline void TestChanged() {
+  if (has_scheduler) Scheduler::TestChanged();
+}
+
 // Outside a Scope, before any other event.
-inline void ProcessStarted() { DeadlockCheck::ProcessStarted(); }
+inline void ProcessStarted() {
+  DeadlockCheck::ProcessStarted();
+  Scheduler::ProcessStarted();
+}
 
 // In the child, which has one thread.
 inline void Forked() {
   DeadlockCheck::Forked();
   LockOrderCheck::Forked();
+  if (has_scheduler) Scheduler::Forked();
 }
 
 // The world is stopped, and nothing is pending.
@@ -154,6 +170,7 @@ inline void ProcessEnding(const base::Vector<OsThread*>& os_threads) {
   LockOrderCheck::ProcessEnding(os_threads);
   RaceReports::ProcessEnding();
   WindowCheck::ProcessEnding();
+  if (has_scheduler) Scheduler::ProcessEnding();
 }
 
 // A new record file begins, and what the old one holds must be written again when it recurs.

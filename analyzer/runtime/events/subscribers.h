@@ -4,18 +4,28 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_EVENTS_SUBSCRIBERS_H_
 #define RACEGATE_ANALYZER_RUNTIME_EVENTS_SUBSCRIBERS_H_
 
+#include <pthread.h>
+#include <ucontext.h>
+
+#include <csignal>
 #include <cstdint>
+#include <ctime>
+#include <optional>
 #include <span>
 
+#include "analyzer/abi/abi.h"
 #include "analyzer/base/containers.h"
+#include "analyzer/engine/clocks/clock.h"
 #include "analyzer/engine/lock_order/dependency.h"
 #include "analyzer/engine/shadow/line.h"
 #include "analyzer/engine/shadow/region.h"
 #include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/step.h"
 #include "analyzer/runtime/threads/thread.h"
 
 namespace racegate::runtime {
@@ -78,6 +88,7 @@ struct LockOrderCheck {
 // In deadlocks/.
 struct DeadlockCheck {
   static void WaitingUnseen();
+  static void NoThreadCanRun();
   static void ProcessStarted();
   static void Forked();
 };
@@ -85,6 +96,54 @@ struct DeadlockCheck {
 // In unchecked_calls/.
 struct UncheckedCalls {
   static void Notified(Thread& thread, Caller caller, engine::Site site);
+  static void ProcessEnding();
+};
+
+struct Participant;
+
+// An atomic operation, between its beginning and its end.
+struct AtomicOperation {
+  Caller caller{};
+  uintptr_t address = 0;
+  uint32_t size = 0;
+  AtomicModel model{};
+
+  // The scheduler's part in it.
+  bool must_fail = false;
+  bool is_overtaken = false;  // A store that goes before the newest in modification order.
+  const engine::Clock* stale = nullptr;  // For a load of an older store: what that released.
+};
+
+// Set at start-up only.
+extern constinit bool has_scheduler;
+
+// In schedules/.
+struct Scheduler {
+  static void AboutTo(const Step& step);
+  static Woken Block(const Blocking& blocking);
+  static uint32_t Wake(uintptr_t object, uint32_t most, uint32_t bits);
+  static void Cancelled(pthread_t handle);
+  static void SignalSent();
+  static void HandlerStarting();
+  static bool TakesSignal(const siginfo_t& info, const ucontext_t& context);
+  static void AtomicBeginning(Thread& thread, AtomicOperation& atomic, abi::AtomicOp op,
+                              abi::Order order);
+  static void AtomicEnding(Thread& thread, AtomicOperation& atomic, abi::AtomicOp op,
+                           abi::Order order);
+  static void FencedInTotalOrder(Thread& thread);
+  static void SynchronizedUnseen();
+  static void Reused(uintptr_t begin, uintptr_t end);
+  static Participant* ThreadCreating(Thread& thread);
+  static void ThreadCreated(Participant& created, bool has_started);
+  static void ThreadStarting(Participant& self);
+  static void ThreadEnding();
+  static void TestChanged();
+  static std::optional<timespec> ReadClock(clockid_t clock);
+  static Moment MomentOf(clockid_t clock, const timespec& time, bool is_absolute);
+  static uint32_t Processors();
+  static uint32_t CurrentProcessor();
+  static void ProcessStarted();
+  static void Forked();
   static void ProcessEnding();
 };
 

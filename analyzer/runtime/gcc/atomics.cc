@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
@@ -30,7 +31,7 @@ T CompareAndSwap(T* address, T expected, T desired) {
 
 template <typename T>
 T Load(Caller caller, T* address, Order order) {
-  BeginAtomic(caller, Address(address), sizeof(T), AtomicOp::kLoad, order);
+  BeginAtomic(caller, Address(address), sizeof(T), AtomicOp::kLoad, order, AtomicModel::kCxx);
   T value;
   if constexpr (sizeof(T) <= sizeof(uint64_t)) {
     value = __atomic_load_n(address, __ATOMIC_SEQ_CST);
@@ -44,35 +45,35 @@ T Load(Caller caller, T* address, Order order) {
 // Stores change(old value), and returns the old value.
 template <typename T, typename Change>
 T Modify(Caller caller, T* address, AtomicOp op, Order order, Change change) {
-  BeginAtomic(caller, Address(address), sizeof(T), op, order);
+  BeginAtomic(caller, Address(address), sizeof(T), op, order, AtomicModel::kCxx);
   T old = 0;
   for (T seen; (seen = CompareAndSwap<T>(address, old, change(old))) != old;) old = seen;
   EndAtomic(op, order);
   return old;
 }
 
+// Returns the old value, and whether it was replaced.
 template <typename T>
-T CompareExchange(Caller caller, T* address, T expected, T desired, Order success, Order failure) {
+std::pair<T, bool> CompareExchange(Caller caller, T* address, T expected, T desired, Order success,
+                                   Order failure, AtomicModel model) {
   const bool both_ways = success == Order::kRelease && failure != Order::kRelaxed;
   const Order strongest = std::max(both_ways ? Order::kAcqRel : success, failure);
-  BeginAtomic(caller, Address(address), sizeof(T), AtomicOp::kUpdate, strongest);
-  const T old = CompareAndSwap(address, expected, desired);
-  if (old == expected) {
-    EndAtomic(AtomicOp::kUpdate, success);
-  } else {
-    EndAtomic(AtomicOp::kLoad, failure);
-  }
-  return old;
+  const bool must_fail =
+      BeginAtomic(caller, Address(address), sizeof(T), AtomicOp::kUpdate, strongest, model);
+  const T old = CompareAndSwap(address, expected, must_fail ? expected : desired);
+  const bool stored = old == expected && !must_fail;
+  EndAtomic(stored ? AtomicOp::kUpdate : AtomicOp::kLoad, stored ? success : failure);
+  return {old, stored};
 }
 
 // The accesses to `expected` are the program's too, but GCC leaves them to this function.
 template <typename T>
 int CompareExchangeInPlace(Caller caller, T* address, T* expected, T desired, Order success,
-                           Order failure) {
+                           Order failure, AtomicModel model) {
   Access(caller, Address(expected), sizeof(T), abi::Access::kRead);
-  const T wanted = *expected;
-  const T old = CompareExchange(caller, address, wanted, desired, success, failure);
-  if (old == wanted) return 1;
+  const auto [old, stored] =
+      CompareExchange(caller, address, *expected, desired, success, failure, model);
+  if (stored) return 1;
   Access(caller, Address(expected), sizeof(T), abi::Access::kWrite);
   *expected = old;
   return 0;
@@ -86,11 +87,11 @@ int CompareExchangeInPlace(Caller caller, T* address, T* expected, T desired, Or
                   [operand]([[maybe_unused]] T old) -> T { return new_value; });     \
   }
 
-#define RACEGATE_COMPARE_EXCHANGE(bits, T, strength)                                               \
+#define RACEGATE_COMPARE_EXCHANGE(bits, T, strength, model)                                        \
   RACEGATE_EXPORT int __tsan_atomic##bits##_compare_exchange_##strength(                           \
       T* address, T* expected, T desired, int success, int failure) {                              \
     return CompareExchangeInPlace(RACEGATE_CALLER(), address, expected, desired, OrderOf(success), \
-                                  OrderOf(failure));                                               \
+                                  OrderOf(failure), AtomicModel::model);                           \
   }
 
 #define RACEGATE_ATOMICS(bits, T)                                                                 \
@@ -104,10 +105,11 @@ int CompareExchangeInPlace(Caller caller, T* address, T* expected, T desired, Or
   RACEGATE_EXPORT T __tsan_atomic##bits##_compare_exchange_val(T* address, T expected, T desired, \
                                                                int success, int failure) {        \
     return CompareExchange(RACEGATE_CALLER(), address, expected, desired, OrderOf(success),       \
-                           OrderOf(failure));                                                     \
+                           OrderOf(failure), AtomicModel::kCxx)                                   \
+        .first;                                                                                   \
   }                                                                                               \
-  RACEGATE_COMPARE_EXCHANGE(bits, T, strong)                                                      \
-  RACEGATE_COMPARE_EXCHANGE(bits, T, weak)                                                        \
+  RACEGATE_COMPARE_EXCHANGE(bits, T, strong, kCxx)                                                \
+  RACEGATE_COMPARE_EXCHANGE(bits, T, weak, kCxxWeakExchange)                                      \
   RACEGATE_UPDATE(bits, T, exchange, operand)                                                     \
   RACEGATE_UPDATE(bits, T, fetch_add, old + operand)                                              \
   RACEGATE_UPDATE(bits, T, fetch_sub, old - operand)                                              \
@@ -124,7 +126,7 @@ RACEGATE_ATOMICS(128, __uint128_t)
 
 RACEGATE_EXPORT void __tsan_atomic_thread_fence(int order) {
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
-  Fence(OrderOf(order));
+  Fence(OrderOf(order), RACEGATE_CALLER());
 }
 
 // The call itself keeps the compiler from moving accesses across it.

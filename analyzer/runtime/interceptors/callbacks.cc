@@ -2,6 +2,7 @@
 
 #include <mqueue.h>
 
+#include <bit>
 #include <csignal>
 #include <ctime>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/outside.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
@@ -52,6 +54,7 @@ const Callback* Route(const sigevent* event, sigevent& routed) {
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, timer_create, clockid_t clock, sigevent* event, timer_t* timer) {
+  NoteTimer();
   sigevent routed{};
   const Callback* callback = Route(event, routed);
   const int result =

@@ -10,10 +10,12 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/shadow/object_endings.h"
 #include "analyzer/runtime/shadow/sync_object.h"
@@ -96,6 +98,11 @@ bool IsKnownChannel(int descriptor) {
   return endpoints->contains(descriptor);
 }
 
+void AboutToUseChannel(int descriptor) {
+  if (events::IsScheduled() && IsKnownChannel(descriptor))
+    events::AboutTo({records::Operation::kSystemCall});
+}
+
 }  // namespace
 
 void ConnectDescriptors(int first, int second) {
@@ -167,10 +174,12 @@ void ClosingChannels(unsigned first, unsigned last) {
 }
 
 void Sending(int descriptor) {
+  AboutToUseChannel(descriptor);
   if (const Scope thread; thread) SendThrough(*thread, PipeOf(descriptor, &Endpoint::out).get());
 }
 
 void Received(int descriptor) {
+  AboutToUseChannel(descriptor);
   const Scope thread;
   if (!thread || thread->ignoring_sync != 0) return;
   if (const std::shared_ptr<Pipe> pipe = PipeOf(descriptor, &Endpoint::in)) {

@@ -3,14 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <span>
 #include <string_view>
+#include <utility>
 
+#include "analyzer/base/allocator.h"
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 
 namespace racegate::runtime {
 
@@ -28,6 +29,7 @@ constinit RunVariable run_variables[] = {
     {records::kFolderVariable},
     {records::kSupervisorVariable},
     {records::kAllSchedulesVariable},
+    {records::kScheduleVariable},
     {records::kAnnotatedDeadlockVariable},
     {"INTEL_LIBITTNOTIFY64"},
     {"LD_PRELOAD", "libracegate_rt.so"},

@@ -1,4 +1,6 @@
-// POSIX mutexes, condition variables, reader-writer locks and spin locks.
+// POSIX mutexes, reader-writer locks and spin locks.
+
+#include "analyzer/runtime/interceptors/mutexes.h"
 
 #include <pthread.h>
 
@@ -6,11 +8,11 @@
 #include <cerrno>
 
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/runtime/api/caller.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/api/sync.h"
-#include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/deadlocks/deadlock.h"
+#include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/memory/own_allocator.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/shadow/shadow.h"
@@ -34,6 +36,8 @@ bool BelongsToAllocator(const pthread_mutex_t* mutex) {
   return Address(mutex->__data.__list.__prev) == kInUseByAllocator;
 }
 
+}  // namespace
+
 void MutexUnlocking(Caller caller, pthread_mutex_t* mutex) {
   if (!BelongsToAllocator(mutex)) Unlocking(caller, Posix(mutex));
 }
@@ -49,6 +53,26 @@ void MutexLocked(Caller caller, pthread_mutex_t* mutex, Wait wait) {
     Forget(Posix(mutex));
   }
   Locked(caller, Posix(mutex), Mode::kExclusive, wait);
+}
+
+int LockMutexInTurn(Caller caller, pthread_mutex_t* mutex, Moment deadline) {
+  return LockInTurn(caller, Posix(mutex), Mode::kExclusive, deadline, [mutex] {
+    // Only the timed call says that the thread already holds a mutex that checks for errors.
+    constexpr int kTypeBits = 3;
+    return (mutex->__data.__kind & kTypeBits) == PTHREAD_MUTEX_ERRORCHECK
+               ? RACEGATE_REAL(pthread_mutex_timedlock)(mutex, &kLongAgo)
+               : RACEGATE_REAL(pthread_mutex_trylock)(mutex);
+  });
+}
+
+namespace {
+
+void AboutToTry(Caller caller, const volatile void* lock) {
+  events::AboutTo({records::Operation::kLock, caller, Address(lock)});
+}
+
+void AboutToUnlock(Caller caller, const volatile void* lock) {
+  events::AboutTo({records::Operation::kUnlock, caller, Address(lock)});
 }
 
 int AfterMutex(Caller caller, pthread_mutex_t* mutex, Wait wait, int result) {
@@ -78,8 +102,22 @@ __attribute__((noinline)) int WaitFor(Caller caller, const volatile void* lock, 
   }
 }
 
+using TimedRwLock = int (*)(pthread_rwlock_t*, const timespec*);
+
+int LockRwInTurn(Caller caller, pthread_rwlock_t* lock, Mode mode, TimedRwLock timed_lock,
+                 Moment deadline) {
+  const int result =
+      LockInTurn(caller, Posix(lock), mode, deadline, [&] { return timed_lock(lock, &kLongAgo); });
+  return AfterLock(caller, lock, mode, deadline == kNever ? Wait::kBlocking : Wait::kMayGiveUp,
+                   result);
+}
+
 int LockRw(Caller caller, pthread_rwlock_t* lock, Mode mode, int (*try_lock)(pthread_rwlock_t*),
-           int (*timed_lock)(pthread_rwlock_t*, const timespec*)) {
+           TimedRwLock timed_lock) {
+  // Only the kernel's wait makes readers queue behind a writer.
+  if (IsScheduledOn(lock) && lock->__data.__flags != PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP)
+    return LockRwInTurn(caller, lock, mode, timed_lock, kNever);
+  AboutToTry(caller, lock);
   int result = try_lock(lock);
   if (result == EBUSY && mode == Mode::kExclusive &&
       lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP) {
@@ -91,33 +129,6 @@ int LockRw(Caller caller, pthread_rwlock_t* lock, Mode mode, int (*try_lock)(pth
         WaitFor(caller, lock, mode, [&](const timespec* until) { return timed_lock(lock, until); });
   }
   return AfterLock(caller, lock, mode, Wait::kBlocking, result);
-}
-
-struct ConditionWait {
-  Caller caller;
-  pthread_mutex_t* mutex;
-};
-
-void Relocked(void* data) {
-  const auto& wait = *static_cast<ConditionWait*>(data);
-  MutexLocked(wait.caller, wait.mutex, Wait::kBlocking);
-}
-
-// The mutex is held again on every way out, cancellation included.
-template <typename RealWait>
-int WaitOnCondition(Caller caller, pthread_cond_t* condition, pthread_mutex_t* mutex,
-                    const RealWait& real_wait) {
-  ConditionWait wait{caller, mutex};
-  // Only the start of a wait uses it: it may be destroyed as soon as its waiters have been woken.
-  UseObject(caller, condition);
-  MutexUnlocking(caller, mutex);
-  ConditionWaitBegan(caller, Posix(mutex));
-  int result = 0;
-  pthread_cleanup_push(Relocked, &wait);
-  result = real_wait();
-  pthread_cleanup_pop(result != EPERM && result != ENOTRECOVERABLE);
-  result == 0 ? WokenInWindow(Posix(condition)) : WaitEnded();
-  return result;
 }
 
 }  // namespace
@@ -135,6 +146,8 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_destroy, pthread_mutex_t* mutex) {
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
   const Caller caller = RACEGATE_CALLER();
+  if (IsScheduledOn(mutex))
+    return AfterMutex(caller, mutex, Wait::kBlocking, LockMutexInTurn(caller, mutex, kNever));
   shadow.PrefetchAttached(Address(mutex) % engine::kAddressLimit);
   int result = IsActive() ? RACEGATE_REAL(pthread_mutex_trylock)(mutex)
                           : RACEGATE_REAL(pthread_mutex_lock)(mutex);
@@ -156,61 +169,34 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_trylock, pthread_mutex_t* mutex) {
+  AboutToTry(RACEGATE_CALLER(), mutex);
   return AfterMutex(RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
                     RACEGATE_REAL(pthread_mutex_trylock)(mutex));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_timedlock, pthread_mutex_t* mutex, const timespec* until) {
-  return AfterMutex(RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
-                    RACEGATE_REAL(pthread_mutex_timedlock)(mutex, until));
+  return AfterMutex(
+      RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
+      IsScheduledOn(mutex) && IsValidTime(until)
+          ? LockMutexInTurn(RACEGATE_CALLER(), mutex, events::DeadlineAt(CLOCK_REALTIME, until))
+          : RACEGATE_REAL(pthread_mutex_timedlock)(mutex, until));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clockid_t clock,
                      const timespec* until) {
-  return AfterMutex(RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
-                    RACEGATE_REAL(pthread_mutex_clocklock)(mutex, clock, until));
+  return AfterMutex(
+      RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
+      IsScheduledOn(mutex) && IsValidTime(until)
+          ? LockMutexInTurn(RACEGATE_CALLER(), mutex, events::DeadlineAt(clock, until))
+          : RACEGATE_REAL(pthread_mutex_clocklock)(mutex, clock, until));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
+  AboutToUnlock(RACEGATE_CALLER(), mutex);
   // Relaxed: its holder reads its own value, and nobody else may call this.
   if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0) KnownUnlocked(Posix(mutex));
   MutexUnlocking(RACEGATE_CALLER(), mutex);
-  return RACEGATE_REAL(pthread_mutex_unlock)(mutex);
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_init, pthread_cond_t* condition,
-                     const pthread_condattr_t* attributes) {
-  Initialize(RACEGATE_CALLER(), Posix(condition));
-  return RACEGATE_REAL(pthread_cond_init)(condition, attributes);
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_signal, pthread_cond_t* condition) {
-  SignalWindows(Posix(condition));
-  return RACEGATE_REAL(pthread_cond_signal)(condition);
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_broadcast, pthread_cond_t* condition) {
-  SignalWindows(Posix(condition));
-  return RACEGATE_REAL(pthread_cond_broadcast)(condition);
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_wait, pthread_cond_t* condition, pthread_mutex_t* mutex) {
-  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex,
-                         [&] { return RACEGATE_REAL(pthread_cond_wait)(condition, mutex); });
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_timedwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
-                     const timespec* until) {
-  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex, [&] {
-    return RACEGATE_REAL(pthread_cond_timedwait)(condition, mutex, until);
-  });
-}
-
-RACEGATE_INTERCEPTOR(int, pthread_cond_clockwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
-                     clockid_t clock, const timespec* until) {
-  return WaitOnCondition(RACEGATE_CALLER(), condition, mutex, [&] {
-    return RACEGATE_REAL(pthread_cond_clockwait)(condition, mutex, clock, until);
-  });
+  return UnlockAndWake(mutex, [&] { return RACEGATE_REAL(pthread_mutex_unlock)(mutex); });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_init, pthread_rwlock_t* lock,
@@ -235,16 +221,27 @@ RACEGATE_INTERCEPTOR(int, pthread_rwlock_destroy, pthread_rwlock_t* lock) {
                   RACEGATE_REAL(pthread_rwlock_timed##rw##lock));                             \
   }                                                                                           \
   RACEGATE_INTERCEPTOR(int, pthread_rwlock_try##rw##lock, pthread_rwlock_t* lock) {           \
+    AboutToTry(RACEGATE_CALLER(), lock);                                                      \
     return AfterLock(RACEGATE_CALLER(), lock, mode, Wait::kMayGiveUp,                         \
                      RACEGATE_REAL(pthread_rwlock_try##rw##lock)(lock));                      \
   }                                                                                           \
   RACEGATE_INTERCEPTOR(int, pthread_rwlock_timed##rw##lock, pthread_rwlock_t* lock,           \
                        const timespec* until) {                                               \
+    if (IsScheduledOn(lock) && IsValidTime(until)) {                                          \
+      return LockRwInTurn(RACEGATE_CALLER(), lock, mode,                                      \
+                          RACEGATE_REAL(pthread_rwlock_timed##rw##lock),                      \
+                          events::DeadlineAt(CLOCK_REALTIME, until));                         \
+    }                                                                                         \
     return AfterLock(RACEGATE_CALLER(), lock, mode, Wait::kMayGiveUp,                         \
                      RACEGATE_REAL(pthread_rwlock_timed##rw##lock)(lock, until));             \
   }                                                                                           \
   RACEGATE_INTERCEPTOR(int, pthread_rwlock_clock##rw##lock, pthread_rwlock_t* lock,           \
                        clockid_t clock, const timespec* until) {                              \
+    if (IsScheduledOn(lock) && IsValidTime(until)) {                                          \
+      return LockRwInTurn(RACEGATE_CALLER(), lock, mode,                                      \
+                          RACEGATE_REAL(pthread_rwlock_timed##rw##lock),                      \
+                          events::DeadlineAt(clock, until));                                  \
+    }                                                                                         \
     return AfterLock(RACEGATE_CALLER(), lock, mode, Wait::kMayGiveUp,                         \
                      RACEGATE_REAL(pthread_rwlock_clock##rw##lock)(lock, clock, until));      \
   }
@@ -253,8 +250,9 @@ RACEGATE_INTERCEPT_RWLOCK(rd, Mode::kShared)
 RACEGATE_INTERCEPT_RWLOCK(wr, Mode::kExclusive)
 
 RACEGATE_INTERCEPTOR(int, pthread_rwlock_unlock, pthread_rwlock_t* lock) {
+  AboutToUnlock(RACEGATE_CALLER(), lock);
   Unlocking(RACEGATE_CALLER(), Posix(lock));
-  return RACEGATE_REAL(pthread_rwlock_unlock)(lock);
+  return UnlockAndWake(lock, [&] { return RACEGATE_REAL(pthread_rwlock_unlock)(lock); });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_init, pthread_spinlock_t* lock, int shared) {
@@ -270,6 +268,11 @@ RACEGATE_INTERCEPTOR(int, pthread_spin_destroy, pthread_spinlock_t* lock) {
 RACEGATE_INTERCEPTOR(int, pthread_spin_lock, pthread_spinlock_t* lock) {
   constexpr int kTriesBetweenLooks = 1000;
   const Caller caller = RACEGATE_CALLER();
+  if (IsScheduledOn(lock)) {
+    return AfterLock(caller, lock, Mode::kExclusive, Wait::kBlocking,
+                     LockInTurn(caller, Posix(lock), Mode::kExclusive, kNever,
+                                [&] { return RACEGATE_REAL(pthread_spin_trylock)(lock); }));
+  }
   int result = IsActive() ? RACEGATE_REAL(pthread_spin_trylock)(lock)
                           : RACEGATE_REAL(pthread_spin_lock)(lock);
   if (result == EBUSY) {
@@ -285,13 +288,15 @@ RACEGATE_INTERCEPTOR(int, pthread_spin_lock, pthread_spinlock_t* lock) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_trylock, pthread_spinlock_t* lock) {
+  AboutToTry(RACEGATE_CALLER(), lock);
   return AfterLock(RACEGATE_CALLER(), lock, Mode::kExclusive, Wait::kMayGiveUp,
                    RACEGATE_REAL(pthread_spin_trylock)(lock));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_spin_unlock, pthread_spinlock_t* lock) {
+  AboutToUnlock(RACEGATE_CALLER(), lock);
   Unlocking(RACEGATE_CALLER(), Posix(lock));
-  return RACEGATE_REAL(pthread_spin_unlock)(lock);
+  return UnlockAndWake(lock, [&] { return RACEGATE_REAL(pthread_spin_unlock)(lock); });
 }
 
 }  // namespace racegate::runtime

@@ -5,14 +5,18 @@
 #include <unwind.h>
 
 #include <atomic>
+#include <bit>
 #include <climits>
 #include <cstdint>
 
-#include "analyzer/base/system_call.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/api/windows.h"
+#include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/threads/step.h"
 
 namespace racegate::runtime {
 
@@ -27,6 +31,8 @@ void BeginInitializing(SyncRef object) {
 void EndInitializing(SyncRef object) {
   Release(object);
   EndSharedWork();
+  // Those that it wakes run only at a later step, when libc too has finished.
+  if (object.space == Space::kLibrary) events::Wake(std::bit_cast<void*>(object.address));
 }
 
 struct OnceCall {
@@ -67,12 +73,21 @@ constexpr uint32_t kAwaited = 1 << 16;
 void EndGuard(std::atomic<uint32_t>* guard, uint32_t value) {
   EndInitializing({Space::kAtomic, Address(guard)});
   if ((guard->exchange(value) & kAwaited) != 0)
-    base::SystemCall(SYS_futex, guard, FUTEX_WAKE, INT_MAX);
+    FutexWake(Caller{}, guard, FUTEX_WAKE, INT_MAX, FUTEX_BITSET_MATCH_ANY);
 }
 
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, pthread_once, pthread_once_t* control, void (*routine)()) {
+  // As libc marks them.
+  constexpr int kOnceRunning = 1;
+  constexpr int kOnceDone = 2;
+  if (events::IsScheduled() && (*control & kOnceDone) == 0) {
+    const Step step{records::Operation::kOnce, RACEGATE_CALLER(), Address(control)};
+    events::AboutTo(step);
+    // After a fork, libc runs the routine again if its runner is gone.
+    while (*control == kOnceRunning) AwaitWake({step});
+  }
   OnceCall call{{Space::kLibrary, Address(control)}, routine, once_call};
   once_call = &call;
   const int result = RACEGATE_REAL(pthread_once)(control, RunOnceRoutine);
@@ -83,13 +98,15 @@ RACEGATE_INTERCEPTOR(int, pthread_once, pthread_once_t* control, void (*routine)
 
 RACEGATE_INTERCEPTOR(int, __cxa_guard_acquire, std::atomic<uint32_t>* guard) {
   const SyncRef object{Space::kAtomic, Address(guard)};
+  events::AboutTo({records::Operation::kOnce, RACEGATE_CALLER(), object.address});
   for (uint32_t seen = 0; !guard->compare_exchange_strong(seen, kRunning); seen = 0) {
     if ((seen & kDone) != 0) {
       Acquire(object);
       return 0;
     }
     if (guard->compare_exchange_strong(seen, seen | kAwaited)) {
-      base::SystemCall(SYS_futex, guard, FUTEX_WAIT, seen | kAwaited, nullptr);
+      FutexWait(RACEGATE_CALLER(), guard, FUTEX_WAIT, seen | kAwaited, nullptr,
+                FUTEX_BITSET_MATCH_ANY);
     }
   }
   BeginInitializing(object);

@@ -8,8 +8,10 @@
 #include <csetjmp>
 #include <csignal>
 
+#include "analyzer/records/format.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
 #include "analyzer/runtime/records/record_file.h"
@@ -31,6 +33,7 @@ void BeforeSending(int signal, bool to_self) {
   if (!to_self || signal == 0) return;
   // SIGKILL runs no handler.
   signal == SIGKILL ? Finish(records::Ending::kSignal, signal) : Release(DeliveryOf(signal));
+  events::SignalSent();
 }
 
 int AfterWaitingFor(int signal) {

@@ -5,14 +5,15 @@
 
 #include <stdio_ext.h>
 
-#include <cstdio>
-
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/memory/descriptor_lifetime.h"
 #include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/threads/step.h"
 
 namespace racegate::runtime {
 
@@ -29,7 +30,10 @@ void ClosingStream(Caller caller, const FILE* stream) {
 }  // namespace
 
 RACEGATE_INTERCEPTOR(void, flockfile, FILE* stream) {
-  if (RACEGATE_REAL(ftrylockfile)(stream) != 0) {
+  if (events::IsScheduled()) {
+    LockInTurn(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive, kNever,
+               [&] { return RACEGATE_REAL(ftrylockfile)(stream) == 0 ? 0 : EBUSY; });
+  } else if (RACEGATE_REAL(ftrylockfile)(stream) != 0) {
     WaitBegan(RACEGATE_CALLER(), LockOf(stream), Mode::kExclusive);
     RACEGATE_REAL(flockfile)(stream);
   }
@@ -45,6 +49,7 @@ RACEGATE_INTERCEPTOR(int, ftrylockfile, FILE* stream) {
 RACEGATE_INTERCEPTOR(void, funlockfile, FILE* stream) {
   Unlocking(RACEGATE_CALLER(), LockOf(stream));
   RACEGATE_REAL(funlockfile)(stream);
+  events::Wake(stream);
 }
 
 RACEGATE_INTERCEPTOR(int, fflush, FILE* stream) {

@@ -9,9 +9,13 @@
 #include <memory>
 
 #include "analyzer/base/allocator.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/deadlocks/deadlock.h"
+#include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/interceptors/results.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/process.h"
@@ -20,6 +24,7 @@
 #include "analyzer/runtime/sync/waits.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/registry.h"
+#include "analyzer/runtime/threads/step.h"
 #include "analyzer/runtime/threads/thread.h"
 #include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
@@ -32,12 +37,14 @@ struct ThreadStart {
   Thread* thread;
   void* (*routine)(void*);
   void* argument;
+  Participant* participant;
   sigset_t signal_mask{};
 };
 
 void* RunThread(void* announced) {
   auto* start = static_cast<ThreadStart*>(announced);
-  const auto [thread, routine, argument, mask] = *start;
+  const auto [thread, routine, argument, participant, mask] = *start;
+  events::ThreadStarting(participant);
   StartThisThread(*thread);
   if (const Scope inside; inside) base::Delete(start);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
@@ -76,6 +83,26 @@ int JoinThread(Caller caller, pthread_t handle, void** value, const Join& join) 
   return result;
 }
 
+bool JoinsInTurn(const Life* life, const timespec* until) {
+  return life != nullptr && events::IsScheduled() && IsValidTime(until);
+}
+
+int JoinInTurn(Caller caller, pthread_t handle, void** value, const Life& life, Moment deadline) {
+  const Step step{records::Operation::kJoin, caller, handle};
+  events::AboutTo(step);
+  while (!life.has_ended) {
+    // This says if the thread cannot be joined, and is a cancellation point.
+    const int result = RACEGATE_REAL(pthread_timedjoin_np)(handle, value, &kLongAgo);
+    if (result != ETIMEDOUT) return result;
+    pthread_testcancel();
+    if (deadline == kNever) JoinBegan(caller, life.id);
+    const Woken woken = events::Block({step, deadline});
+    WaitEnded();
+    if (woken == Woken::kByDeadline) return ETIMEDOUT;
+  }
+  return RACEGATE_REAL(pthread_join)(handle, value);
+}
+
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_t* attributes,
@@ -83,12 +110,14 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
   // glibc stores it before the thread starts, so that thread may read it.
   WritesResult(RACEGATE_CALLER(), handle);
   ThreadStart* start = nullptr;
+  Participant* participant = nullptr;
   LifeRef created;
   if (const Scope creator; creator) {
     if (IsOnlyOsThread()) InitOsThreads();
     CheckThreadStart(*creator, RACEGATE_CALLER(), reinterpret_cast<uintptr_t>(routine));
     Thread& thread = CreateThread(*creator, StackAt(*creator->os_thread, RACEGATE_CALLER()));
-    start = base::New<ThreadStart>(&thread, routine, argument);
+    participant = events::ThreadCreating(thread);
+    start = base::New<ThreadStart>(&thread, routine, argument, participant);
     created.life = thread.life;
   }
   if (start == nullptr) return RACEGATE_REAL(pthread_create)(handle, attributes, routine, argument);
@@ -114,6 +143,8 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
       SetHandle(created.life, handle);
     }
   }
+  events::ThreadCreated(participant, result == 0);
+  events::AboutTo({records::Operation::kCreated, RACEGATE_CALLER()});
   return result;
 }
 
@@ -128,6 +159,7 @@ RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
   const Caller caller = RACEGATE_CALLER();
   return JoinThread(caller, handle, value, [&](const Life* life) {
     if (life == nullptr) return RACEGATE_REAL(pthread_join)(handle, value);
+    if (JoinsInTurn(life, nullptr)) return JoinInTurn(caller, handle, value, *life, kNever);
     JoinBegan(caller, life->id);
     int result = 0;
     for (timespec until = NextLook(CLOCK_MONOTONIC);
@@ -142,22 +174,35 @@ RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_tryjoin_np, pthread_t handle, void** value) {
+  events::AboutTo({records::Operation::kYield, RACEGATE_CALLER()});
   return JoinThread(RACEGATE_CALLER(), handle, value,
                     [&](const Life*) { return RACEGATE_REAL(pthread_tryjoin_np)(handle, value); });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_timedjoin_np, pthread_t handle, void** value,
                      const timespec* until) {
-  return JoinThread(RACEGATE_CALLER(), handle, value, [&](const Life*) {
+  const Caller caller = RACEGATE_CALLER();
+  return JoinThread(caller, handle, value, [&](const Life* life) {
+    if (JoinsInTurn(life, until))
+      return JoinInTurn(caller, handle, value, *life, events::DeadlineAt(CLOCK_REALTIME, until));
     return RACEGATE_REAL(pthread_timedjoin_np)(handle, value, until);
   });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_clockjoin_np, pthread_t handle, void** value, clockid_t clock,
                      const timespec* until) {
-  return JoinThread(RACEGATE_CALLER(), handle, value, [&](const Life*) {
+  const Caller caller = RACEGATE_CALLER();
+  return JoinThread(caller, handle, value, [&](const Life* life) {
+    if (JoinsInTurn(life, until))
+      return JoinInTurn(caller, handle, value, *life, events::DeadlineAt(clock, until));
     return RACEGATE_REAL(pthread_clockjoin_np)(handle, value, clock, until);
   });
+}
+
+RACEGATE_INTERCEPTOR(int, pthread_cancel, pthread_t handle) {
+  const int result = RACEGATE_REAL(pthread_cancel)(handle);
+  events::Cancelled(handle);
+  return result;
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_setname_np, pthread_t handle, const char* name) {

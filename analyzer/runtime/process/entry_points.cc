@@ -60,7 +60,7 @@ void __racegate_strided(uintptr_t address, uint64_t size, abi::Access access,
 }
 
 void __racegate_atomic_begin(uintptr_t address, uint32_t size, abi::AtomicOp op, abi::Order order) {
-  runtime::BeginAtomic(RACEGATE_CALLER(), address, size, op, order);
+  runtime::BeginAtomic(RACEGATE_CALLER(), address, size, op, order, runtime::AtomicModel::kCxx);
 }
 
 void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size, abi::AtomicOp op,
@@ -69,8 +69,9 @@ void __racegate_atomic_begin_at(uintptr_t pc, uintptr_t address, uint32_t size, 
 }
 
 uint32_t __racegate_weak_exchange_begin(uintptr_t address, uint32_t size, abi::Order order) {
-  runtime::BeginAtomic(RACEGATE_CALLER(), address, size, abi::AtomicOp::kUpdate, order);
-  return 0;
+  return static_cast<uint32_t>(runtime::BeginAtomic(RACEGATE_CALLER(), address, size,
+                                                    abi::AtomicOp::kUpdate, order,
+                                                    runtime::AtomicModel::kCxxWeakExchange));
 }
 
 void __racegate_atomic_end(abi::AtomicOp op, abi::Order order) { runtime::EndAtomic(op, order); }
@@ -79,7 +80,7 @@ void __racegate_atomic_end_without_result(abi::AtomicOp op, abi::Order order) {
   runtime::EndAtomic(op, order, /*has_result=*/false);
 }
 
-void __racegate_fence(abi::Order order) { runtime::Fence(order); }
+void __racegate_fence(abi::Order order) { runtime::Fence(order, RACEGATE_CALLER()); }
 
 void __racegate_store_fence() { runtime::StoreFence(); }
 

@@ -13,18 +13,21 @@
 #include "analyzer/base/fatal.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/ignore_regions.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/events/events.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/memory/own_allocator.h"
 #include "analyzer/runtime/memory/shared_memory.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
+#include "analyzer/runtime/process/outside.h"
 #include "analyzer/runtime/process/signals.h"
 #include "analyzer/runtime/process/thread_life.h"
 #include "analyzer/runtime/records/record_file.h"
@@ -45,6 +48,7 @@ constinit base::Lazy<base::Vector<OsThread*>> os_threads_at_fork;
 constinit thread_local bool forking = false;
 
 void OnExit(int status, void*) {
+  events::AboutTo({records::Operation::kEnd});
   // A process that reports by itself may exit from inside Finish.
   if (IsActive() && !StandaloneFolder().empty() && OwnsRecordFile()) std::fflush(nullptr);
   Finish(records::Ending::kExit, status);
@@ -82,6 +86,7 @@ void AfterForkInChild() {
   AbandonHeldLocks(*os_threads_at_fork);
   ForgetRegions(*this_os_thread.thread);
   InheritSharedMemory();
+  NoteParent();
   ForgetOtherOsThreads();
   events::Forked();
   StartReportingAfresh();
@@ -108,6 +113,7 @@ void Activate() {
     InitRecordFile();
     InitOsThreads();
     InitThreads();
+    InitOutside();
     events::ProcessStarted();
     RegisterForkHandlers();
     StartAdopting(AdoptThisThread);

@@ -12,7 +12,7 @@
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/pending.h"
 #include "analyzer/runtime/accesses/stack_context.h"
-#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -41,8 +41,9 @@ bool IsFatalByDefault(int signal) {
   return std::ranges::count(kHarmless, signal) == 0;
 }
 
+constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+
 bool IsFault(int signal, const siginfo_t& info) {
-  constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
   return info.si_code > 0 && std::ranges::count(kFaults, signal) != 0;
 }
 
@@ -93,6 +94,7 @@ void LeaveHandlers(Thread& thread, uint32_t depth, StackContext* interrupted) {
 }
 
 void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context) {
+  events::HandlerStarting();
   StackContext* interrupted = nullptr;
   const uint32_t depth = EnterHandler(interrupted);
   Acquire(DeliveryOf(signal));
@@ -107,18 +109,24 @@ void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context
 }
 
 [[noreturn]] void Stop(const ucontext_t& context) {
-#if defined(__x86_64__)
-  const auto interrupted_at = static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RIP]);
-#else
-  const uintptr_t interrupted_at = context.uc_mcontext.pc;
-#endif
   if (const Scope thread; thread)
-    thread->stopped_at = StackAt(*thread->os_thread, Caller{interrupted_at});
+    thread->stopped_at = StackAt(*thread->os_thread, InterruptedAt(context));
   EndProcessEarly(records::Ending::kStopped);
+}
+
+// A failure under a schedule shows where. After a wild jump or write, unwinding might fault again.
+void NoteCrash(int signal, const ucontext_t& context) {
+  const Scope thread;
+  if (!thread || !has_scheduler) return;
+  thread->crashed_at = signal == SIGABRT
+                           ? StackAt(*thread->os_thread, InterruptedAt(context))
+                           : PushFrame(CallersOf(*thread->os_thread),
+                                       static_cast<uintptr_t>(InterruptedAt(context)) + 1);
 }
 
 void OnSignal(int signal, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
+  if (signal == records::kStopSignal && events::TakesSignal(*info, interrupted)) return;
   if (IsFault(signal, *info)) AbandonAtomic();
   const State state = this_os_thread.GetState();
   if ((state == State::kInside || state == State::kParked) && !IsFault(signal, *info) &&
@@ -141,6 +149,7 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
       Finish(records::Ending::kSignal, signal);
     }
   } else if (IsFatalByDefault(signal)) {
+    NoteCrash(signal, interrupted);
     Finish(records::Ending::kSignal, signal);
     SetDefault(signal);
     // As in sigsuspend, the mask that comes back may block it.
@@ -190,6 +199,23 @@ SyncRef DeliveryOf(int signal) {
 void LeaveSignalHandlers() {
   if (const Scope thread; thread)
     LeaveHandlers(*thread, 0, thread->GetWorkspace().handlers->interrupted);
+}
+
+Caller InterruptedAt(const ucontext_t& context) {
+#if defined(__x86_64__)
+  return Caller{static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RIP])};
+#else
+  return Caller{context.uc_mcontext.pc};
+#endif
+}
+
+bool HandlesOutsideSignals() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if ((dispositions[signal] & kHandlerBits) != 0 && signal != SIGABRT &&
+        std::ranges::count(kFaults, signal) == 0)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace racegate::runtime

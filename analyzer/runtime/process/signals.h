@@ -7,9 +7,12 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_PROCESS_SIGNALS_H_
 #define RACEGATE_ANALYZER_RUNTIME_PROCESS_SIGNALS_H_
 
+#include <ucontext.h>
+
 #include <atomic>
 #include <csignal>
 
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 
 namespace racegate::runtime {
@@ -29,6 +32,11 @@ SyncRef DeliveryOf(int signal);
 
 // A longjmp is about to leave whatever handlers are running.
 void LeaveSignalHandlers();
+
+Caller InterruptedAt(const ucontext_t& context);
+
+// Whether the program has a handler for a signal that is no crash.
+bool HandlesOutsideSignals();
 
 }  // namespace racegate::runtime
 

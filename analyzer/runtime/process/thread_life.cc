@@ -8,15 +8,20 @@
 
 #include "analyzer/base/system_call.h"
 #include "analyzer/engine/clocks/timeline.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/ignore_regions.h"
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/memory/reuse.h"
+#include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/last_destructor.h"
 #include "analyzer/runtime/sync/locks.h"
+#include "analyzer/runtime/sync/waits.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/workspace.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -60,6 +65,8 @@ void Board(Thread* announced, ThreadSort sort) {
   const int saved_errno = errno;
   OsThread& os_thread = this_os_thread;
   const bool is_main = sort == ThreadSort::kMain;
+  os_thread.is_own = sort == ThreadSort::kOwn;
+  os_thread.kernel_id = static_cast<pid_t>(base::SystemCall(SYS_gettid));
   MeasureStack(os_thread, is_main);
   ListOsThread();
   Thread& thread = announced != nullptr ? *announced : NewThread(nullptr, 0, sort);
@@ -88,6 +95,8 @@ void Dispose(Thread& thread) {
 
 void EndThisThread() {
   ReleaseDeclined();
+  events::AboutTo({records::Operation::kEnd});
+  if (!this_os_thread.is_own) WatchIfAllWait(1);
   if (!Enter()) return;
   OsThread& os_thread = this_os_thread;
   Thread& thread = *os_thread.thread;
@@ -101,6 +110,8 @@ void EndThisThread() {
   Thread& own = *os_thread.own_thread;
   if (&own != &thread) own.timeline.Acquire(thread.timeline.Knowledge());
   own.timeline.ReleaseForkJoin(own.life->at_end);
+  own.life->has_ended = true;
+  events::ThreadEnding();
   Dispose(own);
   UnregisterOsThread(os_thread);
   os_thread.thread = nullptr;
@@ -114,6 +125,22 @@ void InitThreads() { InitLastDestructor(EndThisThread); }
 void AdoptThisThread() { Board(nullptr, IsMainThread() ? ThreadSort::kMain : ThreadSort::kOther); }
 
 void AdoptOwnThread() { Board(nullptr, ThreadSort::kOwn); }
+
+bool StartOwnThread(void* (*routine)(void*)) {
+  const Muted muted;
+  const int saved_errno = errno;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_t handle;
+  const int error = RACEGATE_REAL(pthread_create)(&handle, &attributes, routine, nullptr);
+  pthread_attr_destroy(&attributes);
+  errno = saved_errno;
+  return error == 0;
+}
 
 void StartThisThread(Thread& thread) {
   if (this_os_thread.GetState() == OsThread::State::kUnknown)

@@ -19,6 +19,8 @@ void InitThreads();
 void AdoptThisThread();
 // For a thread of the runtime's own, which reports neither number nor count.
 void AdoptOwnThread();
+// Starts such a thread, detached and with all signals blocked. Returns whether it could.
+bool StartOwnThread(void* (*routine)(void*));
 void StartThisThread(Thread& thread);
 
 // The rest is for use inside a Scope.

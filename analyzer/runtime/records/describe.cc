@@ -1,9 +1,13 @@
 #include "analyzer/runtime/records/describe.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "analyzer/engine/lock_order/dependency.h"
 #include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/context/blocks.h"
@@ -88,6 +92,13 @@ Fields DescribeState(const Thread& thread) {
   for (const HeldLock& held : thread.held) fields.Nested(Tag::kLock, DescribeLock(held.use));
   const Blocked& blocked = thread.blocked;
   if (blocked.on == Blocked::On::kLock) fields.Nested(Tag::kWanted, DescribeLock(blocked.lock));
+  if (blocked.on != Blocked::On::kLock && blocked.on != Blocked::On::kNothing &&
+      blocked.endless.operation != records::Operation{}) {
+    engine::LockUse awaited{};
+    awaited.address = blocked.endless.object;
+    fields.Nested(Tag::kAwaited, DescribeLock(awaited));
+    fields.Number(Tag::kOperation, blocked.endless.operation);
+  }
   if (blocked.on == Blocked::On::kJoin) fields.Nested(Tag::kJoined, DescribeThread(blocked.joined));
   fields.Stack(blocked.on != Blocked::On::kNothing ? blocked.lock.stack : thread.stopped_at);
   fields.Text(Tag::kTest, TextOf(CurrentTest()));

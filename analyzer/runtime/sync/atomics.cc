@@ -12,10 +12,10 @@
 #include "analyzer/engine/shadow/attachment.h"
 #include "analyzer/engine/shadow/fenced_writes.h"
 #include "analyzer/engine/shadow/geometry.h"
-#include "analyzer/engine/shadow/shadow.h"
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/checks.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/pending.h"
@@ -25,6 +25,7 @@
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/events.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/shadow/shadow.h"
 #include "analyzer/runtime/shadow/sync_object.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -35,10 +36,7 @@
 namespace racegate::runtime {
 
 // Between BeginAtomic and EndAtomic.
-struct AtomicInFlight {
-  Caller caller{};
-  uintptr_t address = 0;
-  uint32_t size = 0;
+struct AtomicInFlight : AtomicOperation {
   engine::LockedLine locked;  // Its line is null if nothing is locked.
 };
 
@@ -128,16 +126,15 @@ void Write(Thread& thread, const LockedLine& line, uintptr_t address, uint64_t m
   thread.timeline.AtomicWrite(object->clock, Releases(op, order), continues_sequence);
 }
 
-}  // namespace
+records::Operation OperationOf(AtomicOp op) {
+  if (op == AtomicOp::kUpdate) return records::Operation::kAtomicUpdate;
+  return op == AtomicOp::kLoad ? records::Operation::kAtomicLoad : records::Operation::kAtomicStore;
+}
 
-void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order) {
-  address = Untagged(address);
-  if (!IsCheckable(address, size) || size == 0 || !Enter()) return;
-  __builtin_prefetch(std::bit_cast<const void*>(address));
-  this_os_thread.in_atomic = true;
-  Thread& thread = *this_os_thread.thread;
-  *thread.atomic = {caller, address, size, {}};
-  if (thread.ignoring_sync != 0) return;
+// Locks the variable's line, if the operation may move a clock.
+__attribute__((always_inline)) inline void PrepareVariable(Thread& thread, uintptr_t address,
+                                                           uint32_t size, AtomicOp op,
+                                                           Order order) {
   if (op != AtomicOp::kLoad && thread.claims->just_released != 0) [[unlikely]]
     NoteHandover(thread, address);
   if (order == Order::kRelaxed && !thread.timeline.HasReleaseFence() &&
@@ -159,10 +156,38 @@ void BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   std::atomic_thread_fence(std::memory_order_release);
 }
 
+}  // namespace
+
+bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order,
+                 AtomicModel model) {
+  address = Untagged(address);
+  if (!IsCheckable(address, size) || size == 0) return false;
+  events::AboutTo({OperationOf(op), caller, address});
+  if (!Enter()) return false;
+  __builtin_prefetch(std::bit_cast<const void*>(address));
+  this_os_thread.in_atomic = true;
+  Thread& thread = *this_os_thread.thread;
+  AtomicInFlight& atomic = *thread.atomic = {{caller, address, size, model}, {}};
+  events::AtomicBeginning(thread, atomic, op, order);
+  // An older store may teach the thread what the newest would not.
+  if (atomic.stale != nullptr) [[unlikely]]
+    CheckPending(thread);
+  if (thread.ignoring_sync == 0) PrepareVariable(thread, address, size, op, order);
+  return atomic.must_fail;
+}
+
 void EndAtomic(AtomicOp op, Order order, bool has_result) {
   if (!std::exchange(this_os_thread.in_atomic, false)) return;
   Thread& thread = *this_os_thread.thread;
-  auto [caller, address, size, line] = *thread.atomic;
+  AtomicInFlight& atomic = *thread.atomic;
+  events::AtomicEnding(thread, atomic, op, order);
+  const Caller caller = atomic.caller;
+  const uintptr_t address = atomic.address;
+  const uint32_t size = atomic.size;
+  LockedLine line = atomic.locked;
+  const LoadKind kind = Acquires(order) ? LoadKind::kAcquire : LoadKind::kRelaxed;
+  if (atomic.stale != nullptr) [[unlikely]]
+    thread.timeline.AtomicLoad(*atomic.stale, kind);
   const bool writes = op != AtomicOp::kLoad;
   if (op != AtomicOp::kStore) thread.claims->last_atomic_read = address;
   if (line.line == nullptr && op != AtomicOp::kStore && thread.ignoring_sync == 0) {
@@ -182,14 +207,17 @@ void EndAtomic(AtomicOp op, Order order, bool has_result) {
   RACEGATE_COUNT("atomic: under its line's lock");
   ++thread.totals.syncs;
   const uint64_t mask = engine::LineMask(address, address + size);
-  const LoadKind kind = Acquires(order) ? LoadKind::kAcquire : LoadKind::kRelaxed;
-  if (op != AtomicOp::kStore)
+  if (op != AtomicOp::kStore && atomic.stale == nullptr)
     Load(thread, line, mask, has_result ? kind : LoadKind::kWithoutResult);
   const engine::Site site =
       checked ? SiteAt(*thread.os_thread, caller, source.kind, source.size) : engine::Site{};
   if (checked) CheckUnderLock(thread, line, site, mask);
   const engine::Epoch epoch = thread.timeline.Now();
-  if (writes) Write(thread, line, address, mask, op, order);
+  if (atomic.is_overtaken) [[unlikely]] {
+    if (Releases(op, order)) thread.timeline.Tick();
+  } else if (writes) {
+    Write(thread, line, address, mask, op, order);
+  }
   line.Unlock();
   // A variable that libatomic guards may go on into further lines.
   if (const uintptr_t next = line.address + engine::kLineBytes; checked && address + size > next)
@@ -207,14 +235,17 @@ void AbandonAtomic() {
   Leave();
 }
 
-void Fence(Order order) {
+void Fence(Order order, Caller caller) {
+  if (order == Order::kSeqCst) events::AboutTo({records::Operation::kFence, caller});
   const Scope thread;
-  if (!thread || thread->ignoring_sync != 0 || order == Order::kRelaxed) return;
+  if (!thread || order == Order::kRelaxed) return;
+  if (thread->ignoring_sync != 0) return events::SynchronizedUnseen();
   Flush(*thread);
   ++thread->totals.syncs;
   const bool releases = order >= Order::kRelease;
   events::Fenced(*thread, Acquires(order), releases);
   thread->timeline.Fence(Acquires(order), releases);
+  if (order == Order::kSeqCst) events::FencedInTotalOrder(*thread);
 }
 
 void StoreFence() {
@@ -224,6 +255,16 @@ void StoreFence() {
   ++thread->totals.syncs;
   events::Fenced(*thread, /*acquire=*/false, /*release=*/true);
   thread->timeline.StoreFence();
+}
+
+engine::Clock ReleasedThrough(const LockedLine& line, uint64_t mask) {
+  engine::Clock released;
+  const engine::Attachments* attachments = line.FindAttachments();
+  if (attachments == nullptr) return released;
+  engine::JoinFencedWrites(*attachments, mask, released);
+  ForEachVariable(*attachments, mask,
+                  [&](const SyncObject& object) { released.Join(object.clock); });
+  return released;
 }
 
 }  // namespace racegate::runtime

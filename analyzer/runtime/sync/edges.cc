@@ -8,7 +8,6 @@
 #include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/sync/claims.h"
-#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 
@@ -52,6 +51,7 @@ void DepartFrom(Thread& thread, SyncObject& object, bool claimed) {
 }
 
 void Release(SyncRef object, Edge edge) {
+  AboutToHandOver(Caller{}, object);
   const SyncScope thread;
   if (!thread) return;
   ReleaseSignal(*thread, LockedObject(object).Get(), edge);
@@ -59,6 +59,7 @@ void Release(SyncRef object, Edge edge) {
 }
 
 void Acquire(SyncRef object, Edge edge) {
+  AboutToHandOver(Caller{}, object);
   const SyncScope thread;
   if (!thread) return;
   const LockedObject locked(object);

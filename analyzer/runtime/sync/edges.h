@@ -4,8 +4,11 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_SYNC_EDGES_H_
 #define RACEGATE_ANALYZER_RUNTIME_SYNC_EDGES_H_
 
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/shadow/sync_object.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/thread.h"
@@ -27,6 +30,13 @@ class SyncScope {
  private:
   Scope scope_;
 };
+
+// Outside a Scope. What lies under a model or an annotation is not seen, so its own calls are where
+// another thread may run.
+inline void AboutToHandOver(Caller caller, SyncRef object) {
+  if (object.space == Space::kModel || object.space == Space::kAnnotation)
+    events::AboutTo({records::Operation::kHandOver, caller, object.address});
+}
 
 // `claimed` marks an edge that is to be checked against the real ones.
 void ReleaseSignal(Thread& thread, SyncObject& object, Edge edge);

@@ -209,6 +209,7 @@ void LockedRobust(Caller caller, SyncRef lock, Wait wait) {
 }
 
 void Unlocking(Caller caller, SyncRef lock) {
+  AboutToHandOver(caller, lock);
   const Scope thread;
   if (!thread || thread->ignoring_sync != 0) return;
   Flush(*thread);

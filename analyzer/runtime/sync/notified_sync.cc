@@ -31,6 +31,7 @@ void CloseWait(Thread& thread, uintptr_t address) {
 // returned true. A call on a destroyed object is reported too.
 template <typename Act, typename After>
 void Notify(Caller caller, uintptr_t address, const Act& act, const After& after) {
+  AboutToHandOver(caller, Annotated(address));
   for (bool destroyed = true; destroyed;) {
     if (const SyncScope thread; thread) {
       bool more = false;

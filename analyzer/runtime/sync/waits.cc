@@ -1,11 +1,15 @@
 
 #include "analyzer/runtime/sync/waits.h"
 
+#include <atomic>
+
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/shadow/sync_object.h"
 #include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/sync/edges.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/registry.h"
 #include "analyzer/runtime/threads/thread.h"
 
 namespace racegate::runtime {
@@ -13,6 +17,8 @@ namespace racegate::runtime {
 namespace {
 
 using On = Blocked::On;
+
+constinit std::atomic<uint32_t> endless_waits{0};
 
 // Returns whether the wait could be part of a cycle with no join.
 bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode, bool keeps_readers_out = false) {
@@ -32,6 +38,7 @@ bool BeginLockWait(On on, Caller caller, SyncRef lock, Mode mode, bool keeps_rea
 }  // namespace
 
 void WaitBegan(Caller caller, SyncRef lock, Mode mode) {
+  AboutToHandOver(caller, lock);
   if (BeginLockWait(On::kLock, caller, lock, mode)) events::WaitingUnseen();
 }
 
@@ -61,5 +68,36 @@ void WaitEnded() {
 }
 
 void WaitCancelled(SyncRef) { WaitEnded(); }
+
+void EndlessWaitBegan(const Step& step) {
+  if (const Scope thread; thread) {
+    Blocked& blocked = thread->blocked;
+    if (blocked.on == On::kNothing) {
+      Flush(*thread);
+      blocked = {.on = On::kWake};
+      blocked.lock.stack = StackAt(*thread->os_thread, step.caller);
+    }
+    blocked.endless = step;
+    blocked.first_seen_ms = 0;
+  }
+  ++endless_waits;
+  WatchIfAllWait(0);
+}
+
+void EndlessWaitEnded() {
+  --endless_waits;
+  const Scope thread;
+  if (!thread) return;
+  thread->blocked.endless = {};
+  if (thread->blocked.on == On::kWake) thread->blocked.on = On::kNothing;
+}
+
+void WatchIfAllWait(uint32_t ending_threads) {
+  const uint32_t waits = endless_waits;
+  if (waits != 0 && waits + ending_threads >= program_os_threads && !has_scheduler &&
+      this_os_thread.GetState() == OsThread::State::kOutside) {
+    events::WaitingUnseen();
+  }
+}
 
 }  // namespace racegate::runtime

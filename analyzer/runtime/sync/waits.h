@@ -3,9 +3,12 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_SYNC_WAITS_H_
 #define RACEGATE_ANALYZER_RUNTIME_SYNC_WAITS_H_
 
+#include <cstdint>
+
 #include "analyzer/engine/clocks/epoch.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/threads/step.h"
 
 namespace racegate::runtime {
 
@@ -20,6 +23,13 @@ void PreferredWriterWaitBegan(Caller caller, SyncRef lock);
 void ConditionWaitBegan(Caller caller, SyncRef mutex);
 void JoinBegan(Caller caller, engine::Epoch thread);
 void WaitEnded();
+
+// Around a wait that has no deadline, and from which the thread cannot wake to look. It may be part
+// of one of those above.
+void EndlessWaitBegan(const Step& step);
+void EndlessWaitEnded();
+// Has a deadlock looked for, if all threads but so many are in such waits.
+void WatchIfAllWait(uint32_t ending_threads);
 
 }  // namespace racegate::runtime
 

@@ -7,6 +7,8 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_THREADS_OS_THREAD_H_
 #define RACEGATE_ANALYZER_RUNTIME_THREADS_OS_THREAD_H_
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -35,6 +37,7 @@ struct OsThread {
   std::atomic<uint64_t> deferred_signals;
   uintptr_t deepest_entry;
   bool in_atomic;
+  bool is_own;  // It is the runtime's, and runs none of the program's code.
   bool announces_fibers;
   bool routine_has_returned;
 
@@ -43,6 +46,7 @@ struct OsThread {
   Thread* own_thread;
   abi::StackContext* stack_context;  // Null until instrumented code runs.
   Workspace* workspace;
+  pid_t kernel_id;
   uintptr_t stack_begin;
   uintptr_t stack_end;
   OsThread* next;

@@ -7,6 +7,7 @@
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/fatal.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/base/system_call.h"
 #include "analyzer/engine/clocks/clock.h"
 #include "analyzer/engine/clocks/slot_pool.h"
 #include "analyzer/runtime/threads/workspace.h"
@@ -14,6 +15,7 @@
 namespace racegate::runtime {
 
 constinit std::atomic<uint32_t> unjoined_threads{0};
+constinit std::atomic<uint32_t> program_os_threads{0};
 
 namespace {
 
@@ -35,6 +37,7 @@ struct Registry {
   Workspace* spare_workspaces = nullptr;
   uint32_t next_number = 1;
   uint32_t count = 0;
+  uint32_t own_os_threads = 0;
 };
 
 constinit base::SpinLock registry_lock;
@@ -98,6 +101,7 @@ void DeleteThread(Thread& thread) {
 
 void RegisterOsThread(OsThread& os_thread) {
   const std::lock_guard hold(registry_lock);
+  os_thread.is_own ? ++registry->own_os_threads : ++program_os_threads;
   Workspace* spare = registry->spare_workspaces;
   if (spare != nullptr) registry->spare_workspaces = spare->next_spare;
   os_thread.workspace =
@@ -107,6 +111,7 @@ void RegisterOsThread(OsThread& os_thread) {
 
 void UnregisterOsThread(OsThread& os_thread) {
   const std::lock_guard hold(registry_lock);
+  os_thread.is_own ? --registry->own_os_threads : --program_os_threads;
   registry->stacks.erase(os_thread.stack_end);
   os_thread.workspace->next_spare = std::exchange(registry->spare_workspaces, os_thread.workspace);
 }
@@ -146,6 +151,11 @@ std::optional<StackInfo> FindStack(uintptr_t address) {
   return StackInfo{found->second.begin, found->first, found->second.owner};
 }
 
+uint32_t OwnOsThreads() {
+  const std::lock_guard hold(registry_lock);
+  return registry->own_os_threads;
+}
+
 uint32_t ThreadsSoFar() {
   const std::lock_guard hold(registry_lock);
   return registry->count;
@@ -163,7 +173,9 @@ void OutliveOtherThreads(Thread& survivor, const base::Vector<OsThread*>& os_thr
   }
   survivor.timeline.Acquire(registry->last_epochs);
   survivor.totals = registry->ended_totals = {};
-  unjoined_threads = registry->count = 1;
+  registry->own_os_threads = 0;
+  program_os_threads = unjoined_threads = registry->count = 1;
+  this_os_thread.kernel_id = static_cast<pid_t>(base::SystemCall(SYS_gettid));
 }
 
 }  // namespace racegate::runtime

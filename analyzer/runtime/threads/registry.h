@@ -23,6 +23,7 @@ namespace racegate::runtime {
 struct Life {
   engine::Epoch id;
   bool has_handle = false;
+  std::atomic<bool> has_ended{false};
   engine::ForkJoinClock at_end;  // The real join orders its writing before its reading.
 };
 
@@ -48,6 +49,10 @@ void DeleteThread(Thread& thread);
 // Gives an OS thread a workspace and lists its stack, and undoes that.
 void RegisterOsThread(OsThread& os_thread);
 void UnregisterOsThread(OsThread& os_thread);
+// Those that are registered, and are not the runtime's own. Needs no Scope.
+extern constinit std::atomic<uint32_t> program_os_threads;
+// The others.
+uint32_t OwnOsThreads();
 
 // Both the creator and the thread say it, as either may be first to need it. Only the first reads
 // `handle`: once the thread runs, the program may free the place where its creator put it.

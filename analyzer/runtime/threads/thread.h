@@ -18,6 +18,7 @@
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/part.h"
+#include "analyzer/runtime/threads/step.h"
 #include "analyzer/runtime/threads/workspace.h"
 
 namespace racegate::runtime {
@@ -50,14 +51,15 @@ struct HeldLock {
 // What a thread is blocked on.
 struct Blocked {
   // For kCondition, `lock` is the mutex that it must take again.
-  enum class On : uint8_t { kNothing, kLock, kCondition, kJoin };
+  enum class On : uint8_t { kNothing, kLock, kCondition, kJoin, kWake };
 
   On on = On::kNothing;
   Space space{};
-  engine::LockUse lock{};      // For a join, only its stack.
+  engine::LockUse lock{};      // For a join or a wake, only its stack.
   engine::Epoch joined{};      // The other thread's first.
   uint64_t first_seen_ms = 0;  // By the search for deadlocks.
   bool keeps_readers_out = false;
+  Step endless{};  // Has an object if only a wake of that can end the wait.
 };
 
 // What all folders may know of the window that a thread runs.
@@ -115,7 +117,8 @@ class Thread {
   uint32_t ignoring_sync = 0;
   uint32_t access_context = 0;
   uint32_t access_context_version = 0;  // The process's, when `access_context` was found.
-  uint32_t stopped_at = 0;              // Its stack when the run was stopped.
+  uint32_t stopped_at = 0;  // Its stack when the run was stopped, or at its latest scheduled step.
+  uint32_t crashed_at = 0;
 
   // What its next flush has to do.
   bool has_pending = false;

@@ -7,9 +7,11 @@
 
 #include "analyzer/base/allocator.h"
 #include "analyzer/records/format.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/subscribers.h"
+#include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/memory/stack_memory.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/records/remarks.h"
@@ -111,6 +113,7 @@ base::Vector<uintptr_t> SchedulerLocks(Thread& thread, Opener opener) {
 
 void BeginWindowAt(const Launch* handle, int64_t index, uintptr_t stack_pointer, Opener opener) {
   if (handle == nullptr) return;
+  events::AboutTo({records::Operation::kWindow});
   FindThreadLocals();
   const Scope thread;
   if (!thread) return;

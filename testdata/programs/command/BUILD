@@ -25,6 +25,15 @@ filegroup(
 ]]
 
 sh_test(
+    name = "explore_test",
+    srcs = ["explore_test.py"],
+    data = [
+        "explored_suite.cc",
+        ":support",
+    ],
+)
+
+sh_test(
     name = "unchecked_test",
     srcs = ["unchecked_test.py"],
     data = glob(["unchecked/*"]) + [":support"],

@@ -1,0 +1,59 @@
+// Stock oneTBB and libomp under the scheduler.
+
+#include <omp.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+#include <tbb/task_group.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+
+#include "testdata/harness/scenario.h"
+
+SCENARIO(libraries_follow_the_processor_count, "none") {
+  const int processors = static_cast<int>(std::thread::hardware_concurrency());
+  REQUIRE(tbb::this_task_arena::max_concurrency() == processors);
+  std::atomic<int> team = 0;
+#pragma omp parallel
+  ++team;
+  REQUIRE(team == processors);
+}
+
+// RACY-REPORT: processors
+SCENARIO(buffers_for_four_threads, "race") {
+  static int sums[64];
+#pragma omp parallel
+  ++sums[omp_get_thread_num() % (racy ? 4 : 64)];  // RACE
+  Opaque(sums);
+}
+
+SCENARIO(tasks_that_check_and_then_act, "failure") {
+  static std::mutex mutex;
+  static int packed;
+  const auto pack_once = [&] {
+    std::unique_lock lock(mutex);
+    if (packed != 0) return;
+    if (racy) lock.unlock(), lock.lock();
+    ++packed;
+  };
+  tbb::parallel_for(0, 8, [&](int) { pack_once(); });
+  if (packed != 1) std::abort();  // RACE
+}
+
+SCENARIO(critical_sections_that_check_and_then_act, "failure") {
+  static int slots_left = 1;
+#pragma omp parallel num_threads(2)
+  {
+    bool has_room = false;
+#pragma omp critical
+    {
+      has_room = slots_left > 0;
+      if (has_room && !racy) --slots_left;
+    }
+#pragma omp critical
+    if (has_room && racy) --slots_left;
+  }
+  if (slots_left != 0) std::abort();  // RACE
+}
