@@ -49,6 +49,11 @@ struct Statistics {
 // Fault: the last window takes the two locks in the opposite order.
 Statistics Histogram(Scheduler& scheduler, Twin twin, const Tensor<uint8_t>& in);
 
+// The largest value, which is not negative. The width of `in` is a multiple of 4.
+// Fault: a window compares and then stores, so it may overwrite a larger value that came between.
+// That is no data race, and takes a rare schedule.
+float Peak(Scheduler& scheduler, Twin twin, const Tensor<float>& in);
+
 }  // namespace kernels
 
 #endif  // RACEGATE_TESTDATA_KERNELS_OPERATORS_H_

@@ -1,9 +1,9 @@
-// Checks each operator against a scalar reference: the tests Correct.* and Faulty.*.
+// Checks each operator against a scalar reference: the tests Correct.*, Faulty.* and Rare.*.
 //
 //   suite [--gtest_filter=...] [--scheduler=pool|tbb] [--threads=N]
 //
 // Where a fault can change the result, only the correct twin's is compared. So the faulty twins
-// pass their tests, as races mostly do, and only racegate fails them.
+// pass their tests, as races mostly do, and only racegate fails them. A rare fault needs --explore.
 
 #include <gtest/gtest.h>
 
@@ -121,6 +121,12 @@ void CheckHistogram(Scheduler& scheduler, Twin twin) {
   EXPECT_EQ(statistics.brightest, expected.brightest);
 }
 
+void CheckPeak(Scheduler& scheduler, Twin twin) {
+  auto in = Filled<float>(16, 32, 0, 0, 50);
+  in.row(3)[5] = 99;
+  EXPECT_EQ(Peak(scheduler, twin, in), 99);
+}
+
 #define TEST_TWINS(name, fault)                                                  \
   TEST(Correct, name) { Check##name(*make_scheduler(threads), Twin::kCorrect); } \
   TEST(Faulty, name##fault) { Check##name(*make_scheduler(threads), Twin::kFaulty); }
@@ -132,6 +138,9 @@ TEST_TWINS(Gemm, MissingWait)
 TEST_TWINS(Pooling, InPlace)
 TEST_TWINS(Transpose, OverlappingBlock)
 TEST_TWINS(Histogram, InvertedLocks)
+
+TEST(Correct, Peak) { CheckPeak(*make_scheduler(threads), Twin::kCorrect); }
+TEST(Rare, PeakLostUpdate) { CheckPeak(*make_scheduler(threads), Twin::kFaulty); }
 
 bool ParseFlag(std::string_view flag) {
   if (flag == "--scheduler=tbb") make_scheduler = MakeTbbScheduler;

@@ -47,7 +47,7 @@ def expected_fault(test, source, kernel, kind):
 
 def main():
     verdicts = Verdicts()
-    all_passed = f"[  PASSED  ] {len(FAULTS)} tests"
+    all_passed = f"[  PASSED  ] {len(FAULTS) + 1} tests"
     for schedule in SCHEDULES:
         label = "{}_{}".format(*schedule)
         plain = subprocess.run(
@@ -65,6 +65,14 @@ def main():
                 if problems := expected.problems(outcome):
                     break
             verdicts.add(f"{tests}/{label}", problems, outcome.output)
+    explored = {
+        "Correct.*": Twin(texts=["tried 12 schedules of 8 tests"]),
+        "Rare.*": Twin(FINDINGS_STATUS, {"failure"}, lines=marked_lines(FOLDER / "peak.cc")),
+    }
+    for (tests, expected), schedules in zip(explored.items(), (12, 100), strict=True):
+        flags = [f"--explore={schedules}"]
+        outcome = run_gate("tools/prefix", flags, command("suite", tests, "pool", 4), timeout=200)
+        verdicts.add(f"{tests}/explored", expected.problems(outcome), outcome.output)
     return verdicts.finish()
 
 

@@ -9,6 +9,11 @@ while [[ $1 == -* ]]; do
   options+=("$1")
   shift
 done
+if (({explore} > 0)) && [[ " ${{options[*]}}" != *\\ --@(explore|replay|repeat)* ]]; then
+  options=(--explore={explore} "--explore-time=$((${{TEST_TIMEOUT:-300}} / 2 + 1))" "${{options[@]}}")
+  # Bazel gives a test one processor, and numbers the runs of --runs_per_test from 1.
+  options=(--jobs=1 "--seed=$((${{TEST_RUN_NUMBER:-1}} - 1))" "${{options[@]}}")
+fi
 exec {racegate} run "${{options[@]}}" -- {emulator} "$@"
 """
 
@@ -25,6 +30,7 @@ def _runner_impl(ctx):
     script = ctx.actions.declare_file(ctx.label.name)
     ctx.actions.write(script, is_executable = True, content = _SCRIPT.format(
         emulator = " ".join([_quote(word) for word in ctx.attr.emulator]),
+        explore = ctx.attr.explore,
         options = " ".join(options),
         racegate = _runfile(ctx.file.racegate),
         workspace = ctx.workspace_name,
@@ -37,6 +43,7 @@ _runner = rule(
     attrs = {
         "baseline": attr.label(allow_single_file = True),
         "emulator": attr.string_list(),
+        "explore": attr.int(default = 50),
         "options": attr.string_list(),
         "racegate": attr.label(allow_single_file = True),
         "runtimes": attr.label(),
@@ -52,7 +59,8 @@ def racegate_runner(name, toolchain = "@racegate_toolchain", **kwargs):
       name: The target, for --run_under.
       toolchain: The repository that racegate_toolchain made.
       **kwargs: `baseline`, a file; `suppressions`, a list of files; `options`, more options for
-        `racegate run`; `emulator`, the words that go before the test; and common attributes.
+        `racegate run`; `explore`, the number of schedules, or 0 for an ordinary run; `emulator`, the
+        words that go before the test; and common attributes.
     """
 
     # Manual, so that a normal build of //... does not fetch racegate's toolchain.

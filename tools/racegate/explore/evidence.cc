@@ -27,7 +27,10 @@ std::string ReplayCommand(const Outcome& outcome, const Words& command,
                         report.checked.tests.size() == (occurrence.test.empty() ? 0 : 1);
   if (is_alone && !occurrence.command.empty()) return occurrence.command;
   std::vector<std::string> words;
-  if (const Variables variables = VariablesFor(outcome.trial, {}); !outcome.trial.tests.empty())
+  const bool has_filter = llvm::any_of(
+      command, [](const std::string& word) { return word.starts_with("--gtest_filter="); });
+  if (const Variables variables = VariablesFor(outcome.trial, {});
+      !outcome.trial.tests.empty() && !has_filter)
     words = {"env",
              reports::ShellWord("GTEST_FILTER=" + variables.at("GTEST_FILTER").value_or(""))};
   for (const std::string& word : CommandFor(outcome.trial, command))
