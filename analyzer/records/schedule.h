@@ -23,13 +23,15 @@ namespace racegate::records {
 inline constexpr char kScheduleVariable[] = "RACEGATE_SCHEDULE";
 
 inline constexpr uint32_t kMostProcessors = 64;
-// So many fit into one environment variable.
-inline constexpr size_t kMostDeviations = 6000;
+// A schedule with more is only known by its seed, since it would take too long to shrink.
+inline constexpr size_t kMostDeviations = 256;
 
 struct Deviation {
   uint32_t thread;    // Threads are numbered in the order of their creation.
   uint64_t position;  // Among that thread's own decisions.
-  uint32_t choice;    // The thread that runs next, or else how many newer options are passed over.
+  // The thread that runs next, or else how many newer options are passed over. A thread that would
+  // go on anyway, and names itself, is held.
+  uint32_t choice;
 
   bool operator==(const Deviation&) const = default;
 };
@@ -39,6 +41,9 @@ struct ScheduleHead {
   uint64_t seed = 0;
   uint32_t trace = 0;  // A hash of the operations that it led to, or 0 if that is not yet known.
 };
+
+// A seed with all these bits only holds a few threads up, which gives the shortest explanations.
+inline constexpr uint64_t kHoldingSeedBits = 7;
 
 inline constexpr int kTokenBase = 36;
 
@@ -100,6 +105,7 @@ enum class Operation : uint8_t {
 // How a schedule departs from the usual one.
 enum class Departure : uint8_t {
   kSwitch,
+  kHold,       // The thread waits until no other can run.
   kEarlyWake,  // A switch to a thread whose sleep has yet to end.
   kOtherWaiter,
   kStaleLoad,

@@ -81,6 +81,8 @@ std::string OwnPart(const ScheduleStep& step) {
     case Departure::kEarlyWake:
       return step.own.operation == Operation::kEnd ? "is at its end"
                                                    : "stops " + PlaceWord(step.own);
+    case Departure::kHold:
+      return "stops " + PlaceWord(step.own) + " for as long as others can run";
     case Departure::kOtherWaiter:
       return "wakes one waiter";
     case Departure::kStaleLoad:
@@ -96,6 +98,7 @@ std::string OwnPart(const ScheduleStep& step) {
 std::string OtherPart(const ScheduleStep& step) {
   switch (step.departure) {
     case Departure::kSwitch:
+    case Departure::kHold:
       return step.other && step.other->operation == Operation::kStart ? "starts" : "goes on";
     case Departure::kEarlyWake:
       return "ends its sleep";
@@ -132,6 +135,8 @@ std::string DescribeWait(const ThreadState& state) {
 }
 
 void ExplainSchedule(const Schedule& schedule, Explanation& explanation) {
+  if (schedule.number > 1)
+    explanation.facts.push_back("it first showed in schedule " + std::to_string(schedule.number));
   if (schedule.processors != 0)
     explanation.facts.push_back("the program saw " + Counted(schedule.processors, "processor"));
   if (!schedule.repeats) return;
@@ -189,7 +194,7 @@ std::string DescribeSchedules(const std::vector<Run>& runs) {
     plain_runs += run.explored ? 0 : 1;
     if (!run.explored) continue;
     all.schedules += run.explored->schedules;
-    all.tests += run.explored->tests;
+    all.tests.insert(run.explored->tests.begin(), run.explored->tests.end());
     all.complete &= run.explored->complete;
     all.processors.insert(run.explored->processors.begin(), run.explored->processors.end());
     seeds.insert(run.explored->seed);
@@ -197,7 +202,8 @@ std::string DescribeSchedules(const std::vector<Run>& runs) {
   if (seeds.empty())
     return "tried one schedule; racegate run --explore N tries N, and finds what this one hid";
   std::string text = "tried " + Counted(all.schedules, "schedule");
-  if (all.tests != 0) text += " of " + Counted(all.tests, "test") + " with threads or windows";
+  if (!all.tests.empty())
+    text += " of " + Counted(all.tests.size(), "test") + " with threads or windows";
   if (!all.processors.empty())
     text += ", with " + Ranges(all.processors) +
             (all.processors == std::set<uint64_t>{1} ? " processor" : " processors");

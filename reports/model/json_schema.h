@@ -56,8 +56,8 @@ constexpr auto Names(Operation /*unused*/) {
       "join",       "sleep",          "yield",        "spin",           "system-call",    "end"};
 }
 constexpr auto Names(Departure /*unused*/) {
-  return std::array{"switch",     "early-wake",      "other-waiter",
-                    "stale-load", "overtaken-store", "failed-exchange"};
+  return std::array{"switch",          "hold",           "early-wake", "other-waiter", "stale-load",
+                    "overtaken-store", "failed-exchange"};
 }
 constexpr const auto& Names(Kind /*unused*/) { return kKindNames; }
 constexpr const auto& Names(Status /*unused*/) { return kStatusNames; }
@@ -208,6 +208,7 @@ void Visit(auto& io, Is<ScheduleStep> auto& step) {
 
 void Visit(auto& io, Is<Schedule> auto& schedule) {
   io("token", schedule.token);
+  io("number", schedule.number);
   io("processors", schedule.processors);
   io("repeats", schedule.repeats);
   io("steps", schedule.steps);

@@ -236,6 +236,7 @@ struct ScheduleStep {
 
 struct Schedule {
   std::string token;        // For --replay.
+  uint64_t number = 0;      // Among those that its seed gives, from 1; 0 in a replay.
   uint64_t processors = 0;  // 0 if the program never asked.
   // Whether it gave the same finding again when it was replayed; unknown if it was not.
   std::optional<bool> repeats;
@@ -344,9 +345,9 @@ struct Checked {
 struct Exploration {
   uint64_t seed = 0;
   uint64_t schedules = 0;
-  std::set<uint64_t> processors;  // Empty if the program never asked how many there are.
-  uint64_t tests = 0;             // That were run again.
-  bool complete = false;          // There was no other schedule.
+  std::set<uint64_t> processors;     // Empty if the program never asked how many there are.
+  std::set<std::string> tests = {};  // That were run again.
+  bool complete = false;             // There was no other schedule.
 };
 
 // The choices that the scheduler had in one test, or outside all.

@@ -57,6 +57,11 @@ int WaitOnSemaphore(Caller caller, sem_t* semaphore, clockid_t clock, const time
   return UseSemaphore(caller, semaphore, [&](const Step& step) {
     if (!IsPrivate(semaphore) || !IsValidTime(until)) return real_wait();
     if (events::IsScheduled()) return TakeInTurn(step, semaphore, events::DeadlineAt(clock, until));
+    // A wait that does not block must not start the search for a deadlock.
+    pthread_testcancel();
+    const int saved_errno = errno;
+    if (RACEGATE_REAL(sem_trywait)(semaphore) == 0) return 0;
+    errno = saved_errno;
     return Await(step, until == nullptr, real_wait);
   });
 }

@@ -83,6 +83,11 @@ uint32_t ProcessorsOfSchedule() {
   return processors;
 }
 
+void StartStrategy(uint64_t seed) {
+  choices->strategy.emplace(seed,
+                            /*only_holds=*/(~choices->head.seed & records::kHoldingSeedBits) == 0);
+}
+
 TestChoices& CurrentChoices() {
   return choices->test != TextId{} ? choices->in_test : choices->outside_tests;
 }
@@ -139,7 +144,7 @@ bool StartChoosing() {
       });
   if (!head) GiveUp("RACEGATE_SCHEDULE holds no replay token");
   choices->head = *head;
-  if (head->seed != 0) choices->strategy.emplace(head->seed);
+  if (head->seed != 0) StartStrategy(head->seed);
   return true;
 }
 
@@ -155,23 +160,35 @@ void NoteStep(Participant& participant) {
 }
 
 Participant& ChooseThread(Participant& current, bool yields, std::span<Participant* const> options,
-                          Participant& usual) {
+                          Participant& (*next_in_line)(const Participant&)) {
   ++current.position;
-  if (options.size() == 1) return usual;
+  if (options.size() == 1) return *options.front();
+  const bool can_go_on = current.state == Participant::State::kReady && !yields;
+  Participant& usual = can_go_on ? current : next_in_line(current);
   Participant* next = &usual;
+  bool holds = false;
   if (choices->strategy) {
-    next = &choices->strategy->ChooseThread(current, yields, options);
+    holds = can_go_on && choices->strategy->Holds(current);
+    if (!holds) next = &choices->strategy->ChooseThread(current, yields, options, usual);
   } else if (const std::optional<uint32_t> number = Dictated(current)) {
+    holds = can_go_on && *number == current.number;
     const auto found = std::ranges::find(options, *number, &Participant::number);
     if (found != options.end()) next = *found;
   }
+  if (holds) {
+    current.is_held = true;
+    next = &next_in_line(current);
+  }
   Count(options.size(), std::ranges::find(options, next) - options.begin());
-  if (next != &usual) {
+  if (next == &usual) return usual;
+  if (holds) {
+    Deviate(current, Departure::kHold, current.number);
+  } else {
     Deviate(current,
             next->state == Participant::State::kReady ? Departure::kSwitch : Departure::kEarlyWake,
             next->number);
-    Explain(WhereaboutsOf(*next));
   }
+  Explain(WhereaboutsOf(*next));
   return *next;
 }
 
@@ -199,7 +216,7 @@ void Scheduler::TestChanged() {
   if (!choices->strategy || choices->test == TextId{}) return;
   uint64_t seed = choices->head.seed;
   for (const char letter : TextOf(choices->test)) seed = base::Mix(seed, letter);
-  choices->strategy.emplace(seed);
+  StartStrategy(seed);
   for (Participant* participant : Participants()) Admit(*participant);
 }
 

@@ -24,9 +24,9 @@ void Admit(Participant& participant);
 // The thread has come to its next operation, which is now its `step`.
 void NoteStep(Participant& participant);
 
-// Who runs after `current`. `usual` is among the options.
+// Who runs after `current`. Usually it goes on, or else it is the next in line.
 Participant& ChooseThread(Participant& current, bool yields, std::span<Participant* const> options,
-                          Participant& usual);
+                          Participant& (*next_in_line)(const Participant&));
 
 // Which of `count` outcomes the thread's operation has. The usual one is 0. After any other, call
 // Explain.

@@ -37,6 +37,7 @@ struct Participant {
   engine::Epoch thread{};  // For reports.
   State state = State::kReady;
   bool is_settling = false;      // It has the turn, and waits for other threads to come to rest.
+  bool is_held = false;          // The usual schedule passes it over while another thread can run.
   bool has_run_handler = false;  // Since it last blocked.
   Step step;                     // What it is about to do, or is blocked in.
   uint32_t stack = 0;            // Of that step.

@@ -108,11 +108,12 @@ void PassTime(const Participant& current, bool yields) {
   if (queue->ready.empty() && !std::exchange(queue->has_retried, true)) RetryWaits();
 }
 
-Participant& UsualNext(Participant& current, bool yields) {
-  if (current.state == State::kReady && !yields) return current;
-  const auto later =
-      std::ranges::upper_bound(queue->ready, current.number, {}, &Participant::number);
-  return later != queue->ready.end() ? **later : *queue->ready.front();
+// The first in line after `current`. One that is held comes last, unless all only wait for it.
+Participant& NextInLine(const Participant& current) {
+  const bool passes_held = queue->idle_yields < kYieldsBeforeWaking * queue->ready.size();
+  return **std::ranges::min_element(queue->ready, {}, [&](const Participant* other) {
+    return std::pair(other->is_held && passes_held, other->number <= current.number);
+  });
 }
 
 // A sleep may end at any time, unless the clock would then have passed a wait's deadline.
@@ -198,7 +199,8 @@ void PassTurn(Participant& current, bool yields) {
   }
   PassTime(current, yields);
   if (queue->ready.empty()) return GiveTurn(nullptr);
-  Participant& next = ChooseThread(current, yields, Options(), UsualNext(current, yields));
+  Participant& next = ChooseThread(current, yields, Options(), NextInLine);
+  next.is_held = false;
   if (next.state == State::kBlocked) {
     ++next.early_wakes;
     AdvanceTimeTo(next.blocking.deadline);

@@ -18,7 +18,8 @@ constexpr uint64_t kFreePreemptions = 512;
 
 }  // namespace
 
-Strategy::Strategy(uint64_t seed) : state_(seed), lowest_priority_(kLeastDrawnPriority) {
+Strategy::Strategy(uint64_t seed, bool only_holds)
+    : state_(seed), lowest_priority_(kLeastDrawnPriority) {
   constexpr Kind kKinds[] = {Kind::kWalk, Kind::kWalk, Kind::kPriorities, Kind::kPriorities,
                              Kind::kPartialOrder};
   constexpr uint64_t kWalkSteps[] = {2, 2, 4, 8, 32};
@@ -30,6 +31,10 @@ Strategy::Strategy(uint64_t seed) : state_(seed), lowest_priority_(kLeastDrawnPr
       kind_ == Kind::kPartialOrder ? 1 : one_of(kind_ == Kind::kWalk ? kWalkSteps : kPrioritySteps);
   stale_every_ = one_of(kStaleLoads);
   wakes_early_ = Below(6) != 0;
+  if (!only_holds) return;
+  constexpr uint64_t kFirstHoldSteps[] = {2, 4, 8, 30, 100, 400};
+  kind_ = Kind::kHolds;
+  change_every_ = one_of(kFirstHoldSteps);
 }
 
 uint64_t Strategy::Draw() { return base::Mix(state_ += base::kHashMultiplier, 0); }
@@ -56,8 +61,21 @@ Participant& Strategy::Walk(Participant& current, bool yields,
   return Highest(options);
 }
 
+// They grow rarer fast, so that a run of any length has a few, early and late.
+bool Strategy::Holds(const Participant& current) {
+  if (kind_ != Kind::kHolds || current.spinning.IsSpinning() || Below(change_every_) != 0)
+    return false;
+  change_every_ += change_every_ / 3 + 1;
+  return true;
+}
+
 Participant& Strategy::ChooseThread(Participant& current, bool yields,
-                                    std::span<Participant* const> options) {
+                                    std::span<Participant* const> options, Participant& usual) {
+  if (kind_ == Kind::kHolds) {
+    Participant& other = *options[Below(options.size())];
+    return wakes_early_ && other.state != Participant::State::kReady && Below(2) == 0 ? other
+                                                                                      : usual;
+  }
   const bool can_go_on = current.state == Participant::State::kReady && !yields;
   const bool changes =
       !can_go_on || (!current.spinning.IsSpinning() &&
@@ -83,10 +101,12 @@ Participant& Strategy::ChooseThread(Participant& current, bool yields,
 
 uint32_t Strategy::ChooseOutcome(records::Departure departure, uint32_t count) {
   using records::Departure;
-  if (departure == Departure::kOtherWaiter) return Below(count);
+  if (departure == Departure::kOtherWaiter) return kind_ != Kind::kHolds ? Below(count) : 0;
   // A loop round a weak exchange is common, and learns nothing from failing often.
   const uint64_t every = departure == Departure::kFailedExchange ? 2 * stale_every_ : stale_every_;
-  return every != 0 && Below(every) == 0 ? 1 + Below(count - 1) : 0;
+  if (every == 0 || Below(every) != 0) return 0;
+  if (kind_ == Kind::kHolds) stale_every_ += stale_every_ / 2;
+  return 1 + Below(count - 1);
 }
 
 }  // namespace racegate::runtime

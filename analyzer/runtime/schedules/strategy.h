@@ -1,10 +1,11 @@
 // Random choices, for a schedule that has a seed. For use under the scheduler's lock.
 //
-// No one way of choosing finds every kind of fault soon, so the seed picks one of three:
+// No one way of choosing finds every kind of fault soon, so the seed picks one of four:
 //
 //   a random walk            switches often, and finds what needs two threads side by side
 //   priorities (PCT)         lets one thread get far ahead, with a few changes of the lead
 //   partial-order sampling   draws again only between operations on the same object
+//   holds                    keeps to the usual schedule, but lets a few threads fall far behind
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_SCHEDULES_STRATEGY_H_
 #define RACEGATE_ANALYZER_RUNTIME_SCHEDULES_STRATEGY_H_
@@ -20,20 +21,23 @@ namespace racegate::runtime {
 
 class Strategy {
  public:
-  explicit Strategy(uint64_t seed);
+  Strategy(uint64_t seed, bool only_holds);
 
   // Gives a thread its first priority.
   void Admit(Participant& participant);
 
+  // Whether a thread that could go on is held.
+  bool Holds(const Participant& current);
+
   // One of `options`, which is not empty. `current` may be among them.
   Participant& ChooseThread(Participant& current, bool yields,
-                            std::span<Participant* const> options);
+                            std::span<Participant* const> options, Participant& usual);
 
   // An index below `count`, of which 0 is the usual one.
   uint32_t ChooseOutcome(records::Departure departure, uint32_t count);
 
  private:
-  enum class Kind : uint8_t { kWalk, kPriorities, kPartialOrder };
+  enum class Kind : uint8_t { kWalk, kPriorities, kPartialOrder, kHolds };
 
   uint64_t Draw();
   uint64_t Below(uint64_t limit) { return Draw() % limit; }

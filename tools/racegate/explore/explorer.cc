@@ -74,7 +74,7 @@ std::string NameOf(const Subject& subject) {
 
 }  // namespace
 
-Trial FirstTrial() { return {{kFirstProcessors, 0, 0}}; }
+Trial FirstTrial() { return {.head = {kFirstProcessors, 0, 0}, .number = 1}; }
 
 llvm::Expected<reports::Report> Explorer::Run(reports::Report first,
                                               Runner::Clock::time_point start) {
@@ -131,7 +131,7 @@ llvm::Expected<reports::Report> Explorer::Run(reports::Report first,
     if (has_skipped_tests)
       Lose("The first run ended inside a test, so the tests after it never ran.");
   }
-  explored_.tests = repeated_.size();
+
   explored_.complete = !subjects_.empty() && given_up_.empty() && !goes_on();
   run.explored = explored_;
   reports::Report report = merger_.Finish();
@@ -142,7 +142,7 @@ llvm::Expected<reports::Report> Explorer::Run(reports::Report first,
 bool Explorer::HasOtherSchedules(const Subject& subject, std::optional<uint32_t> processors) const {
   const ChoiceTree& tree = subjects_.at(subject);
   // What runs outside the tests runs with any of them.
-  if (subject.empty() && subjects_.size() > 1 && can_choose_tests_ && !repeated_.empty())
+  if (subject.empty() && subjects_.size() > 1 && can_choose_tests_ && !explored_.tests.empty())
     return false;
   return !given_up_.contains(subject) &&
          !(processors ? tree.IsComplete(*processors) : tree.IsComplete());
@@ -150,6 +150,7 @@ bool Explorer::HasOtherSchedules(const Subject& subject, std::optional<uint32_t>
 
 std::optional<Trial> Explorer::Plan(uint32_t index) const {
   Trial trial{{ProcessorsFor(options_.seed, index), Hash(Hash(1, options_.seed), index) | 1, 0}};
+  trial.number = index + 1;
   size_t filter_bytes = 0;
   for (const auto& [subject, tree] : subjects_) {
     if (HasOtherSchedules(subject, trial.head.processors))
@@ -170,7 +171,7 @@ llvm::Error Explorer::RunRound(std::vector<Trial> trials, Runner::Clock::time_po
       const bool is_usual = outcome.trial.head.seed == 0;
       if (is_usual) usual_failures_ = outcome.failed;
       if (!is_usual && !are_rests) ++explored_.schedules;
-      repeated_.insert(outcome.trial.tests.begin(), outcome.trial.tests.end());
+      explored_.tests.insert(outcome.trial.tests.begin(), outcome.trial.tests.end());
       if (std::optional<Trial> rest = RestOf(outcome)) trials.push_back(std::move(*rest));
       if (llvm::Error error = TakeIn(std::move(outcome))) return error;
     }

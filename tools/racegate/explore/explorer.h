@@ -75,7 +75,6 @@ class Explorer {
   std::map<Subject, ChoiceTree> subjects_;
   bool can_choose_tests_ = true;  // Every checked process names its tests.
   std::set<Subject> given_up_;    // They fail the run already.
-  std::set<Subject> repeated_;
   bool is_over_ = false;
 
   std::set<std::string> failing_;   // Fingerprints.

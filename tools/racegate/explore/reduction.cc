@@ -12,6 +12,7 @@ namespace {
 
 // A token with more is no longer a word that one can paste. A seed then stands for them.
 constexpr size_t kMostDeviationsInToken = 32;
+
 constexpr std::chrono::seconds kMostShrinkingTime(10);
 // With more, it is worth starting again from another seed.
 constexpr size_t kFewDeviations = 3;
@@ -30,7 +31,8 @@ class Reducer {
     if (!(has_others && Try(alone)) && !Try(trial)) return Result(std::nullopt);
     Outcome simplest = best_;
     deadline_ = Runner::Clock::now() + kMostShrinkingTime;
-    // Leaving deviations out soon gets stuck, since each shifts what the later ones do.
+    // Leaving deviations out soon gets stuck, since each shifts what the later ones do. So it
+    // starts again from seeds that make few.
     for (Trial other = simplest.trial; other.head.seed != 0;) {
       if (Shrink() && best_.trial.deviations.size() <= kMostDeviationsInToken &&
           (simplest.trial.head.seed != 0 ||
@@ -41,7 +43,7 @@ class Reducer {
         break;
       do {
         if (!Spend()) return Result(simplest);
-        other.head.seed += 2;
+        other.head.seed = (other.head.seed + 1) | records::kHoldingSeedBits;
       } while (!Try(other));
     }
     return Result(simplest);
@@ -71,7 +73,10 @@ class Reducer {
   }
 
   bool TryDeviations(std::vector<records::Deviation> deviations) {
-    if (!Try({{best_.trial.head.processors, 0, 0}, std::move(deviations), best_.trial.tests}))
+    if (!Try({{best_.trial.head.processors, 0, 0},
+              std::move(deviations),
+              best_.trial.tests,
+              best_.trial.number}))
       return false;
     // Those that the run never came to are of no use.
     if (const reports::ScheduledProcess* process = symptom_.ProcessIn(best_);
@@ -84,7 +89,7 @@ class Reducer {
   // since that keeps the names of the others. Returns false if only the seed shows the symptom.
   bool Shrink() {
     const reports::ScheduledProcess* process = symptom_.ProcessIn(best_);
-    if (process == nullptr || process->deviations.size() != process->deviation_count ||
+    if (process == nullptr || process->deviation_count > records::kMostDeviations ||
         !TryDeviations(process->deviations))
       return false;
     const std::vector<records::Deviation>& kept = best_.trial.deviations;
@@ -140,6 +145,7 @@ reports::Schedule ScheduleOf(const Outcome& outcome, const Symptom& symptom,
                              std::optional<bool> repeats) {
   Trial trial = outcome.trial;
   reports::Schedule schedule;
+  schedule.number = trial.number;
   schedule.repeats = repeats;
   if (const reports::ScheduledProcess* process = symptom.ProcessIn(outcome)) {
     trial.head.trace = process->trace;

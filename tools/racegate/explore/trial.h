@@ -20,6 +20,7 @@ struct Trial {
   records::ScheduleHead head;
   std::vector<records::Deviation> deviations = {};
   std::set<std::string> tests = {};  // The GoogleTest tests to run; all if it is empty.
+  uint32_t number = 0;               // Of the schedule that it is, or was shrunk from.
 };
 
 std::string TokenOf(const Trial& trial);
