@@ -40,6 +40,7 @@ struct Participant {
   bool is_held = false;          // The usual schedule passes it over while another thread can run.
   bool has_run_handler = false;  // Since it last blocked.
   Step step;                     // What it is about to do, or is blocked in.
+  bool holds_lock = false;       // At that step.
   uint32_t stack = 0;            // Of that step.
   uint64_t position = 0;         // Of its latest decision.
   uint64_t priority = 0;

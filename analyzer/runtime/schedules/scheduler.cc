@@ -142,6 +142,7 @@ void InTurn(const Decide& decide) {
 void NoteWhereabouts(Thread& thread, Participant& self, const Step& step) {
   self.step = step;
   self.thread = thread.Id();
+  self.holds_lock = !thread.held.empty();
   self.stack = step.caller != Caller{} && step.operation != Operation::kSpin
                    ? StackAt(*thread.os_thread, step.caller)
                    : CallersOf(*thread.os_thread);

@@ -32,7 +32,7 @@ Strategy::Strategy(uint64_t seed, bool only_holds)
   stale_every_ = one_of(kStaleLoads);
   wakes_early_ = Below(6) != 0;
   if (!only_holds) return;
-  constexpr uint64_t kFirstHoldSteps[] = {2, 4, 8, 30, 100, 400};
+  constexpr uint64_t kFirstHoldSteps[] = {2, 3, 5, 10, 30, 200};
   kind_ = Kind::kHolds;
   change_every_ = one_of(kFirstHoldSteps);
 }
@@ -63,9 +63,10 @@ Participant& Strategy::Walk(Participant& current, bool yields,
 
 // They grow rarer fast, so that a run of any length has a few, early and late.
 bool Strategy::Holds(const Participant& current) {
-  if (kind_ != Kind::kHolds || current.spinning.IsSpinning() || Below(change_every_) != 0)
-    return false;
-  change_every_ += change_every_ / 3 + 1;
+  // The others would mostly just come to its lock, and it would go on at once.
+  const uint64_t every = current.holds_lock ? 16 * change_every_ : change_every_;
+  if (kind_ != Kind::kHolds || current.spinning.IsSpinning() || Below(every) != 0) return false;
+  change_every_ += change_every_ / 8 + 1;
   return true;
 }
 
