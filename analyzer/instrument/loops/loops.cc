@@ -36,6 +36,23 @@ bool AlwaysReaches(const Loop& loop, const BasicBlock* from, const BasicBlock* t
   return true;
 }
 
+// LLVM rewrites the counter of a loop that runs twice as a choice between its two values, in which
+// ScalarEvolution sees no walk.
+const SCEV* RestoreCounters(ScalarEvolution& evolution, const Loop& loop, const SCEV* value) {
+  if (evolution.getSmallConstantMaxTripCount(&loop) != 2) return value;
+  ValueToSCEVMapTy walks;
+  for (PHINode& counter : loop.getHeader()->phis()) {
+    if (!counter.getType()->isIntegerTy() || counter.getType()->isIntegerTy(1)) continue;
+    const SCEV* first =
+        evolution.getSCEV(counter.getIncomingValueForBlock(loop.getLoopPreheader()));
+    const SCEV* second = evolution.getSCEV(counter.getIncomingValueForBlock(loop.getLoopLatch()));
+    if (!evolution.isLoopInvariant(second, &loop)) continue;
+    walks[&counter] = evolution.getAddRecExpr(first, evolution.getMinusSCEV(second, first), &loop,
+                                              SCEV::FlagAnyWrap);
+  }
+  return SCEVParameterRewriter::rewrite(value, evolution, walks);
+}
+
 }  // namespace
 
 void AddGuards(ScalarEvolution& evolution, Value* condition, bool holds,
@@ -292,7 +309,7 @@ bool LoopSummarizer::Ends(const Loop& loop) {
 
 // Replaces what inner loops compute by their final values.
 const SCEV* LoopSummarizer::Evaluate(const View& view, const SCEV* value) {
-  value = evolution_.getSCEVAtScope(value, &view.loop);
+  value = RestoreCounters(evolution_, view.loop, evolution_.getSCEVAtScope(value, &view.loop));
   return view.prediction != nullptr ? view.prediction->Rewrite(value) : value;
 }
 

@@ -44,6 +44,18 @@ Quad Tile(const Quad* in, long pitch) {
   return sum;
 }
 
+// The inner loop runs twice, so LLVM leaves it no counter.
+// CHECK-LABEL: define {{.*}} @Halves(
+// CHECK: call void @__racegate_strided(
+Quad Halves(const Quad* in, long blocks) {
+  Quad sum = {};
+  for (long block = 0; block < blocks; ++block) {
+#pragma nounroll
+    for (int half = 0; half < 2; ++half) sum += in[13 * block + 4 * half];
+  }
+  return sum;
+}
+
 struct Image {
   unsigned char* pixels;
   unsigned width;

@@ -33,7 +33,8 @@ _LOOPS = [
     "for (unsigned {i} = 0; {i} < uint64_t({b} + 2); ++{i})",
     "for (long {i} = {b} * 5; {i} > 0; {i} -= m)",
     "for (long {i} = 0; {i} != ({b} + 2) * m; {i} += m)",
-    *["for (int {i} = 0; {i} < fields->count; ++{i})"] * 3,
+    *["for (int {i} = 0; {i} < fields->count; ++{i})"] * 2,
+    '_Pragma("nounroll") for (int {i} = 9; {i} > 0; {i} -= 5)',
     "for (long {i} = fields->offset = 0; fields->offset < 40; "
     "{i} = fields->offset += fields->step)",
 ]
