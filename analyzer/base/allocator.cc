@@ -19,8 +19,13 @@ constexpr size_t kStep = 16;
 constexpr size_t kLargestStepped = 128;
 constexpr size_t kStepped = kLargestStepped / kStep;
 constexpr size_t kLargestSmall = size_t{32} << 10;
-constexpr size_t kMappingBytes = size_t{1} << 20;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+// A process that needs no more than this is better off with small pages, and no zeroes to write.
+constexpr size_t kBytesInSmallPages = size_t{4} << 20;
 constexpr size_t kBatchBytes = 4096;
+// Large blocks that are kept for reuse, since mapping and unmapping cost far more than filling one.
+constexpr size_t kLargestKept = size_t{1} << 20;
+constexpr size_t kMostKeptBytes = size_t{8} << 20;
 
 constexpr size_t ClassOf(size_t size) {
   if (size <= kLargestStepped) return (std::max<size_t>(size, 1) - 1) / kStep;
@@ -54,9 +59,11 @@ struct Cache {
 
 struct Shared {
   SpinLock lock;
-  FreeBlock* batches[kClasses] = {};
+  FreeBlock* batches[ClassOf(kLargestKept) + 1] = {};  // Those of large blocks have one each.
+  size_t kept_bytes = 0;
   char* unused = nullptr;
   size_t unused_bytes = 0;
+  size_t mapped_bytes = 0;
 };
 
 constinit Shared shared;
@@ -68,24 +75,27 @@ void ShareBatch(size_t size_class, FreeBlock* batch) {
   batch->next_batch = std::exchange(shared.batches[size_class], batch);
 }
 
+// The shadow is visited at random, so much of its time would go to page faults and page walks.
+char* MapHugePage() {
+  auto* const mapped = static_cast<char*>(MapPages(2 * kHugePageBytes));
+  const size_t lead = -std::bit_cast<uintptr_t>(mapped) % kHugePageBytes;
+  if (lead != 0) UnmapPages(mapped, lead);
+  UnmapPages(mapped + lead + kHugePageBytes, kHugePageBytes - lead);
+  SystemCall(SYS_madvise, mapped + lead, kHugePageBytes, long{MADV_HUGEPAGE});
+  return mapped + lead;
+}
+
 __attribute__((noinline)) FreeBlock* TakeBatch(size_t size_class) {
   if (caches[size_class].spare != nullptr) return std::exchange(caches[size_class].spare, nullptr);
   const size_t size = SizeOf(size_class);
-  const size_t bytes = (BatchOf(size_class) * size + 63) / 64 * 64;
-  char* fresh = nullptr;
   {
     const std::lock_guard hold(shared.lock);
     if (FreeBlock* batch = shared.batches[size_class]) {
       shared.batches[size_class] = batch->next_batch;
       return batch;
     }
-    if (shared.unused_bytes < bytes) {
-      shared.unused = static_cast<char*>(MapPages(kMappingBytes));
-      shared.unused_bytes = kMappingBytes;
-    }
-    fresh = std::exchange(shared.unused, shared.unused + bytes);
-    shared.unused_bytes -= bytes;
   }
+  auto* fresh = static_cast<char*>(AllocateForGood(BatchOf(size_class) * size));
   FreeBlock* batch = nullptr;
   for (size_t i = BatchOf(size_class); i-- > 0;) {
     batch = new (fresh + i * size) FreeBlock{.next = batch, .next_batch = nullptr};
@@ -93,14 +103,53 @@ __attribute__((noinline)) FreeBlock* TakeBatch(size_t size_class) {
   return batch;
 }
 
+__attribute__((noinline)) void* AllocateLarge(size_t size) {
+  size = RoundUpToBlock(size);
+  if (size <= kLargestKept) {
+    const std::lock_guard hold(shared.lock);
+    if (FreeBlock*& kept = shared.batches[ClassOf(size)]; kept != nullptr) {
+      shared.kept_bytes -= size;
+      return std::exchange(kept, kept->next_batch);
+    }
+  }
+  return MapPages(size);
+}
+
+__attribute__((noinline)) void DeallocateLarge(void* block, size_t size) {
+  size = RoundUpToBlock(size);
+  if (size <= kLargestKept) {
+    const std::lock_guard hold(shared.lock);
+    if (shared.kept_bytes + size <= kMostKeptBytes) {
+      shared.kept_bytes += size;
+      FreeBlock*& kept = shared.batches[ClassOf(size)];
+      kept = new (block) FreeBlock{.next = nullptr, .next_batch = kept};
+      return;
+    }
+  }
+  UnmapPages(block, size);
+}
+
 // AddressSanitizer sees only the blocks that come from malloc.
 constexpr bool kUseMalloc = __has_feature(address_sanitizer);
 
 }  // namespace
 
+void* AllocateForGood(size_t size) {
+  size = (size + 127) / 128 * 128;
+  const std::lock_guard hold(shared.lock);
+  if (shared.unused_bytes < size) {
+    shared.mapped_bytes += shared.unused_bytes = kHugePageBytes;
+    shared.unused = shared.mapped_bytes > kBytesInSmallPages
+                        ? MapHugePage()
+                        : static_cast<char*>(MapPages(kHugePageBytes));
+  }
+  shared.unused_bytes -= size;
+  return std::exchange(shared.unused, shared.unused + size);
+}
+
 void* Allocate(size_t size) {
   if (kUseMalloc) return std::malloc(size);
-  if (size > kLargestSmall) return MapPages(size);
+  if (size > kLargestSmall) return AllocateLarge(size);
   const size_t size_class = ClassOf(size);
   Cache& cache = caches[size_class];
   FreeBlock* block = cache.blocks != nullptr ? cache.blocks : TakeBatch(size_class);
@@ -111,7 +160,7 @@ void* Allocate(size_t size) {
 
 void Deallocate(void* block, size_t size) {
   if (kUseMalloc) return std::free(block);
-  if (size > kLargestSmall) return UnmapPages(block, size);
+  if (size > kLargestSmall) return DeallocateLarge(block, size);
   const size_t size_class = ClassOf(size);
   Cache& cache = caches[size_class];
   if (cache.freed_bytes >= kBatchBytes) [[unlikely]] {
@@ -122,7 +171,7 @@ void Deallocate(void* block, size_t size) {
   cache.freed_bytes += size;
 }
 
-size_t RoundUpToBlock(size_t size) { return size > kLargestSmall ? size : SizeOf(ClassOf(size)); }
+size_t RoundUpToBlock(size_t size) { return size > kLargestKept ? size : SizeOf(ClassOf(size)); }
 
 void* MapPages(size_t size) {
   const long result = SystemCall(SYS_mmap, nullptr, size, long{PROT_READ | PROT_WRITE},

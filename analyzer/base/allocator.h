@@ -1,7 +1,8 @@
 // The analyzer's own memory, apart from the program's heap.
 //
 // Small blocks come in size classes, from lists that each thread keeps and trades in batches with
-// a shared one. Large blocks are mappings. No function here may be re-entered by a signal handler.
+// a shared one. Large blocks are mappings, of which a few are kept. No function here may be
+// re-entered by a signal handler.
 
 #ifndef RACEGATE_ANALYZER_BASE_ALLOCATOR_H_
 #define RACEGATE_ANALYZER_BASE_ALLOCATOR_H_
@@ -15,6 +16,9 @@ namespace racegate::base {
 // Aligned to 16 bytes, and to 64 if the size is a power of two from 64 up. Never null.
 void* Allocate(size_t size);
 void Deallocate(void* block, size_t size);
+
+// At most 32 KiB of zeroes, aligned to 128 bytes, which are never given back.
+void* AllocateForGood(size_t size);
 
 // The size of the block that Allocate would use anyway.
 size_t RoundUpToBlock(size_t size);

@@ -46,6 +46,16 @@ TEST(Allocator, BlocksThatPassBetweenThreadsNeverOverlap) {
   std::ranges::for_each(live, retire);
 }
 
+TEST(Allocator, LastingBlocksAreZeroAndApartInSmallAndHugePages) {
+  for (int i = 0; i < 1000; ++i) {
+    const size_t size = 1 + i * 997 % (32 << 10);
+    const std::span block(static_cast<uint8_t*>(AllocateForGood(size)), size);
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(block.data()) % 128, 0);
+    ASSERT_EQ(std::ranges::count(block, 0), size);
+    std::ranges::fill(block, 1);
+  }
+}
+
 // Under AddressSanitizer blocks come from malloc, which holds freed ones back.
 #if !__has_feature(address_sanitizer)
 TEST(Allocator, WhatOneThreadFreesAnotherReuses) {
@@ -59,6 +69,17 @@ TEST(Allocator, WhatOneThreadFreesAnotherReuses) {
     }).join();
   }
   EXPECT_LT(seen.size(), 3000);
+}
+
+TEST(Allocator, ALargeBlockIsKeptForItsSizeClass) {
+  auto* block = static_cast<char*>(Allocate(200'000));
+  block[100'000] = 7;
+  Deallocate(block, 200'000);
+  // A new mapping would have zeroes.
+  auto* again = static_cast<char*>(Allocate(RoundUpToBlock(200'000)));
+  EXPECT_EQ(again[100'000], 7);
+  again[RoundUpToBlock(200'000) - 1] = 1;
+  Deallocate(again, RoundUpToBlock(200'000));
 }
 #endif
 

@@ -15,16 +15,16 @@ namespace {
 class LinePool {
  public:
   Line* Take() {
-    constexpr size_t kSetsPerMapping = 128;
-    const std::lock_guard hold(lock_);
-    if (spares_->empty()) {
-      auto* fresh =
-          static_cast<Line*>(base::MapPages(kSetsPerMapping * kLinesPerPage * sizeof(Line)));
-      for (size_t i = kSetsPerMapping; i-- > 0;) spares_->push_back(fresh + i * kLinesPerPage);
+    {
+      const std::lock_guard hold(lock_);
+      if (!spares_->empty()) {
+        Line* lines = spares_->back();
+        spares_->pop_back();
+        return lines;
+      }
     }
-    Line* lines = spares_->back();
-    spares_->pop_back();
-    return lines;
+    // Written first: a read would map the zero page, and replacing that interrupts every core.
+    return new (base::AllocateForGood(kLinesPerPage * sizeof(Line))) Line[kLinesPerPage]();
   }
 
   void Return(Line* lines) {
