@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "analyzer/base/address_map.h"
 #include "analyzer/engine/shadow/region.h"
@@ -31,6 +32,12 @@ constexpr uint64_t BitRange(uint32_t begin, uint32_t end) {
 // One bit for each byte of [begin, end) that lies in the line of `begin`.
 constexpr uint64_t LineMask(uintptr_t begin, uintptr_t end) {
   return BitRange(0, std::min(end - begin, kLineBytes)) << begin % kLineBytes;
+}
+
+// The same for at most a line's worth of bytes: those in the line of `begin`, and in the next.
+constexpr std::pair<uint64_t, uint64_t> TwoLineMasks(uintptr_t begin, uint64_t size) {
+  const uint64_t first = BitRange(0, size) << begin % kLineBytes;
+  return {first, std::rotl(BitRange(0, size), begin % kLineBytes) ^ first};
 }
 
 // One bit for each page that [begin, end) touches, where that lies in one chunk.

@@ -19,6 +19,12 @@ size_t OverflowBytes(size_t capacity) { return kHeaderBytes + capacity * kRecord
 
 }  // namespace
 
+void Line::Append(Stamp stamp, std::span<const LineAccess> accesses) {
+  uint32_t index = OverflowCapacity();
+  const Records overflow = GrowOverflow(accesses.size());
+  for (const LineAccess& access : accesses) OverflowUnion() |= overflow.Put(index++, stamp, access);
+}
+
 uint32_t Line::Vacate(Epoch now) {
   const uint32_t victim =
       base::Mix(static_cast<uint64_t>(now), masks_[0] + masks_[kInline - 1]) % kInline;
@@ -26,26 +32,20 @@ uint32_t Line::Vacate(Epoch now) {
   const Stamp& stamp = stamps_[victim];
   const Records old = Overflow();
   uint32_t index = old.count;
-  for (uint32_t i = 0; i < old.count; ++i) {
-    if (old.masks[i] == 0) {
-      index = i;
-    } else if (IsSame(old.stamps[i], stamp)) {
-      OverflowUnion() |= mask;
-      old.masks[i] |= mask;
-      return victim;
-    }
-  }
-  const Records overflow = index < old.count ? old : GrowOverflow();
+  if (stamp.epoch == now) index = std::find(old.stamps, old.stamps + old.count, stamp) - old.stamps;
+  if (index == old.count) index = std::find(old.masks, old.masks + old.count, 0) - old.masks;
+  const Records overflow = index < old.count ? old : GrowOverflow(3);
   OverflowUnion() |= mask;
-  overflow.masks[index] = mask;
+  overflow.masks[index] |= mask;
   overflow.stamps[index] = stamp;
   return victim;
 }
 
-Line::Records Line::GrowOverflow() {
+Line::Records Line::GrowOverflow(uint32_t more) {
   RACEGATE_COUNT("shadow: a line's overflow grows");
   const Records old = Overflow();
-  const size_t bytes = base::RoundUpToBlock(OverflowBytes(old.count + 3 + old.count / 4));
+  const size_t bytes = base::RoundUpToBlock(
+      OverflowBytes(std::max(old.count + more, old.count + old.count / 8 + 1)));
   auto* block = static_cast<uint64_t*>(base::Allocate(bytes));
   const uint64_t capacity = *block = (bytes - kHeaderBytes) / kRecordBytes;
   block[1] = HasOverflow() ? OverflowUnion() : 0;
@@ -53,10 +53,10 @@ Line::Records Line::GrowOverflow() {
   auto* stamps = reinterpret_cast<Stamp*>(masks + capacity);
   std::fill(std::copy_n(old.masks, old.count, masks), masks + capacity, 0);
   std::fill(std::copy_n(old.stamps, old.count, stamps), stamps + capacity, Stamp{});
-  if (HasOverflow()) base::Deallocate(OverflowBlock(), OverflowBytes(old.count));
-  has_overflow_ = true;
+  if (HasOverflow()) DropOverflow();
   overflow_high_ = std::bit_cast<uintptr_t>(block) >> 32;
-  overflow_low_ = std::bit_cast<uintptr_t>(block);
+  overflow_low_ =
+      std::bit_cast<uintptr_t>(block) | std::min<size_t>((bytes + 63) / 64, kMostPrefetched);
   return Overflow();
 }
 
@@ -95,17 +95,17 @@ void Line::SettleLeases(uint64_t mask) {
 void Line::EraseInOverflow(uint64_t mask) {
   const Records all = Overflow();
   for (uint32_t i = 0; i < all.count; ++i) all.masks[i] &= ~mask;
-  DropOverflowIfEmpty();
+  RecountOverflow();
 }
 
-void Line::DropOverflowIfEmpty() {
+void Line::RecountOverflow() {
   const Records all = Overflow();
-  const uint64_t bytes = std::reduce(all.masks, all.masks + all.count, uint64_t{0}, std::bit_or());
-  // Written only on a change, so that threads go on sharing the block.
-  if (OverflowUnion() != bytes) OverflowUnion() = bytes;
-  if (bytes != 0) return;
-  base::Deallocate(OverflowBlock(), OverflowBytes(all.count));
-  has_overflow_ = false;
+  SetOverflowUnion(std::reduce(all.masks, all.masks + all.count, uint64_t{0}, std::bit_or()));
+}
+
+void Line::DropOverflow() {
+  base::Deallocate(OverflowBlock(), OverflowBytes(OverflowCapacity()));
+  overflow_low_ = 0;
 }
 
 }  // namespace racegate::engine

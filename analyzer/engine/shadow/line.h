@@ -16,16 +16,11 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/engine/shadow/lease.h"
+#include "analyzer/engine/shadow/line_batch.h"  // IWYU pragma: export
 #include "analyzer/engine/shadow/ordering.h"
 #include "analyzer/engine/shadow/stamp.h"
 
 namespace racegate::engine {
-
-// Some bytes of one line.
-struct LineAccess {
-  uint64_t mask;
-  Site site;
-};
 
 // It is empty when it is zero bytes, and has no destructor. The caller holds `lock`.
 class alignas(128) Line {
@@ -38,20 +33,11 @@ class alignas(128) Line {
     order.BeginLine(address, mask);
     if (has_leases_ && Writes(stamp.site)) [[unlikely]]
       SettleLeases(mask);
+    if (OverflowMeets(mask)) [[unlikely]]
+      return CheckWithOverflow(address, mask, stamp, order);
     Pass pass{address, mask, mask, Displacement(stamp.site)};
     Compare(Inline(), stamp, order, pass);
-    if (OverflowMeets(mask)) [[unlikely]]
-      pass = CompareOverflow(stamp, order, pass);
-    if (pass.displacement.Result() != stamp.site) [[unlikely]] {
-      stamp.site = pass.displacement.Result();
-      pass.unrecorded = mask;
-    }
-    if (pass.vacated_stamp != nullptr) {
-      *pass.vacated_stamp = stamp;
-      if (pass.unrecorded != mask) *pass.vacated_mask = pass.unrecorded;
-    } else if (pass.unrecorded != 0) {
-      Add(stamp, pass.unrecorded);
-    }
+    Record(stamp, pass);
   }
 
   // The same for several plain accesses of one epoch, in one pass over the records. Their sites
@@ -60,37 +46,41 @@ class alignas(128) Line {
   void CheckAll(uintptr_t address, std::span<const LineAccess> accesses, Stamp stamp,
                 Order& order) {
     RACEGATE_COUNT("shadow: check of a batch on a line");
-    uint64_t touched = 0;
-    uint64_t written = 0;
-    for (const auto [mask, site] : accesses) {
-      RACEGATE_ASSERT(MayStandForOthers(site) && !IsAtomic(site));
-      touched |= mask;
-      written |= Writes(site) ? mask : 0;
-    }
+    const LineBatch batch(accesses);
     if (has_leases_) [[unlikely]]
-      SettleLeases(written);
-    bool has_this_epoch = false;
-    for (const Records records : {Inline(), Overflow()}) {
-      for (uint32_t i = 0; i < records.count; ++i) {
-        // No branch depends on the records, unless there is a race.
-        const Stamp& earlier = records.stamps[i];
-        const uint64_t mask = records.masks[i];
-        const bool precedes = order.Precedes(earlier);
-        const uint64_t conflicting = Writes(earlier.site) ? touched : written;
-        const uint64_t displaced = Writes(earlier.site) ? written : touched;
-        records.masks[i] = mask & ~(precedes ? displaced : 0);
-        has_this_epoch |= earlier.epoch == stamp.epoch;
-        if ((mask & (precedes ? 0 : conflicting)) != 0) [[unlikely]]
-          ReportAll(earlier, mask, address, accesses, stamp, order);
+      SettleLeases(batch.Written());
+    // Only a batch that follows another of its epoch is likely to find records to extend.
+    const bool extends = batch_tag_ == TagOf(stamp.epoch);
+    batch_tag_ = TagOf(stamp.epoch);
+    std::span<const LineAccess> unrecorded = batch.Needed();
+    // Returns the bytes that the records have afterwards.
+    const auto check = [&](const Records& records) __attribute__((always_inline)) {
+      auto [bytes, vacant] = CompareAll(records, address, batch, stamp, order);
+      for (; !extends && vacant != 0 && !unrecorded.empty(); vacant &= vacant - 1) {
+        bytes |= records.Put(std::countr_zero(vacant), stamp, unrecorded.front());
+        unrecorded = unrecorded.subspan(1);
       }
+      return bytes;
+    };
+    check(Inline());
+    if (HasOverflow()) {
+      uint64_t bytes = 0;
+      Overflow().ForEachGroup([&](const Records& group)
+                                  __attribute__((always_inline)) { bytes |= check(group); });
+      SetOverflowUnion(bytes);
     }
-    uint32_t vacant = 0;
-    for (const auto [mask, site] : accesses) {
-      stamp.site = site;
-      const uint64_t kept = Writes(site) ? mask : mask & ~written;
-      if (kept != 0) has_this_epoch ? Add(stamp, kept) : Append(stamp, kept, vacant);
-    }
-    if (HasOverflow() && vacant <= kInline) DropOverflowIfEmpty();
+    if (unrecorded.empty()) return;
+    if (!extends) return Append(stamp, unrecorded);
+    for (const auto [mask, site] : unrecorded) Add({stamp.epoch, site, stamp.access_context}, mask);
+  }
+
+  // Whether it is quick to see that this very access has been recorded, and slow to check it again.
+  bool IsCostlyRepeat(const Stamp& stamp, uint64_t mask) const {
+    if (!HasOverflow()) return false;
+    bool found = false;
+    for (uint32_t i = 0; i < kInline; ++i)
+      found |= IsSame(stamps_[i], stamp) & ((mask & ~masks_[i]) == 0);
+    return found;
   }
 
   // Extends the record with this stamp, or makes one.
@@ -132,9 +122,8 @@ class alignas(128) Line {
 
   // May be called with no lock: a prefetch of a stale address does no harm.
   void PrefetchOverflow() const {
-    if (!HasOverflow()) return;
-    for (size_t at = 0; at < 4 * 64; at += 64)
-      __builtin_prefetch(reinterpret_cast<const char*>(OverflowBlock()) + at);
+    for (uint32_t i = 0; i < (overflow_low_ & kMostPrefetched); ++i)
+      __builtin_prefetch(reinterpret_cast<const char*>(OverflowBlock()) + 64 * i);
   }
 
   // Calls visit(stamp, mask) for each record. It may clear bits of the mask, and add no record.
@@ -151,10 +140,24 @@ class alignas(128) Line {
 
  private:
   static constexpr uint32_t kInline = 5;
+  static constexpr uint32_t kMostPrefetched = 15;
 
   // Masks lie apart from stamps, so that a search reads only the stamps that matter. A zero mask is
   // a vacant place.
   struct Records {
+    // Calls visit(records) for as many at a time as a word has bits.
+    template <typename Visitor>
+    __attribute__((always_inline)) void ForEachGroup(const Visitor& visit) const {
+      for (uint32_t first = 0; first < count; first += 64)
+        visit(Records{masks + first, stamps + first, std::min(count - first, 64U)});
+    }
+
+    // Returns the access's mask.
+    uint64_t Put(uint32_t index, const Stamp& stamp, const LineAccess& access) const {
+      stamps[index] = {stamp.epoch, access.site, stamp.access_context};
+      return masks[index] = access.mask;
+    }
+
     uint64_t* masks;
     Stamp* stamps;
     uint32_t count;
@@ -168,18 +171,25 @@ class alignas(128) Line {
     // A displaced record of just these bytes. Taking its place writes the fewest cache lines.
     Stamp* vacated_stamp = nullptr;
     uint64_t* vacated_mask = nullptr;
+    bool has_erased = false;  // Some bytes of a record, other than by taking its place.
   };
 
   static bool IsSame(const Stamp& a, const Stamp& b) {
     return std::bit_cast<unsigned __int128>(a) == std::bit_cast<unsigned __int128>(b);
   }
 
+  // A hash that is never zero, and differs for consecutive epochs.
+  static uint8_t TagOf(Epoch epoch) {
+    return (TimeOf(epoch) + 37 * static_cast<uint32_t>(SlotOf(epoch))) % 127 + 1;
+  }
+
   Records Inline() { return {masks_, stamps_, kInline}; }
 
   // The overflow is one block: its capacity, a superset of its bytes, its masks and its stamps.
-  bool HasOverflow() const { return has_overflow_; }
+  bool HasOverflow() const { return overflow_low_ != 0; }
   uint64_t* OverflowBlock() const {
-    return std::bit_cast<uint64_t*>(uintptr_t{overflow_high_} << 32 | overflow_low_);
+    return std::bit_cast<uint64_t*>(uintptr_t{overflow_high_} << 32 |
+                                    (overflow_low_ & ~kMostPrefetched));
   }
   uint32_t OverflowCapacity() const { return HasOverflow() ? *OverflowBlock() : 0; }
   uint64_t& OverflowUnion() const { return OverflowBlock()[1]; }
@@ -195,8 +205,8 @@ class alignas(128) Line {
   __attribute__((always_inline)) static void Compare(const Records& records, const Stamp& stamp,
                                                      Order& order, Pass& pass) {
     uint64_t meeting = 0;
-    for (uint32_t i = 0; i < records.count; ++i)
-      meeting |= uint64_t{(records.masks[i] & pass.mask) != 0} << i;
+    for (uint32_t i = records.count; i-- > 0;)
+      meeting = 2 * meeting + ((records.masks[i] & pass.mask) != 0);
     for (; meeting != 0; meeting &= meeting - 1) {
       uint64_t& mask = records.masks[std::countr_zero(meeting)];
       Stamp& earlier = records.stamps[std::countr_zero(meeting)];
@@ -210,6 +220,7 @@ class alignas(128) Line {
           pass.vacated_mask = &mask;
         } else {
           mask &= ~pass.mask;
+          pass.has_erased = true;
         }
         pass.displacement.NoteTaken(earlier.site);
         continue;
@@ -220,16 +231,67 @@ class alignas(128) Line {
     }
   }
 
+  struct Remains {
+    uint64_t bytes = 0;
+    uint64_t vacant = 0;  // One bit for each place.
+  };
+
+  // The same for a batch. No branch depends on what a record says, unless there is a race.
   template <Ordering Order>
-  __attribute__((noinline)) Pass CompareOverflow(Stamp stamp, Order& order, Pass pass) {
-    RACEGATE_COUNT("shadow: check on a line with an overflow");
-    const Records all = Overflow();
-    for (uint32_t first = 0; first < all.count; first += 64) {
-      Compare({all.masks + first, all.stamps + first, std::min(all.count - first, 64U)}, stamp,
-              order, pass);
+  __attribute__((always_inline)) static Remains CompareAll(const Records& records,
+                                                           uintptr_t address,
+                                                           const LineBatch& batch,
+                                                           const Stamp& stamp, Order& order) {
+    const uint64_t touched = batch.Touched();
+    const uint64_t written = batch.Written();
+    Remains remains;
+    uint64_t meeting = 0;
+    for (uint32_t i = records.count; i-- > 0;) {
+      const uint64_t meets = (records.masks[i] & touched) != 0;
+      meeting = 2 * meeting + meets;
+      remains.vacant = 2 * remains.vacant + (records.masks[i] == 0);
+      remains.bytes |= records.masks[i] & (meets - 1);
     }
-    DropOverflowIfEmpty();
-    return pass;
+    for (; meeting != 0; meeting &= meeting - 1) {
+      const Stamp& earlier = records.stamps[std::countr_zero(meeting)];
+      uint64_t& recorded = records.masks[std::countr_zero(meeting)];
+      const uint64_t mask = recorded;
+      const uint64_t if_precedes = -uint64_t{order.Precedes(earlier)};
+      const uint64_t if_writes = -uint64_t{Writes(earlier.site)};
+      recorded &= ~(if_precedes & (written | (touched & ~if_writes)));
+      remains.bytes |= recorded;
+      remains.vacant |= meeting & -meeting & -uint64_t{recorded == 0};
+      if ((mask & ~if_precedes & (written | (touched & if_writes))) != 0) [[unlikely]]
+        ReportAll(earlier, mask, address, batch.All(), stamp, order);
+    }
+    return remains;
+  }
+
+  template <Ordering Order>
+  __attribute__((noinline)) void CheckWithOverflow(uintptr_t address, uint64_t mask, Stamp stamp,
+                                                   Order& order) {
+    RACEGATE_COUNT("shadow: check on a line with an overflow");
+    Pass pass{address, mask, mask, Displacement(stamp.site)};
+    Compare(Inline(), stamp, order, pass);
+    pass.has_erased = false;
+    Overflow().ForEachGroup([&](const Records& group) __attribute__((always_inline)) {
+      Compare(group, stamp, order, pass);
+    });
+    if (pass.has_erased) RecountOverflow();
+    Record(stamp, pass);
+  }
+
+  __attribute__((always_inline)) void Record(Stamp stamp, Pass& pass) {
+    if (pass.displacement.Result() != stamp.site) [[unlikely]] {
+      stamp.site = pass.displacement.Result();
+      pass.unrecorded = pass.mask;
+    }
+    if (pass.vacated_stamp != nullptr) {
+      *pass.vacated_stamp = stamp;
+      if (pass.unrecorded != pass.mask) *pass.vacated_mask = pass.unrecorded;
+    } else if (pass.unrecorded != 0) {
+      Add(stamp, pass.unrecorded);
+    }
   }
 
   template <Ordering Order>
@@ -251,33 +313,27 @@ class alignas(128) Line {
     }
   }
 
-  // Makes a record in the first vacant place from `index` on, which it moves past that place. The
-  // places of the overflow follow the inline ones.
-  void Append(const Stamp& stamp, uint64_t mask, uint32_t& index) {
-    while (index < kInline && masks_[index] != 0) ++index;
-    if (index < kInline) {
-      masks_[index] = mask;
-      stamps_[index++] = stamp;
-      return;
-    }
-    Records overflow = Overflow();
-    while (index - kInline < overflow.count && overflow.masks[index - kInline] != 0) ++index;
-    if (index - kInline == overflow.count) overflow = GrowOverflow();
-    OverflowUnion() |= mask;
-    overflow.masks[index - kInline] = mask;
-    overflow.stamps[index++ - kInline] = stamp;
-  }
-
+  // For a line that has no vacant place.
+  void Append(Stamp stamp, std::span<const LineAccess> accesses);
   // Moves an inline record to the overflow, and returns its place. So the records that keep
   // changing end up inline, and threads share the overflow without writing to it.
   uint32_t Vacate(Epoch now);
-  Records GrowOverflow();
+  // By at least so many places, which follow the old ones.
+  Records GrowOverflow(uint32_t more);
   void EraseInOverflow(uint64_t mask);
-  void DropOverflowIfEmpty();
+  void RecountOverflow();
+  // Drops the overflow if it has no bytes.
+  void SetOverflowUnion(uint64_t bytes) {
+    if (bytes == 0) return DropOverflow();
+    // Written only on a change, so that threads go on sharing the block.
+    if (OverflowUnion() != bytes) OverflowUnion() = bytes;
+  }
+  void DropOverflow();
 
-  bool has_overflow_ : 1;
   bool has_leases_ : 1;
-  uint16_t overflow_high_;  // The block's address, in 48 bits.
+  uint8_t batch_tag_ : 7;  // That of the latest batch's epoch.
+  // The block's address, in 48 bits. The lowest say how many cache lines to prefetch.
+  uint16_t overflow_high_;
   uint32_t overflow_low_;
   uint64_t masks_[kInline];
   Stamp stamps_[kInline];

@@ -52,11 +52,11 @@ Page& Shadow::LockPage(Chunk& chunk, uintptr_t address) {
   return page;
 }
 
-LockedLine Shadow::MakeAndLockLine(uintptr_t address) {
+std::pair<Page*, Line*> Shadow::MakeAndLockLine(uintptr_t address) {
   Page& page = LockPage(ChunkAt(address), address);
   const std::lock_guard hold(page.lock, std::adopt_lock);
   if (!page.HasLines()) page.TurnToLines(RoundDown(address, kPageBytes));
-  return {&page, page.LockLine(LineIndex(address)), RoundDown(address, kLineBytes)};
+  return {&page, page.LockLine(LineIndex(address))};
 }
 
 void Shadow::Erase(uintptr_t begin, uintptr_t end) {

@@ -21,6 +21,8 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <tuple>
+#include <utility>
 
 #include "analyzer/base/address_map.h"
 #include "analyzer/base/spin_lock.h"
@@ -116,8 +118,10 @@ class Shadow {
 
   // Turns the address's page to lines if need be.
   __attribute__((always_inline)) LockedLine LockLine(uintptr_t address) {
-    const LockedLine locked = TryLockLine(address);
-    return locked.line != nullptr ? locked : MakeAndLockLine(address);
+    LockedLine locked = TryLockLine(address);
+    if (locked.line == nullptr) [[unlikely]]
+      std::tie(locked.page, locked.line) = MakeAndLockLine(address);
+    return locked;
   }
 
   // Calls visit(locked line, mask of the bytes) for the lines of [begin, end) with attachments.
@@ -207,7 +211,8 @@ class Shadow {
     return {page, page != nullptr ? page->LockLine(LineIndex(address)) : nullptr,
             RoundDown(address, kLineBytes)};
   }
-  LockedLine MakeAndLockLine(uintptr_t address);
+  // A pair comes back in registers.
+  std::pair<Page*, Line*> MakeAndLockLine(uintptr_t address);
 
   // Detaches the page if need be. The caller unlocks it.
   static Page& LockPage(Chunk& chunk, uintptr_t address);

@@ -6,6 +6,7 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/debug.h"
 #include "analyzer/engine/lock_order/dependency.h"
+#include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/engine/shadow/region.h"
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/records/format.h"
@@ -19,6 +20,7 @@
 #include "analyzer/runtime/records/remarks.h"
 #include "analyzer/runtime/shadow/shadow.h"
 #include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/stacks/retention.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/thread.h"
 
@@ -48,7 +50,8 @@ __attribute__((always_inline)) inline bool ExtendsStream(const Source& source, u
                                                          uint64_t shape) {
   StackContext* stack_context = FindStackContext(this_os_thread);
   return stack_context != nullptr &&
-         stack_context->streams.Extend(source.Where(), stack_context->top->stack, address, shape);
+         stack_context->streams.Find(source.Where(), stack_context->top->stack)
+             .Extend(address, shape);
 }
 
 Source SourceOfProbe(Caller caller, uintptr_t return_address, uint32_t shape) {
@@ -98,20 +101,47 @@ __attribute__((noinline)) void AnnounceNest(const Source& source, uintptr_t addr
   GatherNest(*thread, source, address, shape, nest);
 }
 
+__attribute__((preserve_most, noinline)) void AnnounceMiss(Caller caller, uintptr_t address,
+                                                           uint32_t shape) {
+  AnnounceRun(SourceOfProbe(caller, 0, shape), address, shape >> 1);
+}
+
+// Takes in most misses with no call, so that few registers are saved. Returns whether it did.
+__attribute__((always_inline)) inline bool TakeMiss(const Source& source, uintptr_t address) {
+  RACEGATE_COUNT("access: a probe misses");
+  StackContext* stack_context = FindStackContext(this_os_thread);
+  if (stack_context == nullptr) return false;
+  const uint64_t where = source.Where();
+  Stream& stream = stack_context->streams.Find(where, stack_context->top->stack);
+  if (stream.Extend(address, source.size)) return true;
+  // The program's own cache miss then overlaps the work here.
+  __builtin_prefetch(std::bit_cast<const void*>(address));
+  if (stream.chance_streak != Stream::kScattered || source.size > engine::kLineBytes || !TryEnter())
+    return false;
+  // The stream may have been sealed since it was found. An address that has a log is checkable.
+  const bool taken = stream.where == where && stream.IsScattered(source.size) &&
+                     IsHot(source.caller) && stack_context->logs.HasRoom(address) &&
+                     Filter::TryAdd(stack_context->filter, address, source.size,
+                                    source.kind == records::AccessKind::kWrite);
+  if (taken) {
+    RACEGATE_COUNT("access: a scattered access, with no call");
+    stack_context->logs.Append(stream.site, address, source.size);
+    stream.Skip(stream.first - stream.step, address);
+  }
+  Leave();
+  return taken;
+}
+
 }  // namespace
 
 __attribute__((preserve_most, noinline)) void OnMiss(uintptr_t address, uint32_t shape) {
-  RACEGATE_COUNT("access: a probe misses");
-  const Source source = SourceOfProbe(RACEGATE_CALLER(), 0, shape);
-  if (ExtendsStream(source, address, source.size)) return;
-  // The program's own cache miss then overlaps the work here.
-  __builtin_prefetch(std::bit_cast<const void*>(address));
-  AnnounceRun(source, address, source.size);
+  const Caller caller = RACEGATE_CALLER();
+  if (!TakeMiss(SourceOfProbe(caller, 0, shape), address)) AnnounceMiss(caller, address, shape);
 }
 
 void MissAt(Caller caller, uintptr_t return_address, uintptr_t address, uint32_t shape) {
-  const Source source = SourceOfProbe(caller, return_address, shape);
-  if (!ExtendsStream(source, address, shape >> 1)) AnnounceRange(source, address, shape >> 1);
+  if (!TakeMiss(SourceOfProbe(caller, return_address, shape), address))
+    AnnounceRange(SourceOfProbe(caller, return_address, shape), address, shape >> 1);
 }
 
 void Access(Caller caller, uintptr_t address, uint64_t size, abi::Access access) {

@@ -10,6 +10,7 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 
@@ -22,8 +23,7 @@ void MissAt(Caller caller, uintptr_t return_address, uintptr_t address, uint32_t
 
 // The probe of abi.h, for code that has it out of line.
 __attribute__((always_inline)) inline void Probe(Caller caller, uintptr_t address, uint32_t shape) {
-  const abi::StackContext* stack_context =
-      __racegate_stack_context->top->stack_context;  // Null where the runtime is off.
+  const abi::StackContext* stack_context = this_os_thread.stack_context;
   const uint32_t size = shape >> 1;
   if (stack_context != nullptr && size <= abi::kMaxInlineSize) [[likely]] {
     const abi::FilterEntry& entry =

@@ -46,9 +46,26 @@ class Filter {
       if (entry.last_byte != LastByte(line)) [[unlikely]]
         FindOrAddBlock(entries, line);
       WordOf(entry, line, /*writes=*/false) &= ~mask;
-      WordOf(entry, line, /*writes=*/true) &= writes ? ~mask : ~uint64_t{0};
+      if (writes) WordOf(entry, line, /*writes=*/true) &= ~mask;
       return true;
     });
+  }
+
+  // The same for at most a line's worth of bytes, with no call. Returns false, and does nothing,
+  // unless they lie in one block that has its entry.
+  __attribute__((always_inline)) static bool TryAdd(const Entries& entries, uintptr_t begin,
+                                                    uint64_t size, bool writes) {
+    const abi::FilterEntry& entry = entries[IndexOf(begin)];
+    if (entry.last_byte != LastByte(begin + size - 1)) return false;
+    const auto [first, second] = engine::TwoLineMasks(begin, size);
+    const auto clear = [&](bool in_writes) __attribute__((always_inline)) {
+      uint64_t* words = &WordOf(entry, engine::RoundDown(begin, engine::kLineBytes), in_writes);
+      words[0] &= ~first;
+      words[1] &= ~second;  // At worst the word after the bitmap, which stays as it is.
+    };
+    clear(/*in_writes=*/false);
+    if (writes) clear(/*in_writes=*/true);
+    return true;
   }
 
   void Remove(Entries& entries, uintptr_t begin, uintptr_t end);

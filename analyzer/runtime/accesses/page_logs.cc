@@ -64,33 +64,43 @@ void PageLogs::Check(Thread& thread, Log& log) {
 void PageLogs::CheckByLines(Thread& thread, const Log& log) {
   RACEGATE_COUNT("log: a page is checked by lines");
   const uintptr_t page = log.limit - kPageBytes;
-  uint8_t counts[engine::kLinesPerPage] = {};
-  uint64_t lines = 0;
-  const auto check = [&](uint32_t line) {
-    CheckNow(thread, page + line * kLineBytes, {by_line_[line], std::exchange(counts[line], 0)});
-  };
-  const auto add = [&](engine::Site site, uint32_t line, uint64_t mask) {
-    lines |= uint64_t{1} << line;
-    if (counts[line] == kMostSitesInLine) [[unlikely]]
-      check(line);
-    // No branch depends on whether the site is new to the line. A wrong hint costs only a record.
-    uint8_t& hint = hints_[line][engine::PlaceOf(site) % std::size(hints_[line])];
-    const bool known = (hint < counts[line]) & (by_line_[line][hint].site == site);
-    hint = known ? hint : counts[line];
-    counts[line] += known ? 0 : 1;
-    engine::LineAccess& access = by_line_[line][hint];
-    access = {(known ? access.mask : 0) | mask, site};
-  };
-  for (const Entry& entry : std::span(log.entries, log.size)) {
-    RACEGATE_COUNT("log: an entry");
-    uintptr_t at = entry.offset;
-    do {
-      add(entry.site, at / kLineBytes, engine::LineMask(at, entry.offset + entry.size));
-      at = engine::RoundDown(at, kLineBytes) + kLineBytes;
-    } while (at < entry.offset + entry.size);
+  const Entry* entry = log.entries;
+  for (const Entry* const end = entry + log.size; entry != end;) {
+    engine::Site sites[kMostSites];
+    uint32_t site_count = 0;
+    uint64_t lines = 0;
+    for (; entry != end; ++entry) {
+      RACEGATE_COUNT("log: an entry");
+      uint8_t& hint = hints_[engine::PlaceOf(entry->site) % std::size(hints_)];
+      if (hint >= site_count || sites[hint] != entry->site) [[unlikely]] {
+        const uint32_t found = std::find(sites, sites + site_count, entry->site) - sites;
+        if (found == kMostSites) break;
+        hint = found;
+        if (found == site_count) sites[site_count++] = entry->site;
+      }
+      uint64_t* const masks = masks_[hint];
+      uint32_t at = entry->offset;
+      const uint32_t stop = at + entry->size;
+      for (; stop - at > kLineBytes; at = engine::RoundDown(at, kLineBytes) + kLineBytes)
+        masks[at / kLineBytes] |= engine::LineMask(at, stop);
+      const auto [first, second] = engine::TwoLineMasks(at, stop - at);
+      masks[at / kLineBytes] |= first;
+      masks[at / kLineBytes + 1] |= second;
+      lines |= engine::BitRange(entry->offset / kLineBytes, (stop - 1) / kLineBytes + 1);
+    }
+    shadow.PrefetchLines(page, lines);
+    for (; lines != 0; lines &= lines - 1) {
+      const uint32_t line = std::countr_zero(lines);
+      engine::LineAccess accesses[kMostSites];
+      size_t count = 0;
+      for (uint32_t row = 0; row < site_count; ++row) {
+        const uint64_t mask = std::exchange(masks_[row][line], 0);
+        accesses[count] = {mask, sites[row]};
+        count += mask != 0 ? 1 : 0;
+      }
+      CheckNow(thread, page + line * kLineBytes, {accesses, count});
+    }
   }
-  shadow.PrefetchLines(page, lines);
-  for (; lines != 0; lines &= lines - 1) check(std::countr_zero(lines));
 }
 
 }  // namespace racegate::runtime

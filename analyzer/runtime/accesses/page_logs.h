@@ -28,14 +28,23 @@ class PageLogs {
   __attribute__((always_inline)) void Add(Thread& thread, engine::Site site, uintptr_t begin,
                                           uintptr_t end) {
     do {
-      const uintptr_t limit = engine::RoundDown(begin, engine::kPageBytes) + engine::kPageBytes;
-      Log& log = logs_[begin / engine::kPageBytes % kLogs];
-      if (log.limit != limit || log.size == log.capacity) [[unlikely]]
-        MakeRoom(thread, log, limit);
-      log.entries[log.size++] = {site, static_cast<uint16_t>(begin % engine::kPageBytes),
-                                 static_cast<uint16_t>(std::min(end, limit) - begin)};
+      const uintptr_t limit = LimitOf(begin);
+      if (!HasRoom(begin)) [[unlikely]]
+        MakeRoom(thread, LogOf(begin), limit);
+      Append(site, begin, std::min(end, limit) - begin);
       begin = limit;
     } while (begin < end);
+  }
+
+  bool HasRoom(uintptr_t address) {
+    const Log& log = LogOf(address);
+    return log.limit == LimitOf(address) && log.size != log.capacity;
+  }
+  // As Add, for bytes in one page whose log has room.
+  void Append(engine::Site site, uintptr_t begin, uint64_t size) {
+    Log& log = LogOf(begin);
+    log.entries[log.size++] = {site, static_cast<uint16_t>(begin % engine::kPageBytes),
+                               static_cast<uint16_t>(size)};
   }
 
   // Checks at least the accesses to [begin, end).
@@ -56,7 +65,10 @@ class PageLogs {
   };
 
   static constexpr uint32_t kLogs = 4096;
-  static constexpr uint32_t kMostSitesInLine = 16;
+  static constexpr uint32_t kMostSites = engine::LineBatch::kMostAccesses;
+
+  static uintptr_t LimitOf(uintptr_t address) { return (address | (engine::kPageBytes - 1)) + 1; }
+  Log& LogOf(uintptr_t address) { return logs_[address / engine::kPageBytes % kLogs]; }
 
   void MakeRoom(Thread& thread, Log& log, uintptr_t limit);
   void Check(Thread& thread, Log& log);
@@ -67,9 +79,9 @@ class PageLogs {
   uint16_t used_[kLogs];  // The logs that are listed.
   uint32_t used_count_;
   uint32_t total_capacity_;
-  // For CheckByLines: each line's accesses, and where a site's may be among them.
-  engine::LineAccess by_line_[engine::kLinesPerPage][kMostSitesInLine];
-  uint8_t hints_[engine::kLinesPerPage][64];
+  // For CheckByLines, which leaves it zero: each site's bytes in each line, and one word to spare.
+  uint64_t masks_[kMostSites][engine::kLinesPerPage + 1];
+  uint8_t hints_[256];  // By a site's place, its likely row.
 };
 
 }  // namespace racegate::runtime

@@ -200,10 +200,7 @@ __attribute__((always_inline)) inline void LogScattered(Thread& thread, StackCon
                                                         Stream& stream, uintptr_t address,
                                                         uintptr_t previous) {
   RACEGATE_COUNT("pending: a scattered access");
-  stream.step = static_cast<int64_t>(address != previous ? address - previous : stream.shape);
-  stream.first = address + stream.step;
-  // Relaxed: see Stream.
-  stream.next.store(stream.first, std::memory_order_relaxed);
+  stream.Skip(previous, address);
   stack_context.logs.Add(thread, stream.site, address, address + stream.shape);
 }
 
@@ -286,17 +283,15 @@ __attribute__((always_inline)) void GatherRun(Thread& thread, const Source& sour
   StackContext& stack_context = StackContextOf(*thread.os_thread);
   const bool writes = (static_cast<uint32_t>(source.kind) & engine::kWriteBit) != 0;
   const bool small = size <= kMostFilteredBytes;
-  Stream& stream = FindStream(stack_context, source);
-  // Relaxed: see Stream.
-  if (stream.chance_streak == Stream::kScattered && stream.IsOpen() && stream.shape == size &&
-      address == bytes.begin && stream.first == stream.next.load(std::memory_order_relaxed)) {
-    LogScattered(thread, stack_context, stream, address, stream.first - stream.step);
-    return stack_context.announced.Add(stack_context.filter, bytes, writes);
-  }
   // A probe also misses on a tagged address, across two blocks, and in a block with no entry.
   if (small && !stack_context.announced.Empty()) {
     Filter::Restore(stack_context.filter, bytes.begin);
     if (Filter::Covers(stack_context.filter, bytes, writes)) return;
+  }
+  Stream& stream = FindStream(stack_context, source);
+  if (stream.IsScattered(size) && address == bytes.begin && IsHot(source.caller)) {
+    LogScattered(thread, stack_context, stream, address, stream.first - stream.step);
+    return stack_context.announced.Add(stack_context.filter, bytes, writes);
   }
   if (AddToStream(thread, stack_context, &stream, source, address, size, nullptr) && small)
     stack_context.announced.Add(stack_context.filter, bytes, writes);
@@ -308,20 +303,19 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
   StackContext& stack_context = StackContextOf(*thread.os_thread);
   const bool writes = source.kind == records::AccessKind::kWrite;
   const bool small = IsFiltered(nest);
-  bool announced = true;
   if (small) {
+    bool announced = true;
     ForEachRegionAt(address, nest, [&](const Region& region) {
       announced = announced && Filter::Covers(stack_context.filter, region, writes);
     });
-  } else {
-    announced = IsRepeat(stack_context, base::Mix(source.Where(), ResolveStack(stack_context)),
-                         shape + address);
+    if (announced) return;
   }
-  if (announced ||
-      !AddToStream(thread, stack_context, &FindStream(stack_context, source), source, address,
-                   shape, &nest) ||
-      !small)
+  Stream& stream = FindStream(stack_context, source);
+  if (!small && IsRepeat(stack_context,
+                         base::Mix(source.Where(), static_cast<uint32_t>(stack_context.top->stack)),
+                         shape + address))
     return;
+  if (!AddToStream(thread, stack_context, &stream, source, address, shape, &nest) || !small) return;
   ForEachRegionAt(address, nest, [&](const Region& region) {
     stack_context.announced.Add(stack_context.filter, region, writes);
   });

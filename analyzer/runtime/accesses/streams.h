@@ -28,6 +28,26 @@ struct alignas(64) Stream {
 
   bool IsOpen() const { return (stack & kStackIsKnown) != 0; }
 
+  // Adds the access if it is the next one. It may be called outside a Scope.
+  __attribute__((always_inline)) bool Extend(uintptr_t address, uint64_t access_shape) {
+    // Relaxed: see above.
+    if (next.load(std::memory_order_relaxed) != address || shape != access_shape || !IsOpen())
+      return false;
+    next.store(address + step, std::memory_order_relaxed);
+    return true;
+  }
+
+  bool IsScattered(uint64_t size) const {
+    return chance_streak == kScattered && IsOpen() && shape == size &&
+           first == next.load(std::memory_order_relaxed);
+  }
+  // Leaves it empty, to wait for the step from `previous` to `address` to be repeated.
+  void Skip(uintptr_t previous, uintptr_t address) {
+    step = static_cast<int64_t>(address != previous ? address - previous : shape);
+    first = address + step;
+    next.store(first, std::memory_order_relaxed);
+  }
+
   uint64_t where;  // The instruction, and what it does.
   uint64_t stack;  // With kStackIsKnown while it is open.
   std::atomic<uintptr_t> next;
@@ -73,19 +93,6 @@ class StreamTable {
       Stream& stream = streams_[i % kCapacity];
       if ((stream.where == where && stream.stack == stack) || !stream.IsOpen()) return stream;
     }
-  }
-
-  // Adds the access if it is the next one of its stream. It may be called outside a Scope.
-  __attribute__((always_inline)) bool Extend(uint64_t where, uint64_t stack, uintptr_t address,
-                                             uint64_t shape) {
-    Stream& stream = Find(where, stack);
-    // Relaxed: see Stream.
-    if (stream.next.load(std::memory_order_relaxed) != address || stream.shape != shape ||
-        !stream.IsOpen()) {
-      return false;
-    }
-    stream.next.store(address + stream.step, std::memory_order_relaxed);
-    return true;
   }
 
   Detail& DetailOf(const Stream& stream) { return details_[&stream - streams_]; }

@@ -72,6 +72,8 @@ void RaceCheck::AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr
 
 void RaceCheck::AccessedLockedLine(Thread& thread, const engine::Stamp& stamp,
                                    const engine::LockedLine& line, uint64_t mask) {
+  // A thread that spins repeats its access. Whatever has raced with that since has met its record.
+  if (engine::IsAtomic(stamp.site) && line.line->IsCostlyRepeat(stamp, mask)) return;
   HappensBefore order(thread);
   line.Check(mask, stamp, order);
 }

@@ -40,6 +40,11 @@ inline Heat CountExecution(Caller caller) {
   return Heat::kCold;
 }
 
+inline bool IsHot(Caller caller) {
+  return internal::ExecutionsOf(static_cast<uintptr_t>(caller)).load(std::memory_order_relaxed) ==
+         internal::kHot;
+}
+
 inline void NoteRaceAt(uintptr_t return_address) {
   internal::ExecutionsOf(return_address).store(internal::kRaced, std::memory_order_relaxed);
 }

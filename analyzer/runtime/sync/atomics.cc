@@ -87,17 +87,18 @@ bool WouldLearn(const Thread& thread, const LockedLine& line, uint64_t mask) {
 
 // What is pending must be checked before an acquire, unless that teaches the thread nothing. It is
 // worth finding out in a long epoch, whose streams should not be cut at every turn of a loop.
-LockedLine LockForAcquire(Thread& thread, uintptr_t address, uint64_t mask) {
+// Returns whether it has left the variable's line locked, in `line`.
+bool PrepareAcquire(Thread& thread, uintptr_t address, uint32_t size, LockedLine& line) {
   const StackContext* stack_context = FindStackContext(*thread.os_thread);
   if (stack_context == nullptr || (stack_context->streams.Empty() && stack_context->logs.Empty()))
-    return shadow.LockLine(address);
+    return false;
   if (IsInLongEpoch(*stack_context)) {
-    const LockedLine line = shadow.LockLine(address);
-    if (!WouldLearn(thread, line, mask)) return line;
-    line.Unlock();
+    line = shadow.LockLine(address);
+    if (!WouldLearn(thread, line, engine::LineMask(address, address + size))) return true;
+    std::exchange(line, {}).Unlock();
   }
   CheckPending(thread);
-  return shadow.LockLine(address);
+  return false;
 }
 
 void Load(Thread& thread, const LockedLine& line, uint64_t mask, LoadKind kind) {
@@ -143,9 +144,9 @@ __attribute__((always_inline)) inline void PrepareVariable(Thread& thread, uintp
   }
   shadow.PrefetchAttached(address);
   if (Releases(op, order)) Flush(thread);
-  const LockedLine& line = thread.atomic->locked =
-      Acquires(order) ? LockForAcquire(thread, address, engine::LineMask(address, address + size))
-                      : shadow.LockLine(address);
+  LockedLine& line = thread.atomic->locked;
+  if (!Acquires(order) || !PrepareAcquire(thread, address, size, line))
+    line = shadow.LockLine(address);
   const SyncRef ref{Space::kAtomic, address};
   if (PublishesInObject(thread, op, order)) {
     if (LockedObject::FindIn(line, ref) == nullptr) LockedObject::MakeIn(line, ref);

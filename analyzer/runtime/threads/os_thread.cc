@@ -79,7 +79,7 @@ void internal::Park() {
   } while (IsWorldStopped());
 }
 
-void internal::UnblockDeferredSignals() {
+__attribute__((preserve_most)) void internal::UnblockDeferredSignals() {
   const uint64_t signals = this_os_thread.deferred_signals.exchange(0);
   base::SystemCall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
 }

@@ -70,7 +70,7 @@ namespace internal {
 bool EnterUnusually();
 void TouchStack(uintptr_t stack_pointer);
 void Park();
-void UnblockDeferredSignals();
+__attribute__((preserve_most)) void UnblockDeferredSignals();
 }  // namespace internal
 
 // Returns false if the call must be ignored.
@@ -97,6 +97,19 @@ __attribute__((always_inline)) inline void Leave() {
   if (os_thread.deferred_signals.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     internal::UnblockDeferredSignals();
   }
+}
+
+// For work that makes no call. Returns false unless Enter would have nothing else to do.
+__attribute__((always_inline)) inline bool TryEnter() {
+  OsThread& os_thread = this_os_thread;
+  if (os_thread.GetState() != OsThread::State::kOutside) return false;
+  // As in Enter.
+  os_thread.state.store(OsThread::State::kInside, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (entry_flags.load(std::memory_order_acquire) == 0) [[likely]]
+    return true;
+  Leave();
+  return false;
 }
 
 class Scope {

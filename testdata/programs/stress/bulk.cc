@@ -78,3 +78,47 @@ SCENARIO(block_that_is_deleted_as_its_base, "race") {
         operator delete(Opaque(block), sizeof(long));  // RACE
       });
 }
+
+namespace {
+
+// Stores to each place, and lets the third thread run after the one at `pause`.
+__attribute__((noinline)) void Scatter(const std::vector<int*>& places, size_t pause, Turn& turn) {
+  for (size_t i = 0; i < places.size(); ++i) {
+    *places[i] = 1;  // RACE
+    if (i != pause) continue;
+    turn.Pass();
+    turn.Await(3);
+  }
+}
+
+}  // namespace
+
+// The third thread's race comes while the second is in the middle of its scattered stores.
+SCENARIO(scattered_statement_stands_for_no_other_once_it_has_raced, "race") {
+  static int table[65536];
+  static int cells[4];
+  Turn turn;
+  RunThreads(
+      [&] {
+        Opaque(cells);
+        cells[racy ? 0 : 2] = 1;  // RACE
+        cells[racy ? 1 : 3] = 1;  // RACE
+        __atomic_thread_fence(__ATOMIC_RELEASE);
+        turn.Pass();
+      },
+      [&] {
+        turn.Await(1);
+        std::vector<int*> places(3000, &cells[0]);
+        for (unsigned i = 0; i + 1 < places.size(); ++i)
+          places[i] = &table[Scramble(i * i * i) % 65536];
+        Scatter(places, places.size() - 2, turn);
+        Opaque(cells);
+        cells[0] = 2;  // RACE
+      },
+      [&] {
+        turn.Await(2);
+        Scatter({&cells[1]}, 1, turn);
+        __atomic_thread_fence(__ATOMIC_RELEASE);
+        turn.Pass();
+      });
+}
