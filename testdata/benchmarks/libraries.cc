@@ -12,6 +12,7 @@
 #include <eigen3/Eigen/Core>
 #include <xsimd/xsimd.hpp>
 
+#include "command_line.h"
 #include "workload.h"
 
 namespace benchmarks {
@@ -113,11 +114,11 @@ double XsimdSigmoid(Pool& pool, long scale) {
 int main(int argc, char** argv) {
   using namespace benchmarks;
   return Main(argc, argv,
-              {
+              {Workloads{
                   {"eigen", "library", EigenProduct},
                   {"stb", "library", StbResize},
                   {"gemmlowp", "library", GemmlowpProduct},
                   {"highway", "library", HighwayClamp},
                   {"xsimd", "library", XsimdSigmoid},
-              });
+              }});
 }

@@ -1,10 +1,4 @@
-// What the benchmark programs share: a thread pool, input data and the command line.
-//
-//   PROGRAM list                    prints "NAME GROUP" for each workload
-//   PROGRAM NAME [SCALE [overlap]]  runs one on SCALE times the data, and prints a checksum
-//
-// WORKLOAD_THREADS sets the number of threads. With `overlap`, each window takes the first index
-// of the next as well, which makes every workload of the groups "kernel" and "library" race.
+// A thread pool that meets at a barrier, and input data.
 
 #ifndef RACEGATE_TESTDATA_BENCHMARKS_WORKLOAD_H_
 #define RACEGATE_TESTDATA_BENCHMARKS_WORKLOAD_H_
@@ -13,11 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <functional>
-#include <initializer_list>
-#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -106,30 +96,6 @@ double Checksum(const std::vector<T>& values) {
   for (size_t i = 0; i < values.size(); i += 61)
     sum += static_cast<double>(values[i]) * (i % 7 + 1);
   return sum;
-}
-
-struct Workload {
-  const char* name;
-  const char* group;
-  double (*run)(Pool& pool, long scale);
-};
-
-inline int Main(int argc, char** argv, std::initializer_list<Workload> workloads) {
-  const std::string_view name = argc > 1 ? argv[1] : "list";
-  const char* setting = std::getenv("WORKLOAD_THREADS");
-  const long threads = setting != nullptr ? std::strtol(setting, nullptr, 10) : 2;
-  const long scale = argc > 2 ? std::strtol(argv[2], nullptr, 10) : 1;
-  for (const Workload& workload : workloads) {
-    if (name == "list") std::printf("%s %s\n", workload.name, workload.group);
-    if (name == workload.name && threads > 0 && scale > 0) {
-      Pool pool(static_cast<int>(threads), argc > 3);
-      std::printf("%.9g\n", workload.run(pool, scale));
-      return 0;
-    }
-  }
-  if (name == "list") return 0;
-  std::fprintf(stderr, "usage: %s list | NAME [SCALE [overlap]]\n", argv[0]);
-  return 2;
 }
 
 }  // namespace benchmarks

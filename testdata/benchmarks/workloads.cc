@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "command_line.h"
 #include "workload.h"
 
 namespace benchmarks {
@@ -213,7 +214,7 @@ double TinyLaunches(Pool& pool, long scale) {
 int main(int argc, char** argv) {
   using namespace benchmarks;
   return Main(argc, argv,
-              {
+              {Workloads{
                   {"scale_and_add", "kernel", ScaleAndAdd},
                   {"blur", "kernel", Blur},
                   {"matrix_product", "kernel", MatrixProduct},
@@ -226,5 +227,5 @@ int main(int argc, char** argv) {
                   {"locked_queues", "sync", LockedQueues},
                   {"reference_counts", "sync", ReferenceCounts},
                   {"tiny_launches", "sync", TinyLaunches},
-              });
+              }});
 }
