@@ -13,7 +13,6 @@
 #include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/engine/shadow/line.h"
 #include "analyzer/engine/shadow/stamp.h"
-#include "analyzer/runtime/accesses/pending.h"
 
 namespace racegate::runtime {
 

@@ -39,12 +39,13 @@ struct AtomicWrite {
   bool publishes;  // It releases, or follows a release fence of its window.
 };
 
-// In races/.
+// In races/. The hot ones take the stamp in registers: a wide load of its narrow stores would
+// stall.
 struct RaceCheck {
-  static void Accessed(Thread& thread, const engine::Stamp& stamp, const engine::Region& bytes);
-  static void AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr_t line,
+  static void Accessed(Thread& thread, engine::Stamp stamp, const engine::Region& bytes);
+  static void AccessedLine(Thread& thread, engine::Stamp stamp, uintptr_t line,
                            std::span<const engine::LineAccess> accesses);
-  static void AccessedLockedLine(Thread& thread, const engine::Stamp& stamp,
+  static void AccessedLockedLine(Thread& thread, engine::Stamp stamp,
                                  const engine::LockedLine& line, uint64_t mask);
   static void AccessedWhereUsed(Thread& thread, const engine::Stamp& stamp, uintptr_t begin,
                                 uintptr_t end);

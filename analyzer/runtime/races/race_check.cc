@@ -57,12 +57,12 @@ void HappensBefore::Race(const engine::Stamp& earlier, const engine::Stamp& late
 
 }  // namespace
 
-void RaceCheck::Accessed(Thread& thread, const engine::Stamp& stamp, const engine::Region& bytes) {
+void RaceCheck::Accessed(Thread& thread, engine::Stamp stamp, const engine::Region& bytes) {
   HappensBefore order(thread);
   shadow.Check(bytes, stamp, order);
 }
 
-void RaceCheck::AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr_t line,
+void RaceCheck::AccessedLine(Thread& thread, engine::Stamp stamp, uintptr_t line,
                              std::span<const engine::LineAccess> accesses) {
   HappensBefore order(thread);
   const engine::LockedLine locked = shadow.LockLine(line);
@@ -70,7 +70,7 @@ void RaceCheck::AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr
   locked.Unlock();
 }
 
-void RaceCheck::AccessedLockedLine(Thread& thread, const engine::Stamp& stamp,
+void RaceCheck::AccessedLockedLine(Thread& thread, engine::Stamp stamp,
                                    const engine::LockedLine& line, uint64_t mask) {
   // A thread that spins repeats its access. Whatever has raced with that since has met its record.
   if (engine::IsAtomic(stamp.site) && line.line->IsCostlyRepeat(stamp, mask)) return;

@@ -87,6 +87,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
   const bool shared = acquisition.mode == Mode::kShared;
   thread.blocked.on = Blocked::On::kNothing;
   std::optional<Witness> other_holder;
+  // Callees get copies, so that it stays in registers: a wide load of narrow stores would stall.
   LockUse use;
   uint32_t number = 0;
   bool in_lock_graph = false;
@@ -115,7 +116,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
         !thread.timeline.Knowledge().All().Knows(object.first_taken)) [[unlikely]] {
       CheckAgainstMaking(thread, locked, acquisition);
     }
-    if (acquisition.claimed) NoteClaimedAcquire(thread, object, use);
+    if (acquisition.claimed) NoteClaimedAcquire(thread, object, LockUse{use});
     JoinLock(thread, object, acquisition.mode, acquisition.claimed);
     ++object.holders;
     if (!acquisition.presumed) object.role = Role::kMutex;
@@ -126,7 +127,7 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
     object.in_lock_graph |= !thread.held.empty();
     in_lock_graph = object.in_lock_graph;
     if (object.number == 0 || object.numbered_name != object.name) [[unlikely]] {
-      object.number = NumberLock(use);
+      object.number = NumberLock(LockUse{use});
       object.numbered_name = object.name;
     }
     number = object.number;
@@ -135,8 +136,9 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
     Report(Misuse::kTwoHolders, thread, use.stack, "acquired", *other_holder,
            "acquired, and not yet released");
   }
-  events::LockTaken(thread, use, acquisition.wait == Wait::kBlocking);
-  thread.held.push_back({use, ref.space, acquisition.may_outlive_holder, in_lock_graph, 1, number});
+  events::LockTaken(thread, LockUse{use}, acquisition.wait == Wait::kBlocking);
+  HeldLock& held = thread.held.emplace_back();
+  held = {use, ref.space, acquisition.may_outlive_holder, in_lock_graph, 1, number};
   thread.LocksChanged();
 }
 
