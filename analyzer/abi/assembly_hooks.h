@@ -11,6 +11,13 @@
 // A function in assembly pushes no shadow frame. Where x30 is sure to be its return address, the
 // site has kSiteHasCaller added, and the runtime is called under a frame that names the caller.
 //
+// Patched machine code does for itself what the pass does for a function, with hooks that pass no
+// site:
+//
+//   __racegate_asm_enter    Pushes a frame. The return address x1 is about to be saved at x0.
+//   __racegate_asm_leave    Pops the frames below the stack pointer x1, and the one saved at x0.
+//   __racegate_asm_mark     Sets abi::StackContext::freeing to x0.
+//
 // An x86-64 hook steps over the red zone and calls __racegate_asm_unseen, with no argument.
 
 #ifndef RACEGATE_ANALYZER_ABI_ASSEMBLY_HOOKS_H_
@@ -26,6 +33,9 @@ namespace racegate::assembly {
 inline constexpr int kHookFrameSize = 496;
 
 inline constexpr uintptr_t kSiteHasCaller = 1;
+// The site of a patched instruction is its end, as a call's is. It is this much less for a load or
+// store that a compiler may have made of a relaxed atomic.
+inline constexpr uintptr_t kSiteMayBeAtomic = 2;
 
 // As a register's number: xzr in a Request, sp as a base.
 inline constexpr int kRegister31 = 31;

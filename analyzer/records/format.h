@@ -220,7 +220,7 @@ enum class Tag : uint8_t {
   kAwaited = 101,  // In a kState, as kLock: what it waits on with kOperation, if that is no lock.
 };
 
-enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified };
+enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified, kPatched };
 
 enum class AccessKind : uint8_t { kRead, kWrite, kAtomicRead, kAtomicWrite, kFree, kAllocate };
 
@@ -229,6 +229,7 @@ enum class Relation : uint8_t {
   kOrderedBySchedule,    // A race between windows that only this run's schedule ordered.
   kAnnotationOnly,       // An `annotation` finding: the hand-over was seen, and orders nothing.
   kAnnotationUnchecked,  // A note: only an annotation orders them, and the hand-over was not seen.
+  kPerhapsAtomic,        // A note: in patched code, both may be relaxed atomics.
 };
 
 enum class ObjectKind : uint8_t {

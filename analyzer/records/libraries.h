@@ -48,6 +48,8 @@ constexpr bool IsExemptByName(std::string_view file_name) {
       "libracegate_*", "libtbb", "libtbb_debug", "libtbb12*", "libtbbmalloc*", "libtbbbind*",
       "libomp", "libiomp5", "libgomp", "libgomp-*", "libarm_compute*", "libabsl_synchronization",
       "libittnotify", "ittnotify_static", "libjitprofiling", "jitprofiling",
+      // The command, which one run may start inside another.
+      "racegate", "racegate-as", "racegate-cc", "racegate-c++",
       // Test frameworks.
       "libgtest", "libgtestd", "libgtest_main*", "libgmock", "libgmockd", "libgmock_main*",
       "gtest-all", "gmock-all", "gtest_main", "gmock_main", "libCatch2*", "libdoctest*",

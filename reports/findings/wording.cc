@@ -99,6 +99,7 @@ std::string RaceTitle(const Race& race) {
   if (subject.empty() && object.kind == ObjectKind::kHeap) subject = " on a heap block";
   const std::string& kernel = race.later.kernel.empty() ? race.earlier.kernel : race.later.kernel;
   if (!kernel.empty()) subject += " in kernel '" + kernel + "'";
+  if (race.relation == Relation::kPerhapsAtomic) return "relaxed atomics, or a data race" + subject;
   return race.relation >= Relation::kAnnotationOnly
              ? "only an annotation orders two accesses" + subject
              : "data race" + subject;
@@ -247,6 +248,14 @@ class Explainer {
         result_.advice.emplace_back(
             "Build the code that hands over with racegate too, or check that it releases and "
             "acquires.");
+        break;
+      case Relation::kPerhapsAtomic:
+        result_.facts.emplace_back(
+            "nothing orders the two accesses, but both may be atomic: in machine code, a relaxed "
+            "atomic looks like any other load or store of an integer");
+        result_.advice.emplace_back(
+            "If the variable is not atomic, this is a race. Build the code with racegate cc to "
+            "have it decided.");
         break;
     }
     if (occurrence.lock) AddBackground(annotated + " was acquired", occurrence.lock->taken);

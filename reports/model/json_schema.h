@@ -22,13 +22,14 @@ inline constexpr uint64_t kReportVersion = 1;
 // The names of an enumeration's values, in their order.
 constexpr auto Names(Origin /*unused*/) { return std::array{"user", "library", "runtime"}; }
 constexpr auto Names(Coverage /*unused*/) {
-  return std::array{"none", "instrumented", "gcc-instrumented", "notified"};
+  return std::array{"none", "instrumented", "gcc-instrumented", "notified", "patched"};
 }
 constexpr auto Names(AccessKind /*unused*/) {
   return std::array{"read", "write", "atomic-read", "atomic-write", "free", "allocate"};
 }
 constexpr auto Names(Relation /*unused*/) {
-  return std::array{"unordered", "ordered-by-schedule", "annotation-only", "annotation-unchecked"};
+  return std::array{"unordered", "ordered-by-schedule", "annotation-only", "annotation-unchecked",
+                    "perhaps-atomic"};
 }
 constexpr auto Names(ObjectKind /*unused*/) {
   return std::array{"unknown", "global", "heap", "stack", "thread-local", "mapping", "descriptor"};

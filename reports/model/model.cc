@@ -83,14 +83,15 @@ Status StatusOf(Kind kind, const Occurrence& occurrence) {
   if (kind == Kind::kUnseen) return Status::kNoVerdict;
   const bool excused = occurrence.excuse != Excuse::kNone || occurrence.across_tests;
   if (kind == Kind::kRemark || (excused && !occurrence.strict) ||
-      (occurrence.race && occurrence.race->relation == Relation::kAnnotationUnchecked)) {
+      (occurrence.race && occurrence.race->relation >= Relation::kAnnotationUnchecked)) {
     return Status::kNote;
   }
   return occurrence.baselined ? Status::kBaselined : Status::kFailing;
 }
 
 Coverage Least(Coverage a, Coverage b) {
-  for (Coverage coverage : {Coverage::kNone, Coverage::kNotified, Coverage::kGccInstrumented}) {
+  for (Coverage coverage :
+       {Coverage::kNone, Coverage::kNotified, Coverage::kGccInstrumented, Coverage::kPatched}) {
     if (a == coverage || b == coverage) return coverage;
   }
   return Coverage::kInstrumented;

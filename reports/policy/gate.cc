@@ -31,16 +31,6 @@ std::string LibraryName(const std::string& option) {
   return ValidText(option.substr(option.rfind('/') + 1));
 }
 
-// The entry that names the code; empty if there is none.
-std::string FindTrust(const std::vector<std::string>& trusted, const UncheckedCode& code) {
-  for (const std::string& file : TrustNames(code)) {
-    for (const std::string& library : trusted) {
-      if (IsCalled(file, LibraryName(library))) return LibraryName(library);
-    }
-  }
-  return "";
-}
-
 void RequireInstrumented(const std::string& library, Report& report) {
   const std::string name = LibraryName(library);
   bool loaded = false;
@@ -106,7 +96,7 @@ bool SetStatus(const Policy& policy, Finding& finding) {
     occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
     if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
     if (occurrence.callee && !policy.trusted.empty()) {
-      occurrence.trusted_by = FindTrust(policy.trusted, *occurrence.callee);
+      occurrence.trusted_by = FindEntry(policy.trusted, *occurrence.callee);
     }
     if (policy.suppressions) {
       occurrence.suppressed_by = policy.suppressions->FirstMatch(finding.kind, occurrence);
@@ -135,6 +125,15 @@ void ApplyPolicy(const Policy& policy, Report& report) {
   }
   if (policy.baseline) report.gone_from_baseline = *policy.baseline;
   Settle(report);
+}
+
+std::string FindEntry(const std::vector<std::string>& libraries, const UncheckedCode& code) {
+  for (const std::string& file : TrustNames(code)) {
+    for (const std::string& library : libraries) {
+      if (IsCalled(file, LibraryName(library))) return LibraryName(library);
+    }
+  }
+  return "";
 }
 
 void AddLoss(Report& report, const std::string& text) { AddOnce(report, Kind::kLoss, text); }

@@ -33,6 +33,9 @@ bool SetStatus(const Policy& policy, Finding& finding);
 // needed. The last step before a report is written.
 void ApplyPolicy(const Policy& policy, Report& report);
 
+// The argument of --trust or --check that names the code; empty if there is none.
+std::string FindEntry(const std::vector<std::string>& libraries, const UncheckedCode& code);
+
 // Records a gap that only the caller knows of, such as a timeout. A clean run then gives 67.
 void AddLoss(Report& report, const std::string& text);
 

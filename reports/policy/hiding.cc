@@ -35,7 +35,7 @@ bool HasStandIn(const Occurrence& occurrence) {
 
 bool MayHideAnother(const Policy& policy, Kind kind, const Occurrence& occurrence) {
   if (!occurrence.race || !HasStandIn(occurrence) ||
-      occurrence.race->relation == Relation::kAnnotationUnchecked) {
+      occurrence.race->relation >= Relation::kAnnotationUnchecked) {
     return false;
   }
   // What a run has hidden, it has also checked in this way.

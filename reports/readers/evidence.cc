@@ -213,7 +213,7 @@ class EvidenceReader {
     // Its bytes are the runtime's own.
     if (race.object.kind == ObjectKind::kDescriptor)
       race.overlap = race.earlier.footprint = race.later.footprint = {};
-    race.relation = fields.Choice(Tag::kRelation, Relation::kAnnotationUnchecked);
+    race.relation = fields.Choice(Tag::kRelation, Relation::kPerhapsAtomic);
     return race;
   }
 

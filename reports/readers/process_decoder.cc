@@ -28,7 +28,10 @@ std::string FileName(std::string_view path) { return ValidText(path.substr(path.
 
 Kind KindOf(Type type, const Occurrence& occurrence) {
   if (occurrence.race) {
-    return occurrence.race->relation >= Relation::kAnnotationOnly ? Kind::kAnnotation : Kind::kRace;
+    const Relation relation = occurrence.race->relation;
+    return relation == Relation::kAnnotationOnly || relation == Relation::kAnnotationUnchecked
+               ? Kind::kAnnotation
+               : Kind::kRace;
   }
   switch (type) {
     case Type::kLockCycle:
@@ -158,7 +161,7 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
       return addresses_.AddJitMethod(record.Number(Tag::kBegin), record.Number(Tag::kEnd),
                                      record.Text(Tag::kName), record.Text(Tag::kPath));
     case Type::kChecked:
-      checked.coverage.insert(record.Choice(Tag::kCoverage, Coverage::kNotified));
+      checked.coverage.insert(record.Choice(Tag::kCoverage, Coverage::kPatched));
       checked.coverage.erase(Coverage::kNone);
       return;
     case Type::kRepeat:
@@ -277,7 +280,7 @@ void ProcessDecoder::DecodeModule(const Fields& record) {
                        {path, std::string(record.Bytes(Tag::kBuildId)), process_.processor,
                         record.Number(Tag::kAddress), record.Number(Tag::kEnd)});
   // A module is recorded again as more is learnt about it.
-  const Coverage coverage = record.Choice(Tag::kCoverage, Coverage::kNotified);
+  const Coverage coverage = record.Choice(Tag::kCoverage, Coverage::kPatched);
   Coverage& known = coverages_[path];
   if (Least(known, coverage) == known) known = coverage;
 }

@@ -10,6 +10,7 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "reports/sources/inner_labels.h"
 #include "reports/sources/source_tree.h"
 #include "reports/text/escape.h"
 
@@ -69,6 +70,9 @@ class ElfSymbolizer final : public Symbolizer {
     if (lines.getNumberOfFrames() == 0) lines.addFrame({});
     for (uint32_t i = 0; i < lines.getNumberOfFrames(); ++i) {
       Frame frame = MakeFrame(module, binary, offset, lines.getFrame(i));
+      if (const std::string* name =
+              binary.labels.FunctionOf(lines.getFrame(i).FunctionName, offset))
+        frame.function = Demangled(*name);
       frame.inlined = i + 1 < lines.getNumberOfFrames();
       frames.push_back(std::make_shared<const Frame>(std::move(frame)));
     }
@@ -96,6 +100,7 @@ class ElfSymbolizer final : public Symbolizer {
     std::string file;  // Empty if the one that ran is gone.
     std::string name;
     Origin origin = Origin::kUser;
+    InnerLabels labels;
     std::unordered_map<uint64_t, std::vector<SharedFrame>> frames;
   };
 
@@ -125,6 +130,7 @@ class ElfSymbolizer final : public Symbolizer {
     for (const std::string& file : {EmulatorRoot(module.processor) + module.path, module.path}) {
       if (binary.file.empty() && IsTheOneThatRan(file, module)) binary.file = file;
     }
+    if (binary.origin == Origin::kUser) binary.labels = InnerLabels(binary.file);
     if (binary.file.empty() && binary.origin == Origin::kUser) {
       problems_.insert(binary.name +
                        " was rebuilt or removed after it ran, so its frames have no names.");

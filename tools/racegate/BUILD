@@ -66,9 +66,15 @@ cc_library(
     srcs = [
         "hiding_server.cc",
         "hiding_server.h",
+        "patch_cache.cc",
+        "patch_cache.h",
+        "patch_server.cc",
+        "patch_server.h",
         "process_tree.cc",
         "process_tree.h",
         "run.cc",
+        "serving.cc",
+        "serving.h",
         "supervisor.cc",
         "supervisor.h",
         "watch.cc",
@@ -79,6 +85,7 @@ cc_library(
     ]),
     deps = [
         ":common",
+        "//analyzer/patching",
         "//analyzer/records:format",
         "//reports",
         "@llvm//:support",

@@ -26,8 +26,6 @@ class HidingServer {
   llvm::Error Start(const std::string& record_folder, bool every_statement);
 
  private:
-  bool Listen(const std::string& record_folder);
-  void Serve();
   void Answer(int peer);
 
   const reports::HidingAdvisor advisor_;

@@ -15,7 +15,7 @@ void PolicyOptions::AddTo(Syntax& syntax) {
       {"baseline", "FILE", "fail only on findings that are not in FILE", SetText(baseline_file_)},
       {"require-instrumented", "LIB", "give no verdict unless LIB was instrumented; may repeat",
        AddText(required_instrumented_)},
-      {"trust", "LIB", "accept calls into this unchecked library, archive or object; may repeat",
+      {"trust", "LIB", "leave this library, archive or object unchecked; may repeat",
        AddText(trusted_)},
       {"strict-lock-order", nullptr, "fail on every lock cycle, even one that cannot deadlock",
        SetTrue(strict_lock_order_)},

@@ -18,6 +18,7 @@
 #include "tools/racegate/folders.h"
 #include "tools/racegate/hiding_server.h"
 #include "tools/racegate/options.h"
+#include "tools/racegate/patch_server.h"
 #include "tools/racegate/policy_options.h"
 #include "tools/racegate/subcommands.h"
 #include "tools/racegate/terminal.h"
@@ -39,6 +40,7 @@ Exit status, first match wins:
 
 struct RunOptions {
   std::string out;
+  Words checked;
   PolicyOptions policy;
   WatchOptions watch;
   ExploreOptions explore;
@@ -88,6 +90,8 @@ Syntax RunSyntax(RunOptions& options) {
            SetCount(options.jobs)},
           {"replay", "TOKEN", "run the one schedule that a finding's rerun line names",
            SetToken(options.replay)},
+          {"check", "LIB", "also check this system library's AArch64 code; may repeat",
+           AddText(options.checked)},
           {"all-schedules", nullptr,
            "treat chunks of oneTBB, OpenMP and Compute Library as windows",
            SetTrue(options.all_schedules)},
@@ -193,12 +197,15 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
   if (!variables) return variables.takeError();
   HidingServer hiding(*policy);
   if (llvm::Error error = hiding.Start(folder, options.every_statement)) return error;
+  PatchServer patches(options.checked, policy->trusted);
+  if (llvm::Error error = patches.Start(folder)) return error;
 
   // Buffered, so that the program's output does not land in the middle of a line of ours.
   llvm::errs().SetBufferSize(size_t{64} << 10);
   reports::TextWriter text(llvm::errs(), {.color = WantsColor(STDERR_FILENO)});
   auto report = RunCommand(options, command, *variables, *policy, text, folder);
   if (!report) return report.takeError();
+  patches.Finish(*report);
   if ((*records)->WasCleared()) {
     reports::AddLoss(*report, "racegate's temporary folder was cleared, and records may be lost");
   }

@@ -7,25 +7,39 @@ LLVM_VERSIONS = {
     "22": "@llvm22",
 }
 
+cc_library(
+    name = "footprint",
+    srcs = [
+        "a64_footprint.cc",
+        "statement.cc",
+    ],
+    hdrs = [
+        "a64_footprint.h",
+        "statement.h",
+    ],
+    visibility = [
+        ":__subpackages__",
+        "//analyzer/patching:__pkg__",
+    ],
+    deps = ["//analyzer/abi"],
+)
+
 # All that works on text alone, and so is built once for every version of LLVM.
 cc_library(
     name = "rewriting",
     srcs = [
         "a64_flow.cc",
-        "a64_footprint.cc",
         "a64_hooks.cc",
         "a64_rewriter.cc",
         "call_hooks.cc",
         "macros.cc",
         "operands.cc",
         "source_lines.cc",
-        "statement.cc",
         "whole_file.cc",
         "x86.cc",
     ],
     hdrs = [
         "a64_flow.h",
-        "a64_footprint.h",
         "a64_hooks.h",
         "a64_rewriter.h",
         "call_hooks.h",
@@ -35,11 +49,13 @@ cc_library(
         "operands.h",
         "rewritten.h",
         "source_lines.h",
-        "statement.h",
         "whole_file.h",
         "x86.h",
     ],
-    deps = ["//analyzer/abi"],
+    deps = [
+        ":footprint",
+        "//analyzer/abi",
+    ],
 )
 
 [cc_library(

@@ -89,6 +89,7 @@ class Decoder {
     if (const std::optional<RegisterList> list = ParseList(words_.operands[0])) {
       return list->bank == 'z' ? DecodeScalable(name, *list) : DecodeStructure(name, *list);
     }
+    if (words_.operands[0].starts_with("{za")) return DecodeTileSlice(name);
     for (const std::string_view operation :
          {"add", "clr", "eor", "set", "smax", "smin", "umax", "umin"}) {
       if (ConsumePrefix(name, operation)) return DecodeUpdate(name);
@@ -196,6 +197,13 @@ class Decoder {
       request().count = block >> shift;
     }
     return gathers_ ? Kind::kRequest : Kind::kPredicated;
+  }
+
+  // "{za0h.s[w12, 0]}": in memory, a row or a column of a tile is like one vector.
+  Kind DecodeTileSlice(std::string_view name) {
+    const int shift = SuffixShift(name.substr(name.empty() ? 0 : 1));
+    if (shift < 0) return Kind::kUnseen;
+    return DecodeScalable(name, {.bank = 'z', .count = 1, .lanes = 1, .lane_shift = shift});
   }
 
   Kind DecodeScalar(std::string_view name) {

@@ -21,7 +21,7 @@ constexpr const char* kUnseen =
     "(LD(CLR|SET)|SWP)PA?L?|RCW.*|"                            // 128-bit and checked atomics.
     "LDAP1|STL1|LDIAPP.*|STILP.*|LDAPR[WX]post|STLR[WX]pre|"   // RCpc 3.
     "(LDAP|STL)UR[bhsdq]i|"                                    //
-    "(LD|ST)1_MXIPXX.*|(LDR|STR)_(ZA|TX)|.*_[24]Z(_.*)?|"      // SME, and lists of vectors.
+    "(LD|ST)1_MXIPXX_._Q|(LDR|STR)_(ZA|TX)|.*_[24]Z(_.*)?|"    // SME, and lists of vectors.
     "GLD1Q|SST1Q|(LD|ST)1[WD]_Q(_IMM)?|(LD|ST)[234]Q(_IMM)?";  // SVE with 128-bit lanes.
 
 // LLVM says that these load or store, but they touch none of the program's memory.

@@ -21,10 +21,21 @@ bool SkipComment(std::string_view& text) {
   return true;
 }
 
+// With the newline before it, and up to the one that ends it.
+bool SkipDirective(std::string_view& text) {
+  if (!text.starts_with('\n') || !Trim(text).starts_with('#')) return false;
+  size_t end = text.find('#');
+  do {
+    end = text.find('\n', end + 1);
+  } while (end != std::string_view::npos && text[end - 1] == '\\');
+  text.remove_prefix(std::min(end, text.size()));
+  return true;
+}
+
 // From the keyword to the first string literal.
 std::string_view SkipToLiteral(std::string_view text) {
   while (!text.empty() && !StartsWithOneOf(text, {"\"", "R\""})) {
-    if (!SkipComment(text)) text.remove_prefix(1);
+    if (!SkipComment(text) && !SkipDirective(text)) text.remove_prefix(1);
   }
   return text;
 }
@@ -33,7 +44,7 @@ std::string_view SkipToLiteral(std::string_view text) {
 std::string_view SkipToWord(std::string_view text) {
   if (text.starts_with("R\"")) SkipPast(text, "(");
   while (!text.empty()) {
-    if (SkipComment(text) || ConsumePrefix(text, "\\t")) continue;
+    if (SkipComment(text) || SkipDirective(text) || ConsumePrefix(text, "\\t")) continue;
     if (text.starts_with("\\n") || std::string_view(" \t\r\n\"\\").find(text[0]) == text.npos)
       break;
     text.remove_prefix(1);

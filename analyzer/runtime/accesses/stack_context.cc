@@ -19,6 +19,9 @@ namespace {
 static_assert(offsetof(abi::StackContext, top) == RACEGATE_STACK_CONTEXT_TOP);
 static_assert(offsetof(abi::StackContext, filter) == RACEGATE_STACK_CONTEXT_FILTER);
 static_assert(sizeof(abi::StackContext) == RACEGATE_STACK_CONTEXT_STREAMS);
+static_assert(offsetof(abi::StackContext, freeing) == RACEGATE_STACK_CONTEXT_FREEING);
+static_assert(offsetof(abi::Frame, callee) == RACEGATE_FRAME_CALLEE);
+static_assert(offsetof(abi::Frame, stack_pointer) == RACEGATE_FRAME_STACK_POINTER);
 static_assert(offsetof(abi::Frame, caller) == RACEGATE_FRAME_CALLER);
 static_assert(offsetof(abi::Frame, stack_context) == RACEGATE_FRAME_STACK_CONTEXT);
 static_assert(offsetof(abi::Frame, stack) == RACEGATE_FRAME_STACK);

@@ -185,6 +185,15 @@ void __racegate_asm_serve_miss(uintptr_t address, uint32_t shape, uintptr_t site
                      address, shape);
 }
 
+void __racegate_asm_serve_enter(uintptr_t slot, uintptr_t return_address) {
+  abi::Frame* frame = __racegate_grow_stack();
+  frame->return_address = return_address;
+  frame->stack_pointer = slot;
+  frame->stack = 0;
+  // Inside the allocator the frame may be a stand-in, which no hook would find to pop it.
+  if (frame->stack_context == __racegate_stack_context) frame->stack_context->top = frame;
+}
+
 void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t site,
                                   const SavedState* state) {
   const CallerFrame frame(site, *state);

@@ -37,6 +37,32 @@
   ldp x3, x4, [sp], #SCRATCH_SIZE
   .endm
 
+// Leaves the stack context in x3 and its top frame in x8. Changes x4.
+  .macro find_top if_none
+  mrs x3, tpidr_el0
+  adrp x4, :gottprel:__racegate_stack_context
+  ldr x4, [x4, :gottprel_lo12:__racegate_stack_context]
+  ldr x3, [x3, x4]
+  ldr x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
+  ldr x3, [x8, #RACEGATE_FRAME_STACK_CONTEXT]
+  cbz x3, \if_none
+  .endm
+
+// Moves x8 out past the frames that lie below `limit`, which an exception or a longjmp has left.
+// Leaves its caller in x5 and, unless that is null, its stack pointer in x6.
+  .macro drop_frames limit
+8:
+  ldr x5, [x8, #RACEGATE_FRAME_CALLER]
+  cbz x5, 9f
+  ldr x6, [x8, #RACEGATE_FRAME_STACK_POINTER]
+  and x6, x6, #~1                      // The runtime keeps a flag there.
+  sub x4, x6, \limit
+  tbz x4, #63, 9f
+  mov x8, x5
+  b 8b
+9:
+  .endm
+
 // `op` is str or ldr.
   .macro transfer_scalable op
   .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
@@ -112,13 +138,7 @@ trampoline __racegate_asm_lanes
 trampoline __racegate_asm_probe
   push_scratch
 .Lprobe:
-  mrs x3, tpidr_el0
-  adrp x4, :gottprel:__racegate_stack_context
-  ldr x4, [x4, :gottprel_lo12:__racegate_stack_context]
-  ldr x3, [x3, x4]
-  ldr x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
-  ldr x3, [x8, #RACEGATE_FRAME_STACK_CONTEXT]
-  cbz x3, .Lmiss
+  find_top .Lmiss
 
   // The filter, for x5 bytes from x4 on.
   mov x4, x0
@@ -196,6 +216,52 @@ trampoline __racegate_asm_probe
   add x19, x19, :lo12:__racegate_asm_serve_miss
   b .Lcall
   .size __racegate_asm_probe, . - __racegate_asm_probe
+
+trampoline __racegate_asm_enter
+  push_scratch
+  find_top 1f
+  add x7, x0, #8
+  drop_frames x7
+  str x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
+  ldr x8, [x8, #RACEGATE_FRAME_CALLEE]
+  cbz x8, 1f
+  stp xzr, x1, [x8, #RACEGATE_FRAME_STACK]  // stack, return_address
+  str x0, [x8, #RACEGATE_FRAME_STACK_POINTER]
+  str x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
+  pop_scratch
+  ret
+1:
+  pop_scratch
+  sub sp, sp, #STATE_SIZE
+  transfer_general stp
+  adrp x19, __racegate_asm_serve_enter
+  add x19, x19, :lo12:__racegate_asm_serve_enter
+  b .Lcall
+  .size __racegate_asm_enter, . - __racegate_asm_enter
+
+trampoline __racegate_asm_leave
+  push_scratch
+  find_top 2f
+  drop_frames x1
+  cbz x5, 1f
+  eor x6, x6, x0
+  cbnz x6, 1f
+  mov x8, x5
+1:
+  str x8, [x3, #RACEGATE_STACK_CONTEXT_TOP]
+2:
+  pop_scratch
+  ret
+  .size __racegate_asm_leave, . - __racegate_asm_leave
+
+trampoline __racegate_asm_mark
+  push_scratch
+  find_top 1f
+  str x0, [x3, #RACEGATE_STACK_CONTEXT_FREEING]
+1:
+  pop_scratch
+  ret
+  .size __racegate_asm_mark, . - __racegate_asm_mark
 
 // Calls x9 with x0 to x2, and preserves all other registers.
   .hidden __racegate_with_state_saved

@@ -2,5 +2,8 @@ load("//analyzer/runtime:runtime.bzl", "runtime_library")
 
 runtime_library(
     name = "findings",
-    deps = ["windows"],
+    deps = [
+        "machine_code",
+        "windows",
+    ],
 )

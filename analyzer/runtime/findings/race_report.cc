@@ -17,6 +17,7 @@
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/findings/overlap.h"
+#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/records/describe.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/records/remarks.h"
@@ -327,7 +328,8 @@ class RaceLog {
     record.Nested(Tag::kAccess, DescribeAccess(hit.later, sighting.later_episode, overlap.later));
     AddRegions(record, Tag::kOverlap, overlap.common);
     record.Nested(Tag::kObject, object.fields);
-    record.Number(Tag::kRelation, hit.relation);
+    record.Number(Tag::kRelation,
+                  AllowingForRelaxedAtomics(hit.relation, hit.earlier.site, hit.later.site));
     if (hit.relation == Relation::kAnnotationOnly ||
         hit.relation == Relation::kAnnotationUnchecked) {
       record.Nested(Tag::kLock, DescribeLock(batch.thread.claims->latest));

@@ -14,6 +14,7 @@
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/context/blocks.h"
+#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/descriptor_lifetime.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/memory/shared_memory.h"
@@ -48,6 +49,7 @@ void* Mapped(Caller caller, void* address, size_t size, std::optional<Backing> b
 void Unmapping(Caller caller, const void* address, size_t size) {
   const uintptr_t begin = Address(address);
   size = WholePages(size);
+  if (begin % getpagesize() == 0) ProtectionChanging({begin, begin + size}, PROT_NONE);
   if (const Scope thread; thread && begin % getpagesize() == 0 && IsCheckable(begin, size)) {
     // A new mapping here leaves no record for another thread's pending access to race with.
     if (IsInstrumented(caller)) CheckEveryonesPending();
@@ -72,8 +74,10 @@ void* Map(Caller caller, void* address, size_t size, int protection, int flags, 
   if ((flags & MAP_ANONYMOUS) == 0) UsingDescriptor(caller, file);
   if ((flags & MAP_FIXED) != 0) Unmapping(caller, address, size);
   const std::optional<Backing> backing = BackingFor(flags, file, offset);
-  return Mapped(caller, RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset), size,
-                backing);
+  void* const result = RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset);
+  if (result != MAP_FAILED && !backing)
+    ProtectionChanged({Address(result), Address(result) + WholePages(size)}, protection);
+  return Mapped(caller, result, size, backing);
 }
 
 pid_t WaitForChild(pid_t wanted, int* status, int options, rusage* usage) {

@@ -90,6 +90,10 @@ bool HasFunctionMark(uintptr_t function) {
 
 }  // namespace
 
+bool IsSystemOrExempt(const Module& module) {
+  return records::IsExemptByName(records::FileNameOf(module.path)) || IsSystemModule(module);
+}
+
 bool IsModuleCode(uintptr_t begin, uintptr_t end) {
   const Module* module = FindModule(begin);
   return module != nullptr && std::ranges::any_of(SegmentsOf(*module), [&](const Elf64_Phdr& each) {

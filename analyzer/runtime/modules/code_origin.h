@@ -28,6 +28,9 @@ struct CodeOrigin {
 // Give the start of the function if it is known: a mark lies only there.
 CodeOrigin OriginOf(uintptr_t address);
 
+// Whether the module is a system library, or exempt by its name.
+bool IsSystemOrExempt(const Module& module);
+
 // Whether all these bytes lie in one executable segment of a module, and so can be read.
 bool IsModuleCode(uintptr_t begin, uintptr_t end);
 

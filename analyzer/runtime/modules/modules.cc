@@ -30,13 +30,15 @@ constinit std::atomic<uint64_t> registrations{0};
 
 // A list that only grows. An unloaded module stays in it with no coverage.
 struct Covered {
-  const Module* module;
-  const Covered* next;
+  std::atomic<uintptr_t> begin;
+  std::atomic<uintptr_t> end;
+  const Module* module;  // Null for generated code.
+  Covered* next;
 };
 
 constinit base::SpinLock modules_lock;
 constinit base::Lazy<base::HashMap<uintptr_t, Module*>> loaded;  // By their first address.
-constinit std::atomic<const Covered*> covered{nullptr};
+constinit std::atomic<Covered*> covered{nullptr};
 
 bool IsProgram(const link_map& map) { return map.l_name[0] == '\0'; }
 
@@ -106,10 +108,10 @@ std::span<const Elf64_Phdr> SegmentsOf(const Module& module) { return SegmentsAt
 Coverage CoverageOf(Caller caller) {
   const auto address = static_cast<uintptr_t>(caller);
   for (const Covered* entry = covered.load(); entry != nullptr; entry = entry->next) {
-    const Module& module = *entry->module;
-    if (address >= module.begin && address < module.end && module.coverage != Coverage::kNone) {
-      return module.coverage;
-    }
+    if (address < entry->begin || address >= entry->end) continue;
+    const Coverage coverage =
+        entry->module != nullptr ? entry->module->coverage.load() : Coverage::kPatched;
+    if (coverage != Coverage::kNone) return coverage;
   }
   return Coverage::kNone;
 }
@@ -119,12 +121,24 @@ bool HasInstrumentedCode() { return covered.load() != nullptr; }
 bool SetCoverage(Module& module, Coverage coverage) {
   const std::lock_guard hold(modules_lock);
   // A module with objects of both kinds has the blind spots of GCC's.
-  if (module.coverage >= coverage) return false;
+  if (module.coverage >= coverage && module.coverage != Coverage::kPatched) return false;
   if (module.coverage.exchange(coverage) == Coverage::kNone) {
-    covered = base::New<Covered>(&module, covered.load());
+    covered = base::New<Covered>(module.begin, module.end, &module, covered.load());
     ++registrations;
   }
   return true;
+}
+
+void CoverGeneratedCode(uintptr_t begin, uintptr_t end) {
+  const std::lock_guard hold(modules_lock);
+  // CoverageOf walks the list, so pages that adjoin share an entry.
+  for (Covered* entry = covered.load(); entry != nullptr; entry = entry->next) {
+    if (entry->module != nullptr || entry->begin > end || entry->end < begin) continue;
+    entry->begin = std::min<uintptr_t>(entry->begin, begin);
+    entry->end = std::max<uintptr_t>(entry->end, end);
+    return;
+  }
+  covered = base::New<Covered>(begin, end, nullptr, covered.load());
 }
 
 uint64_t ModuleRegistrations() { return registrations; }

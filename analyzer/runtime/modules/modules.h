@@ -41,6 +41,9 @@ bool HasInstrumentedCode();
 // Returns false if the module had that coverage already.
 bool SetCoverage(Module& module, records::Coverage coverage);
 
+// Gives generated code the coverage of patched code, for good.
+void CoverGeneratedCode(uintptr_t begin, uintptr_t end);
+
 // Rises whenever a module gets a coverage.
 uint64_t ModuleRegistrations();
 

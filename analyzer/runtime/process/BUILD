@@ -2,5 +2,5 @@ load("//analyzer/runtime:runtime.bzl", "runtime_library")
 
 runtime_library(
     name = "process",
-    deps = ["memory"],
+    deps = ["machine_code"],
 )

@@ -13,6 +13,7 @@
 #include "analyzer/runtime/accesses/pending.h"
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -127,7 +128,10 @@ void NoteCrash(int signal, const ucontext_t& context) {
 void OnSignal(int signal, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   if (signal == records::kStopSignal && events::TakesSignal(*info, interrupted)) return;
-  if (IsFault(signal, *info)) AbandonAtomic();
+  if (IsFault(signal, *info)) {
+    AbandonAtomic();
+    RewindFaultToSite(interrupted);
+  }
   const State state = this_os_thread.GetState();
   if ((state == State::kInside || state == State::kParked) && !IsFault(signal, *info) &&
       !(signal == SIGABRT && IsFromOwnThread(*info))) {

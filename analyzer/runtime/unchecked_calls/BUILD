@@ -2,5 +2,5 @@ load("//analyzer/runtime:runtime.bzl", "runtime_library")
 
 runtime_library(
     name = "unchecked_calls",
-    deps = ["accesses"],
+    deps = ["machine_code"],
 )

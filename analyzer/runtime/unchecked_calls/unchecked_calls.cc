@@ -16,6 +16,7 @@
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/subscribers.h"
+#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/known_calls.h"
 #include "analyzer/runtime/modules/linker_stubs.h"
@@ -78,6 +79,21 @@ Fields DescribeCode(const CodeOrigin& origin, uintptr_t address) {
   return code;
 }
 
+struct ReachedCode : CodeOrigin {
+  bool may_change = false;
+};
+
+// For an address that control reaches. Machine code counts as instrumented once it is patched,
+// which this does if need be.
+ReachedCode Reach(uintptr_t address, bool has_caller = true) {
+  ReachedCode code{OriginOf(address)};
+  if (code.sort == CodeOrigin::Sort::kInstrumented) return code;
+  const Patched patched = PatchCodeAt({address, has_caller ? 1U : 0U});
+  if (patched != Patched::kNo) code.sort = CodeOrigin::Sort::kInstrumented;
+  code.may_change = patched == Patched::kForNow;
+  return code;
+}
+
 // Returns whether the code is unchecked, and not exempt. Names a system archive.
 bool IsGap(const CodeOrigin& origin) {
   if (origin.sort == CodeOrigin::Sort::kSystem && !origin.archive.empty()) {
@@ -100,7 +116,7 @@ void RecordCall(const CodeOrigin& origin, uintptr_t target, const Entering& ente
 bool CheckCall(uintptr_t target, const Entering& entering) {
   const std::optional<uintptr_t> function = FollowStubs(target);
   if (!function) return false;
-  if (const CodeOrigin origin = OriginOf(*function); IsGap(origin)) {
+  if (const CodeOrigin origin = Reach(*function); IsGap(origin)) {
     RecordCall(origin, *function, entering);
   }
   return true;
@@ -124,13 +140,19 @@ void LookAtCall(Thread& thread, const CallCheck& call) {
   CheckLazyCalls();
   const uintptr_t target = NamedTarget(call.target);
   const std::optional<uintptr_t> function = FollowStubs(target);
-  if (function && !IsGap(OriginOf(*function))) return Remember(call, CallState::kSettled);
+  const CallSite site = CallSiteOf(call.site);
+  if (function) {
+    const ReachedCode code = Reach(*function, site.passes_caller);
+    if (code.may_change) return;
+    if (!IsGap(code)) return Remember(call, CallState::kSettled);
+  }
   if (!CouldRace(thread)) {
     if (function) Remember(call, CallState::kHarmlessSoFar);
     return;
   }
-  CheckCallOnceBound(target, {thread.window != nullptr ? kCalledInWindow : kCalledBesideThread,
-                              PushFrame(CallersOf(*thread.os_thread), call.site), CurrentTest()});
+  CheckCallOnceBound(target,
+                     {thread.window != nullptr ? kCalledInWindow : kCalledBesideThread,
+                      PushFrame(CallersOf(*thread.os_thread), site.return_address), CurrentTest()});
   Remember(call, CallState::kSettled);
 }
 
@@ -158,7 +180,7 @@ void CheckCreatorStack(uint32_t stack, uint32_t shadow_stack) {
   bool met_instrumented = false;
   for (; stack != 0; stack = NodeOf(stack).caller) {
     const uintptr_t function = FunctionOfFrame(NodeOf(stack).return_address);
-    const CodeOrigin origin = OriginOf(function);
+    const CodeOrigin origin = Reach(function, /*has_caller=*/false);
     if (IsGap(origin)) frames.push_back({origin, function});
     if (origin.sort != CodeOrigin::Sort::kInstrumented) continue;
     met_instrumented = true;
@@ -172,7 +194,9 @@ void CheckCreatorStack(uint32_t stack, uint32_t shadow_stack) {
 // the unchecked code on the stack describes itself.
 bool CheckNotifier(Thread& thread, Caller caller) {
   if (!HasInstrumentedCode()) return false;
-  const auto origin_of_frame = [](uintptr_t address) { return OriginOf(FunctionOfFrame(address)); };
+  const auto origin_of_frame = [](uintptr_t address) {
+    return Reach(FunctionOfFrame(address), /*has_caller=*/false);
+  };
   if (origin_of_frame(static_cast<uintptr_t>(caller)).sort == CodeOrigin::Sort::kInstrumented) {
     return true;
   }
@@ -227,6 +251,7 @@ void CheckLazyCalls() {
 // The trampolines call this, with all registers saved.
 extern "C" void __racegate_look_at_call(uintptr_t target, uintptr_t* memo, uintptr_t site) {
   const int saved_errno = errno;
+  PatchModulesIfNew(target);
   if (const Scope thread; thread) LookAtCall(*thread, {target, memo, site});
   errno = saved_errno;
 }

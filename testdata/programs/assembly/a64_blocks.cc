@@ -228,6 +228,18 @@ SCENARIO(only_active_lanes, "race") {
   });
 }
 
+SCENARIO(line_after_a_definition, "race") {
+  TouchesUpTo(1, [](uint8_t* p) {
+    asm volatile(
+#define SEVEN(reg) "mov " #reg ", #7\n"
+        "nop\n" SEVEN(w9)  //
+        "strb w9, [%0]\n"  // RACE
+        :
+        : "r"(p)
+        : "memory", "x9");
+  });
+}
+
 SCENARIO(streaming_mode, "race") {
   TouchesUpTo(5, [](uint8_t* p) {
     asm volatile(  // RACE

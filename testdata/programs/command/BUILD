@@ -12,6 +12,7 @@ filegroup(
     visibility = [
         "//testdata/examples:__pkg__",
         "//testdata/programs/assembly:__pkg__",
+        "//testdata/programs/machine_code:__pkg__",
     ],
 )
 

@@ -28,6 +28,7 @@ int main(void) {
 class UncheckedTest(CommandTest):
     target: tuple[str, ...] = ()
     emulator: tuple[str, ...] = ()
+    patches = ON_ARM
 
     def plain(self, *words: Word) -> None:
         self.call("clang-19", *self.target, "-O1", "-fPIC", *words)
@@ -46,7 +47,14 @@ class UncheckedTest(CommandTest):
         self.gate(*options, "--", *self.emulator, "./program", *arguments, says=says)
 
     def gaps(self, *arguments: Word, says: str = "") -> list[Any]:
-        """The program must have no verdict. Returns what it called."""
+        """The program must have no verdict, unless the code can be patched. Returns what it called."""
+        if self.patches:
+            self.passes(*arguments)
+            names = ["program", "librows.so", "plugin.so", "generated"]
+            self.passes(*arguments, options=tuple(f"--trust={name}" for name in names))
+            findings = self.report()["notes"]
+            occurrences = [each for finding in findings for each in finding["occurrences"]]
+            return [each["callee"] for each in occurrences if "callee" in each]
         self.gate("--", *self.emulator, "./program", *arguments, status=NO_VERDICT, says=says)
         return [each["callee"] for gap in self.report()["gaps"] for each in gap["occurrences"]]
 
@@ -106,6 +114,7 @@ if not ON_ARM:
     class WaysOnArm(Ways):
         target = ("--target=aarch64-linux-gnu",)
         emulator = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
+        patches = True
 
 
 class Links(UncheckedTest):
@@ -200,6 +209,8 @@ class Exemptions(UncheckedTest):
         for name in ["rows", "librows", "lib/librows.a", "rows.o", "librows.a(rows.o)"]:
             self.passes("beside", "direct", options=("--trust", name), says="1 trusted")
         self.call("racegate", "report", "out", says="trusted, and so not checked")
+        if self.patches:
+            return
         self.gate("--trust", "row", "./program", "beside", "direct", status=NO_VERDICT)
         self.call("racegate", "baseline", "out", status=NO_VERDICT)
         self.call("racegate", "baseline", "--trust", "rows", "out")

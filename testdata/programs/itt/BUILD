@@ -13,10 +13,14 @@ SCENARIOS = [
     "threads.h",
 ]
 
+# On AArch64, the program's machine code would be checked as well.
+NOTIFICATIONS_ONLY = ["--trust=scenarios"]
+
 scenario_test(
     name = "intel_library_test",
     srcs = SCENARIOS,
     plain = True,
+    run_flags = NOTIFICATIONS_ONLY,
 )
 
 scenario_test(
@@ -28,4 +32,5 @@ scenario_test(
     ],
     own_itt = True,
     plain = True,
+    run_flags = NOTIFICATIONS_ONLY,
 )

@@ -28,6 +28,8 @@ scenario_test(
     linkopts = ["-ltbb"],
     own_itt = True,
     plain = True,
+    # On an Arm host, the program's machine code would be checked as well.
+    run_flags = ["--trust=scenarios"],
 )
 
 scenario_test(

@@ -9,6 +9,7 @@
 
 #include "analyzer/records/format.h"
 #include "analyzer/records/hiding.h"
+#include "analyzer/records/patching.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -64,9 +65,11 @@ llvm::Expected<Runner::Job> Runner::Start(const Trial& trial, size_t index) {
   const llvm::ErrorOr<fs::perms> found = fs::getPermissions(options_.folder);
   const fs::perms permissions = found ? *found : fs::owner_all;
   std::error_code error = fs::create_directory(folder);
-  const std::string socket = std::string("/") + records::kHidingSocket;
   if (!error) error = fs::setPermissions(folder, permissions);
-  if (!error) error = fs::create_link(options_.folder + socket, folder + socket);
+  for (const char* name :
+       {records::kHidingSocket, records::kPatchSocket, records::kPatchesSystemFile}) {
+    if (!error) error = fs::create_link(options_.folder + "/" + name, folder + "/" + name);
+  }
   if (error) return SystemFailure("cannot create a folder in " + options_.folder, error.value());
   Variables variables = VariablesFor(trial, options_.variables);
   variables[records::kFolderVariable] = folder;

@@ -10,6 +10,17 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "patch_forms",
+    testonly = True,
+    srcs = ["patch_forms.cc"],
+    deps = [
+        "//analyzer/patching",
+        "//analyzer/records:format",
+        "@llvm//:support",
+    ],
+)
+
 sh_test(
     name = "differential_test",
     size = "medium",
@@ -20,6 +31,7 @@ sh_test(
         "machine.S",
         "recorder.cc",
         "recorder.h",
+        ":patch_forms",
         ":write_forms",
         "//analyzer/instrument/assembly:racegate-as",
         "//analyzer/runtime/assembly:sources",

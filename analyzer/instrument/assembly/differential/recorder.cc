@@ -16,6 +16,9 @@ extern "C" __attribute__((naked)) void __racegate_check_indirect_call() { asm("r
 
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != abi::kVersion) abort();
+}
+
+__attribute__((constructor)) static void SetUpStack() {
   static abi::Frame frame;
   frame.stack_context = &recorder.stack_context;
   frame.stack = racegate::assembly::kStack;

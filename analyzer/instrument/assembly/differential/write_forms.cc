@@ -17,6 +17,8 @@ using Kind = a64::Footprint::Kind;
 constexpr size_t kCandidatesEach = 96;
 constexpr int kSamplesEach = 3;
 constexpr int kMaxVectorOffset = 24;
+constexpr uint32_t kClearExclusive = 0xd5033f5f;
+constexpr uint32_t kZeroBlockAtX7 = 0xd50b7427;
 
 // Whether a run can show the sample's whole footprint, inside one page.
 bool IsObservable(const Sample& sample) {
@@ -35,7 +37,7 @@ bool IsObservable(const Sample& sample) {
 // An exclusive needs its partner. Returns nothing if the registers do not allow one.
 std::string CodeOf(const Sample& sample, Kind kind) {
   std::string code = ".inst " + std::to_string(sample.word);
-  if (kind == Kind::kLoadExclusive) return code + "; clrex";
+  if (kind == Kind::kLoadExclusive) return code + "; .inst " + std::to_string(kClearExclusive);
   if (kind != Kind::kStoreExclusive) return code;
   const uint32_t status = sample.word >> 16 & 31;
   const bool pair = (sample.word >> 21 & 1) != 0;
@@ -63,6 +65,7 @@ int Run() {
     const Kind kind = a64::FootprintOf(first.text).kind;
     if (kind == Kind::kUnseen || first.text.find(" [") == std::string::npos) continue;
     if (first.text.starts_with("adr") || first.text.starts_with("rprfm")) continue;
+    if (first.text.find("{za") != std::string::npos) continue;  // Only in streaming mode.
     int written = 0;
     for (const Sample& sample : opcode.samples) {
       const std::string code = IsObservable(sample) ? CodeOf(sample, kind) : "";
@@ -73,7 +76,7 @@ int Run() {
       return 1;
     }
   }
-  Write("dc zva, x7", "dc zva, [x7]");
+  Write(".inst " + std::to_string(kZeroBlockAtX7), "dc zva, [x7]");
   std::printf(".xword 0, 0\n");
   return 0;
 }

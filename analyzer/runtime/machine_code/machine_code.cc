@@ -1,0 +1,153 @@
+#include "analyzer/runtime/machine_code/machine_code.h"
+
+#include <link.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <span>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/machine_code/patched_code.h"
+#include "analyzer/runtime/machine_code/plan.h"
+#include "analyzer/runtime/modules/code_origin.h"
+#include "analyzer/runtime/modules/modules.h"
+#include "analyzer/runtime/threads/os_thread.h"
+
+#if defined(__aarch64__)
+extern "C" void __racegate_asm_detect_features();
+#endif
+
+namespace racegate::runtime {
+
+namespace {
+
+constinit base::SpinLock patching_lock;
+constinit base::Lazy<PatchedCode> patched_code;
+// The loader's count of modules added, when all of them had been seen.
+constinit std::atomic<uint64_t> modules_seen{0};
+constinit std::atomic<bool> has_generated_code{false};
+
+bool Patches() { return kPatchesCode && FindPatchScope() != PatchScope::kNothing; }
+
+// Calls visit(an address in the module, the loader's count of modules added), until that returns
+// true. The loader's lock must not be taken inside a Scope.
+template <typename Visitor>
+void ForEachLoaded(Visitor visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* loaded, size_t, void* data) {
+        const std::span segments(loaded->dlpi_phdr, loaded->dlpi_phnum);
+        const auto first = std::ranges::find(segments, PT_LOAD, &Elf64_Phdr::p_type);
+        const bool stops =
+            first != segments.end() &&
+            (*static_cast<Visitor*>(data))(loaded->dlpi_addr + first->p_vaddr, loaded->dlpi_adds);
+        return stops ? 1 : 0;
+      },
+      &visit);
+}
+
+bool MayHaveCodeToPatch() {
+  bool found = FindPatchScope() == PatchScope::kSystemToo;
+  ForEachLoaded([&](uintptr_t address, uint64_t) {
+    const Scope if_possible;
+    const Module* module = FindModule(address);
+    return found |= module != nullptr && !IsSystemOrExempt(*module);
+  });
+  return found;
+}
+
+__attribute__((constructor)) void PatchAtStart() { PatchLoadedModules(); }
+
+}  // namespace
+
+void PatchLoadedModules() {
+  if (!Patches()) return;
+  const int saved_errno = errno;
+#if defined(__aarch64__)
+  __racegate_asm_detect_features();  // Its constructor may not have run yet.
+#endif
+  if (!IsActive() && MayHaveCodeToPatch()) Activate();
+  uint64_t added = 0;
+  bool saw_all = true;
+  ForEachLoaded([&](uintptr_t address, uint64_t adds) {
+    const bool is_first = std::exchange(added, adds) == 0;
+    if (adds == modules_seen) return true;
+    const Scope thread;
+    if (!thread) return saw_all = false, true;
+    const std::lock_guard hold(patching_lock);
+    if (is_first) patched_code->DropUnloadedModules();
+    Module* module = FindModule(address);
+    if (module != nullptr) patched_code->AddModule(*thread, *module);
+    saw_all &= module != nullptr;  // Or else another thread is still loading it.
+    return false;
+  });
+  if (saw_all) modules_seen = added;
+  errno = saved_errno;
+}
+
+void PatchModulesIfNew(uintptr_t address) {
+  if (!Patches()) return;
+  {
+    const Scope thread;
+    const Module* module = thread ? FindModule(address) : nullptr;
+    if (module == nullptr) return;
+    const std::lock_guard hold(patching_lock);
+    if (patched_code->HasSeen(*module)) return;
+  }
+  PatchLoadedModules();
+}
+
+void ProtectionChanging(records::CodeRange pages, int protection) {
+  if (!has_generated_code) return;
+  if (const Scope thread; thread) {
+    const std::lock_guard hold(patching_lock);
+    patched_code->BeforeProtecting(pages, protection);
+  }
+}
+
+void ProtectionChanged(records::CodeRange pages, int protection) {
+  if ((protection & PROT_EXEC) == 0 || !Patches()) return;
+  if (const Scope thread; thread && !IsModuleCode(pages.begin, pages.begin + 1)) {
+    has_generated_code = true;
+    const std::lock_guard hold(patching_lock);
+    patched_code->DropUnloadedModules();
+    patched_code->AfterProtecting(pages, protection);
+  }
+}
+
+void RewindFaultToSite([[maybe_unused]] ucontext_t& context) {
+#if defined(__aarch64__)
+  const Scope thread;
+  if (!thread) return;
+  const std::lock_guard hold(patching_lock);
+  auto& pc = context.uc_mcontext.pc;
+  const Piece* piece = patched_code->PieceOfStub(pc);
+  if (piece == nullptr) return;
+  const records::Patch& patch = *piece->PatchOfStub(pc);
+  if (*std::bit_cast<const uint32_t*>(pc) == patch.original) pc = piece->SiteOf(patch);
+#endif
+}
+
+Patched PatchCodeAt(records::Root root) {
+  if (!Patches()) return Patched::kNo;
+  root.address -= root.address % records::kInstructionBytes;
+  const std::lock_guard hold(patching_lock);
+  return patched_code->PatchFrom(root);
+}
+
+CallSite CallSiteOf(uintptr_t check) {
+  if (!Patches()) return {check, true};
+  const std::lock_guard hold(patching_lock);
+  const Piece* piece = patched_code->PieceOfStub(check);
+  if (piece == nullptr) return {check, true};
+  const records::Patch& patch = *piece->PatchOfStub(check);
+  return {piece->SiteOf(patch) + records::kInstructionBytes,
+          (patch.flags & records::Patch::kPassesCaller) != 0};
+}
+
+}  // namespace racegate::runtime

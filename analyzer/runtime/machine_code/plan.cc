@@ -1,0 +1,129 @@
+#include "analyzer/runtime/machine_code/plan.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <bit>
+#include <climits>
+#include <cstdio>
+#include <optional>
+
+#include "analyzer/base/system_call.h"
+#include "analyzer/runtime/modules/code_origin.h"
+#include "analyzer/runtime/records/supervisor.h"
+
+namespace racegate::runtime {
+
+namespace {
+
+constinit char supervisor_folder[PATH_MAX] = {};
+
+long OpenSupervisorFolder() {
+  return base::SystemCall(SYS_openat, AT_FDCWD, supervisor_folder, O_PATH | O_CLOEXEC);
+}
+
+long CallThroughSignals(auto... arguments) {
+  long result = -EINTR;
+  while (result == -EINTR) result = base::SystemCall(arguments...);
+  return result;
+}
+
+PatchScope LookForSupervisor() {
+  if (!FindSupervisorFolder(supervisor_folder)) return PatchScope::kNothing;
+  const long directory = OpenSupervisorFolder();
+  const bool system_too =
+      base::SystemCall(SYS_faccessat, directory, records::kPatchesSystemFile, F_OK) == 0;
+  base::SystemCall(SYS_close, directory);
+  return system_too ? PatchScope::kSystemToo : PatchScope::kAllButSystem;
+}
+
+}  // namespace
+
+PatchScope FindPatchScope() {
+  // The first call comes from the loader, as the runtime starts.
+  static constinit std::optional<PatchScope> scope;
+  if (!scope) scope = LookForSupervisor();
+  return *scope;
+}
+
+Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
+    : bias(module != nullptr ? module->bias : 0),
+      peer_(base::SystemCall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  if (!Ask(module, root, window) || !ReadTables()) {
+    header.kind = records::PlanKind::kRefusal;
+    names = "racegate run did not answer";
+    return;
+  }
+  const auto move = [&](records::CodeRange& range) {
+    range = {range.begin + bias, range.end + bias};
+  };
+  move(header.covered);
+  move(header.reach);
+  for (records::CodeRange& range : selected) move(range);
+  for (records::CodeRange& range : runs) move(range);
+  for (records::Root& exit : exits) exit.address += bias;
+  for (records::ImportSlot& slot : slots) slot.address += bias;
+}
+
+Plan::~Plan() { base::SystemCall(SYS_close, peer_); }
+
+bool Plan::Ask(const Module* module, records::Root root, records::CodeRange window) {
+  // The folder's own path may be too long for a socket's address.
+  const long directory = OpenSupervisorFolder();
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%ld/%s", directory,
+                records::kPatchSocket);
+  const bool connected = CallThroughSignals(SYS_connect, peer_, &address, sizeof address) == 0;
+  base::SystemCall(SYS_close, directory);
+  if (!connected) return false;
+
+  records::PatchQuestion question{};
+  if (window.end != 0) {
+    question.root = {root.address - bias, root.has_caller};
+    question.window = {window.begin - bias, window.end - bias};
+  }
+  if (module == nullptr) {
+    return Write(&question, sizeof question) &&
+           Write(std::bit_cast<const void*>(window.begin), window.end - window.begin);
+  }
+  question.path_size = module->path.size();
+  question.build_id_size = module->build_id.size();
+  question.is_system = IsSystemOrExempt(*module) ? 1 : 0;
+  const base::String text = module->path + module->build_id;
+  return Write(&question, sizeof question) && Write(text.data(), text.size());
+}
+
+bool Plan::ReadTables() {
+  const auto read = [&](auto& table, size_t count) {
+    table.resize(count);
+    return Read(table.data(), count * sizeof table[0]);
+  };
+  return Read(&header, sizeof header) && read(names, header.names_size) &&
+         read(selected, header.selected_count) && read(runs, header.run_count) &&
+         read(patches, header.patch_count) && read(fixups, header.fixup_count) &&
+         read(exits, header.exit_count) && read(slots, header.slot_count);
+}
+
+bool Plan::Read(void* destination, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const long count =
+        CallThroughSignals(SYS_read, peer_, static_cast<char*>(destination) + done, size - done);
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+bool Plan::Write(const void* source, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const long count =
+        CallThroughSignals(SYS_sendto, peer_, static_cast<const char*>(source) + done, size - done,
+                           MSG_NOSIGNAL, nullptr, 0);
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+}  // namespace racegate::runtime

@@ -1,0 +1,29 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+# Built by GCC, with no part of racegate.
+scenario_test(
+    name = "plain_test",
+    srcs = [
+        "compiled.cc",
+        "generated.cc",
+        "handwritten.cc",
+    ],
+    archs = ["aarch64"],
+    copts = [
+        "-fnon-call-exceptions",
+        "-mbranch-protection=standard",
+    ],
+    own_itt = True,
+    plain = True,
+)
+
+sh_test(
+    name = "modules_test",
+    srcs = ["modules_test.py"],
+    data = [
+        "driver.c",
+        "kernels.S",
+        "rows.c",
+        "//testdata/programs/command:support",
+    ],
+)
