@@ -75,6 +75,8 @@ void CodeMap::Close(CodeRange range) {
 void CodeMap::StartFromEvidence() {
   for (const CodeRange& range : image_.marked_data)
     ForEachWord(range, [&](uint64_t at) { Set(at, kData); });
+  for (const CodeRange& range : image_.marked_code)
+    ForEachWord(range, [&](uint64_t at) { Set(at, kMarkedCode); });
   for (const uint64_t address : image_.pointed_to) Set(address, kAddressTaken);
   for (const Function& function : image_.functions) {
     ForEachWord(function.range, [&](uint64_t at) { Set(at, kCompiled); });
@@ -153,7 +155,9 @@ bool CodeMap::MayReturnTo(uint64_t address) const {
       NeverReturns(image_.ImportCalledAt(TargetOf(call, address - 4)))) {
     return false;
   }
-  return !Has(address, kData | kLiteral | kAddressTaken) && At(address).is_valid;
+  // Among known code, an address that is taken is that of a label.
+  return !Has(address, kData | kLiteral) && At(address).is_valid &&
+         (!Has(address, kAddressTaken) || Has(address, kCompiled | kMarkedCode));
 }
 
 void CodeMap::Walk(uint64_t address) {
@@ -186,7 +190,7 @@ void CodeMap::NoteAddressesIn(uint64_t address) {
       if (FlowOf(next) != Flow::kOnward) break;
     } else if (Field(next, 5, 5) == Field(word, 0, 5)) {
       if (IsAddImmediate(next)) return Set(*taken + Field(next, 10, 12), kAddressTaken);
-      if (At(at).kind == Kind::kPlain) return Set(*taken + At(at).address.offset, kLiteral);
+      if (At(at).kind == Kind::kPlain) return Set(*taken + At(at).address.offset, kAddressTaken);
     }
   }
   if (IsAdr(word)) Set(*taken, kAddressTaken);

@@ -28,9 +28,10 @@ class CodeMap {
     kEntry = 1 << 5,         // x30 is a return address on arrival.
     kCompiled = 1 << 6,      // In a function of the unwind tables.
     kAllKnown = 1 << 7,      // All of that function is code.
+    kMarkedCode = 1 << 8,    // By a mapping symbol.
     // These are set by MarkFrames.
-    kHasCaller = 1 << 8,  // x30 holds the function's return address.
-    kPrivate = 1 << 9,    // It accesses stack memory of which no other thread can know.
+    kHasCaller = 1 << 9,  // x30 holds the function's return address.
+    kPrivate = 1 << 10,   // It accesses stack memory of which no other thread can know.
   };
 
   // Without a root, it starts from all the evidence that the image has.

@@ -93,7 +93,7 @@ class Planner {
     }
   }
 
-  std::string Finish(const ModuleImage& module, std::vector<records::Root> exits) && {
+  std::string Finish(const ModuleImage& module, const std::vector<records::Root>& exits) && {
     stubs_.Finish();
     std::string names;
     for (const std::string& name : stubs_.names()) names += name + '\0';
@@ -397,7 +397,7 @@ std::string MakePlan(const ModuleImage& module, const records::PatchQuestion& qu
   std::erase_if(exits, [&](const records::Root& exit) {
     return image.OutlineAtomicAt(exit.address).has_value();
   });
-  return std::move(planner).Finish(module, std::move(exits));
+  return std::move(planner).Finish(module, exits);
 }
 
 std::string EmptyPlan() { return BytesOf({}); }

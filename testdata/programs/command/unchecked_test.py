@@ -47,7 +47,7 @@ class UncheckedTest(CommandTest):
         self.gate(*options, "--", *self.emulator, "./program", *arguments, says=says)
 
     def gaps(self, *arguments: Word, says: str = "") -> list[Any]:
-        """The program must have no verdict, unless the code can be patched. Returns what it called."""
+        """There must be no verdict, unless the code can be patched. Returns what was called."""
         if self.patches:
             self.passes(*arguments)
             names = ["program", "librows.so", "plugin.so", "generated"]

@@ -19,6 +19,11 @@ FUNCTION(StoreSlice,
          "inner_label: .inst 0xe0bf0000\n .inst 0xd503467f\n ret");
 FUNCTION(LoadVariable, "ldr d0, variable\n ldr x0, variable\n ret");
 FUNCTION(CallThroughLink, "mov x9, x30\n adr x30, StoreByte\n blr x30\n ret x9");
+// Only a return leads to the label, whose address is taken.
+FUNCTION(StoreAfterCall,
+         "mov x9, x30\n adr x10, 1f\n bl 2f\n"
+         "1: str q0, [x0]\n ret x9\n"
+         "2: ret");
 FUNCTION(SystemCall, "mov x8, #172\n svc #0\n ret");
 FUNCTION(LoadExclusive, "ldxr w0, [x0]\n ret");
 // Its words are stores, written as instructions.
@@ -32,6 +37,7 @@ void StoreLanes(uint32_t* out, long count);
 void StoreSlice(uint32_t* out, long count);
 uint64_t LoadVariable();
 void CallThroughLink(char* base, int index);
+void StoreAfterCall(char* out);
 int SystemCall();
 int LoadExclusive(int* word);
 uint32_t SumOfTable();
@@ -67,6 +73,12 @@ SCENARIO(literal_load, "race") {
              [] {
                if (racy) *static_cast<volatile uint64_t*>(&variable) = 5;
              });
+}
+
+// RACY-REPORT: StoreAfterCall
+SCENARIO(label_after_a_call, "race") {
+  static char tile[32];
+  RunThreads([] { StoreAfterCall(tile); }, [] { StoreAfterCall(tile + (racy ? 15 : 16)); });
 }
 
 SCENARIO(data_among_code, "none") { REQUIRE(SumOfTable() == 0x3d800000U + 0xb9000001U); }

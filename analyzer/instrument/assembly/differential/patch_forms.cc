@@ -27,7 +27,7 @@ constexpr uint32_t kReturn = 0xd65f03c0;
 template <typename Element>
 std::vector<Element> Take(std::string_view& bytes, size_t count) {
   std::vector<Element> elements(count);
-  std::memcpy(elements.data(), bytes.data(), count * sizeof(Element));
+  bytes.copy(reinterpret_cast<char*>(elements.data()), count * sizeof(Element));
   bytes.remove_prefix(count * sizeof(Element));
   return elements;
 }
