@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
@@ -108,7 +109,9 @@ llvm::Expected<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Create(
 
 TemporaryFolder::~TemporaryFolder() {
   close(descriptor_);
-  std::ignore = fs::remove_directories(parent_);
+  // LLVM would leave the sockets, and so the folder.
+  std::error_code ignored;
+  std::filesystem::remove_all(parent_, ignored);
 }
 
 bool TemporaryFolder::WasCleared() const { return !fs::exists(path_ + kCanary); }

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <utility>
 
@@ -29,6 +32,15 @@ bool IsIgnored(int number) {
   sigaction(number, nullptr, &action);
   return action.sa_handler == SIG_IGN;
 }
+
+// glibc gives this signal a handler along with the first thread, and its sigaction refuses the
+// number. The command must still get the disposition that we got.
+constexpr int kSetIdSignal = __SIGRTMIN + 1;
+const std::array<uint64_t, 4> kInheritedSetIdAction = [] {
+  std::array<uint64_t, 4> action{};  // The kernel's layout.
+  syscall(SYS_rt_sigaction, kSetIdSignal, nullptr, action.data(), sizeof(uint64_t));
+  return action;
+}();
 
 // Lets a blocked signal have its default effect, once.
 void Suffer(int number) {
@@ -138,6 +150,7 @@ void Supervisor::BecomeCommand(Words& command, const Variables& variables, pid_t
   if (variables.contains(records::kScheduleVariable))
     personality(personality(~0U) | ADDR_NO_RANDOMIZE);
   sigaction(SIGCHLD, &original_child_action_, nullptr);
+  syscall(SYS_rt_sigaction, kSetIdSignal, kInheritedSetIdAction.data(), nullptr, sizeof(uint64_t));
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
   Execute(command);
   const int error = errno;
