@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "reports/findings/causes.h"
 #include "reports/fuzz/targets.h"
 #include "reports/policy/gate.h"
 #include "reports/sources/test_command.h"
@@ -145,11 +146,15 @@ TEST(Fingerprint, IsThePairOfStatements) {
                   Choice(Tag::kRelation, Relation::kOrderedBySchedule));
   process.End();
   EXPECT_EQ(process.Decode().findings.size(), 1U);
-  // Baselines in users' repositories hold this value.
-  EXPECT_EQ(process.Decode().findings[0].fingerprint, "a523e39e13a3ac5c");
+  // Baselines in users' repositories hold these values.
+  EXPECT_EQ(process.Decode().findings[0].fingerprint, "b97bfe4ace94c378");
+  EXPECT_EQ(process.Decode().findings[0].occurrences[0].version1_fingerprint, "a523e39e13a3ac5c");
   process.AddRace({In("f")}, {In("f")});
   process.AddRace({In("g")}, {In("g")});
-  EXPECT_EQ(process.Decode().findings.size(), 3U);
+  std::vector<Finding> findings = process.Decode().findings;
+  EXPECT_EQ(findings.size(), 1U);
+  SplitIntoPairs(findings);
+  EXPECT_EQ(findings.size(), 3U);
 }
 
 TEST(Fingerprint, SeesPastAHomeMadeLockClass) {

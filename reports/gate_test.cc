@@ -45,7 +45,7 @@ TEST(Suppressions, MatchAsThreadSanitizersDo) {
   }
   for (const char* entry :
        {"race:put", "race:^Put", "race:Put$", "race:int*Put", "race_top:Caller", "deadlock:Put",
-        "mutex:Put", "thread:Put", "signal:Put", "annotation:Put", "unseen:Put",
+        "mutex:Put", "thread:Put", "signal:Put", "annotation:Put", "unseen:Put", "read:Put",
         "called_from_lib:libother.so", "race:^Take()*()$"}) {
     const Report gated = UnderPolicy(report, Suppressing(entry));
     EXPECT_EQ(ExitStatus(gated), kExitFindings) << entry;
@@ -130,7 +130,7 @@ TEST(Baseline, FailsOnlyOnNewFindingsAndListsThoseGone) {
   FakeProcess fixed;
   fixed.End();
   const Report clean = UnderPolicy(fixed.Decode(), policy);
-  EXPECT_EQ(clean.gone_from_baseline, policy.baseline);
+  EXPECT_EQ(clean.gone_from_baseline, policy.baseline->entries);
   Merger shards;
   shards.Add(clean);
   shards.Add(known);
@@ -139,11 +139,14 @@ TEST(Baseline, FailsOnlyOnNewFindingsAndListsThoseGone) {
 
 TEST(Baseline, ReadsAndRefuses) {
   EXPECT_EQ(
-      llvm::cantFail(ParseBaseline("# Ours.\r\nRacegate-Baseline\t1\r\n0123456789ABCDEF\tx", "b")),
-      (Baseline{{"0123456789abcdef", "x"}}));
-  EXPECT_TRUE(llvm::cantFail(ParseBaseline("", "b")).empty());
+      llvm::cantFail(ParseBaseline("# Ours.\r\nRacegate-Baseline\t1\r\n0123456789ABCDEF\tx", "b"))
+          .plain,
+      (std::map<std::string, std::string>{{"0123456789abcdef", "x"}}));
+  EXPECT_TRUE(llvm::cantFail(ParseBaseline("", "b")).entries.empty());
   EXPECT_TRUE(Has(ErrorOf(ParseBaseline("race:f", "b")), "b:1: 'race:f' is not a fingerprint"));
-  EXPECT_TRUE(Has(ErrorOf(ParseBaseline("racegate-baseline 2", "b")), "version 1, not '2'"));
+  EXPECT_TRUE(Has(ErrorOf(ParseBaseline("racegate-baseline 3", "b")), "1 and 2, not '3'"));
+  EXPECT_TRUE(
+      Has(ErrorOf(ParseBaseline("0123456789abcdef race keys=0123", "b")), "'0123' is not a key"));
   EXPECT_TRUE(
       Has(ErrorOf(ParseBaseline("racegate-baseline 1\n0123 x", "b")), "b:2: '0123' is not"));
   EXPECT_TRUE(Has(ErrorOf(ParseBaseline("racegate-baseline 1\n<<<<<<< a", "b")), "merge conflict"));

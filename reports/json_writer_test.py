@@ -31,7 +31,7 @@ class JsonTest(unittest.TestCase):
         kinds = {key: [item["kind"] for item in report[key]] for key in ("findings", "gaps")}
         self.assertEqual(kinds["findings"], ["race", "lock-order", "deadlock", "annotation"])
         self.assertEqual(kinds["gaps"], ["unseen"])
-        self.assertEqual((report["version"], report["exit_status"]), (1, 66))
+        self.assertEqual((report["version"], report["exit_status"]), (2, 66))
         self.assertEqual((load("clean")["findings"], load("clean")["exit_status"]), ([], 0))
 
     def test_a_script_can_unpack_the_pages(self):

@@ -136,7 +136,7 @@ TEST(Results, AnEmptyMissingOrCutFolderIsNeverAPass) {
     EXPECT_EQ(ExitStatus(Load({clean, folder})), kExitNoVerdict);
   }
   const std::string later = NewFolder("later");
-  AppendTo(later + "/report.json", R"({"tool": "racegate", "version": 2})");
+  AppendTo(later + "/report.json", R"({"tool": "racegate", "version": 3})");
   EXPECT_TRUE(Has(ErrorOf(LoadResults({later})), "use a later racegate"));
 }
 

@@ -4,112 +4,116 @@
 #include <cstdlib>
 #include <set>
 
-#include "llvm/ADT/StringRef.h"
+#include "reports/sources/function_names.h"
 #include "reports/sources/source_tree.h"
 #include "reports/testing/checks.h"
 
 namespace racegate::reports {
 namespace {
 
-using Sort = SourceFile::Sort;
-
-// The statement at the text's `@`, without its scope.
-SourceFile::Statement Find(std::string text, Sort sort) {
+// The statement at the text's `@`, in the function that begins on the line with the backquote.
+SourceFile::Statement At(std::string text, SourceSort sort = SourceSort::kSource,
+                         bool in_lambda = false) {
+  const auto line_of = [&](size_t at) -> uint64_t {
+    return 1 + std::count(text.begin(), text.begin() + static_cast<ptrdiff_t>(at), '\n');
+  };
+  const uint64_t function_line = line_of(text.find('`'));
+  std::erase(text, '`');
   const size_t at = text.find('@');
-  text.erase(at, 1);
-  const uint64_t line = 1 + std::count(text.begin(), text.begin() + at, '\n');
-  const uint64_t column = at - text.substr(0, at).rfind('\n');
-  const SourceFile file(text, sort);
-  SourceFile::Statement statement = file.StatementAt(line, column);
-  statement.scope = {};
-  return statement;
+  std::erase(text, '@');
+  return SourceFile(text, sort)
+      .StatementAt({line_of(at), at - text.substr(0, at).rfind('\n'), function_line, in_lambda});
 }
 
-uint64_t Marked(const std::string& text, Sort sort = Sort::kSource) {
-  return Find(text, sort).name;
-}
-
-TEST(SourceFile, NameSurvivesEditsElsewhere) {
-  const uint64_t name = Marked("namespace n { struct A { void f() { @++x; } }; }");
+TEST(SourceFile, NameAndBodySurviveEditsElsewhere) {
+  const SourceFile::Statement plain = At("`void f() { @++x; }");
   for (const char* edited : {
-           "// {\n\n/* ; */ namespace n {\r\nstruct A {\r\n  void f() {\r\n    ++@x;  // Why.\r\n  "
-           "}\n};}",
-           "\xef\xbb\xbfnamespace n { void g() { ++x; } struct A { void e() { ++x; } void f() { "
-           "@++x; } }; }",
-           "namespace n { struct A { int y; public: void f() { y = '}'; if (y) { @++x; } } }; }",
-           "#define OPEN { \\\n {\nnamespace n { struct A { void f() { s = \"}\\\"}\"; @++x; } }; "
-           "}",
-           "namespace n { struct A { void f() { s = R\"a(}\")})a\"; y = 1'0; Run([&] { @++x; }); } "
-           "}; }",
+           "// {\r\n`void f() {\r\n  ++@x;  // Why.\r\n}",
+           "\xef\xbb\xbfvoid g() { ++x; }\n`void f(int more) { @++x; }",
+           "_Pragma(\"a\")\nstruct alignas(64) A {\n`void f() { @++x; }\n};",
+           "#if A\nint g() {\n#else\nint g(int) {\n#endif\n++x; }\n`void f() { @++x; }",
+           "#define OPEN { \\\n {\nauto s = R\"a(}\")a\";\n`void f() { @++x; }",
        }) {
-    EXPECT_EQ(Marked(edited), name) << edited;
+    EXPECT_EQ(At(edited).name, plain.name) << edited;
+    EXPECT_EQ(At(edited).body_digest, plain.body_digest) << edited;
   }
 }
 
-TEST(SourceFile, DistinctStatementsHaveDistinctNames) {
-  const std::vector<std::string> texts = {
-      "void f() { @++x; ++x; }",
-      "void f() { ++x; @++x; }",
-      "void f() { Run([] { ++x; }); Run([] { ++x; }); Run([] { @++x; }); }",
-      "void f() { @++y; }",
-      "void f(int) { @++x; }",
-      "struct A { void f() { @++x; } };",
-      "struct B { void f() { @++x; } };",
-      "template <class T> void f() { @++x; }",
-      "TEST(S, A) { @++x; }",
-      "TEST(S, B) { @++x; }",
-  };
-  std::set<uint64_t> names;
-  for (const std::string& text : texts) EXPECT_TRUE(names.insert(Marked(text)).second) << text;
+TEST(SourceFile, AnEditInTheFunctionChangesOnlyItsBody) {
+  const SourceFile::Statement plain = At("`void f() { @++x; }");
+  for (const char* edited :
+       {"`void f() { g(); if (y) { @++x; } }", "`void f() { @++x; ++x; }",
+        "`void f() { _Pragma(\"a\") @++x; }", "`void f() {\n#if 1\n@++x;\n#endif\n}"}) {
+    EXPECT_EQ(At(edited).name, plain.name) << edited;
+    EXPECT_NE(At(edited).body_digest, plain.body_digest) << edited;
+  }
 }
 
-TEST(SourceFile, StatementsStayApartAmongMacros) {
-  EXPECT_NE(Marked("@KERNEL(Add)\nKERNEL(Sub)\n"), Marked("KERNEL(Add)\n@KERNEL(Sub)\n"));
-  EXPECT_EQ(Marked("@KERNEL(Add)"), Marked("KERNEL(Mul)\n@KERNEL(Add) // Why.\nvoid f() {}"));
-  const std::string head = "void f() {\n#if A\n g(1,\n#else\n g(2,\n#endif\n 3);\n";
-  EXPECT_NE(Marked(head + "@++x; ++y; }"), Marked(head + "++x; @++y; }"));
+TEST(SourceFile, LikeStatementsOfOneFunctionDiffer) {
+  EXPECT_NE(At("`void f() { @++x; ++x; }").name, At("`void f() { ++x; @++x; }").name);
+  const auto in_lambda = [](const char* text) { return At(text, SourceSort::kSource, true); };
+  const SourceFile::Statement first =
+      in_lambda("TEST(S, A) {\n`Run([] { @++x; });\nRun([] { ++x; }); }");
+  EXPECT_NE(in_lambda("TEST(S, A) {\nRun([] { ++x; });\n`Run([] { @++x; }); }").name, first.name);
+  EXPECT_EQ(first.head, "TEST(S,A){");
+}
+
+TEST(SourceFile, WithNoBracesALineIsTheStatement) {
+  EXPECT_EQ(At("`@KERNEL(Add)").name, At("KERNEL(Mul)\n`@KERNEL(Add) // Why.\nvoid f() {}").name);
+  EXPECT_NE(At("`@KERNEL(Add)").name, At("`@KERNEL(Sub)").name);
+  const auto in_assembly = [](const char* text) { return At(text, SourceSort::kAssembly).name; };
+  const uint64_t name = in_assembly("`copy:\n @st1 {v0.4s}, [x1], #16\n st1 {v0.4s}, [x1], #16");
+  EXPECT_EQ(name, in_assembly("ret\n`copy:\n1:\n @st1 {v0.4s},[x1],#16 // Why."));
+  EXPECT_NE(name, in_assembly("`copy:\n st1 {v0.4s}, [x1], #16\n @st1 {v0.4s}, [x1], #16"));
 }
 
 TEST(SourceFile, KnowsAWrapper) {
   for (const char* text : {
-           "namespace n { inline void Store(float* p, V v) { @vst1q_f32(p, v); } }",
-           "class T final { virtual ~T(); void Set(int i) { if (i) { @d[i] = 1; } } };",
-           "void Loop() { for (;;) {} }\nvoid Put(int& cell) { @cell = 1; }",
-           "STORE(u8)\n@STORE(u16)\nSTORE(f32)",
+           "static inline\n`void Store(float* p, V v) { @vst1q_f32(p, v); }",
+           "struct alignas(64) T final {\n`void Set(int i) { if (i) { @d[i] = 1; } }\n};",
+           "`void Six(int* p) { a(); b(); c(); d(); e(); @*p = 0; }",
+           "STORE(u8)\n`@STORE(u16)\nSTORE(f32)",
        }) {
-    EXPECT_TRUE(Find(text, Sort::kHeader).in_wrapper) << text;
-    EXPECT_EQ(Find(text, Sort::kSource).in_wrapper, llvm::StringRef(text).contains("inline"));
+    EXPECT_TRUE(At(text, SourceSort::kHeader).in_wrapper) << text;
+    EXPECT_EQ(At(text).in_wrapper, llvm::StringRef(text).contains("inline")) << text;
   }
   for (const char* text : {
-           "struct C { int* p; void Add(int n) { @count += n; } };",
-           "void Fill(int* p) { for (int i = 0; i < 9; ++i) @p[i] = 0; }",
-           "void Fill(int* p) { Parallel([&](int i) { @p[i] = 0; }); }",
-           "struct K : Base { void Run(Window& w) override { @out[w.i] = 0; } };",
-           "void Long(int* p) { a(); b(); c(); d(); e(); f(); @*p = 0; }",
+           "`void Add(int n) { @count += n; }",
+           "`void Fill(int* p) { for (int i = 0; i < 9; ++i) @p[i] = 0; }",
+           "`void Fill(int* p) { @Parallel([&](int i) { p[i] = 0; }); }",
+           "`void Run(Window& w) override { @out[w.i] = 0; }",
+           "`void Long(int* p) { a(); b(); c(); d(); e(); f(); @*p = 0; }",
        }) {
-    EXPECT_FALSE(Find(text, Sort::kHeader).in_wrapper) << text;
+    EXPECT_FALSE(At(text, SourceSort::kHeader).in_wrapper) << text;
   }
-}
-
-TEST(SourceFile, OneStatementHasOneName) {
-  EXPECT_EQ(Marked("void f() { for (@i = 0; i < n; ++i)\n a[i] = b[i]; }"),
-            Marked("void f() { for (i = 0; i < n; ++i)\n a[i] = @b[i]; }"));
-}
-
-TEST(SourceFile, AssemblyIsNamedByLabelAndLine) {
-  const uint64_t name = Marked("copy:\n  @str x0, [x1]\n  str x0, [x1]\n", Sort::kAssembly);
-  EXPECT_EQ(name,
-            Marked("fill:\n str x0, [x1]\ncopy:\n1:\n @str x0,[x1] // Why.", Sort::kAssembly));
-  EXPECT_NE(name, Marked("copy:\n  str x0, [x1]\n  @str x0, [x1]\n", Sort::kAssembly));
 }
 
 TEST(SourceFile, CopesWithUnfinishedTextAndWrongLines) {
-  for (const char* text : {"x /*", "x \"\\", "x R\"(", "}}} x", "x #\\"}) {
-    const SourceFile file(text, Sort::kHeader);
-    EXPECT_NE(file.StatementAt(1, 99).name, 0U) << text;
-    EXPECT_EQ(file.StatementAt(2, 1).name, 0U);
-    EXPECT_EQ(file.StatementAt(0, 0).name, 0U);
+  for (const char* text : {"x /*", "x \"\\", "x R\"(", "}}} x", "x #\\", "{{ x"}) {
+    const SourceFile file(text, SourceSort::kHeader);
+    EXPECT_NE(file.StatementAt({1, 99, 1}).name, 0U) << text;
+    EXPECT_NE(file.StatementAt({1, 1, 7}).name, 0U) << text;
+    EXPECT_EQ(file.StatementAt({2, 1, 1}).name, 0U);
+    EXPECT_EQ(file.StatementAt({}).name, 0U);
   }
+}
+
+TEST(FunctionNames, LeaveOutWhatDiffersBetweenBuilds) {
+  for (const auto& [name, stable] : std::vector<std::pair<const char*, const char*>>{
+           {"n::Put(int) const", "n::Put(int) const"},
+           {"(anonymous namespace)::Name[abi:cxx11]()", "{anonymous}::Name()"},
+           {"unsigned long n::Sum<A<int>, 2>(A<int>&)", "n::Sum"},
+           {"Box<long>::operator<<(long)", "Box::operator<<"},
+           {"A::operator new(unsigned long)", "A::operator new(unsigned long)"},
+           {"main::$_12::operator()() const", "main::{lambda}::operator()"},
+           {"void f<int>(int)::'lambda0'(char*)::operator()(char*) const",
+            "f::{lambda}::operator()"},
+           {"work.omp_outlined_debug__", "work"},
+       }) {
+    EXPECT_EQ(StableName(name), stable);
+  }
+  EXPECT_EQ(EnclosingName("n::Run(int)::$_0::operator()() const"), "n::Run");
+  EXPECT_EQ(BaseName("void n::Fill<int>(int*)"), "Fill");
 }
 
 TEST(SourceTree, RemovesSandboxPaths) {

@@ -59,7 +59,8 @@ TEST(Text, DoesNotFlood) {
   const std::vector<Frame> deep(10000, UserFrame("Recurse", "a.cc", 1));
   process.AddRace(deep, deep);
   for (int i = 0; i < 2000; ++i) {
-    process.AddRace({UserFrame("f" + std::to_string(i), "b.cc", 1)}, {UserFrame("g", "b.cc", 2)});
+    const std::string name = "f" + std::to_string(i);
+    process.AddRace({UserFrame(name, "b.cc", 1)}, {UserFrame(name, "b.cc", 2)});
   }
   const std::string text = TextOf(process.Decode());
   EXPECT_LT(text.size(), 64U << 10);

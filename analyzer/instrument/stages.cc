@@ -6,6 +6,8 @@
 #include "analyzer/instrument/accesses/accesses.h"
 #include "analyzer/instrument/accesses/atomics.h"
 #include "analyzer/instrument/accesses/counters.h"
+#include "analyzer/instrument/accesses/over_reads.h"
+#include "analyzer/instrument/accesses/volatile_atomics.h"
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/rounding.h"
@@ -270,9 +272,11 @@ void PrepareModule(Module& module) {
   InsertLibraryHooks(module);
   HookStaticLoops(module);
   InsertWindowHooks(module);
+  NoteOverReaders(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
     KeepAllocatorOutOfLine(function);
+    MakeVolatilesAtomic(function);
     if (RacesByDesign(function)) function.addFnAttr("no_sanitize_thread");
     if (ChecksAccesses(function)) function.addFnAttr(Attribute::SanitizeThread);
   }

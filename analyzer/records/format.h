@@ -60,11 +60,11 @@ enum class Type : uint8_t {
   kChecked = 4,
   // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kPartial, kElsewhere, kObject,
   // kRelation, kCount, and for the annotation relations kLock (the annotated object, with the stack
-  // of its acquire). kEarlierStandsIn, kLaterStandsIn.
+  // of its acquire). kEarlierStandsIn, kLaterStandsIn, kHandOver.
   kRace = 5,
   // Adds to a kRace. kId, kCount (the total so far), kPair, kMorePairs, kPartial, kElsewhere, and
   // for further bytes of its two accesses kOverlap* and kAccess* (only kId and kFootprint*).
-  // kEarlierStandsIn, kLaterStandsIn. For a race on a global, kGlobalBytes* and kOtherMemory.
+  // kEarlierStandsIn, kLaterStandsIn, kGlobalBytes*, kOtherObject*, and for a global kOtherMemory.
   kRepeat = 6,
   // kEdge* in the cycle's order, kExcuse.
   kLockCycle = 7,
@@ -201,8 +201,8 @@ enum class Tag : uint8_t {
   // 1 if other statements may have made that access too, unrecorded.
   kEarlierStandsIn = 85,
   kLaterStandsIn = 86,
-  kGlobalBytes = 87,  // As kOverlap: bytes of the object's module on which the same sites race.
-  kOtherMemory = 88,  // 1 if they also race outside that module.
+  kGlobalBytes = 87,  // As kOverlap: bytes of globals on which the same sites race.
+  kOtherMemory = 88,  // 1 if they also race on memory that is no global.
 
   // Schedules; see schedule.h.
   kTrace = 90,
@@ -218,6 +218,15 @@ enum class Tag : uint8_t {
   kNewestValue = 99,
   kStuck = 100,    // 1 if no thread can run again.
   kAwaited = 101,  // In a kState, as kLock: what it waits on with kOperation, if that is no lock.
+
+  // kObjectKind, kStack (its allocation): further memory on which the same sites race.
+  kOtherObject = 110,
+  // An atomic variable that one access's thread wrote and the other's read. kAddress, kByLater,
+  // kAtomic (the write), kAtomic (the read).
+  kHandOver = 111,
+  kAtomic = 112,   // kStack, kOrders.
+  kOrders = 113,   // 1 if it releases or acquires.
+  kByLater = 114,  // 1 if the later access's thread wrote it.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified, kPatched };

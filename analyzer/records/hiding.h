@@ -25,7 +25,9 @@ struct Hiding {
   static constexpr uint8_t kAtTop = 2;      // Those with only kPassesTop instructions above it.
   static constexpr uint8_t kPassesTop = 4;  // A library's or a wrapper's: its caller is to blame.
   static constexpr uint8_t kFrees = 8;      // Frees.
-  static constexpr uint8_t kAllocations = 16;  // Allocations.
+  static constexpr uint8_t kAllocations = 16;    // Allocations.
+  static constexpr uint8_t kReadsAtTop = 32;     // As kAtTop, but only plain reads.
+  static constexpr uint8_t kWritesInStack = 64;  // All but reads.
 };
 
 }  // namespace racegate::records

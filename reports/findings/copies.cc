@@ -39,6 +39,8 @@ void Join(Race& into, const Race& copy) {
   (swapped ? into.later : into.earlier).stands_in |= copy.earlier.stands_in;
   (swapped ? into.earlier : into.later).stands_in |= copy.later.stands_in;
   llvm::append_range(into.other_globals, copy.other_globals);
+  llvm::append_range(into.other_objects, copy.other_objects);
+  if (!into.hand_over && !swapped) into.hand_over = copy.hand_over;
   into.other_memory |= copy.other_memory;
   into.partial |= copy.partial;
   into.elsewhere |= copy.elsewhere;

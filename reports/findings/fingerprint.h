@@ -1,11 +1,12 @@
-// A finding's identity: the source statements that it is about, in no order. It holds no address,
+// A finding's name: the source statements that it is about, in no order. It holds no address,
 // thread, line number, access kind or checkout path. Baselines store it, so any change here needs
-// a new baseline version.
+// a new baseline version. A race is named as a pair, and causes.h then names its group.
 
 #ifndef RACEGATE_REPORTS_FINDINGS_FINGERPRINT_H_
 #define RACEGATE_REPORTS_FINDINGS_FINGERPRINT_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "reports/model/model.h"
@@ -14,8 +15,9 @@ namespace racegate::reports {
 
 inline constexpr size_t kFingerprintDigits = 16;
 
-// Needs the statements that only freshly symbolized frames have, except for a loss with no stack
-// and a cycle across tests.
+std::string FingerprintText(uint64_t hash);
+
+// Needs freshly symbolized frames, except for a loss with no stack and a cycle across tests.
 Finding MakeFinding(Kind kind, Occurrence occurrence, std::string text = "");
 
 }  // namespace racegate::reports

@@ -71,6 +71,10 @@ void Merger::Add(Report report) {
   merged_.unused_suppressions.merge(report.unused_suppressions);
   merged_.gone_from_baseline.merge(report.gone_from_baseline);
   for (Finding& finding : report.findings) {
+    if (std::ranges::all_of(finding.occurrences, HasPair)) {
+      causes_.Add(std::move(finding));
+      continue;
+    }
     const auto [index, added] = indexes_.try_emplace(finding.fingerprint, merged_.findings.size());
     if (added) {
       merged_.findings.push_back(std::move(finding));
@@ -84,6 +88,8 @@ void Merger::Add(Report report) {
 
 Report Merger::Finish() {
   SortBy(merged_.runs, [](const Run& run) { return std::pair(run.command, run.status); });
+  std::vector<Finding> races = causes_.Finish();
+  Append(merged_.findings, races);
   TrimLockEdges(merged_.lock_edges);
   Settle(merged_);
   return std::move(merged_);
@@ -91,7 +97,7 @@ Report Merger::Finish() {
 
 void Settle(Finding& finding) {
   SortBy(finding.occurrences, [&](const Occurrence& occurrence) {
-    return std::tuple(StatusOf(finding.kind, occurrence),
+    return std::tuple(StatusOf(finding.kind, occurrence), occurrence.rank,
                       occurrence.race ? occurrence.race->relation : Relation(),
                       occurrence.schedule && !occurrence.schedule->repeats.value_or(false),
                       occurrence.test.empty(), std::string_view(occurrence.test),
@@ -105,6 +111,7 @@ void Settle(Report& report) {
     Settle(finding);
     report.gone_from_baseline.erase(finding.fingerprint);
     for (const Occurrence& occurrence : finding.occurrences) {
+      report.gone_from_baseline.erase(occurrence.baseline_entry);
       report.unused_suppressions.erase(occurrence.suppressed_by);
     }
   }

@@ -1,4 +1,5 @@
-// Folds reports into one, in time that is linear in their size.
+// Folds reports into one, and groups their races by cause, in time that is about linear in their
+// size.
 
 #ifndef RACEGATE_REPORTS_FINDINGS_MERGE_H_
 #define RACEGATE_REPORTS_FINDINGS_MERGE_H_
@@ -6,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "reports/findings/causes.h"
 #include "reports/model/model.h"
 
 namespace racegate::reports {
@@ -17,6 +19,7 @@ class Merger {
 
  private:
   Report merged_;
+  CauseFinder causes_;
   std::unordered_map<std::string, size_t> indexes_;  // By fingerprint.
 };
 

@@ -179,7 +179,8 @@ std::vector<std::string> DescribeOverlap(const Race& race) {
     sentences.push_back("the same two stacks also race on global '" + race.other_globals[0] + "'" +
                         (more != 0 ? " and " + Counted(more, "other") : ""));
   }
-  if (race.other_memory) sentences.emplace_back("the same two stacks also race on other memory");
+  if (race.other_memory || !race.other_objects.empty())
+    sentences.emplace_back("the same two stacks also race on other memory");
   return sentences;
 }
 
@@ -190,7 +191,8 @@ std::string OtherPairs(const Finding& finding) {
   std::set<Pair> pairs;
   bool more = false;
   for (const Occurrence& occurrence : finding.occurrences) {
-    if (!occurrence.race || occurrence.test != shown.test || occurrence.command != shown.command) {
+    if (!occurrence.race || occurrence.pair != shown.pair || occurrence.test != shown.test ||
+        occurrence.command != shown.command) {
       continue;
     }
     pairs.insert(occurrence.race->OwnPair());

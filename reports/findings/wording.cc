@@ -5,6 +5,10 @@
 #include <map>
 #include <tuple>
 
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLExtras.h"
+#include "reports/findings/cause_wording.h"
+#include "reports/findings/over_reads.h"
 #include "reports/findings/overlap_wording.h"
 #include "reports/findings/schedule_wording.h"
 #include "reports/findings/unchecked_code.h"
@@ -15,6 +19,7 @@ namespace racegate::reports {
 namespace {
 
 constexpr size_t kMostListed = 8;
+constexpr size_t kMostOtherStatements = 20;
 
 struct MisuseWords {
   const char* title;  // After the lock's name.
@@ -75,12 +80,6 @@ constexpr std::array kExcuseWords = {
 constexpr std::array kAccessWords = {"read",         "write", "atomic read",
                                      "atomic write", "free",  "allocation"};
 
-std::string AccessWord(const Object& object, AccessKind kind) {
-  if (object.kind != ObjectKind::kDescriptor) return kAccessWords[static_cast<size_t>(kind)];
-  if (kind == AccessKind::kRead) return "use";
-  return kind == AccessKind::kFree ? "close" : "reopening";
-}
-
 std::string HeldLock(const Lock& lock) {
   return LockName(lock) + (lock.shared ? " (for reading)" : "");
 }
@@ -125,6 +124,9 @@ class Explainer {
     if (std::string pairs = OtherPairs(finding); !pairs.empty()) {
       result_.facts.push_back(std::move(pairs));
     }
+    llvm::append_range(result_.facts, DescribeCause(finding));
+    llvm::append_range(result_.facts, WhatIsMissing(finding));
+    result_.other_statements = OtherStatements(finding, kMostOtherStatements);
     if (!occurrence.cycle.empty()) AddCycle(occurrence);
     for (const ThreadState& state : occurrence.threads) AddState(state, occurrence.standstill);
     for (const Event& event : occurrence.events) AddEvent(event);
@@ -221,6 +223,16 @@ class Explainer {
     AddBackground(race.object.kind == ObjectKind::kMapping ? "the memory was mapped"
                                                            : "the block was allocated",
                   race.object.allocated);
+    for (const Object& other : llvm::ArrayRef(race.other_objects).take_front(kMostListed))
+      AddBackground("other memory on which they race was allocated", other.allocated);
+    if (const std::optional<OverRead> over_read = FindOverRead(race)) {
+      result_.facts.push_back("only the last " + Counted(over_read->bytes, "byte") +
+                              " of a vector load " + (over_read->bytes == 1 ? "is" : "are") +
+                              " in the overlap");
+      result_.advice.emplace_back(
+          "If the code throws those lanes away, use the read: suppression below, or mark the "
+          "function RACEGATE_OVER_READS. Its writes are then still checked.");
+    }
     AddAccess(AccessWord(race.object, race.later.kind), race.later, occurrence.test);
     AddAccess("earlier " + AccessWord(race.object, race.earlier.kind), race.earlier,
               occurrence.test);
@@ -432,6 +444,12 @@ std::string Rerun(const Occurrence& occurrence) {
          (occurrence.strict ? "--strict-lock-order " : "") +
          (occurrence.schedule ? "--replay " + ShellWord(occurrence.schedule->token) + " " : "") +
          "-- " + occurrence.command;
+}
+
+std::string AccessWord(const Object& object, AccessKind kind) {
+  if (object.kind != ObjectKind::kDescriptor) return kAccessWords[static_cast<size_t>(kind)];
+  if (kind == AccessKind::kRead) return "use";
+  return kind == AccessKind::kFree ? "close" : "reopening";
 }
 
 std::string LockName(const Lock& lock) {

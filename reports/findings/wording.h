@@ -22,6 +22,7 @@ struct Explanation {
   std::vector<Section> sections;    // What happened. For a race, its two accesses.
   std::vector<Section> steps;       // Of the schedule that led to it.
   std::vector<Section> background;  // Where the memory, the locks and the threads came from.
+  std::vector<std::string> other_statements;  // Further pairs with the same cause, a line each.
   std::vector<std::string> advice;
 };
 
@@ -49,6 +50,9 @@ std::string ShortFunction(const Frame& frame);
 
 // The `racegate run` that shows the occurrence again; empty if there is none.
 std::string Rerun(const Occurrence& occurrence);
+
+// "read", "atomic write", "close".
+std::string AccessWord(const Object& object, AccessKind kind);
 
 std::string LockName(const Lock& lock);
 

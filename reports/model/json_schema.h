@@ -1,7 +1,8 @@
 // The fields of report.json, listed once for both the reader and the writer.
 //
-// `io(name, value)` visits a field, and `io.Address` one that is written in hexadecimal. A field
-// that is empty or false is left out. A stack is an index into the report's `stacks`.
+// `io(name, value)` visits a field, and `io.Address` one that is written in hexadecimal. So does
+// `io.Hash`. A field that is empty or false is left out, as is a hash of 0. A stack is an index
+// into the report's `stacks`.
 
 #ifndef RACEGATE_REPORTS_MODEL_JSON_SCHEMA_H_
 #define RACEGATE_REPORTS_MODEL_JSON_SCHEMA_H_
@@ -17,7 +18,7 @@
 
 namespace racegate::reports {
 
-inline constexpr uint64_t kReportVersion = 1;
+inline constexpr uint64_t kReportVersion = 2;
 
 // The names of an enumeration's values, in their order.
 constexpr auto Names(Origin /*unused*/) { return std::array{"user", "library", "runtime"}; }
@@ -78,6 +79,11 @@ void Visit(auto& io, Is<Frame> auto& frame) {
   io("inlined", frame.inlined);
   io("origin", frame.origin);
   io("wrapper", frame.wrapper);
+  io("virtual", frame.is_virtual);
+  io.Hash("routine", frame.routine);
+  io.Hash("statement", frame.statement);
+  io.Hash("body_digest", frame.body_digest);
+  io.Hash("file_digest", frame.file_digest);
 }
 
 void Visit(auto& io, Is<Thread> auto& thread) {
@@ -148,6 +154,15 @@ void Visit(auto& io, Is<Pair> auto& pair) {
   io("second", pair.second);
 }
 
+void Visit(auto& io, Is<HandOver> auto& hand_over) {
+  io("variable", hand_over.variable);
+  io("by_later", hand_over.by_later);
+  io("written", hand_over.written);
+  io("read", hand_over.read);
+  io("releases", hand_over.releases);
+  io("acquires", hand_over.acquires);
+}
+
 void Visit(auto& io, Is<Race> auto& race) {
   io("relation", race.relation);
   io("earlier", race.earlier);
@@ -160,6 +175,8 @@ void Visit(auto& io, Is<Race> auto& race) {
   io("more_pairs", race.more_pairs);
   io("other_globals", race.other_globals);
   io("other_memory", race.other_memory);
+  io("other_objects", race.other_objects);
+  io("hand_over", race.hand_over);
 }
 
 void Visit(auto& io, Is<Edge> auto& edge) {
@@ -237,9 +254,13 @@ void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("callee", occurrence.callee);
   io("failure", occurrence.failure);
   io("schedule", occurrence.schedule);
+  io.Hash("pair", occurrence.pair);
+  if (occurrence.pair != 0) io("count", occurrence.count);
+  io("version1_fingerprint", occurrence.version1_fingerprint);
   io("strict", occurrence.strict);
   io("all_schedules", occurrence.all_schedules);
   io("baselined", occurrence.baselined);
+  io("baseline_entry", occurrence.baseline_entry);
   io("suppressed_by", occurrence.suppressed_by);
   io("trusted_by", occurrence.trusted_by);
 }

@@ -35,6 +35,13 @@ using records::Relation;
 // Whose code a frame is. Reports point at the innermost frame of the user's.
 enum class Origin : uint8_t { kUser, kLibrary, kRuntime };
 
+// A statement as baselines of version 1 know it; see version1_scanner.h.
+struct Version1Statement {
+  uint64_t statement = 0;
+  bool wrapper = false;
+  std::string text;  // All its lines, up to a limit.
+};
+
 struct Frame {
   std::string function;
   std::string file;  // From the project's root, where that is known.
@@ -47,12 +54,18 @@ struct Frame {
   bool wrapper = false;  // Touches memory for its caller; see source_file.h.
   std::string source;    // The text of the line, if it is the user's and could be read.
 
+  // These are the same in any build and checkout. They are 0 in results of version 1.
+  uint64_t routine = 0;      // Names the function, whatever its template arguments.
+  uint64_t statement = 0;    // Names the statement, wherever it moves in that function.
+  uint64_t body_digest = 0;  // Of the function's text; 0 if that is unknown.
+  uint64_t file_digest = 0;
+  bool is_virtual = false;
+
   // These are known only to the process that symbolized the frame, and are not stored.
   std::string full_file;
   std::string full_module;
-  std::string scope;           // The heads of the definitions around it, as in the source.
-  std::string statement_text;  // All its lines, up to a limit.
-  uint64_t statement = 0;      // Names the statement, wherever it moves; see source_file.h.
+  std::string scope;  // The head of its function, or of the one around its lambda, with no blanks.
+  Version1Statement version1;
 };
 
 using SharedFrame = std::shared_ptr<const Frame>;
@@ -163,6 +176,16 @@ struct Pair {
 };
 Pair MakePair(const Party& a, const Party& b);
 
+// An atomic variable that the thread of one access wrote, and the thread of the other read.
+struct HandOver {
+  std::string variable;   // Empty unless it is a global.
+  bool by_later = false;  // The later access's thread is the one that wrote it.
+  Stack written;
+  Stack read;
+  bool releases = false;
+  bool acquires = false;
+};
+
 // Every byte here is one that these two accesses touched, in this object.
 struct Race {
   Access earlier;
@@ -174,9 +197,12 @@ struct Race {
   bool elsewhere = false;         // The two also meet outside the object, or its buffer.
   std::vector<Pair> other_pairs;  // That race with the same two stacks.
   bool more_pairs = false;        // Than are listed.
-  // For a race on a global: where else the same two stacks race.
+  // Where else the same two stacks race. Objects are of other kinds or allocation stacks, and
+  // `other_memory` is for a race on a global: not all the rest are globals.
+  std::vector<Object> other_objects;
   std::vector<std::string> other_globals;
   bool other_memory = false;
+  std::optional<HandOver> hand_over;
 
   Pair OwnPair() const;
 };
@@ -268,10 +294,18 @@ struct Occurrence {
   std::optional<FailedRun> failure;
   std::optional<Schedule> schedule;
 
+  // For a race, but for one from results of version 1. A finding holds the pairs of one cause.
+  uint64_t pair = 0;   // The fingerprint of its two statements alone.
+  uint64_t count = 0;  // Its share of the finding's.
+  size_t rank = 0;     // Of its pair in the finding; the most telling has 0. Not stored.
+
+  std::string version1_fingerprint;
+
   // The options under which its status was set, and what they said of it.
   bool strict = false;         // A lock cycle fails even with an excuse.
   bool all_schedules = false;  // Its windows may be those that --all-schedules makes.
   bool baselined = false;
+  std::string baseline_entry;  // The fingerprint under which the baseline lists it.
   std::string suppressed_by;
   std::string trusted_by;
 

@@ -6,34 +6,31 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "llvm/Support/Error.h"
 #include "llvm/Support/raw_ostream.h"
 #include "reports/model/model.h"
+#include "reports/policy/known_races.h"
 
 namespace racegate::reports {
 
-// Fingerprint to description.
-using Baseline = std::map<std::string, std::string>;
+struct Baseline {
+  // The fingerprint of the lines that make the occurrence known; empty if it is new.
+  std::string EntryOf(const Finding& finding, const Occurrence& occurrence) const;
+
+  std::map<std::string, std::string> entries;  // Fingerprint to description.
+  // Those entries that are only a fingerprint: all of version 1, and findings that are no races.
+  std::map<std::string, std::string> plain;
+  KnownRaces races;
+};
 
 // An error reads "FILE:LINE: cause".
 llvm::Expected<Baseline> ParseBaseline(std::string_view bytes, const std::string& file);
 llvm::Expected<Baseline> LoadBaseline(const std::string& path);
 
-// The statements that a baseline's races are about. A fingerprint does not tell them, so this goes
-// by the descriptions.
-class BaselinedStatements {
- public:
-  explicit BaselinedStatements(const Baseline& baseline);
-
-  bool empty() const { return !has_undescribed_ && code_by_file_.empty(); }
-  bool MayInclude(const Frame& frame) const;
-
- private:
-  bool has_undescribed_ = false;
-  std::map<std::string, std::vector<std::string>> code_by_file_;  // With no blanks or comments.
-};
+// The two parts of a statement's description.
+std::string FileNameOf(const Frame& frame);
+const std::string& CodeOf(const Frame& frame);
 
 // Lists the findings that fail, or would without their present baseline.
 void WriteBaseline(const Report& report, llvm::raw_ostream& out);

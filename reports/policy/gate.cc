@@ -94,7 +94,10 @@ bool SetStatus(const Policy& policy, Finding& finding) {
   for (Occurrence& occurrence : finding.occurrences) {
     occurrence.strict |= policy.strict_lock_order && finding.kind == Kind::kLockOrder;
     occurrence.all_schedules |= policy.all_schedules && occurrence.race.has_value();
-    if (policy.baseline) occurrence.baselined = policy.baseline->contains(finding.fingerprint);
+    if (policy.baseline) {
+      occurrence.baseline_entry = policy.baseline->EntryOf(finding, occurrence);
+      occurrence.baselined = !occurrence.baseline_entry.empty();
+    }
     if (occurrence.callee && !policy.trusted.empty()) {
       occurrence.trusted_by = FindEntry(policy.trusted, *occurrence.callee);
     }
@@ -123,7 +126,7 @@ void ApplyPolicy(const Policy& policy, Report& report) {
       report.unused_suppressions.insert(entry.Text());
     }
   }
-  if (policy.baseline) report.gone_from_baseline = *policy.baseline;
+  if (policy.baseline) report.gone_from_baseline = policy.baseline->entries;
   Settle(report);
 }
 

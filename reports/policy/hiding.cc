@@ -9,21 +9,25 @@ namespace racegate::reports {
 using records::Hiding;
 
 HidingAdvisor::HidingAdvisor(const Policy& policy)
-    : baselined_(policy.baseline.value_or(Baseline())) {
+    : baseline_(policy.baseline.value_or(Baseline())), version1_(baseline_.plain) {
   if (policy.suppressions) suppressions_ = policy.suppressions->entries();
   std::erase_if(suppressions_, [](const Suppression& entry) { return !AppliesToRaces(entry); });
 }
 
-bool HidingAdvisor::MayHideRaces() const { return !suppressions_.empty() || !baselined_.empty(); }
+bool HidingAdvisor::MayHideRaces() const {
+  return !suppressions_.empty() || !baseline_.races.empty() || !version1_.empty();
+}
 
 uint8_t HidingAdvisor::Advise(std::span<const SharedFrame> frames) const {
   uint8_t advice = Hiding::kPassesTop;
   for (const SharedFrame& frame : frames) {
-    uint8_t of_frame = baselined_.MayInclude(*frame) ? Hiding::kAtTop : 0;
+    uint8_t of_frame = baseline_.races.HidingOf(*frame);
+    if (version1_.MayInclude(*frame)) of_frame |= Hiding::kAtTop;
     for (const Suppression& entry : suppressions_) of_frame |= HidingOf(entry, *frame);
-    if ((advice & Hiding::kPassesTop) == 0) of_frame &= ~Hiding::kAtTop;
+    if ((advice & Hiding::kPassesTop) == 0) of_frame &= ~(Hiding::kAtTop | Hiding::kReadsAtTop);
     advice |= of_frame;
-    if (frame->origin == Origin::kUser && !frame->wrapper) advice &= ~Hiding::kPassesTop;
+    if (frame->origin == Origin::kUser && !frame->wrapper && !frame->version1.wrapper)
+      advice &= ~Hiding::kPassesTop;
   }
   return advice;
 }

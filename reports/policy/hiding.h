@@ -14,6 +14,7 @@
 #include "reports/policy/baseline.h"
 #include "reports/policy/gate.h"
 #include "reports/policy/suppressions.h"
+#include "reports/policy/version1_statements.h"
 
 namespace racegate::reports {
 
@@ -28,7 +29,8 @@ class HidingAdvisor {
 
  private:
   Suppressions suppressions_;
-  BaselinedStatements baselined_;
+  Baseline baseline_;
+  Version1Statements version1_;
 };
 
 // Whether this policy hides the occurrence, and with it perhaps a race that it would not hide.

@@ -6,6 +6,8 @@
 #include "analyzer/records/hiding.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "reports/findings/causes.h"
+#include "reports/findings/over_reads.h"
 #include "reports/text/escape.h"
 #include "reports/text/text_file.h"
 
@@ -15,9 +17,9 @@ namespace {
 using llvm::StringRef;
 
 // ThreadSanitizer's, then our own. Nothing is reported that `thread` or `signal` would match.
-constexpr std::array<StringRef, 10> kTypes = {
-    "race",   "race_top",        "mutex",      "deadlock", "thread",
-    "signal", "called_from_lib", "annotation", "failure",  "unseen"};
+constexpr std::array<StringRef, 11> kTypes = {
+    "race",       "race_top", "mutex",  "deadlock", "thread", "signal", "called_from_lib",
+    "annotation", "failure",  "unseen", "read"};
 
 // The earliest match of each piece leaves the most room for the rest, so nothing is tried twice.
 bool PatternMatches(StringRef pattern, StringRef text) {
@@ -51,6 +53,7 @@ bool FrameMatches(StringRef pattern, const Frame& frame) {
 
 bool Applies(StringRef type, Kind kind, const Occurrence& occurrence) {
   if (type == "race" || type == "race_top") return occurrence.race || kind == Kind::kUnseen;
+  if (type == "read") return occurrence.race.has_value();
   if (type == "deadlock") return kind == Kind::kLockOrder || kind == Kind::kDeadlock;
   if (type == "mutex") return occurrence.misuse.has_value();
   if (type == "called_from_lib") return kind < Kind::kUnseen;
@@ -63,12 +66,24 @@ bool StackMatches(const Suppression& entry, const Stack& stack) {
     const size_t caller = frames[0]->origin == Origin::kRuntime ? 1 : 0;
     return caller < frames.size() && ModuleMatches(entry.pattern, *frames[caller]);
   }
-  const Frame* last = entry.type == "race_top" ? stack.PlaceOfAccess() : nullptr;
+  const Frame* last =
+      entry.type == "race_top" || entry.type == "read" ? stack.PlaceOfAccess() : nullptr;
   for (const SharedFrame& frame : frames) {
     if (FrameMatches(entry.pattern, *frame)) return true;
     if (frame.get() == last) break;
   }
   return false;
+}
+
+// The stacks that an entry is tried on.
+std::vector<Stack> StacksFor(const Suppression& entry, const Occurrence& occurrence) {
+  if (entry.type != "read" || !occurrence.race) return occurrence.Stacks();
+  std::vector<Stack> stacks;
+  for (const Access* access : {&occurrence.race->earlier, &occurrence.race->later}) {
+    if (access->kind == AccessKind::kRead && !access->stack.empty())
+      stacks.push_back(access->stack);
+  }
+  return stacks;
 }
 
 bool NamesFree(StringRef pattern) {
@@ -102,7 +117,7 @@ bool NamesTheRest(const Suppressions& entries, const Race& race) {
 bool NameMatches(const Suppression& entry, const Suppressions& entries, Kind kind,
                  const Occurrence& occurrence) {
   const auto& [type, pattern] = entry;
-  if (type == "called_from_lib") return false;
+  if (type == "called_from_lib" || type == "read") return false;
   if (occurrence.failure) return PatternMatches(pattern, occurrence.failure->subject);
   return InterceptedCallMatches(pattern, kind, occurrence) ||
          (type == "race" && occurrence.race &&
@@ -150,9 +165,8 @@ const std::vector<size_t>& Suppressor::EntriesOf(const SharedFrame& frame) const
 }
 
 std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) const {
-  const std::vector<Stack> stacks = occurrence.Stacks();
   std::vector<bool> matches_a_frame(entries_.size());
-  for (const Stack& stack : stacks) {
+  for (const Stack& stack : occurrence.Stacks()) {
     for (const SharedFrame& frame : stack.frames()) {
       for (const size_t i : EntriesOf(frame)) matches_a_frame[i] = true;
     }
@@ -162,7 +176,7 @@ std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) cons
     const auto matches = [&](const Stack& stack) { return StackMatches(entry, stack); };
     if (Applies(entry.type, kind, occurrence) &&
         (NameMatches(entry, entries_, kind, occurrence) ||
-         (matches_a_frame[i] && llvm::any_of(stacks, matches)))) {
+         (matches_a_frame[i] && llvm::any_of(StacksFor(entry, occurrence), matches)))) {
       return entry.Text();
     }
   }
@@ -180,6 +194,7 @@ uint8_t HidingOf(const Suppression& entry, const Frame& frame) {
   using records::Hiding;
   const auto& [type, pattern] = entry;
   if (type == "called_from_lib") return ModuleMatches(pattern, frame) ? Hiding::kAtTop : 0;
+  if (type == "read") return FrameMatches(pattern, frame) ? Hiding::kReadsAtTop : 0;
   uint8_t hiding = 0;
   if (FrameMatches(pattern, frame)) hiding = type == "race_top" ? Hiding::kAtTop : Hiding::kInStack;
   if (NamesFree(pattern)) hiding |= Hiding::kFrees;
@@ -215,6 +230,11 @@ llvm::Expected<Suppressions> LoadSuppressions(const std::string& path) {
 std::string SuggestSuppression(const Finding& finding) {
   const Occurrence& occurrence = finding.occurrences[0];
   if (occurrence.failure) return "failure:^" + PatternFor(occurrence.failure->subject) + "$";
+  if (const auto over_read = occurrence.race ? FindOverRead(*occurrence.race) : std::nullopt) {
+    const Frame* place = over_read->read->stack.PlaceOfAccess();
+    if (place != nullptr && !place->function.empty())
+      return "read:^" + PatternFor(place->function) + "$";
+  }
   for (const std::string type : {"race_top", "deadlock", "mutex", "unseen"}) {
     if (!Applies(type, finding.kind, occurrence) ||
         (finding.kind == Kind::kUnseen && type != "unseen")) {
@@ -224,7 +244,12 @@ std::string SuggestSuppression(const Finding& finding) {
     if (type == "mutex" && occurrence.lock && !occurrence.lock->name.empty()) {
       return type + ":^" + PatternFor(occurrence.lock->name) + "$";
     }
-    for (const Frame* frame : occurrence.Places()) {
+    std::vector<const Frame*> places = occurrence.Places();
+    // An entry for that one matches every pair.
+    const Access* shared = SharedAccess(finding);
+    if (const Frame* place = shared != nullptr ? shared->stack.PlaceOfAccess() : nullptr)
+      places.insert(places.begin(), place);
+    for (const Frame* frame : places) {
       for (const std::string& name : {frame->function, frame->file, frame->module}) {
         if (!name.empty()) return type + ":^" + PatternFor(name) + "$";
       }

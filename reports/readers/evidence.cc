@@ -90,6 +90,14 @@ class EvidenceReader {
     return occurrence;
   }
 
+  void ReadOtherObjects(const Fields& record, Race& race) {
+    for (const Fields& fields : record.AllNested(Tag::kOtherObject)) {
+      Object& object = race.other_objects.emplace_back();
+      object.kind = fields.Choice(Tag::kObjectKind, ObjectKind::kDescriptor);
+      object.allocated = ReadStack(fields);
+    }
+  }
+
   // The first test that was named, or else the first that a stack showed.
   TestName Test() const { return recorded_.value_or(derived_.value_or(TestName{})); }
 
@@ -214,7 +222,25 @@ class EvidenceReader {
     if (race.object.kind == ObjectKind::kDescriptor)
       race.overlap = race.earlier.footprint = race.later.footprint = {};
     race.relation = fields.Choice(Tag::kRelation, Relation::kPerhapsAtomic);
+    if (const auto hand_over = fields.Nested(Tag::kHandOver))
+      race.hand_over = ReadHandOver(*hand_over);
     return race;
+  }
+
+  HandOver ReadHandOver(const Fields& fields) {
+    HandOver hand_over;
+    const std::vector<Fields> operations = fields.AllNested(Tag::kAtomic);
+    if (operations.size() != 2) {
+      fields.MarkDamaged();
+      return hand_over;
+    }
+    hand_over.variable = ReadObject(fields, fields.Number(Tag::kAddress)).name;
+    hand_over.by_later = fields.Number(Tag::kByLater) != 0;
+    hand_over.written = ReadStack(operations[0]);
+    hand_over.releases = operations[0].Number(Tag::kOrders) != 0;
+    hand_over.read = ReadStack(operations[1]);
+    hand_over.acquires = operations[1].Number(Tag::kOrders) != 0;
+    return hand_over;
   }
 
   Edge ReadEdge(const Fields& fields) {
@@ -304,8 +330,9 @@ void ReadSchedule(const Fields& record, AddressSpace& addresses, ScheduledProces
 
 void ReadRepeat(const Fields& record, AddressSpace& addresses, Race& race) {
   race.other_memory |= record.Number(Tag::kOtherMemory) != 0;
+  EvidenceReader(addresses).ReadOtherObjects(record, race);
   // With no symbol, nothing tells where the race's own global ends.
-  if (race.object.size != 0) {
+  if (race.object.size != 0 || race.object.kind != ObjectKind::kGlobal) {
     for (const Range& range : ReadRanges(record, Tag::kGlobalBytes))
       AddOtherGlobals(range, addresses, race);
   }

@@ -64,6 +64,12 @@ class Reader {
     if (!text.empty() && StringRef(text).getAsInteger(0, address)) Reject(name);
   }
 
+  void Hash(StringRef name, uint64_t& hash) {
+    std::string text;
+    (*this)(name, text);
+    if (!text.empty() && StringRef(text).getAsInteger(16, hash)) Reject(name);
+  }
+
   void Evidence(Finding& finding) {
     (*this)("count", finding.count);
     (*this)("occurrences", finding.occurrences);

@@ -13,6 +13,7 @@
 #include "reports/findings/unchecked_code.h"
 #include "reports/findings/wording.h"
 #include "reports/readers/evidence.h"
+#include "reports/sources/function_names.h"
 #include "reports/text/escape.h"
 
 namespace racegate::reports {
@@ -74,7 +75,7 @@ void DropIdleThreads(std::vector<ThreadState>& threads) {
 std::vector<std::string> NearestFunctions(const Stack& stack) {
   std::vector<std::string> functions;
   for (const SharedFrame& frame : stack.frames()) {
-    const std::string& name = frame->scope.empty() ? frame->function : frame->scope;
+    const std::string name = EnclosingName(frame->function) + frame->scope;
     if (frame->origin != Origin::kUser || name.empty()) continue;
     const std::string function = frame->file + ":" + name;
     if (functions.empty() || functions.back() != function) functions.push_back(function);

@@ -3,8 +3,6 @@
 #include <iterator>
 #include <utility>
 
-#include "reports/sources/source_file.h"
-
 namespace racegate::reports {
 namespace {
 
@@ -65,7 +63,7 @@ SharedFrame AddressSpace::GeneratedFrame(uint64_t address) const {
     frame.module = "generated code";
     frame.offset = address - method->first;
     frame.origin = Origin::kUser;
-    frame.statement = StableHash(frame.function, frame.offset);
+    NameByOffset(frame, frame.offset);
   }
   return std::make_shared<const Frame>(std::move(frame));
 }

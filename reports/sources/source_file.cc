@@ -1,238 +1,173 @@
 #include "reports/sources/source_file.h"
 
 #include <algorithm>
-#include <span>
-#include <unordered_map>
-#include <utility>
 
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/xxhash.h"
+#include "llvm/ADT/STLExtras.h"
+#include "reports/sources/stable_hash.h"
 
 namespace racegate::reports {
 namespace {
 
-bool IsWordCharacter(char c) { return llvm::isAlnum(c) || c == '_'; }
+using llvm::StringRef;
 
-// The length of the literal, word or single character that `rest` begins with.
-size_t TokenLength(llvm::StringRef rest) {
-  if (rest.starts_with("R\"")) {
-    const llvm::StringRef tag = rest.substr(2, 16).split('(').first;
-    const size_t end = rest.find(")" + tag.str() + "\"");
-    return end == llvm::StringRef::npos ? rest.size() : end + tag.size() + 2;
-  }
-  size_t length = 1;
-  if (rest[0] == '"' || rest[0] == '\'') {
-    while (length < rest.size() && rest[length] != rest[0] && rest[length] != '\n') {
-      length += rest[length] == '\\' ? 2 : 1;
-    }
-    return std::min(length + 1, rest.size());
-  }
-  const bool number = llvm::isDigit(rest[0]);
-  while (IsWordCharacter(rest[0]) && length < rest.size() &&
-         (IsWordCharacter(rest[length]) || (number && rest[length] == '\''))) {
-    ++length;
-  }
-  return length;
+constexpr size_t kMostWrapperStatements = 6;
+constexpr size_t kMaxHeadBytes = 2048;
+
+bool IsOneOf(StringRef token, std::initializer_list<StringRef> tokens) {
+  return llvm::is_contained(tokens, token);
 }
 
-// The length of the blank or comment that `rest` begins with, if any.
-size_t BlankLength(llvm::StringRef rest) {
-  if (rest.starts_with("//")) return std::min(rest.find('\n'), rest.size());
-  if (rest.starts_with("/*")) return std::min(rest.find("*/", 2), rest.size() - 2) + 2;
-  return llvm::isSpace(rest[0]) ? 1 : 0;
-}
-
-size_t DirectiveLength(llvm::StringRef rest) {
-  size_t end = rest.find('\n');
-  while (end != llvm::StringRef::npos && rest.take_front(end).rtrim('\r').ends_with("\\")) {
-    end = rest.find('\n', end + 1);
-  }
-  return std::min(end, rest.size());
-}
-
-// Such as "DEFINE_KERNEL(".
-bool StartsWithMacroCall(llvm::StringRef text) {
-  constexpr size_t kMaxNameBytes = 256;
-  const llvm::StringRef name = text.take_front(kMaxNameBytes).take_while([](char c) {
-    return IsWordCharacter(c) && !llvm::isLower(c);
-  });
-  return name.size() > 1 && text.substr(name.size()).starts_with("(");
-}
+bool EndsStatement(StringRef token) { return IsOneOf(token, {";", "{", "}"}); }
 
 }  // namespace
 
-class SourceFile::Scanner {
- public:
-  Scanner(SourceFile& file, bool header) : file_(file), header_(header) {
-    file_.scopes_.emplace_back();
-  }
+void SourceFile::Pieces::Add(uint64_t hash) {
+  alike_[hash].push_back(hashes_.size());
+  hashes_.push_back(hash);
+}
 
-  void ScanCode() {
-    const llvm::StringRef text = file_.text_;
-    for (size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size();) {
-      const llvm::StringRef rest = text.substr(at);
-      if (const size_t skipped = rest[0] == '#' ? DirectiveLength(rest) : BlankLength(rest)) {
-        // The two sides of an #if may each open a parenthesis that is closed only once.
-        if (rest[0] == '#') blocks_.back().open_parentheses = 0;
-        at += skipped;
-        continue;
-      }
-      const llvm::StringRef token = rest.take_front(TokenLength(rest));
-      if (IsWordCharacter(token[0])) EndMacroCall();
-      at += token.size();
-      Take(token, at);
-    }
-    EndMacroCall();
-    EndStatement(text.size());
-  }
+uint64_t SourceFile::Pieces::NameOf(size_t piece, size_t first) const {
+  const std::vector<size_t>& alike = alike_.at(hashes_[piece]);
+  return Mix(hashes_[piece], std::ranges::lower_bound(alike, piece) -
+                                 std::ranges::lower_bound(alike, std::min(first, piece)));
+}
 
-  void ScanAssembly() {
-    for (size_t line = 1; line <= file_.line_starts_.size(); ++line) {
-      const llvm::StringRef text = file_.Line(line);
-      for (char c : text.split("//").first) {
-        if (!llvm::isSpace(c)) pending_ += c;
-      }
-      if (pending_.ends_with(':') && !llvm::isDigit(pending_[0]) && pending_[0] != '.') {
-        blocks_.back().scope = AddScope(pending_);
-      }
-      EndStatement(file_.line_starts_[line - 1] + text.size() + 1);
-    }
-  }
-
- private:
-  // The heads of scopes are cut to this, which only makes their statements' names less stable.
-  static constexpr size_t kMaxScopeBytes = 2048;
-
-  static constexpr size_t kMostWrapperStatements = 6;
-
-  struct Block {
-    size_t scope = 0;
-    bool in_function = false;
-    int open_parentheses = 0;
-  };
-
-  // Of the latest definition, from its head on.
-  struct Traits {
-    size_t first_span = 0;
-    bool is_inline = false;
-    bool indirect = false;
-    bool does_own_work = false;
-  };
-
-  void Take(llvm::StringRef token, size_t end) {
-    Block& block = blocks_.back();
-    if (token == ":" &&
-        (pending_ == "public" || pending_ == "protected" || pending_ == "private")) {
-      pending_.clear();
-      return;
-    }
-    Observe(token);
-    pending_ += token;
-    last_end_ = end;
-    if (token == "(") ++block.open_parentheses;
-    if (token == ")" && block.open_parentheses > 0) --block.open_parentheses;
-    if (token == "{") {
-      Open();
-    } else if (token == "}") {
-      Close();
-    } else if (token == ";" && block.open_parentheses == 0) {
-      EndMember(/*is_macro_call=*/StartsWithMacroCall(pending_));
-    } else if (token == "class" || token == "struct" || token == "namespace") {
-      heads_function_ = false;
-    } else if (token == ")" || token == "]") {
-      heads_function_ = true;
-    }
-  }
-
-  void Observe(llvm::StringRef token) {
-    traits_.is_inline |= token == "inline";
-    traits_.indirect |= token == "*" || token == "&" || token == "[";
-    traits_.does_own_work |= token == "for" || token == "while" || token == "virtual" ||
-                             token == "override" || token == "final";
-  }
-
-  void Open() {
-    const Block outer = blocks_.back();
-    Block inner{.scope = outer.scope, .in_function = true};
-    if (outer.in_function) {
-      const llvm::StringRef head = pending_;
-      traits_.does_own_work |= head.contains("](") || head.ends_with("]{");
-    } else {
-      inner.scope = AddScope(file_.scopes_[outer.scope] + pending_);
-      inner.in_function = heads_function_;
-      if (!inner.in_function) traits_ = {};
-      traits_.first_span = file_.spans_.size() + 1;
-    }
-    EndStatement(last_end_);
-    blocks_.push_back(inner);
-  }
-
-  void Close() {
-    EndStatement(last_end_);
-    const bool in_function = blocks_.back().in_function;
-    if (blocks_.size() > 1) blocks_.pop_back();
-    if (blocks_.back().in_function) return;
-    const Traits traits = std::exchange(traits_, {});
-    if (!in_function) return;
-    // The last span is the closing brace.
-    const std::span<Span> body = std::span(file_.spans_).subspan(traits.first_span);
-    if ((header_ || traits.is_inline) && traits.indirect && !traits.does_own_work &&
-        body.size() <= kMostWrapperStatements + 1) {
-      for (Span& span : body) span.in_wrapper = true;
-    }
-  }
-
-  // A macro that defines a function needs no semicolon. Called if a word or the end follows.
-  void EndMacroCall() {
-    if (pending_.ends_with(')') && blocks_.back().open_parentheses == 0 &&
-        StartsWithMacroCall(pending_)) {
-      EndMember(/*is_macro_call=*/true);
-    }
-  }
-
-  void EndMember(bool is_macro_call) {
-    EndStatement(last_end_);
-    if (blocks_.back().in_function) return;
-    file_.spans_.back().in_wrapper = header_ && is_macro_call;
-    traits_ = {};
-  }
-
-  size_t AddScope(const std::string& head) {
-    file_.scopes_.push_back(head.substr(0, kMaxScopeBytes));
-    scope_hashes_.push_back(StableHash(file_.scopes_.back()));
-    return file_.scopes_.size() - 1;
-  }
-
-  void EndStatement(size_t end) {
-    const size_t scope = blocks_.back().scope;
-    const uint64_t text = StableHash(pending_, scope_hashes_[scope]);
-    file_.spans_.push_back({end, StableHash(std::to_string(seen_[text]++), text), scope});
-    pending_.clear();
-    heads_function_ = false;
-  }
-
-  SourceFile& file_;
-  bool header_;
-  std::string pending_;
-  size_t last_end_ = 0;  // Of the last token in `pending_`.
-  Traits traits_;
-  bool heads_function_ = false;  // A bracket closed, and no keyword such as `class` followed.
-  std::vector<Block> blocks_{1};
-  std::vector<uint64_t> scope_hashes_{0};
-  std::unordered_map<uint64_t, uint64_t> seen_;
-};
-
-SourceFile::SourceFile(std::string text, Sort sort) : text_(std::move(text)) {
+SourceFile::SourceFile(std::string text, SourceSort sort) : text_(std::move(text)), sort_(sort) {
   line_starts_.push_back(0);
   for (size_t at = 0; at < text_.size(); ++at) {
     if (text_[at] == '\n') line_starts_.push_back(at + 1);
   }
-  Scanner scanner(*this, sort == Sort::kHeader);
-  if (sort == Sort::kAssembly) {
-    scanner.ScanAssembly();
-  } else {
-    scanner.ScanCode();
+  Tokenize();
+  FindStatements();
+  for (size_t line = 1; line <= line_starts_.size(); ++line)
+    lines_.Add(StableHash(Code({TokenAt(line), TokenAt(line + 1)})));
+  digest_ = Digest({0, tokens_.size()});
+}
+
+void SourceFile::Tokenize() {
+  StringRef rest = text_;
+  rest.consume_front("\xef\xbb\xbf");
+  while (!rest.empty()) {
+    if (const size_t blank = BlankLength(rest)) {
+      rest = rest.drop_front(blank);
+      continue;
+    }
+    const bool is_directive = rest[0] == '#' && sort_ != SourceSort::kAssembly;
+    const StringRef token =
+        rest.take_front(is_directive ? DirectiveLength(rest) : TokenLength(rest));
+    rest = rest.drop_front(token.size());
+    tokens_.push_back({.text = token.rtrim(), .is_directive = is_directive});
+    constexpr size_t kPragmaTokens = 4;  // _Pragma ( "text" )
+    if (token == ")" && tokens_.size() >= kPragmaTokens &&
+        tokens_[tokens_.size() - kPragmaTokens].text == "_Pragma") {
+      for (Token& part : llvm::MutableArrayRef(tokens_).take_back(kPragmaTokens))
+        part.is_directive = true;
+    }
   }
+}
+
+// A brace that an #if leaves unclosed disturbs no pair that comes after it.
+void SourceFile::FindStatements() {
+  size_t enclosing = kNone;
+  size_t begin = 0;
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    Token& token = tokens_[i];
+    token.statement = statement_starts_.size();
+    token.enclosing = enclosing;
+    if (token.text == "{") enclosing = i;
+    if (token.text == "}" && enclosing != kNone) {
+      tokens_[enclosing].closing = i;
+      enclosing = tokens_[enclosing].enclosing;
+    }
+    if (EndsStatement(token.text) || i + 1 == tokens_.size()) {
+      statements_.Add(StableHash(Code({begin, i + 1})));
+      statement_starts_.push_back(std::exchange(begin, i + 1));
+    }
+  }
+}
+
+// The first token that ends after the place.
+size_t SourceFile::TokenAt(uint64_t line, uint64_t column) const {
+  if (line == 0 || line > line_starts_.size()) return tokens_.size();
+  const char* at = text_.data() + line_starts_[line - 1] +
+                   (column == 0 || column > Line(line).size() ? 0 : column - 1);
+  return std::ranges::partition_point(tokens_,
+                                      [&](const Token& token) { return token.text.end() <= at; }) -
+         tokens_.begin();
+}
+
+std::string SourceFile::Code(Run run) const {
+  std::string code;
+  for (size_t i = run.begin; i < run.end; ++i) {
+    if (!tokens_[i].is_directive) code += tokens_[i].text;
+  }
+  return code;
+}
+
+uint64_t SourceFile::Digest(Run run) const {
+  std::string all;
+  for (size_t i = run.begin; i < run.end; ++i) all.append(tokens_[i].text).append(" ");
+  return StableHash(all);
+}
+
+size_t SourceFile::EndOfBraces(size_t opening) const {
+  const size_t closing = tokens_[opening].closing;
+  return closing == kNone ? tokens_.size() : closing + 1;
+}
+
+// The first opening brace from `first` on whose pair holds the token.
+std::optional<size_t> SourceFile::BodyAround(size_t token, size_t first) const {
+  std::optional<size_t> body;
+  for (size_t at = token; at != kNone && at >= first; at = tokens_[at].enclosing) {
+    if (tokens_[at].text == "{") body = at;
+  }
+  return body;
+}
+
+// The body of the function that a lambda stands in, which debug information does not give.
+size_t SourceFile::OutermostBody(size_t opening) const {
+  for (size_t at = opening; at != kNone && at > 0; at = tokens_[at].enclosing) {
+    if (tokens_[at].closing != kNone &&
+        IsOneOf(tokens_[at - 1].text, {")", "const", "noexcept", "override", "final"})) {
+      opening = at;
+    }
+  }
+  return opening;
+}
+
+SourceFile::Run SourceFile::HeadOf(size_t opening) const {
+  return {statement_starts_[tokens_[opening].statement], opening + 1};
+}
+
+bool SourceFile::IsWrapper(Run head, Run body) const {
+  if (tokens_[body.end - 1].statement - tokens_[head.begin].statement > kMostWrapperStatements + 1)
+    return false;
+  bool is_inline = sort_ == SourceSort::kHeader;
+  bool indirect = false;
+  for (size_t i = head.begin; i < body.end; ++i) {
+    const StringRef token = tokens_[i].text;
+    is_inline |= token == "inline";
+    indirect |= IsOneOf(token, {"*", "&", "["});
+    const bool opens_lambda =
+        i > body.begin && token == "{" &&
+        (tokens_[i - 1].text == "]" || StringRef(Code(HeadOf(i))).contains("]("));
+    if (opens_lambda || IsOneOf(token, {"for", "while"})) return false;
+  }
+  return is_inline && indirect;
+}
+
+const SourceFile::Statement& SourceFile::FunctionAt(size_t opening, bool is_lambda) const {
+  const auto [known, added] = functions_.try_emplace({opening, is_lambda});
+  Statement& function = known->second;
+  if (!added) return function;
+  const Run head = HeadOf(opening);
+  const Run body{opening, EndOfBraces(opening)};
+  function.body_digest = Digest(body);
+  function.head = Code(is_lambda ? HeadOf(OutermostBody(opening)) : head).substr(0, kMaxHeadBytes);
+  for (size_t i = head.begin; i < head.end; ++i)
+    function.in_virtual |= IsOneOf(tokens_[i].text, {"virtual", "override", "final"});
+  function.in_wrapper = !is_lambda && !function.in_virtual && IsWrapper(head, body);
+  return function;
 }
 
 std::string_view SourceFile::Line(uint64_t line) const {
@@ -241,21 +176,29 @@ std::string_view SourceFile::Line(uint64_t line) const {
   return rest.substr(0, rest.find('\n'));
 }
 
-SourceFile::Statement SourceFile::StatementAt(uint64_t line, uint64_t column) const {
-  const std::string_view text = Line(line);
-  const size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string_view::npos) return {};
-  const size_t at =
-      line_starts_[line - 1] + (column == 0 || column > text.size() ? first : column - 1);
-  const auto span = std::partition_point(spans_.begin(), spans_.end(),
-                                         [&](const Span& other) { return other.end <= at; });
-  const size_t begin = span == spans_.begin() ? 0 : std::prev(span)->end;
-  return {span->name, scopes_[span->scope], span->in_wrapper,
-          std::string_view(text_).substr(begin, span->end - begin)};
-}
-
-uint64_t StableHash(std::string_view text, uint64_t seed) {
-  return llvm::xxh3_64bits(llvm::utohexstr(seed) + ":" + std::string(text));
+SourceFile::Statement SourceFile::StatementAt(Place place) const {
+  const size_t first = place.function_line == 0 ? tokens_.size() : TokenAt(place.function_line);
+  size_t token = TokenAt(place.line, place.column);
+  // Code that the optimizer has merged from several lines has none.
+  if (place.line == 0) {
+    for (token = first; token < tokens_.size() && !EndsStatement(tokens_[token].text);) ++token;
+  }
+  if (token >= tokens_.size()) return {};
+  if (const std::optional<size_t> body =
+          sort_ == SourceSort::kAssembly ? std::nullopt : BodyAround(token, first)) {
+    Statement statement = FunctionAt(*body, place.in_lambda);
+    // The lambdas of one function share a name, so their statements are counted together.
+    const size_t counted_from = place.in_lambda ? OutermostBody(*body) : *body;
+    statement.name = statements_.NameOf(tokens_[token].statement, tokens_[counted_from].statement);
+    return statement;
+  }
+  Statement statement;
+  if (place.line == 0) return statement;
+  statement.name = lines_.NameOf(place.line - 1, std::max<uint64_t>(place.function_line, 1) - 1);
+  const StringRef word = tokens_[TokenAt(place.line)].text;
+  statement.in_wrapper = sort_ == SourceSort::kHeader && place.line == place.function_line &&
+                         word.size() > 1 && word == word.upper();
+  return statement;
 }
 
 }  // namespace racegate::reports

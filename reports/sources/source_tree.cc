@@ -30,12 +30,6 @@ bool IsLibrary(StringRef file) {
                       within);
 }
 
-SourceFile::Sort SortOf(StringRef file) {
-  const std::string extension = path::extension(file).lower();
-  if (extension == ".s" || extension == ".sx") return SourceFile::Sort::kAssembly;
-  return extension.starts_with(".c") ? SourceFile::Sort::kSource : SourceFile::Sort::kHeader;
-}
-
 bool HoldsAny(StringRef folder, std::initializer_list<StringRef> names) {
   return llvm::any_of(names, [&](StringRef name) { return fs::exists(folder + "/" + name); });
 }
@@ -136,6 +130,7 @@ const Source& SourceTree::Find(const std::string& path, const std::string& binar
       source.text.emplace(std::move(*text), SortOf(file));
     }
   }
+  if (source.text) source.version1.emplace(source.text->text(), SortOf(file));
   return source;
 }
 

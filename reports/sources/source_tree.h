@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "reports/sources/source_file.h"
+#include "reports/sources/version1_scanner.h"
 
 namespace racegate::reports {
 
@@ -20,8 +21,9 @@ struct Source {
   std::string full;
   // The same in any checkout: from the root of its build or repository, or else its name alone.
   std::string identity;
-  bool library = false;            // The system's, GoogleTest's or racegate's.
-  std::optional<SourceFile> text;  // Never a library's.
+  bool library = false;                     // The system's, GoogleTest's or racegate's.
+  std::optional<SourceFile> text;           // Never a library's.
+  std::optional<Version1Scanner> version1;  // Of that text.
 };
 
 class SourceTree {

@@ -10,8 +10,10 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "reports/sources/function_names.h"
 #include "reports/sources/inner_labels.h"
 #include "reports/sources/source_tree.h"
+#include "reports/sources/stable_hash.h"
 #include "reports/text/escape.h"
 
 namespace racegate::reports {
@@ -54,6 +56,38 @@ bool IsLibraryFunction(StringRef symbol) {
   return symbol.starts_with("St") || symbol.starts_with("9__gnu_cxx") ||
          symbol.starts_with("7testing") || symbol.contains("__gthread") ||
          symbol.starts_with("__itt_") || symbol == "_start";
+}
+
+void NameBySource(Frame& frame, const Source& source, const llvm::DILineInfo& line) {
+  frame.routine = StableHash(source.identity + " " + StableName(frame.function));
+  if (!source.text) {
+    frame.statement = Mix(frame.routine, line.Line - line.StartLine, line.Column);
+    return;
+  }
+  // A function may include a part of its body from another file.
+  const bool starts_here = line.StartFileName == line.FileName;
+  const SourceFile::Statement statement =
+      source.text->StatementAt({.line = line.Line,
+                                .column = line.Column,
+                                .function_line = starts_here ? line.StartLine : 0,
+                                .in_lambda = IsLambda(frame.function)});
+  frame.statement = Mix(frame.routine, statement.name);
+  frame.body_digest = statement.body_digest;
+  frame.file_digest = source.text->digest();
+  frame.scope = statement.head;
+  frame.wrapper = statement.in_wrapper;
+  frame.is_virtual = statement.in_virtual;
+}
+
+void NameAsVersion1(Frame& frame, const Source& source, const llvm::DILineInfo& line) {
+  Version1Scanner::Statement statement;
+  if (source.version1) statement = source.version1->StatementAt(line.Line, line.Column);
+  if (statement.name == 0) {
+    statement.name =
+        StableHash(frame.function + ":" + std::to_string(line.Column), line.Line - line.StartLine);
+  }
+  frame.version1 = {StableHash(source.identity, statement.name), statement.in_wrapper,
+                    StringRef(statement.text).take_back(kMaxStatementBytes).str()};
 }
 
 class ElfSymbolizer final : public Symbolizer {
@@ -151,8 +185,7 @@ class ElfSymbolizer final : public Symbolizer {
     // A file with no line comes from the symbol table, and is only a name.
     if (Known(line.FileName).empty() || (line.Line == 0 && line.StartLine == 0)) {
       if (IsLibraryFunction(line.FunctionName)) frame.origin = Origin::kLibrary;
-      frame.statement = StableHash(frame.function.empty() ? binary.name : frame.function,
-                                   offset - line.StartAddress.value_or(0));
+      NameByOffset(frame, offset - line.StartAddress.value_or(0));
       return frame;
     }
     const Source& source = sources_.Find(line.FileName, binary.file, line.Source);
@@ -161,20 +194,12 @@ class ElfSymbolizer final : public Symbolizer {
     frame.full_file = source.full;
     frame.line = line.Line;
     frame.column = line.Column;
-    SourceFile::Statement statement;
     if (source.text) {
       const StringRef text = source.text->Line(line.Line);
       frame.source = ValidText(text.trim().take_front(kMaxSourceLineBytes));
-      statement = source.text->StatementAt(line.Line, line.Column);
-      frame.scope = statement.scope;
-      frame.statement_text = StringRef(statement.text).take_back(kMaxStatementBytes);
-      frame.wrapper = statement.in_wrapper;
     }
-    if (statement.name == 0) {
-      statement.name = StableHash(frame.function + ":" + std::to_string(line.Column),
-                                  line.Line - line.StartLine);
-    }
-    frame.statement = StableHash(source.identity, statement.name);
+    NameBySource(frame, source, line);
+    NameAsVersion1(frame, source, line);
     return frame;
   }
 
@@ -185,6 +210,12 @@ class ElfSymbolizer final : public Symbolizer {
 };
 
 }  // namespace
+
+void NameByOffset(Frame& frame, uint64_t offset) {
+  const std::string& name = frame.function.empty() ? frame.module : frame.function;
+  frame.routine = StableHash(name);
+  frame.statement = frame.version1.statement = StableHash(name, offset);
+}
 
 std::unique_ptr<Symbolizer> MakeSymbolizer() { return std::make_unique<ElfSymbolizer>(); }
 

@@ -41,6 +41,9 @@ class Symbolizer {
   virtual std::set<std::string> Problems() const = 0;
 };
 
+// Names a frame that has no line, by its offset in its function or else in its module.
+void NameByOffset(Frame& frame, uint64_t offset);
+
 // Reads ELF and DWARF from this machine's files only, and nothing before it is asked.
 std::unique_ptr<Symbolizer> MakeSymbolizer();
 

@@ -5,7 +5,7 @@
 #include "llvm/Support/LEB128.h"
 #include "reports/findings/merge.h"
 #include "reports/readers/process_decoder.h"
-#include "reports/sources/source_file.h"
+#include "reports/sources/stable_hash.h"
 #include "reports/text/escape.h"
 
 namespace racegate::reports {
@@ -110,7 +110,8 @@ std::string LockField(uint64_t address, const std::string& more, Tag tag) {
 Frame UserFrame(const std::string& function, const std::string& file, uint64_t line,
                 const std::string& source) {
   Frame frame;
-  frame.statement = StableHash(function + source);
+  frame.routine = StableHash(function);
+  frame.statement = frame.version1.statement = StableHash(function + source);
   frame.function = ValidText(function);
   frame.file = ValidText(file);
   frame.line = line;

@@ -18,7 +18,7 @@ void WriteAll(const FakeProcess& process, const std::string& stem) {
   Report report = process.Decode();
   report.runs.push_back({{"/opt/suite"}, 0});
   ApplyPolicy({Suppressor({{"race", "NeverCalled"}}),
-               Baseline{{"0123456789abcdef", "race gone"}},
+               llvm::cantFail(ParseBaseline("0123456789abcdef race gone", "")),
                false,
                {},
                {}},

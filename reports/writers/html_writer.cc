@@ -147,6 +147,12 @@ void WriteFinding(const Finding& finding, bool open, llvm::raw_ostream& out) {
       << (occurrence.race ? MemoryPicture(*occurrence.race)
                           : CyclePicture(finding.kind, occurrence));
   WriteSections(explanation.sections, occurrence.race ? "race" : "", out);
+  if (!explanation.other_statements.empty()) {
+    out << "<h3>With the same cause</h3><ul>";
+    for (const std::string& pair : explanation.other_statements)
+      out << "<li>" << XmlText(pair) << "</li>";
+    out << "</ul>";
+  }
   if (!explanation.background.empty()) {
     out << "<details><summary class=\"dim\">Where the memory, locks and threads came "
            "from</summary>";

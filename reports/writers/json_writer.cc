@@ -8,6 +8,8 @@
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/Compression.h"
 #include "llvm/Support/JSON.h"
+#include "reports/findings/cause_wording.h"
+#include "reports/findings/fingerprint.h"
 #include "reports/findings/wording.h"
 #include "reports/model/json_schema.h"
 #include "reports/policy/gate.h"
@@ -18,6 +20,8 @@ namespace racegate::reports {
 namespace {
 
 using llvm::StringRef;
+
+constexpr size_t kMostOtherStatements = 200;
 
 // Numbers distinct texts in the order of their first use.
 class Table {
@@ -75,6 +79,10 @@ class Writer {
 
   void Address(StringRef name, uint64_t address) { json_.attribute(name, Hex(address)); }
 
+  void Hash(StringRef name, uint64_t hash) {
+    if (hash != 0) json_.attribute(name, FingerprintText(hash));
+  }
+
   // A merge adds up the counts of a finding's parts, so only the first part has one.
   void Evidence(const Finding& finding) {
     const bool first = occurrences_.data() == finding.occurrences.data();
@@ -97,6 +105,8 @@ class Writer {
         });
       }
     });
+    (*this)("missing", WhatIsMissing(finding));
+    (*this)("other_statements", OtherStatements(finding, kMostOtherStatements));
     (*this)("suppression", SuggestSuppression(finding));
   }
 

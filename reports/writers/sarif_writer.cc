@@ -107,6 +107,7 @@ Json Result(const Finding& finding) {
     text += "\n[" + Escaped(section.heading) + "](" + std::to_string(related.size()) + ")";
     flows.push_back(ThreadFlow(section));
   }
+  for (const std::string& pair : explanation.other_statements) text += "\nalso " + Escaped(pair);
   for (const std::string& advice : explanation.advice) text += "\n" + Escaped(advice);
   const Occurrence& occurrence = finding.occurrences[0];
   if (!occurrence.test.empty()) text += "\n" + Escaped("test: " + occurrence.test);
@@ -120,7 +121,7 @@ Json Result(const Finding& finding) {
       {"message", Json{{"text", text}}},
       {"locations", Array{LocationOf(places.empty() ? nullptr : places[0])}},
       {"partialFingerprints", Json{{"primaryLocationLineHash", finding.fingerprint + ":1"},
-                                   {"racegate/v1", finding.fingerprint}}},
+                                   {"racegate/v2", finding.fingerprint}}},
       {"occurrenceCount", std::max<uint64_t>(finding.count, 1)},
       {"relatedLocations", std::move(related)},
   };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "reports/findings/cause_wording.h"
+#include "reports/findings/causes.h"
 #include "reports/findings/overlap_wording.h"
 #include "reports/findings/wording.h"
 #include "reports/policy/gate.h"
@@ -100,6 +102,24 @@ std::string Headline(const Finding& finding) {
   return Title(finding) + (places.empty() ? "" : ", at " + Listed(places, 2));
 }
 
+void WriteOtherStatements(Page& page, const std::vector<std::string>& lines) {
+  if (lines.empty()) return;
+  page.Line(2, "with the same cause:", kBold);
+  for (const std::string& line : lines) page.Line(4, line);
+  page.Blank();
+}
+
+// For a finding of which fewer pairs were known when it was shown.
+void WriteSequel(Page& page, const Finding& finding) {
+  page.Line(0, "racegate: more on the " + Headline(finding), kRed);
+  for (const std::string& fact : DescribeCause(finding)) page.Line(2, fact);
+  for (const std::string& fact : WhatIsMissing(finding)) page.Line(2, fact);
+  page.Blank();
+  WriteOtherStatements(page, Explain(finding).other_statements);
+  WriteFooter(page, finding);
+  page.Blank();
+}
+
 void WriteOne(Page& page, const Finding& finding) {
   const bool failing = finding.status == Status::kFailing;
   const bool gap = finding.status == Status::kNoVerdict;
@@ -125,6 +145,7 @@ void WriteOne(Page& page, const Finding& finding) {
   }
   if (finding.status != Status::kNote) WriteSections(page, explanation.background, /*main=*/false);
   if (!explanation.sections.empty() || !explanation.steps.empty()) page.Blank();
+  WriteOtherStatements(page, explanation.other_statements);
   for (const std::string& advice : explanation.advice) page.Line(2, "to mend it:  " + advice);
   WriteFooter(page, finding);
   page.Blank();
@@ -139,11 +160,37 @@ std::string FindingText(const Finding& finding) {
 }
 
 void TextWriter::WriteFinding(const Finding& finding) {
-  if (shown_.size() >= options_.most_findings || !shown_.insert(finding.fingerprint).second) return;
+  bool is_new = !shown_.contains(finding.fingerprint);
+  std::vector<uint64_t> links;
+  for (const Occurrence& occurrence : finding.occurrences) {
+    if (StatusOf(finding.kind, occurrence) != finding.status) continue;
+    for (const uint64_t link : LinksOf(finding.kind, occurrence)) {
+      is_new &= !earlier_links_.contains(link);
+      links.push_back(link);
+    }
+  }
+  earlier_links_.insert(links.begin(), links.end());
+  if (is_new) Show(finding);
+}
+
+bool TextWriter::Show(const Finding& finding) {
+  const Occurrence& first = finding.occurrences[0];
+  const std::vector<const Occurrence*> pairs = PairsOf(finding);
+  const auto shown = shown_.find(finding.fingerprint);
+  if (shown != shown_.end() && shown->second >= pairs.size()) return true;
   Page page(options_.color);
-  WriteOne(page, finding);
+  if (std::ranges::any_of(pairs, [&](auto* each) { return shown_pairs_.contains(each->pair); })) {
+    WriteSequel(page, finding);
+  } else if (shown_.size() < options_.most_findings) {
+    WriteOne(page, finding);
+  } else {
+    return false;
+  }
+  shown_[finding.fingerprint] = pairs.size();
+  if (HasPair(first)) shown_pairs_.insert(first.pair);
   out_ << page.text();  // In one write, so that the program's own output does not cut into it.
   out_.flush();
+  return true;
 }
 
 void TextWriter::WriteReport(const Report& report) {
@@ -155,15 +202,16 @@ void TextWriter::WriteReport(const Report& report) {
     if (finding.status > Status::kNote) continue;
     const bool allowed = counts[finding.status]++ < options_.most_findings;
     if (finding.status == Status::kFailing) {
-      WriteFinding(finding);
-      if (!shown_.contains(finding.fingerprint)) {
+      if (!Show(finding)) {
         ++hidden;
       } else {
         // Findings print when first seen, so only this list has all their tests and times.
         const std::set<std::string> tests = TestsOf(finding);
+        const size_t pairs = PairsOf(finding).size();
         index.Line(2, Headline(finding) + (tests.empty() ? "" : ", in ") +
                           Listed({tests.begin(), tests.end()}, kMostTests) + " (" +
-                          Counted(finding.count, "time") + ")");
+                          Counted(finding.count, "time") +
+                          (pairs > 1 ? ", " + Counted(pairs, "pair") + " of statements)" : ")"));
       }
     } else if (allowed) {
       WriteOne(page, finding);

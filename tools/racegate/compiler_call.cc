@@ -64,6 +64,8 @@ class Parser {
     if (option == "-o" || option == "--output") call_.output = value;
     if (option == "-L") call_.library_folders.push_back(value.str());
     if (option == "-l") call_.libraries.push_back(value.str());
+    if (IsOneOf(option, "-D -U") && value.split('=').first == "RACEGATE_VOLATILE_ATOMICS")
+      call_.volatile_atomics = option == "-D" && value.split('=').second != "0";
     if (option == "-Xlinker") LinkerWord(value);
     // To clang these are inputs, and Bazel may indeed give every object in -Wl,@FILE.
     has_linker_input_ |= option == "-l" || option == "-Xlinker";
@@ -94,7 +96,7 @@ class Parser {
         if (name == "all") call_.sanitizers.clear();
         call_.sanitizers.erase(name.str());
       }
-    } else if (IsOneOf(flag.take_front(2), "-x -l -L")) {
+    } else if (IsOneOf(flag.take_front(2), "-x -l -L -D -U")) {
       Option(flag.take_front(2), flag.drop_front(2));
     }
   }

@@ -26,6 +26,7 @@ struct CompilerCall {
   bool links = false;  // Makes a program or a shared library; a partial link does not count.
   bool is_static = false;
   bool has_line_tables = false;
+  bool volatile_atomics = false;  // -DRACEGATE_VOLATILE_ATOMICS
 };
 
 // Response files are read, but the caller still passes them on: their words may not fit in exec.

@@ -58,6 +58,8 @@ Words CodeFlags(const Installation& installation, const Clang& clang, const Comp
   Append(flags, {"-Xclang", "-fexperimental-sanitize-metadata=atomics"});
   // Marks where each local's life begins even at -O0, which logical windows need. It adds no code.
   Append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
+  if (call.volatile_atomics)
+    Append(flags, {"-Xclang", "-default-function-attr", "-Xclang", "racegate-volatile-atomics"});
   if (!call.assembly_inputs.empty()) flags.emplace_back("-fintegrated-as");
   if (call.sanitizers.contains("thread")) {
     // The source still sees ThreadSanitizer, and keeps its annotations. The checks are ours.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "analyzer/instrument/accesses/over_reads.h"
 #include "analyzer/instrument/ir/footprints.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/rounding.h"
@@ -38,6 +39,7 @@ Footprints FindFootprints(Function& function) {
   Footprints footprints;
   for (Instruction* instruction : reachable)
     AddFootprints(*instruction, private_memory, footprints);
+  DropOverReads(*function.getParent(), footprints);
   return footprints;
 }
 

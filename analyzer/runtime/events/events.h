@@ -86,6 +86,13 @@ inline void Acquiring(Thread& thread, const SyncObject& object) {
   if (thread.IsInWindow()) WindowCheck::Acquiring(thread, object, /*relaxed=*/false);
 }
 
+// Before the instruction, with no flush and no lock. `orders` is whether a write releases, or a
+// load acquires.
+inline void AtomicBegun(Thread& thread, Caller caller, uintptr_t address, bool writes,
+                        bool orders) {
+  RaceReports::AtomicBegun(thread, caller, address, writes, orders);
+}
+
 inline void AtomicRead(Thread& thread, const SyncObject& variable, engine::LoadKind kind) {
   if (thread.IsInWindow() && kind != engine::LoadKind::kWithoutResult)
     WindowCheck::Acquiring(thread, variable, kind == engine::LoadKind::kRelaxed);

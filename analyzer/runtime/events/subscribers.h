@@ -71,6 +71,8 @@ struct WindowCheck {
 
 // In findings/. It writes what the two above have found.
 struct RaceReports {
+  static void AtomicBegun(Thread& thread, Caller caller, uintptr_t address, bool writes,
+                          bool orders);
   static void Checked(Thread& thread);
   static void CheckedBeforeFree(Thread& thread, uintptr_t begin, uintptr_t end);
   static void ProcessEnding();

@@ -16,6 +16,8 @@
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/subscribers.h"
+#include "analyzer/runtime/findings/hand_overs.h"
+#include "analyzer/runtime/findings/other_objects.h"
 #include "analyzer/runtime/findings/overlap.h"
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/records/describe.h"
@@ -69,7 +71,7 @@ struct Sighting {
   Hit* hit;
   uint64_t earlier_episode;
   uint64_t later_episode;
-  uint64_t statements;  // The sites, the relation and the test.
+  uint64_t statements;  // The sites, their kernels, the relation and the test.
 
   uint64_t Episodes() const { return HashOfPair(earlier_episode, later_episode); }
   uint64_t Accesses() const {
@@ -77,6 +79,12 @@ struct Sighting {
                                               HashOfWords(later_episode, hit->later.site)));
   }
 };
+
+// Two kernels may reach one site by the same calls, and a baseline must tell them apart.
+uint64_t SiteInKernel(const Stamp& stamp) {
+  const AccessContext access_context = DescribeAccessContext(stamp.access_context);
+  return HashOfWords(stamp.site, access_context.window != 0 ? access_context.kernel : TextId{});
+}
 
 Sighting SightingOf(const Thread& thread, Hit& hit) {
   auto earlier = static_cast<uint64_t>(hit.earlier.epoch);
@@ -91,10 +99,10 @@ Sighting SightingOf(const Thread& thread, Hit& hit) {
           HashOfWords(launch.tree->serial, WindowOf(thread)->id, engine::SlotOf(hit.later.epoch));
     }
   }
-  const auto [low, high] = std::minmax(hit.earlier.site, hit.later.site);
   return {&hit, HashOfWords(earlier, hit.earlier.access_context),
           HashOfWords(later, hit.later.access_context),
-          HashOfWords(hit.relation, CurrentTest(), low, high)};
+          HashOfWords(hit.relation, CurrentTest(),
+                      HashOfPair(SiteInKernel(hit.earlier), SiteInKernel(hit.later)))};
 }
 
 // For hits of the same sites. They are excused together, since that searches for heap blocks.
@@ -212,7 +220,7 @@ class RaceLog {
   void WriteCounts() {
     for (auto& [accesses, race] : races_) {
       if (race.count != race.count_written) Repeat(race).Write();
-      WriteGlobalBytes(race);
+      WriteOtherObjects(race);
     }
   }
 
@@ -237,10 +245,7 @@ class RaceLog {
     uint64_t count = 1;
     uint64_t count_written = 1;
     base::Vector<Parties> pairs;  // Its own, and then those that were only counted.
-    // A suppression may name one global, and only symbols tell whether the race stays inside it.
-    bool is_on_global;
-    bool other_memory = false;
-    ByteSet global_bytes = {};  // Not yet written.
+    OtherObjects others = {};
   };
 
   void AddOne(const Batch& batch, const Sighting& sighting) {
@@ -268,20 +273,16 @@ class RaceLog {
   // The hit has the race's two sites, in either order.
   static void NoteHit(Hit& hit, KnownRace& race) {
     NoteStandIns(hit, race);
-    if (!race.is_on_global) return;
-    ByteSet in_module = hit.bytes.Within(race.extent.whole.begin, race.extent.whole.end);
-    race.other_memory |= in_module.Size() < hit.bytes.Size();
-    race.global_bytes.Add(in_module);
+    race.others.Note(hit.bytes);
   }
 
-  static void WriteGlobalBytes(KnownRace& race) {
+  static void WriteOtherObjects(KnownRace& race) {
     constexpr size_t kRegionsInRecord = 256;
-    ByteSet bytes = std::exchange(race.global_bytes, {});
-    std::span<const Region> rest = bytes.Regions();
-    while (!rest.empty() || race.other_memory) {
+    if (Record record = Repeat(race); race.others.DescribeNew(record)) record.Write();
+    ByteSet bytes = race.others.TakeGlobalBytes();
+    for (std::span<const Region> rest = bytes.Regions(); !rest.empty();) {
       const size_t count = std::min(rest.size(), kRegionsInRecord);
       Record record = Repeat(race);
-      record.Number(Tag::kOtherMemory, std::exchange(race.other_memory, false));
       AddRegions(record, Tag::kGlobalBytes, rest.first(count));
       record.Write();
       rest = rest.subspan(count);
@@ -313,8 +314,7 @@ class RaceLog {
             .earlier_site = hit.earlier.site,
             .earlier_stands_in = hit.earlier_stands_in,
             .later_stands_in = hit.later_stands_in,
-            .pairs = {PartiesOf(hit)},
-            .is_on_global = object.is_global};
+            .pairs = {PartiesOf(hit)}};
     NoteHit(hit, race);
     IsNew(HashOfPart(race, hit.bytes));
     // Two windows of one worker that use the very same bytes are more likely reusing than
@@ -330,6 +330,7 @@ class RaceLog {
     record.Nested(Tag::kObject, object.fields);
     record.Number(Tag::kRelation,
                   AllowingForRelaxedAtomics(hit.relation, hit.earlier.site, hit.later.site));
+    DescribeHandOver(hit, record);
     if (hit.relation == Relation::kAnnotationOnly ||
         hit.relation == Relation::kAnnotationUnchecked) {
       record.Nested(Tag::kLock, DescribeLock(batch.thread.claims->latest));

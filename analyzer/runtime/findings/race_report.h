@@ -4,8 +4,8 @@
 // what one site did in one episode: a thread between two of its releases, or a whole window if the
 // other access is in the same launch tree, with the same locks and labels throughout.
 //
-// A pair of sites is written in full once for each test. Its other pairs of accesses are counted,
-// and the first few pairs of threads or windows among them are named.
+// A pair of sites is written in full once for each test and kernel. Its other pairs of accesses are
+// counted, and the first few pairs of threads or windows among them are named.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_FINDINGS_RACE_REPORT_H_
 #define RACEGATE_ANALYZER_RUNTIME_FINDINGS_RACE_REPORT_H_

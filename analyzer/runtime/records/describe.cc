@@ -83,7 +83,7 @@ DescribedObject DescribeObject(uintptr_t address) {
     }
     part = {std::max(whole.begin, buffer->address), std::min(whole.end, buffer->address + size)};
   }
-  return {std::move(fields), {whole, part}, module != nullptr};
+  return {std::move(fields), {whole, part}};
 }
 
 Fields DescribeState(const Thread& thread) {

@@ -28,7 +28,6 @@ struct ObjectExtent {
 struct DescribedObject {
   Fields fields;
   ObjectExtent extent;
-  bool is_global;
 };
 DescribedObject DescribeObject(uintptr_t address);
 

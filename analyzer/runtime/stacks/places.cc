@@ -138,12 +138,15 @@ uint32_t InstrumentedStack(uint32_t callers, Caller caller) {
 __attribute__((noinline)) bool AnyFrameHides(const Place& place) {
   using records::Hiding;
   uint8_t hides = Hiding::kInStack | Hiding::kAtTop;
+  if (place.kind == AccessKind::kRead) hides |= Hiding::kReadsAtTop;
+  if (place.kind != AccessKind::kRead && place.kind != AccessKind::kAtomicRead)
+    hides |= Hiding::kWritesInStack;
   if (place.kind == AccessKind::kFree) hides |= Hiding::kFrees;
   if (place.kind == AccessKind::kAllocate) hides |= Hiding::kAllocations;
   for (uint32_t at = place.stack; at != 0; at = nodes[at].caller) {
     const uint8_t hiding = HidingAt(nodes[at].module, nodes[at].return_address);
     if ((hiding & hides) != 0) return true;
-    if ((hiding & Hiding::kPassesTop) == 0) hides &= ~Hiding::kAtTop;
+    if ((hiding & Hiding::kPassesTop) == 0) hides &= ~(Hiding::kAtTop | Hiding::kReadsAtTop);
   }
   return false;
 }

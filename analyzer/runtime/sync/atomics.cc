@@ -173,7 +173,10 @@ bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   // An older store may teach the thread what the newest would not.
   if (atomic.stale != nullptr) [[unlikely]]
     CheckPending(thread);
-  if (thread.ignoring_sync == 0) PrepareVariable(thread, address, size, op, order);
+  if (thread.ignoring_sync != 0) return atomic.must_fail;
+  events::AtomicBegun(thread, caller, address, op != AtomicOp::kLoad,
+                      op != AtomicOp::kLoad ? Releases(op, order) : Acquires(order));
+  PrepareVariable(thread, address, size, op, order);
   return atomic.must_fail;
 }
 

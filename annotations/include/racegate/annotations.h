@@ -45,6 +45,15 @@ void __racegate_describe_buffer(const char* name, const void* address, size_t el
 #define RACEGATE_IF_CHECKED(checked, otherwise) (otherwise)
 #endif
 
+// Before a function that loads whole vectors past the end of its data, and throws those lanes away.
+// Its own plain reads are not checked, nor those of the always_inline functions that it calls. Its
+// writes are.
+#if defined(__RACEGATE__) && defined(__clang__)
+#define RACEGATE_OVER_READS __attribute__((annotate("racegate.over_reads")))
+#else
+#define RACEGATE_OVER_READS
+#endif
+
 typedef struct racegate_launch {
   void* handle;
 } racegate_launch;

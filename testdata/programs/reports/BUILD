@@ -1,3 +1,31 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
+scenario_test(
+    name = "causes_test",
+    srcs = ["causes.cc"],
+)
+
+sh_test(
+    name = "baseline_test",
+    srcs = ["baseline_test.py"],
+    data = [
+        "callers.cc",
+        "//tools:prefix",
+    ],
+)
+
+sh_test(
+    name = "edits_test",
+    srcs = ["edits_test.py"],
+    data = ["//tools:prefix"],
+)
+
+sh_test(
+    name = "declarations_test",
+    srcs = ["declarations_test.py"],
+    data = ["//tools:prefix"],
+)
+
 sh_test(
     name = "real_binaries_test",
     srcs = ["real_binaries_test.py"],
@@ -7,7 +35,7 @@ sh_test(
 sh_test(
     name = "version1_test",
     srcs = ["version1_test.py"],
-    data = glob(["version1/**"]) + ["//tools:prefix"],
+    data = glob(["version*/**"]) + ["//tools:prefix"],
 )
 
 sh_test(

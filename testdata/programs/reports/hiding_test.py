@@ -188,12 +188,27 @@ class HidingTest(unittest.TestCase):
     def test_a_baseline_whose_descriptions_were_edited(self) -> None:
         self.record_baseline("./program", "scatter", "absent", "early")
         text = (self.folder / "known.baseline").read_text()
-        for edited in (re.sub(" race .*", "", text), text.replace(" += ", "+=")):
-            self.write("known.baseline", edited)
+        self.write("known.baseline", re.sub(" race .* keys=", " keys=", text))
+        self.assert_only_new_fails(BASELINED, "./program", "scatter", side="early")
+        self.write("known.baseline", re.sub(" keys=.*", "", text))
+        self.gate(66, BASELINED, "./program", "scatter", "absent", "early")
+
+    def test_a_baseline_of_version_1_finds_its_statements_by_their_text(self) -> None:
+        self.record_baseline("./program", "scatter", "absent", "early")
+        report = json.loads((self.folder / "out/report.json").read_text())
+        fingerprint = report["findings"][0]["occurrences"][0]["version1_fingerprint"]
+        line = f"{fingerprint} race kernel.cc: row[1]+=1; | kernel.cc: cells[kRows / 2][1] = 2;"
+        for text in (line, fingerprint):
+            self.write("known.baseline", text)
             self.assert_only_new_fails(BASELINED, "./program", "scatter", side="early")
-        self.write("known.baseline", text.replace("kernel.cc", "elsewhere.cc"))
+        self.write("known.baseline", line.replace("kernel.cc", "elsewhere.cc"))
         self.gate(67, BASELINED, "./program", "scatter", "after", "early")
         self.gate(66, (*BASELINED, "--every-statement"), "./program", "scatter", "after", "early")
+
+    def test_a_suppressed_read_stands_in_for_no_other(self) -> None:
+        self.write("known.supp", "read:Known\n")
+        self.assert_only_new_fails(SUPPRESSED, "./program", "read", side="early")
+        self.gate(66, SUPPRESSED, "./program", "scatter", "absent", "early")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ static void Both(bool swap) {
 """
 MAIN = "int main(int argc, char**) { Both(argc > 1); }\n"
 
-# Five races, among whose statements some have the same text.
+# Five pairs of statements, among whose statements some have the same text.
 RACES = """\
 int cells[2], total, row[64];
 long wide;
@@ -124,7 +124,7 @@ class RealBinariesTest(unittest.TestCase):
 
     def fingerprints(self, *command):
         self.gate(*command)
-        return {finding["fingerprint"] for finding in self.findings()}
+        return {each["pair"] for finding in self.findings() for each in finding["occurrences"]}
 
     def test_fingerprints_survive_and_differ(self):
         program = self.build(HARNESS + RACES + MAIN, "-O0", "-g")
@@ -173,8 +173,9 @@ class RealBinariesTest(unittest.TestCase):
             self.assertEqual("Rare()" in text, status == 66)
 
     def test_a_flood_of_findings_reaches_the_baseline_but_not_the_log(self):
-        stores = "".join(f"  cells[{i}] = 1;\n" for i in range(1500))
-        text = f"volatile char cells[1500];\nstatic void First() {{\n{stores}}}\n"
+        stores = "".join(f"  cell{i} = 1;\n" for i in range(1500))
+        cells = ", ".join(f"cell{i}" for i in range(1500))
+        text = f"volatile char {cells};\nstatic void First() {{\n{stores}}}\n"
         program = self.build(HARNESS + text + "static void Second() { First(); }\n" + MAIN, "-O0")
         self.assertEqual(self.gate(program).count("fingerprint:"), 50)
         self.assertEqual(len(self.findings()), 1000)
@@ -186,9 +187,9 @@ class RealBinariesTest(unittest.TestCase):
         self.assertIn(
             "1500 in the baseline", self.call(RACEGATE, "run", "--baseline=known", program)
         )
-        (self.folder / "known").write_text("".join(line for line in lines if "[1499]" not in line))
+        (self.folder / "known").write_text("".join(line for line in lines if "l1499" not in line))
         text = self.call(RACEGATE, "report", "--baseline=known", "out", status=66)
-        self.assertIn("| cells[1499] = 1;", text)
+        self.assertIn("| cell1499 = 1;", text)
 
     def test_results_need_no_binary_or_source(self):
         self.gate(self.build(HARNESS + ONE_RACE + MAIN, "-O2"))
@@ -204,7 +205,9 @@ class RealBinariesTest(unittest.TestCase):
         expected = self.fingerprints(program)
         self.call("objcopy", "--only-keep-debug", program, "a/program.debug")
         self.call("objcopy", "--strip-all", "--add-gnu-debuglink=a/program.debug", program)
-        self.assertEqual(self.fingerprints(program), expected)
+        # The global has lost its name, and its race is still known.
+        self.call(RACEGATE, "baseline", "-o", "known", "out")
+        self.call(RACEGATE, "run", "--baseline=known", program)
         (self.folder / "a/program.debug").unlink()
         self.assertRegex(self.gate(program), r"#0 \?  program\+0x[0-9a-f]+")
 

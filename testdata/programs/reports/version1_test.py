@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Every release opens, whole, what version 1 of the stored formats wrote.
+"""Every release opens, whole, what each version of the stored formats wrote.
 
-Users have such files. If this test fails, mend the reader: never write version1/ again.
+Users have such files. If this test fails, mend the reader: never write those folders again.
 """
 
 import base64
@@ -16,10 +16,12 @@ from pathlib import Path
 
 RACEGATE = Path(os.environ.get("PREFIX", "tools/prefix"), "bin/racegate").absolute()
 STORED = Path(__file__).absolute().parent / "version1"
+MISLED = STORED.with_name("version1_scanner")
+VERSION2 = STORED.with_name("version2")  # Of the program in MISLED.
 LISTS = ["findings", "gaps", "notes"]
 STACK_FIELDS = {"stack", "created", "allocated", "taken"}
 # These are made anew from the evidence, in each release's words.
-DERIVED_FIELDS = {"title", "suppression", "locations"}
+DERIVED_FIELDS = {"title", "suppression", "locations", "missing", "other_statements"}
 
 
 def racegate(*words, status):
@@ -63,8 +65,7 @@ def fingerprints(items):
 
 class Version1Test(unittest.TestCase):
     def test_result_folders_open_whole(self):
-        for name in ["program", "packed"]:
-            folder = STORED / "results" / name
+        for folder in [STORED / "results/program", STORED / "results/packed", VERSION2 / "results"]:
             stored = all_facts(json.loads((folder / "report.json").read_text()))
             self.assertGreater(len(stored), 500)
             self.assertEqual(stored - all_facts(merged(folder, status=66)), set())
@@ -92,7 +93,32 @@ class Version1Test(unittest.TestCase):
             racegate("run", baseline, "--out", folder / "out", program, "deadlock", status=66)
             report = json.loads((folder / "out/report.json").read_text())
         self.assertEqual((report["findings"], report.get("gone_from_baseline")), ([], None))
-        self.assertEqual(fingerprints(report["notes"]), fingerprints(stored["findings"]))
+        entries = {o["baseline_entry"] for note in report["notes"] for o in note["occurrences"]}
+        self.assertEqual(entries, fingerprints(stored["findings"]))
+
+    def test_a_baseline_hides_what_it_hid_until_it_is_rewritten(self):
+        with tempfile.TemporaryDirectory(dir="/tmp") as name:
+            folder = Path(shutil.copytree(MISLED, Path(name, "checkout")))
+            (folder / "Makefile").touch()
+            program, out, new = folder / "program", folder / "out", folder / "new"
+            racegate("c++", "-O2", "-pthread", folder / "program.cc", "-o", program, status=0)
+            old = f"--baseline={folder / 'racegate.baseline'}"
+            racegate("run", old, program, "new", status=0)
+            racegate("run", old, "--out", out, program, status=0)
+            racegate("baseline", "-o", new, out, status=0)
+            self.assertTrue(new.read_text().startswith("racegate-baseline 2\n"))
+            racegate("run", f"--baseline={new}", program, status=0)
+            racegate("run", f"--baseline={VERSION2 / 'racegate.baseline'}", program, status=0)
+            racegate("run", f"--baseline={new}", "--out", out, program, "new", status=66)
+            self.assertEqual(len(merged(out, status=66)["findings"]), 2)
+            racegate("report", old, out, status=0)
+
+    def test_a_baseline_of_old_results_hides_them(self):
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(racegate("baseline", STORED / "results/program", status=67))
+            file.flush()
+            report = merged(f"--baseline={file.name}", STORED / "results/program", status=66)
+        self.assertEqual(report["findings"], [])
 
     def test_every_suppression_still_matches_what_it_did(self):
         entries = f"--suppressions={STORED / 'racegate.supp'}"

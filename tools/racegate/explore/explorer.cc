@@ -7,7 +7,8 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "reports/sources/source_file.h"
+#include "reports/findings/identity.h"
+#include "reports/sources/stable_hash.h"
 #include "tools/racegate/explore/evidence.h"
 
 namespace racegate::command {
@@ -44,7 +45,7 @@ uint32_t ProcessorsFor(uint64_t seed, uint32_t index) {
   return counts[index / 2 % counts.size()];
 }
 
-// Equal for occurrences that every suppression treats alike.
+// Equal for occurrences that every suppression and baseline treats alike.
 uint64_t HashOf(const Finding& finding, const reports::Occurrence& occurrence) {
   uint64_t stacks = 0;
   for (const reports::Stack& stack : occurrence.Stacks()) {
@@ -53,7 +54,13 @@ uint64_t HashOf(const Finding& finding, const reports::Occurrence& occurrence) {
       hash = Hash(reports::StableHash(frame->module, hash), frame->offset);
     stacks += hash;
   }
-  const std::string object = occurrence.race ? occurrence.race->object.name : "";
+  std::string object;
+  if (const std::optional<reports::Race>& race = occurrence.race) {
+    object = race->object.name;
+    for (const std::string& name : race->other_globals) object += " " + name;
+    stacks += reports::ObjectKey(race->object);
+    for (const reports::Object& other : race->other_objects) stacks += reports::ObjectKey(other);
+  }
   return reports::StableHash(finding.fingerprint + " " + occurrence.test + " " + object, stacks);
 }
 

@@ -13,6 +13,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "reports/findings/causes.h"
 #include "reports/sources/symbolizer.h"
 #include "tools/racegate/failure.h"
 
@@ -106,6 +107,8 @@ void Runner::Finish(Job& job, Outcome& outcome) {
   outcome.status = job.status.value_or(0);
   outcome.was_stopped = job.was_stopped;
   outcome.report = job.collector->Finish();
+  // Which pairs share a finding depends on the schedule. The explorer groups them at its end.
+  reports::SplitIntoPairs(outcome.report.findings);
   if (outcome.status != 0) outcome.output = EndOfFile(job.folder + "/output");
   outcome.Judge();
   std::ignore = fs::remove_directories(job.folder);
