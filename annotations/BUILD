@@ -30,6 +30,7 @@ cc_library(
         "//annotations/compute_library",
         "//annotations/itt",
         "//annotations/openmp",
+        "//annotations/pthreadpool",
         "//annotations/standard_library",
         "//annotations/tbb",
         "//annotations/tsan",

@@ -23,6 +23,10 @@ void __racegate_count(uint32_t site, int64_t step);
 // The site's latest result is compared with a bound, and is that much greater.
 void __racegate_count_compared(uint32_t site, int64_t excess);
 
+// Around code that only updates shared memory, and tells the rest of its thread nothing of what it
+// read there. It acquires nothing for its window. Releasing a lock ends it too.
+void __racegate_blind(uint32_t begins);
+
 }  // extern "C"
 #pragma GCC visibility pop
 

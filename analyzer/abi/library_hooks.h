@@ -27,7 +27,7 @@ enum class Hook : uint32_t {
   kLoop,            // parallel_for begins.
   kReduction,       // parallel_reduce begins.
   kGroupRun,        // A task_group is given a task.
-  kLoopChunk,       // (task, range)
+  kLoopChunk,       // (task, range, the task's size)
   kReductionChunk,  // (body, range, the body's size)
   kGroupFunction,   // (function)
 };
@@ -35,6 +35,10 @@ enum class Hook : uint32_t {
 // The standard library's barriers and latches. Their atomics order accesses, but do not show that
 // the code on one side can never wait for a lock of the other's.
 enum class Phase : uint32_t { kArrive, kDepart, kCountDown, kPassLatch };
+
+// What a static OpenMP loop does that its pieces must mind.
+inline constexpr uint32_t kCarriesState = 1;  // An iteration reads a private that another wrote.
+inline constexpr uint32_t kSumsInLanes = 2;   // Its rounding may depend on where it is cut.
 
 constexpr bool IsMutexHook(Hook hook) { return hook < Hook::kLocal; }
 
@@ -60,8 +64,21 @@ void __racegate_next_static_chunk();
 
 // Where a thread has one chunk, these may narrow its bounds, which are `width` bytes each, to one
 // piece after another. The second returns whether there is another piece.
-void __racegate_first_static_piece(void* lower, void* upper, uint32_t width);
+void __racegate_begin_static_pieces(void* lower, void* upper, uint32_t width, uint32_t traits);
 uint32_t __racegate_next_static_piece(void* lower, void* upper, uint32_t width);
+
+// The program itself has chosen one thread for its next OpenMP region, if it asks for one.
+void __racegate_may_choose_one_thread();
+
+// The program has asked which thread it runs on.
+void __racegate_identify_worker();
+
+// Around a call of pthreadpool, which is given __racegate_run_tile in place of `task`, and what
+// the first returns in place of `context`.
+void* __racegate_tiles_begin(void* task, void* context, uint32_t tells_thread);
+void __racegate_tiles_end(void* tiles);
+// At the entry of such a function of pthreadpool, if that is instrumented too.
+void __racegate_tiles_instrumented();
 
 }  // extern "C"
 #pragma GCC visibility pop

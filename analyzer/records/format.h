@@ -39,7 +39,7 @@ inline constexpr char kSupervisorVariable[] = "RACEGATE_SUPERVISOR";
 inline constexpr int kLossSignal = SIGURG;
 // Milliseconds for which a cycle with an annotated wait must stand to be a deadlock.
 inline constexpr char kAnnotatedDeadlockVariable[] = "RACEGATE_ANNOTATED_DEADLOCK_MS";
-// Set to 1 for the pieces of known parallel libraries to be windows.
+// Set to 1 for no overlap of windows to have a Doubt, and for libraries to have no allowance.
 inline constexpr char kAllSchedulesVariable[] = "RACEGATE_ALL_SCHEDULES";
 
 // sigqueue(pid, kStopSignal, kStopValue) makes a checked process check what is pending, write a
@@ -60,7 +60,7 @@ enum class Type : uint8_t {
   kChecked = 4,
   // kId, kAccess (the earlier), kAccess (the later), kOverlap*, kPartial, kElsewhere, kObject,
   // kRelation, kCount, and for the annotation relations kLock (the annotated object, with the stack
-  // of its acquire). kEarlierStandsIn, kLaterStandsIn, kHandOver.
+  // of its acquire). kEarlierStandsIn, kLaterStandsIn, kHandOver, kDoubt.
   kRace = 5,
   // Adds to a kRace. kId, kCount (the total so far), kPair, kMorePairs, kPartial, kElsewhere, and
   // for further bytes of its two accesses kOverlap* and kAccess* (only kId and kFootprint*).
@@ -227,6 +227,8 @@ enum class Tag : uint8_t {
   kAtomic = 112,   // kStack, kOrders.
   kOrders = 113,   // 1 if it releases or acquires.
   kByLater = 114,  // 1 if the later access's thread wrote it.
+
+  kDoubt = 140,  // Doubt.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified, kPatched };
@@ -240,6 +242,9 @@ enum class Relation : uint8_t {
   kAnnotationUnchecked,  // A note: only an annotation orders them, and the hand-over was not seen.
   kPerhapsAtomic,        // A note: in patched code, both may be relaxed atomics.
 };
+
+// What could explain an overlap of windows that this run ordered. Any makes it a note.
+enum class Doubt : uint8_t { kNone, kWorkerScratch, kHandOver };
 
 enum class ObjectKind : uint8_t {
   kUnknown,

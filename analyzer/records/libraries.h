@@ -47,7 +47,7 @@ constexpr bool IsExemptByName(std::string_view file_name) {
       // What racegate models.
       "libracegate_*", "libtbb", "libtbb_debug", "libtbb12*", "libtbbmalloc*", "libtbbbind*",
       "libomp", "libiomp5", "libgomp", "libgomp-*", "libarm_compute*", "libabsl_synchronization",
-      "libittnotify", "ittnotify_static", "libjitprofiling", "jitprofiling",
+      "libpthreadpool", "libittnotify", "ittnotify_static", "libjitprofiling", "jitprofiling",
       // The command, which one run may start inside another.
       "racegate", "racegate-as", "racegate-cc", "racegate-c++",
       // Test frameworks.

@@ -12,7 +12,9 @@ extern "C" {
 void __racegate_kernel_class(const void* table, uint64_t size, const char* (*name)(const void*));
 
 // Around the body of run, run_nd or run_op. `end` takes what `begin` returned.
-void* __racegate_kernel_begin(const void* kernel, const void* window, const void* thread_info);
+// `reads_info` is zero if the body makes no use of `thread_info`.
+void* __racegate_kernel_begin(const void* kernel, const void* window, const void* thread_info,
+                              uint32_t reads_info);
 void __racegate_kernel_end(void* begun);
 
 // The same for a scheduler's schedule or schedule_op.

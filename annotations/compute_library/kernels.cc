@@ -13,7 +13,7 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/context.h"
-#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/compute_library/hooks.h"
 
@@ -59,7 +59,6 @@ struct OpenLaunch {
 
 struct RunningWindow {
   OpenLaunch* open;
-  runtime::Launch* launch;  // Null if it stays part of the window around it.
   int worker;
   TextId label;
   uintptr_t outer_kernel;
@@ -110,9 +109,7 @@ TextId DescribeWindow(const Dimension* dimensions) {
 OpenLaunch* Begin(const Kernel& kernel, bool inferred, uintptr_t stack_pointer) {
   OpenLaunch* open = base::New<OpenLaunch>(kernel.object, inferred);
   open->serial = ++last_serial;
-  open->launch = runtime::BeginLaunch(
-      kernel.name, stack_pointer,
-      runtime::AllSchedules() ? runtime::WindowOrder::kAllSchedules : runtime::WindowOrder::kAsRun);
+  open->launch = runtime::BeginLaunch(kernel.name, stack_pointer, runtime::LaunchKind::kKernel);
   open_launches->push_back(open);
   return open;
 }
@@ -187,20 +184,18 @@ RACEGATE_EXPORT void __racegate_kernel_class(const void* table, uint64_t size,
 }
 
 RACEGATE_EXPORT void* __racegate_kernel_begin(const void* object, const void* window,
-                                              const void* thread_info) {
+                                              const void* thread_info, uint32_t reads_info) {
   const Kernel kernel = Identify(object);
   if (kernel.object == 0 || kernel.object == running_kernel) return nullptr;
   const auto& info = *static_cast<const ThreadInfo*>(thread_info);
   const uintptr_t stack_pointer = RACEGATE_CALLER_STACK();
   const auto [open, index] = Join(kernel, info);
   if (open == nullptr) return nullptr;
-  // A window that is only named must not take the place of one that is checked as parallel.
-  const bool is_window = runtime::AllSchedules() || !runtime::IsInAnyWindow();
-  auto* running = base::New<RunningWindow>(
-      open, is_window ? open->launch : nullptr, info.thread_id,
-      is_window ? DescribeWindow(static_cast<const Dimension*>(window)) : kernel.name,
-      std::exchange(running_kernel, kernel.object));
-  runtime::BeginKernelWindow(running->launch, index, stack_pointer);
+  auto* running = base::New<RunningWindow>(open, info.thread_id,
+                                           DescribeWindow(static_cast<const Dimension*>(window)),
+                                           std::exchange(running_kernel, kernel.object));
+  runtime::BeginMarkedWindow(open->launch, index, stack_pointer);
+  if (reads_info != 0) runtime::IdentifyWorker(info.thread_id + 1);
   runtime::AddLabel(runtime::LabelKind::kOther, running->label);
   return running;
 }
@@ -209,7 +204,7 @@ RACEGATE_EXPORT void __racegate_kernel_end(void* begun) {
   if (begun == nullptr) return;
   const base::Owned<RunningWindow> running(static_cast<RunningWindow*>(begun));
   runtime::RemoveLabel(runtime::LabelKind::kOther, running->label);
-  if (running->launch != nullptr) runtime::EndWindow(running->launch);
+  runtime::EndWindow(running->open->launch);
   running_kernel = running->outer_kernel;
   const uint64_t moment = runtime::CurrentMoment();
   const std::lock_guard hold(lock);

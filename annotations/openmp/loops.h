@@ -1,5 +1,6 @@
-// Under `--all-schedules`, the chunks of a worksharing loop, or the sections, that one thread runs
-// are the windows of a launch. Chunks on different threads are unordered in any case.
+// Worksharing as windows. From one barrier to the next a team is a launch, with a strand for each
+// thread. The chunks of loops, the sections and the single blocks that a thread runs are its
+// strand's shares.
 
 #ifndef RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_
 #define RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_
@@ -11,8 +12,12 @@ namespace racegate::annotations::openmp {
 
 void ListenToLoops(const Ompt& ompt);
 
-// For where a loop must have ended, since a cancelled one does not say so.
-void EndLoop(Task& task);
+// The thread runs this task from now on, which may be null.
+void NoteRunning(Task* task);
+
+// For an implicit task: at its start and after each barrier; and before each and at its end.
+void BeginStrand(Task& task);
+void EndStrand(Task& task);
 
 }  // namespace racegate::annotations::openmp
 

@@ -41,8 +41,8 @@ enum class Event : int {
 
 enum class Endpoint : int { kBegin = 1, kEnd = 2 };
 
-// Every other kind is a barrier.
-enum class SyncKind : int { kTaskwait = 5, kTaskgroup = 6, kReduction = 7 };
+// Every other kind is a barrier too.
+enum class SyncKind : int { kTaskwait = 5, kTaskgroup = 6, kReduction = 7, kLastBarrier = 9 };
 
 enum class MutexKind : int {
   kLock = 1,

@@ -8,9 +8,11 @@
 #include <memory>
 #include <utility>
 
+#include "analyzer/base/spin_lock.h"
+#include "analyzer/runtime/api/library_windows.h"
 #include "annotations/openmp/dependences.h"
 #include "annotations/openmp/ompt.h"
-#include "annotations/support/logical_launch.h"
+#include "annotations/openmp/task_windows.h"
 #include "annotations/support/signal.h"
 
 namespace racegate::annotations::openmp {
@@ -21,6 +23,11 @@ struct Team {
   // one after that.
   std::array<ForkJoinSignal, 2> barriers;
   Iterations iterations;
+
+  runtime::Launch* launch = nullptr;
+  runtime::Owner owner = runtime::Owner::kNone;
+  base::SpinLock lock;
+  uint64_t phase = 0;  // How many barriers its launch has been renewed for.
 };
 
 struct TaskGroup {
@@ -39,6 +46,38 @@ struct Pieces {
   uint64_t next = 0;
   uint64_t left = 0;
   uint64_t size = 0;
+  uint64_t edge = 0;  // So many at each end are single iterations.
+  uint64_t taken = 0;
+};
+
+// The loop, sections or single block that a thread is in.
+struct Construct {
+  WorkKind kind{};
+  bool is_open = false;
+  bool has_shares = false;
+  bool carries_state = false;
+  uint64_t key = 0;
+  uint64_t shares = 0;
+  uint64_t chunks = 0;
+  Pieces pieces = {};
+};
+
+// What an implicit task has if its team might have had any size.
+struct Strand {
+  // The latest static loop since the last barrier.
+  enum class Statics : uint8_t { kNone, kKeyed, kOther };
+
+  uintptr_t frame;  // Its private variables lie below this.
+  unsigned threads;
+  bool is_first;
+  bool is_running = false;
+  bool knows_worker = false;
+  bool knows_its_number = false;  // Only under --all-schedules.
+  bool in_doacross = false;
+  bool allocates_for_team = false;
+  Statics statics = Statics::kNone;
+  uint64_t phases = 0;
+  Construct construct = {};
 };
 
 // Only the thread that runs a task uses its record.
@@ -55,26 +94,21 @@ struct Task {
   ForkJoinSignal ready;
   Signal fulfilled;
   unsigned flags = 0;
+  bool has_windows = false;              // Its team might have had any size.
   bool alone = false;                    // Its team has one thread, but may have had more.
   runtime::Window* suspended = nullptr;  // The windows that it is in, while it is not running.
 
   runtime::Window* displaced = nullptr;  // Those of the task on top of which it runs a part.
 
-  // The rest is for `--all-schedules`. The children that a task creates from one wait to the next
-  // are the windows of a launch, which ends with the last of them.
-  std::shared_ptr<LogicalLaunch> launch;
-  std::shared_ptr<LogicalLaunch> childrens_launch;
-  runtime::Launch* window = nullptr;
+  std::shared_ptr<Fork> creators_fork;  // Null if it is no window.
+  std::shared_ptr<Fork> fork;           // Of the tasks that it creates.
+  base::Vector<std::shared_ptr<Fork>> outer_forks;
+  bool fork_was_refused = false;
+  bool is_window = false;
+  uintptr_t frame = 0;                                 // Below which its latest part ran.
   base::Vector<std::pair<uintptr_t, size_t>> scratch;  // Until its window ends.
 
-  // An implicit task's private variables lie below `frame`; null if that is not known.
-  const void* frame = nullptr;
-  base::Owned<LogicalLaunch> loop;
-  Pieces pieces;
-  bool in_sections = false;
-  bool in_doacross = false;
-  bool knows_its_number = false;
-  bool allocates_scratch = false;
+  base::Owned<Strand> strand;
 };
 
 // Null on a thread that is in no task.

@@ -8,7 +8,7 @@
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/caller.h"
-#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/openmp/task.h"
@@ -31,7 +31,6 @@ constinit base::SpinLock sizes_lock;
 constinit base::Lazy<base::HashMap<const void*, size_t>> sizes;
 
 void NoteSizes(const Item* items, int count) {
-  if (!runtime::AllSchedules()) return;
   const std::lock_guard guard(sizes_lock);
   for (const Item& item : std::span(items, static_cast<size_t>(count)))
     (*sizes)[item.variable] = item.size;
@@ -63,7 +62,7 @@ RACEGATE_LIBOMP("__kmpc_task_reduction_get_th_data", void*, OmpFindCopy,
                 (int thread, void* group, const void* variable)) {
   void* copy = real_OmpFindCopy(thread, group, variable);
   Task* task = CurrentTask();
-  if (task != nullptr && task->window != nullptr) {
+  if (task != nullptr && runtime::InnermostWindow() != nullptr) {
     const auto& [address, size] =
         task->scratch.emplace_back(runtime::Address(copy), SizeOfCopy(variable, copy));
     runtime::DeclareScratch(address, size);

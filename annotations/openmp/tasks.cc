@@ -5,15 +5,18 @@
 #include <span>
 #include <utility>
 
+#include "analyzer/abi/library_hooks.h"
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/containers.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/api/memory.h"
-#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/openmp/loops.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/openmp/task.h"
+#include "annotations/openmp/task_windows.h"
+#include "annotations/support/names.h"
 #include "annotations/support/scopes.h"
 
 namespace racegate::annotations::openmp {
@@ -24,8 +27,7 @@ namespace {
 struct Region {
   std::shared_ptr<Team> team = base::MakeShared<Team>();
   Task* encountering = nullptr;
-  bool invoked_by_program = false;
-  bool asked_for_one_thread = false;  // Then no schedule runs its parts at once.
+  bool has_windows = false;  // False if the program has chosen to run it on one thread.
   Region* outer = nullptr;
 };
 
@@ -37,23 +39,27 @@ constinit Ompt::GetTaskMemory get_task_memory = nullptr;
 constinit Ompt::GetTaskInfo get_task_info = nullptr;
 // The task being created has an `if` clause that is false.
 constinit thread_local bool creating_undeferred = false;
-// The region about to begin has a `num_threads` clause of one.
-constinit thread_local bool asking_for_one_thread = false;
+// The region about to begin has a `num_threads` clause that names the number one; and it is one.
+constinit thread_local bool may_choose_one_thread = false;
+constinit thread_local bool choosing_one_thread = false;
+
+constinit KernelName team_name("omp parallel");
 
 // Where a task's own frames will begin. The runtime's frames in between hold no checked data.
-#define RACEGATE_TASK_FRAME() (static_cast<const char*>(__builtin_frame_address(0)) + 64)
-
-void NoteRunning(const Task* task) {
-  if (runtime::AllSchedules())
-    runtime::SetAllocatingScratch(task != nullptr && task->allocates_scratch);
-}
+#define RACEGATE_TASK_FRAME() (runtime::Address(__builtin_frame_address(0)) + 64)
 
 void OnParallelBegin(ToolData* task, const void*, ToolData* parallel, unsigned, unsigned flags,
-                     const void*) {
+                     const void* code) {
   auto* region = base::New<Region>();
   region->encountering = TaskOf(task);
-  region->invoked_by_program = (flags & kInvokedByProgram) != 0;
-  region->asked_for_one_thread = std::exchange(asking_for_one_thread, false);
+  region->has_windows =
+      !std::exchange(choosing_one_thread, false) && (flags & kInvokedByProgram) == 0;
+  if (region->has_windows) {
+    region->team->launch =
+        runtime::BeginLibraryLaunch({runtime::LaunchKind::kTeam, team_name.Id(),
+                                     RACEGATE_TASK_FRAME(), runtime::Address(code)});
+    if (region->team->launch != nullptr) region->team->owner = runtime::NewOwner();
+  }
   region->team->forked.Release();
   region->outer = std::exchange(innermost_region, region);
   parallel->pointer = region;
@@ -63,6 +69,7 @@ void OnParallelEnd(ToolData*, ToolData*, int, const void*) {
   const base::Owned<Region> region(innermost_region);
   if (region == nullptr) return;
   innermost_region = region->outer;
+  runtime::EndLaunch(region->team->launch);
   for (const ForkJoinSignal& barrier : region->team->barriers) barrier.Acquire();
   NoteRunning(region->encountering);
 }
@@ -75,9 +82,9 @@ Task* NewTask(ToolData* data) {
 }
 
 void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsigned threads,
-                    unsigned, int) {
+                    unsigned index, int) {
   if (endpoint == Endpoint::kEnd) {
-    if (Task* task = TaskOf(data)) EndLoop(*task);
+    if (Task* task = TaskOf(data)) EndStrand(*task);
     NoteRunning(nullptr);
     return base::Delete(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   }
@@ -86,14 +93,13 @@ void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsig
   Task* task = NewTask(data);
   task->team = region != nullptr ? region->team : base::MakeShared<Team>();
   task->started = true;
-  const bool is_serial = region != nullptr && region->asked_for_one_thread;
-  task->alone = threads == 1 && !is_serial;
-  if (runtime::AllSchedules() && region != nullptr && !region->invoked_by_program && !is_serial) {
-    task->frame = RACEGATE_TASK_FRAME();
-    task->allocates_scratch = true;
-  }
+  task->has_windows = region != nullptr && region->has_windows;
+  task->alone = threads == 1;
+  if (task->team->launch != nullptr)
+    task->strand = base::MakeOwned<Strand>(RACEGATE_TASK_FRAME(), threads, index == 0);
   NoteRunning(task);
   task->team->forked.Acquire();
+  BeginStrand(*task);
 }
 
 void BeginSync(SyncKind kind, Task& task) {
@@ -101,24 +107,27 @@ void BeginSync(SyncKind kind, Task& task) {
     auto group = base::MakeShared<TaskGroup>();
     group->outer = std::move(task.group);
     task.group = std::move(group);
+    BeginForkScope(task);
   } else if (kind != SyncKind::kTaskwait) {
-    EndLoop(task);
+    EndStrand(task);
     task.team->barriers[task.barrier].Release();
   }
 }
 
 void EndSync(SyncKind kind, Task& task) {
-  task.childrens_launch = nullptr;
   if (kind == SyncKind::kTaskgroup) {
+    EndForkScope(task);
     task.group->finished.Acquire();
     task.group = task.group->outer;
     return;
   }
   if (kind == SyncKind::kTaskwait) {
+    JoinFork(task);
     task.children->finished.Acquire();
   } else {
     task.team->barriers[task.barrier].Acquire();
     task.barrier ^= 1;
+    if (kind != SyncKind::kLastBarrier) BeginStrand(task);
   }
   task.children->dependences.Clear();
 }
@@ -145,20 +154,10 @@ bool MayBeDeferred(const Task& task, const Task& creator) {
   return creator.alone && !creating_undeferred && (creator.flags & kFinalTask) == 0;
 }
 
-void AddToLaunch(Task& task, Task& creator, const void* frame) {
-  if ((task.flags & kTaskwaitTask) != 0) {
-    creator.childrens_launch = nullptr;
-  } else if (MayBeDeferred(task, creator)) {
-    if (creator.childrens_launch == nullptr)
-      creator.childrens_launch = base::MakeShared<LogicalLaunch>("omp task", frame);
-    task.launch = creator.childrens_launch;
-  }
-}
-
 // The pieces of a large taskloop are created by helper tasks, on behalf of a parent that has moved
 // on.
 void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, unsigned flags, int,
-                  const void*) {
+                  const void* code) {
   const Task* parent = TaskOf(parent_data);
   Task* creator = CurrentTask();
   if (creator == nullptr) return;
@@ -170,7 +169,9 @@ void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, unsigned f
       parent == creator || creator->siblings == nullptr ? creator->children : creator->siblings;
   task->flags = flags;
   task->alone = creator->alone;
-  if (runtime::AllSchedules()) AddToLaunch(*task, *creator, RACEGATE_TASK_FRAME());
+  task->has_windows = creator->has_windows;
+  if (task->has_windows && (flags & kTaskwaitTask) == 0 && MayBeDeferred(*task, *creator))
+    AddToFork(*task, *creator, RACEGATE_TASK_FRAME(), runtime::Address(code));
   task->ready.Release();
 }
 
@@ -199,46 +200,61 @@ void ReleaseToWaiters(const Task& task) {
   task.dependences.ReleaseAtEnd();
   task.siblings->finished.Release();
   if (task.group != nullptr) task.group->finished.Release();
+}
+
+void Finish(Task& task, uintptr_t frame) {
+  for (const auto& [address, size] : std::exchange(task.scratch, {}))
+    runtime::EndScratch(address, size);
+  // It does not wait for its own tasks. So their launch must outlast its window, and its
+  // continuation must release for itself.
+  const std::shared_ptr<Fork> unjoined = task.fork;
+  if (unjoined != nullptr) {
+    ReleaseToWaiters(task);
+    if (task.creators_fork != nullptr) task.creators_fork->has_orphans = true;
+  }
+  LeaveAllForks(task);
+  ReleaseToWaiters(task);
+  if (std::exchange(task.is_window, false))
+    runtime::EndLibraryWindow(task.creators_fork->launch, frame);
+  task.creators_fork = nullptr;
   task.team->barriers[task.barrier].Release();
 }
 
-void LeaveWindow(Task& task, const void* frame) {
-  for (const auto& [address, size] : std::exchange(task.scratch, {}))
-    runtime::EndScratch(address, size);
-  EndWindow(std::exchange(task.window, nullptr), frame);
-}
-
-void Complete(ToolData* data, const void* frame) {
+void Complete(ToolData* data, uintptr_t frame) {
   const base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   task->fulfilled.Acquire();
-  ReleaseToWaiters(*task);
-  LeaveWindow(*task, frame);
+  Finish(*task, frame);
   runtime::ResumeWindows(task->displaced);
 }
 
 // A child that runs to its end at once, and is no window, is part of its creator's windows.
 bool RunsInsideCreator(const Task& task) {
-  return !task.started && task.launch == nullptr &&
+  return !task.started && task.creators_fork == nullptr &&
          (task.flags & (kUndeferredTask | kUntiedTask)) == kUndeferredTask;
 }
 
-void Run(Task& task, const void* frame) {
+void Run(Task& task, uintptr_t frame) {
   task.running = true;
   // Each part of an untied task has new frames, perhaps on another thread.
-  if (task.suspended != nullptr && (task.flags & kUntiedTask) != 0) ForgetStackBelow(frame);
+  if ((task.flags & kUntiedTask) != 0) {
+    task.frame = frame;
+    runtime::ForgetDeadFrames(frame);
+  }
   runtime::ResumeWindows(std::exchange(task.suspended, nullptr));
-  if (!task.started && task.launch != nullptr) task.window = task.launch->BeginWindow(frame);
+  if (!task.started && task.creators_fork != nullptr)
+    task.is_window = runtime::BeginLibraryWindow(task.creators_fork->launch, frame);
   if (task.siblings != nullptr) task.ready.Acquire();
   if (!std::exchange(task.started, true)) task.dependences.AcquireAtStart();
 }
 
 // An untied task runs in parts. If one part runs at once on top of the one before, its start and
 // its end are both announced as a switch from the task to itself.
-void SwitchParts(Task& task, const void* frame) {
+void SwitchParts(Task& task, uintptr_t frame) {
   if (task.running) {
     task.running = false;
     task.ready.Release();
     task.suspended = runtime::SuspendWindows();
+    runtime::ForgetDeadFrames(task.frame);
     runtime::ResumeWindows(std::exchange(task.displaced, nullptr));
   } else {
     task.displaced = runtime::SuspendWindows();
@@ -250,7 +266,7 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
   Task* prior = TaskOf(prior_data);
   Task* next = TaskOf(next_data);
   if (prior == nullptr) return;
-  const void* frame = RACEGATE_TASK_FRAME();
+  const uintptr_t frame = RACEGATE_TASK_FRAME();
   switch (status) {
     case TaskStatus::kEarlyFulfill:
       return prior->fulfilled.Release();
@@ -272,8 +288,7 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
       // Whoever fulfils its event completes it, so its window has to release now.
       ForgetTaskMemory();
       prior->ready.Release();
-      ReleaseToWaiters(*prior);
-      LeaveWindow(*prior, frame);
+      Finish(*prior, frame);
       break;
     case TaskStatus::kYield:
     case TaskStatus::kSwitch:
@@ -283,6 +298,7 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
       if (prior->siblings != nullptr) prior->ready.Release();
       if (next == nullptr || !RunsInsideCreator(*next))
         prior->suspended = runtime::SuspendWindows();
+      if ((prior->flags & kUntiedTask) != 0) runtime::ForgetDeadFrames(prior->frame);
       break;
   }
   next = TaskOf(next_data);  // Null if it is the one that has just completed.
@@ -307,8 +323,20 @@ RACEGATE_LIBOMP("__kmpc_omp_task_begin_if0", void, OmpBeginUndeferredTask,
 
 RACEGATE_LIBOMP("__kmpc_push_num_threads", void, OmpAskForThreads,
                 (void* location, int thread, int count)) {
-  asking_for_one_thread = count == 1;
+  choosing_one_thread = std::exchange(may_choose_one_thread, false) && count == 1;
   real_OmpAskForThreads(location, thread, count);
+}
+
+RACEGATE_EXPORT void __racegate_may_choose_one_thread() { may_choose_one_thread = true; }
+
+RACEGATE_LIBOMP("__kmpc_taskloop", void, OmpTaskLoop,
+                (void* location, int thread, void* task, int deferred, uint64_t* lower,
+                 uint64_t* upper, int64_t step, int no_group, int schedule, uint64_t grain,
+                 void* duplicate)) {
+  const bool before = std::exchange(creating_undeferred, deferred == 0);
+  real_OmpTaskLoop(location, thread, task, deferred, lower, upper, step, no_group, schedule, grain,
+                   duplicate);
+  creating_undeferred = before;
 }
 
 void ListenToTasks(const Ompt& ompt) {

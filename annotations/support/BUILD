@@ -7,7 +7,6 @@ guest_library(
     srcs = [
         "environment.cc",
         "interpose.cc",
-        "logical_launch.cc",
         "unwinding.cc",
     ],
     hdrs = glob(["*.h"]),

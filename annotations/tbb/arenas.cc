@@ -1,6 +1,8 @@
 // What an arena calls on threads of its own choice: the function given to task_arena::execute,
 // which a worker runs if the arena is full, and scheduler observers.
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -22,6 +24,7 @@ struct Delegate {
 
 struct WatchedDelegate : Delegate {
   const Delegate* real;
+  pthread_t caller = pthread_self();
   ForkJoinSignal called{};
   ForkJoinSignal returned{};
 };
@@ -29,7 +32,12 @@ struct WatchedDelegate : Delegate {
 bool CallDelegate(const Delegate* delegate) {
   const auto& watched = *static_cast<const WatchedDelegate*>(delegate);
   watched.called.Acquire();
-  const AtScopeExit release([&] { watched.returned.Release(); });
+  const runtime::Window* outer = runtime::InnermostWindow();
+  const AtScopeExit release([&] {
+    // A worker goes back to the library.
+    if (pthread_self() != watched.caller) runtime::EndContinuationsAbove(outer);
+    watched.returned.Release();
+  });
   return watched.real->vtable->call(watched.real);
 }
 

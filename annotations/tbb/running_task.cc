@@ -9,7 +9,6 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
-#include "annotations/support/logical_launch.h"
 #include "annotations/support/signal.h"
 
 namespace racegate::annotations::tbb {
@@ -50,9 +49,13 @@ RunningTask::RunningTask(const Task* task, const ExecutionData* slot)
       context_(slot->context),
       slot_(slot),
       outer_(Exchange({this})),
-      in_waiters_windows_(outer_.windows != nullptr &&
-                          (group_ == outer_.awaited[0] || group_ == outer_.awaited[1])) {
-  if (in_waiters_windows_) runtime::ResumeWindows(outer_.windows);
+      in_waiters_windows_(outer_.windows != nullptr && *outer_.windows != nullptr &&
+                          (group_ == outer_.awaited[0] || group_ == outer_.awaited[1])),
+      launch_(LaunchOf(group_)) {
+  if (in_waiters_windows_) runtime::ResumeWindows(*outer_.windows);
+  outer_window_ = runtime::InnermostWindow();
+  if (launch_.owner != runtime::Owner::kNone)
+    outer_owner_ = runtime::SetAllocatingFor(launch_.owner);
   Shard& shard = ShardOf(group_);
   const std::lock_guard guard(shard.lock);
   serial_ = shard.started++;
@@ -63,7 +66,9 @@ RunningTask::RunningTask(const Task* task, const ExecutionData* slot)
 
 RunningTask::~RunningTask() {
   EndWindow();  // If the task threw.
-  if (in_waiters_windows_) runtime::SuspendWindows();
+  if (launch_.owner != runtime::Owner::kNone) runtime::SetAllocatingFor(outer_owner_);
+  runtime::EndContinuationsAbove(outer_window_);
+  if (in_waiters_windows_) *outer_.windows = runtime::SuspendWindows();
   Exchange(outer_);
   if (uses_slot_) runtime::Release(Modelled(slot_));
   runtime::Release(Modelled(group_), runtime::Edge::kForkJoin);
@@ -103,16 +108,26 @@ void RunningTask::UseSlot() {
   runtime::Acquire(Modelled(slot_));
 }
 
+bool RunningTask::BeginWindow() {
+  if (launch_.owner != runtime::Owner::kNone) runtime::SetAllocatingFor(runtime::Owner::kNone);
+  return window.is_open = runtime::BeginLibraryWindow(launch_.launch, runtime::Address(this));
+}
+
 void RunningTask::EndWindow() {
-  if (window.launch == nullptr) return;
-  if (window.scratch_size != 0) runtime::EndScratch(window.scratch, window.scratch_size);
-  if (window.awaited) runtime::Release(Modelled(group_));
-  annotations::EndWindow(std::exchange(window, {}).launch, this);
+  if (launch_.owner != runtime::Owner::kNone) runtime::SetAllocatingFor(launch_.owner);
+  const OpenWindow ended = std::exchange(window, {});
+  if (!ended.is_open) return;
+  if (ended.scratch_size != 0) runtime::EndScratch(ended.scratch, ended.scratch_size);
+  // From inside any continuation that it has left open, which follows the rest of it.
+  if (launch_.IsOfTaskGroup()) runtime::Release(Modelled(group_));
+  runtime::EndLibraryWindow(launch_.launch, runtime::Address(this));
+  // The waiter's continuation goes on to destroy the function.
+  if (launch_.IsOfTaskGroup() && in_waiters_windows_) runtime::Acquire(Modelled(group_));
 }
 
 Waiting::Waiting(const void* group, const void* other_group)
     : windows_(runtime::SuspendWindows()),
-      outer_(Exchange({nullptr, {group, other_group}, windows_})) {
+      outer_(Exchange({nullptr, {group, other_group}, &windows_})) {
   if (outer_.task != nullptr) outer_.task->waiting_ = true;
 }
 

@@ -14,6 +14,7 @@
 
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/tbb/library.h"
+#include "annotations/tbb/windows.h"
 
 namespace racegate::annotations::tbb {
 
@@ -24,16 +25,15 @@ struct Activity {
   RunningTask* task = nullptr;
   // In a wait: the groups waited for, and the windows that the waiter was in.
   const void* awaited[2] = {};
-  runtime::Window* windows = nullptr;
+  runtime::Window** windows = nullptr;
 };
 
 class RunningTask {
  public:
   struct OpenWindow {
-    runtime::Launch* launch = nullptr;
+    bool is_open = false;
     uintptr_t scratch = 0;
     uint64_t scratch_size = 0;
-    bool awaited = false;  // Perhaps by a window that did not spawn it.
   };
 
   RunningTask(const Task* task, const ExecutionData* slot);
@@ -51,11 +51,14 @@ class RunningTask {
   // The wait context of the task's algorithm, task_group or graph; or else its group context.
   const void* group() const { return group_; }
   const GroupContext* context() const { return context_; }
+  const GroupLaunch& launch() const { return launch_; }
 
   // The task asked for its thread's index in the arena. Whichever thread had that index before
   // has left the arena since, so data kept by index passes from one to the next.
   void UseSlot();
 
+  // Around the program's own code. Returns false if that is no window.
+  bool BeginWindow();
   void EndWindow();
 
   OpenWindow window;
@@ -72,6 +75,9 @@ class RunningTask {
   const Activity outer_;
   // A waiter's own tasks are part of its windows. Those that it steals are not.
   const bool in_waiters_windows_;
+  const GroupLaunch launch_;
+  const runtime::Window* outer_window_;
+  runtime::Owner outer_owner_ = runtime::Owner::kNone;
   bool uses_slot_ = false;
   std::atomic<bool> waiting_{false};
   // Under the lock of the group's shard.
@@ -89,7 +95,7 @@ class Waiting {
   Waiting& operator=(const Waiting&) = delete;
 
  private:
-  runtime::Window* const windows_;
+  runtime::Window* windows_;
   const Activity outer_;
 };
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/support/scopes.h"
 #include "annotations/support/signal.h"
@@ -26,9 +26,9 @@ template <auto kMethod>
 Task* Start(Task* task, ExecutionData* slot) {
   task->vtable = task->real_vtable;
   runtime::Acquire(Modelled(task), Edge::kForkJoin);
-  // A window acquires it once more, from inside.
-  if (!runtime::AllSchedules()) runtime::Forget(Modelled(task));
   const RunningTask running(task, slot);
+  // The window of a task_group's function acquires it once more, from inside.
+  if (!running.launch().IsOfTaskGroup()) runtime::Forget(Modelled(task));
   Task* next = (task->vtable->*kMethod)(task, slot);
   if (next != nullptr) Watch(next, running.group());
   return next;
@@ -48,7 +48,7 @@ void Watch(Task* task, const void* group) {
 void WatchSpawned(Task* task, const GroupContext* context) {
   const RunningTask* parent = RunningTask::Current();
   const void* group = parent != nullptr && parent->context() == context ? parent->group() : context;
-  Watch(task, NoteSpawn(group));
+  Watch(task, NoteSpawn(group, /*waits_at_once=*/false));
 }
 
 // Only flow graphs submit tasks. A critical one picks a graph's next task by priority.
@@ -63,7 +63,9 @@ const void* GroupOfSubmitted(const Task* task, const GroupContext* context, bool
 template <typename Wait>
 void WaitFor(WaitContext* tasks, const GroupContext* context, Wait wait) {
   const AtScopeExit join([&] {
+    runtime::BeginSharedWork();  // Tasks count it down outside their windows.
     runtime::Acquire(Atomic(&tasks->pending));
+    runtime::EndSharedWork();
     for (const void* group : {static_cast<const void*>(tasks), static_cast<const void*>(context)}) {
       RunningTask::Join(group);
       NoteJoin(group);
@@ -124,7 +126,7 @@ RACEGATE_TBB("7enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena
 RACEGATE_TBB("16execute_and_waitERNS0_2d14taskERNS2_18task_group_contextERNS2_12wait_contextES6_",
              void, TbbExecuteAndWait,
              (Task * task, GroupContext* task_context, WaitContext* tasks, GroupContext* context)) {
-  Watch(task, NoteSpawn(tasks));
+  Watch(task, NoteSpawn(tasks, /*waits_at_once=*/true));
   const AtScopeExit forget([&] { runtime::Forget(Modelled(tasks)); });
   WaitFor(tasks, context, [&] { real_TbbExecuteAndWait(task, task_context, tasks, context); });
 }
@@ -135,7 +137,10 @@ RACEGATE_TBB("4waitERNS0_2d112wait_contextERNS2_18task_group_contextE", void, Tb
 }
 
 RACEGATE_TBB("4waitERNS0_2d115task_arena_baseE", void, TbbWaitForArena, (Arena * arena)) {
-  real_TbbWaitForArena(arena);
+  {
+    const Waiting waiting;
+    real_TbbWaitForArena(arena);
+  }
   runtime::Acquire(Modelled(&kEnqueued), Edge::kForkJoin);
 }
 
@@ -151,9 +156,11 @@ RACEGATE_TBB("7destroyERNS0_2d118task_group_contextE", void, TbbDestroyContext,
 // With no argument, this is this_task_arena::current_thread_index().
 RACEGATE_TBB("14execution_slotEPKNS0_2d114execution_dataE", uint16_t, TbbSlotIndex,
              (const ExecutionData* slot)) {
-  RunningTask* task = slot == nullptr ? RunningTask::Current() : nullptr;
-  if (task != nullptr) task->UseSlot();
-  return real_TbbSlotIndex(slot);
+  const uint16_t index = real_TbbSlotIndex(slot);
+  if (slot != nullptr) return index;
+  if (RunningTask* task = RunningTask::Current()) task->UseSlot();
+  runtime::IdentifyWorker(index + 1);
+  return index;
 }
 
 RACEGATE_TBB("7suspendEPFvPvPNS1_18suspend_point_typeEES2_", void, TbbSuspend,

@@ -1,13 +1,13 @@
 #include "annotations/tbb/windows.h"
 
+#include <atomic>
 #include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
-#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/api/windows.h"
-#include "annotations/support/logical_launch.h"
+#include "annotations/support/names.h"
 #include "annotations/support/signal.h"
 #include "annotations/tbb/running_task.h"
 
@@ -15,36 +15,54 @@ namespace racegate::annotations::tbb {
 namespace {
 
 using abi::Hook;
+using runtime::LaunchKind;
+using runtime::Owner;
+
+constinit KernelName loop_name("tbb::parallel_for");
+constinit KernelName reduction_name("tbb::parallel_reduce");
+constinit KernelName group_name("tbb::task_group");
 
 // The algorithm or task_group that is about to hand the library a task.
 struct Launching {
-  const char* name = nullptr;
+  KernelName* name = nullptr;
+  runtime::Caller caller{};
   const WaitContext* group = nullptr;  // Only a task_group's is known.
+  Owner owner = Owner::kNone;          // A loop's, which is copying its body.
+  Owner outer_owner = Owner::kNone;
 };
 constinit thread_local Launching launching;
 
 // By their groups. That of a task_group lasts from its first task to the next wait.
 constinit base::SpinLock launches_lock;
-constinit base::Lazy<base::HashMap<const void*, LogicalLaunch>> launches;
+constinit base::Lazy<base::HashMap<const void*, GroupLaunch>> launches;
+// Relaxed: a launch begins before its first task is spawned.
+constinit std::atomic<size_t> launch_count{0};
 
-void BeginWindow(uintptr_t scratch = 0, uint64_t scratch_size = 0) {
+void AnnounceLoop(KernelName& name, runtime::Caller caller) {
+  const Owner owner = runtime::NewOwner();
+  launching = {&name, caller, nullptr, owner, runtime::SetAllocatingFor(owner)};
+}
+
+Launching TakeAnnouncement() {
+  if (launching.owner != Owner::kNone) runtime::SetAllocatingFor(launching.outer_owner);
+  return std::exchange(launching, {});
+}
+
+// Chunks that run one after another share a body.
+void BeginChunk(const HookedCall& call) {
   RunningTask* task = RunningTask::Current();
-  if (task == nullptr) return;
-  {
-    const std::lock_guard guard(launches_lock);
-    const auto launch = launches->find(task->group());
-    if (launch == launches->end()) return;
-    task->window = {launch->second.BeginWindow(task), scratch, scratch_size};
-  }
-  runtime::DeclareScratch(scratch, scratch_size);
+  if (task == nullptr || !task->BeginWindow()) return;
+  if (call.hook == Hook::kLoopChunk) return runtime::DeclareWindowScratch(call.first, call.third);
+  task->window.scratch = call.first;
+  task->window.scratch_size = call.third;
+  runtime::DeclareScratch(call.first, call.third);
 }
 
 // A function may be spawned by one window and awaited by another, so both edges lie inside its own.
 void BeginGroupFunction() {
-  BeginWindow();
   RunningTask* task = RunningTask::Current();
-  if (task == nullptr) return;
-  task->window.awaited = true;
+  if (task == nullptr || !task->launch().IsOfTaskGroup()) return;
+  task->BeginWindow();
   runtime::Acquire(Modelled(task->task()));
   runtime::Forget(Modelled(task->task()));
 }
@@ -56,23 +74,28 @@ uint64_t LocalTableSize(uint64_t log_slots) {
 
 }  // namespace
 
+GroupLaunch LaunchOf(const void* group) {
+  if (launch_count.load(std::memory_order_relaxed) == 0) return {};
+  const std::lock_guard guard(launches_lock);
+  const auto found = launches->find(group);
+  return found != launches->end() ? found->second : GroupLaunch{};
+}
+
 void BeforeWindowCall(const HookedCall& call) {
-  if (call.hook == Hook::kGroupRun) {
-    const WaitContext& tasks = reinterpret_cast<const TaskGroup*>(call.first)->tasks;
-    launching = {"tbb::task_group", tasks.version == WaitContext::kVersion ? &tasks : nullptr};
-  }
-  if (!runtime::AllSchedules()) return;
   switch (call.hook) {
+    case Hook::kGroupRun: {
+      const WaitContext& tasks = reinterpret_cast<const TaskGroup*>(call.first)->tasks;
+      launching = {&group_name, call.caller,
+                   tasks.version == WaitContext::kVersion ? &tasks : nullptr};
+      break;
+    }
     case Hook::kLoop:
-      launching = {"tbb::parallel_for"};
-      break;
+      return AnnounceLoop(loop_name, call.caller);
     case Hook::kReduction:
-      launching = {"tbb::parallel_reduce"};
-      break;
+      return AnnounceLoop(reduction_name, call.caller);
     case Hook::kLoopChunk:
-      return BeginWindow();
-    case Hook::kReductionChunk:  // Chunks that run one after another share a body.
-      return BeginWindow(call.first, call.third);
+    case Hook::kReductionChunk:
+      return BeginChunk(call);
     case Hook::kGroupFunction:
       return BeginGroupFunction();
     default:
@@ -92,27 +115,47 @@ void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent
     case Hook::kLoop:
     case Hook::kReduction:
     case Hook::kGroupRun:
-      launching = {};
+      TakeAnnouncement();
       break;
     default:
       if (RunningTask* task = RunningTask::Current()) task->EndWindow();
   }
 }
 
-const void* NoteSpawn(const void* group) {
-  const Launching announced = std::exchange(launching, {});
+const void* NoteSpawn(const void* group, bool waits_at_once) {
+  const Launching announced = TakeAnnouncement();
   if (announced.group != nullptr) group = announced.group;
-  if (announced.name != nullptr && runtime::AllSchedules()) {
-    const std::lock_guard guard(launches_lock);
-    launches->try_emplace(group, announced.name, __builtin_frame_address(0));
+  GroupLaunch known = LaunchOf(group);
+  if (announced.name != nullptr && known.launch == nullptr) {
+    const bool is_loop = announced.owner != Owner::kNone;
+    runtime::Launch* begun = runtime::BeginLibraryLaunch(
+        {is_loop ? LaunchKind::kChunks : LaunchKind::kTasks, announced.name->Id(),
+         runtime::Address(__builtin_frame_address(0)), static_cast<uintptr_t>(announced.caller),
+         announced.owner});
+    if (begun == nullptr) return group;
+    {
+      const std::lock_guard guard(launches_lock);
+      known = launches->try_emplace(group, begun, announced.owner).first->second;
+      launch_count = launches->size();
+    }
+    if (known.launch != begun) {
+      runtime::EndLaunch(begun);  // Another thread was first.
+    } else if (!is_loop && !waits_at_once) {
+      runtime::BeginContinuation(begun);
+    }
   }
+  if (known.IsOfTaskGroup()) runtime::NoteSpawner(known.launch);
   return group;
 }
 
 void NoteJoin(const void* group) {
-  if (!runtime::AllSchedules()) return;
-  const std::lock_guard guard(launches_lock);
-  launches->erase(group);
+  if (launch_count.load(std::memory_order_relaxed) == 0) return;
+  runtime::Launch* launch = nullptr;
+  if (const std::lock_guard guard(launches_lock); const auto entry = launches->extract(group)) {
+    launch = entry.mapped().launch;
+    launch_count = launches->size();
+  }
+  runtime::EndLaunch(launch);
 }
 
 }  // namespace racegate::annotations::tbb

@@ -76,7 +76,8 @@ void JoinCopies(std::vector<Finding>& findings) {
   std::map<std::tuple<std::string, Relation, size_t, size_t, size_t>, size_t> firsts;
   std::vector<Finding> kept;
   for (Finding& finding : findings) {
-    if (const std::optional<Race>& race = finding.occurrences[0].race) {
+    if (const std::optional<Race>& race = finding.occurrences[0].race;
+        race && race->doubt == records::Doubt::kNone) {
       const size_t earlier = IdentityOf(race->earlier);
       const size_t later = IdentityOf(race->later);
       const auto [first, is_new] =

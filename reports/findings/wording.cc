@@ -98,6 +98,7 @@ std::string RaceTitle(const Race& race) {
   if (subject.empty() && object.kind == ObjectKind::kHeap) subject = " on a heap block";
   const std::string& kernel = race.later.kernel.empty() ? race.earlier.kernel : race.later.kernel;
   if (!kernel.empty()) subject += " in kernel '" + kernel + "'";
+  if (race.doubt != records::Doubt::kNone) return "possible data race" + subject;
   if (race.relation == Relation::kPerhapsAtomic) return "relaxed atomics, or a data race" + subject;
   return race.relation >= Relation::kAnnotationOnly
              ? "only an annotation orders two accesses" + subject
@@ -271,6 +272,14 @@ class Explainer {
         break;
     }
     if (occurrence.lock) AddBackground(annotated + " was acquired", occurrence.lock->taken);
+    if (race.doubt != records::Doubt::kNone) {
+      result_.facts.emplace_back(
+          race.doubt == records::Doubt::kHandOver
+              ? "that is no race if one window handed the bytes to the other under a lock"
+              : "that is no race if the bytes are scratch of the worker that ran both");
+      result_.advice.emplace_back(
+          "Run with --explore, which settles it by running the windows side by side.");
+    }
     if (race.object.worker_scratch) {
       result_.advice.emplace_back(
           "These bytes look like scratch memory that each worker has for itself. If no two workers "

@@ -32,6 +32,9 @@ constexpr auto Names(Relation /*unused*/) {
   return std::array{"unordered", "ordered-by-schedule", "annotation-only", "annotation-unchecked",
                     "perhaps-atomic"};
 }
+constexpr auto Names(records::Doubt /*unused*/) {
+  return std::array{"none", "worker-scratch", "hand-over"};
+}
 constexpr auto Names(ObjectKind /*unused*/) {
   return std::array{"unknown", "global", "heap", "stack", "thread-local", "mapping", "descriptor"};
 }
@@ -165,6 +168,7 @@ void Visit(auto& io, Is<HandOver> auto& hand_over) {
 
 void Visit(auto& io, Is<Race> auto& race) {
   io("relation", race.relation);
+  io("doubt", race.doubt);
   io("earlier", race.earlier);
   io("later", race.later);
   io("overlap", race.overlap);

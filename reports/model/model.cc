@@ -82,7 +82,8 @@ Status StatusOf(Kind kind, const Occurrence& occurrence) {
     return Status::kSuppressed;
   if (kind == Kind::kUnseen) return Status::kNoVerdict;
   const bool excused = occurrence.excuse != Excuse::kNone || occurrence.across_tests;
-  if (kind == Kind::kRemark || (excused && !occurrence.strict) ||
+  const bool in_doubt = occurrence.race && occurrence.race->doubt != records::Doubt::kNone;
+  if (kind == Kind::kRemark || (excused && !occurrence.strict) || in_doubt ||
       (occurrence.race && occurrence.race->relation >= Relation::kAnnotationUnchecked)) {
     return Status::kNote;
   }

@@ -193,6 +193,7 @@ struct Race {
   std::vector<Range> overlap;
   Object object;
   Relation relation = Relation::kUnordered;
+  records::Doubt doubt = records::Doubt::kNone;
   bool partial = false;           // More bytes may be in common than `overlap` lists.
   bool elsewhere = false;         // The two also meet outside the object, or its buffer.
   std::vector<Pair> other_pairs;  // That race with the same two stacks.

@@ -39,6 +39,7 @@ bool HasStandIn(const Occurrence& occurrence) {
 
 bool MayHideAnother(const Policy& policy, Kind kind, const Occurrence& occurrence) {
   if (!occurrence.race || !HasStandIn(occurrence) ||
+      occurrence.race->doubt != records::Doubt::kNone ||
       occurrence.race->relation >= Relation::kAnnotationUnchecked) {
     return false;
   }

@@ -222,6 +222,7 @@ class EvidenceReader {
     if (race.object.kind == ObjectKind::kDescriptor)
       race.overlap = race.earlier.footprint = race.later.footprint = {};
     race.relation = fields.Choice(Tag::kRelation, Relation::kPerhapsAtomic);
+    race.doubt = fields.Choice(Tag::kDoubt, records::Doubt::kHandOver);
     if (const auto hand_over = fields.Nested(Tag::kHandOver))
       race.hand_over = ReadHandOver(*hand_over);
     return race;

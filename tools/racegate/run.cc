@@ -93,7 +93,7 @@ Syntax RunSyntax(RunOptions& options) {
           {"check", "LIB", "also check this system library's AArch64 code; may repeat",
            AddText(options.checked)},
           {"all-schedules", nullptr,
-           "treat chunks of oneTBB, OpenMP and Compute Library as windows",
+           "fail on overlaps of windows that would be notes, and compare all",
            SetTrue(options.all_schedules)},
           {"every-statement", nullptr, "name every statement that races, as for a baseline; slower",
            SetTrue(options.every_statement)},

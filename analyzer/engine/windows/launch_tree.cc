@@ -7,6 +7,7 @@
 #include <optional>
 #include <queue>
 #include <span>
+#include <utility>
 
 namespace racegate::engine {
 
@@ -23,7 +24,14 @@ class LaunchTree::ChainSearch {
     }
   }
 
-  void StartAt(WindowId window, const Position& position) { Leave(window, 0, position); }
+  // For a search that has no goal, and ends at the first window that unlocks once it knows.
+  explicit ChainSearch(const LaunchTree& tree)
+      : tree_(tree), horizon_(kNever), ends_at_unlock_(true) {}
+
+  void StartAt(WindowId window, const Position& position) {
+    FindDirectLink(window, position);
+    if (!found_) Leave(window, 0, position);
+  }
   void StartAt(std::span<const Waypoint> waypoints) {
     for (const Waypoint& waypoint : waypoints) Arrive(waypoint.window, waypoint.since);
   }
@@ -33,6 +41,8 @@ class LaunchTree::ChainSearch {
     while (!found_ && !queue_.empty()) {
       const Step step = queue_.top();
       queue_.pop();
+      if (ends_at_unlock_ && windows_.size() == kMostBeforeUnlock)
+        return Waypoint{WindowId::kNone, step.when};
       if (step.channel == nullptr) {
         if (windows_.insert(step.window).second) Leave(step.window, step.when, {});
       } else if (step.acquire != kOpens) {
@@ -49,6 +59,8 @@ class LaunchTree::ChainSearch {
 
  private:
   static constexpr Sequence kNever = std::numeric_limits<Sequence>::max();
+
+  static constexpr size_t kMostBeforeUnlock = 256;
 
   // The goal, or a window around it, which must know before it launches the next.
   struct Goal {
@@ -103,6 +115,22 @@ class LaunchTree::ChainSearch {
     }
   }
 
+  // A creator of tasks releases once for each. This spares a walk over all those releases.
+  void FindDirectLink(WindowId window, const Position& from) {
+    constexpr int kMostTried = 32;
+    for (const Goal& goal : goals_) {
+      uint32_t next = tree_.EventsOf(goal.window).last_use;
+      for (int tried = 0; next != 0 && tried < kMostTried && !found_; ++tried) {
+        const uint32_t acquire = std::exchange(next, tree_.uses_[next - 1].previous);
+        const Use& use = tree_.uses_[acquire - 1];
+        if (use.published != Position{}) continue;
+        const uint32_t release = tree_.channels_.find(use.channel)->second.first_release;
+        if (tree_.uses_[release - 1].window != window) continue;
+        if (const Sequence when = tree_.FirstTurn(release, 0, from)) Deliver(acquire, when);
+      }
+    }
+  }
+
   void Publish(Channel channel, Sequence when) {
     // Most chains have one link, and this spares a walk over everyone who acquired.
     for (const Goal& goal : goals_) {
@@ -119,6 +147,11 @@ class LaunchTree::ChainSearch {
   }
 
   void Leave(WindowId window, Sequence since, const Position& from) {
+    if (ends_at_unlock_) {
+      const Section section = tree_.SectionOf(window);
+      if (section.left > since && section.published >= from)
+        found_ = {window, std::max(since, from.segment)};
+    }
     const Events events = tree_.EventsOf(window);
     for (uint32_t next = events.last_use; next != 0 && !found_;) {
       const Use& use = tree_.uses_[next - 1];
@@ -137,6 +170,7 @@ class LaunchTree::ChainSearch {
 
   const LaunchTree& tree_;
   const Sequence horizon_;
+  const bool ends_at_unlock_ = false;
   base::Vector<Goal> goals_;
   base::HashSet<WindowId> windows_;
   base::HashSet<const ChannelNode*> channels_;
@@ -152,7 +186,7 @@ void LaunchTree::Latest::Note(WindowId window, Sequence when) {
 
 LaunchId LaunchTree::BeginLaunch(WindowId parent, Epoch now) {
   const LaunchId id{static_cast<uint32_t>(launches_.size())};
-  LaunchNode launch{parent, 0, {}, ++now_, 0, 0, false, {}};
+  LaunchNode launch{parent, 0, {}, ++now_, 0, 0, false, false, {}};
   if (parent != WindowId::kNone) {
     launch.depth = LaunchOf(parent).depth + 1;
     launch.position = PositionOf(now);
@@ -168,7 +202,12 @@ LaunchId LaunchTree::BeginLaunch(WindowId parent, Epoch now) {
 void LaunchTree::EndLaunch(LaunchId id) {
   LaunchNode& launch = At(id);
   launch.ended = ++now_;
-  if (!launch.acquired || launch.parent == WindowId::kNone) return;
+  if (launch.parent == WindowId::kNone) return;
+  if (launch.unlocked) {
+    sections_[launch.parent].informed = now_;
+    At(At(launch.parent).launch).unlocked = true;
+  }
+  if (!launch.acquired) return;
   MakeEvents(launch.parent).horizon = now_;
   At(At(launch.parent).launch).acquired = true;
 }
@@ -212,6 +251,11 @@ LaunchTree::Events& LaunchTree::MakeEvents(WindowId window) {
     if (LaunchOf(window).depth > 0) At(node.launch).eventful.push_back(window);
   }
   return events_[node.events - 1];
+}
+
+LaunchTree::Section LaunchTree::SectionOf(WindowId window) const {
+  const auto found = sections_.find(window);
+  return found != sections_.end() ? found->second : Section{};
 }
 
 uint32_t LaunchTree::AddUse(WindowId window, Channel channel) {
@@ -259,6 +303,7 @@ void LaunchTree::Release(WindowId window, Channel channel, Epoch last, Direction
   } else {
     Stretch(link.release);
   }
+  if (is_new) node.first_release = link.release;
   Use& use = uses_[link.release - 1];
   use.last = now_;
   use.published = std::max(use.published, PositionOf(last));
@@ -297,6 +342,58 @@ bool LaunchTree::Acquire(WindowId window, Channel channel) {
   WindowId& oldest_source = MakeEvents(Outermost(window)).oldest_source;
   oldest_source = std::min(oldest_source, node.oldest_source);
   return true;
+}
+
+void LaunchTree::Unlock(WindowId window, Epoch last, bool informs) {
+  Section& section = sections_[window];
+  section.left = ++now_;
+  section.published = PositionOf(last);
+  // A search from the window around it must come here.
+  if (LaunchOf(window).depth > 0) MakeEvents(window);
+  if (!informs) return;
+  section.informed = now_;
+  unlock_.Note(window, now_);
+  At(At(window).launch).unlocked = true;
+}
+
+void LaunchTree::IdentifyWorker(WindowId window, uint16_t number) {
+  At(window).knows_worker = true;
+  if (number != 0) At(window).worker_number = number;
+}
+
+bool LaunchTree::MayBeHandedOver(Epoch earlier, WindowId current, bool holds_lock) const {
+  const Segment& segment = *FindSegment(earlier);
+  if (!holds_lock && unlock_.Except(WindowId::kNone) < segment.begun) return false;
+  ChainSearch search(*this);
+  search.StartAt(segment.window, {segment.begun, TimeOf(earlier)});
+  const std::optional<Waypoint> giver = search.Run();
+  if (!giver) return false;
+  if (holds_lock) return true;
+  for (WindowId window = current; window != WindowId::kNone; window = LaunchOf(window).parent) {
+    if (SectionOf(window).informed > giver->since) return true;
+  }
+  // A third window may have taken it, and passed it on by a release.
+  const Sequence horizon = std::max(EventsOf(current).horizon, LaunchOf(current).horizon);
+  return std::min(horizon, unlock_.Except(giver->window)) > giver->since;
+}
+
+bool LaunchTree::MayShareWorker(Epoch earlier, WindowId current) const {
+  base::Vector<const WindowNode*> sides[2];
+  WindowId windows[2] = {FindSegment(earlier)->window, current};
+  const auto climb = [&](int side) {
+    if (At(windows[side]).knows_worker) sides[side].push_back(&At(windows[side]));
+    windows[side] = LaunchOf(windows[side]).parent;
+  };
+  while (At(windows[0]).launch != At(windows[1]).launch)
+    climb(LaunchOf(windows[0]).depth >= LaunchOf(windows[1]).depth ? 0 : 1);
+  climb(0);
+  climb(1);
+  return std::ranges::any_of(sides[0], [&](const WindowNode* theirs) {
+    return std::ranges::any_of(sides[1], [&](const WindowNode* mine) {
+      return theirs->slot == mine->slot ||
+             (mine->worker_number != 0 && theirs->worker_number == mine->worker_number);
+    });
+  });
 }
 
 const LaunchTree::Segment* LaunchTree::FindSegment(Epoch epoch) const {
@@ -368,7 +465,7 @@ LaunchTree::Comparison LaunchTree::Compare(Epoch earlier, WindowId current,
       ChainLeads(earlier, *segment, current, horizon)) {
     return {Order::kOrdered};
   }
-  return {Order::kParallel, side.ended, released, side.slot, side.launch};
+  return {Order::kParallel, side.ended, released, side.knows_worker, side.slot, side.launch};
 }
 
 }  // namespace racegate::engine

@@ -34,6 +34,8 @@ class LaunchTree {
 
   WindowId BeginWindow(LaunchId launch);
   void EndWindow(WindowId window);
+  // A window that has ended goes on.
+  void ReopenWindow(WindowId window) { At(window).ended = false; }
   // From this epoch on, its thread runs the window, or none.
   void Run(WindowId window, Epoch from);
 
@@ -43,10 +45,23 @@ class LaunchTree {
   bool Acquire(WindowId window, Channel channel);
   // Whether all the channel's releases have counted in this one direction.
   bool OnlyCounts(Channel channel, Direction direction) const;
+  bool HasReleases(Channel channel) const { return channels_.contains(channel); }
   // For a window that has not ended.
   bool Uses(WindowId window, Channel channel) const {
     return links_.contains(Key(window, channel));
   }
+
+  // The window leaves a critical section, in which it may have given something away, and if it
+  // `informs`, taken something. That orders nothing. `last` is as for a release.
+  void Unlock(WindowId window, Epoch last, bool informs);
+  // The window may know which thread runs it, and if `number` is not zero, which worker that is.
+  void IdentifyWorker(WindowId window, uint16_t number);
+
+  // These two are for an access that is parallel to `current`. They err towards true.
+  // Whether it comes before one critical section, and `current` after or inside a later one.
+  bool MayBeHandedOver(Epoch earlier, WindowId current, bool holds_lock) const;
+  // Whether one worker ran a window on each side, and both knew it.
+  bool MayShareWorker(Epoch earlier, WindowId current) const;
 
   enum class Order : uint8_t { kForeign, kOrdered, kParallel };
   // The other fields are for kParallel.
@@ -54,8 +69,9 @@ class LaunchTree {
     Order order = Order::kForeign;
     bool earlier_side_ended = false;
     bool earlier_side_released = false;  // Since the access, so others may come to follow it.
-    Slot earlier_side_slot{};            // Where its window on the earlier side ran.
-    LaunchId launch{};                   // The one in which the two part.
+    bool earlier_side_knows_worker = false;
+    Slot earlier_side_slot{};  // Where its window on the earlier side ran.
+    LaunchId launch{};         // The one in which the two part.
   };
   // How an access at `earlier` stands to what `current` does now.
   // Without `follow_chains` it is quick, and may call parallel what a chain orders.
@@ -87,6 +103,7 @@ class LaunchTree {
     Sequence ended = 0;
     Sequence horizon = 0;   // What its windows start with.
     bool acquired = false;  // Any window under it.
+    bool unlocked = false;  // Likewise.
     base::Vector<WindowId> eventful;
   };
 
@@ -95,7 +112,9 @@ class LaunchTree {
     Slot slot{};
     uint32_t events = 0;  // An index into `events_`, plus 1.
     bool ended = false;
-    bool released_below = false;
+    bool released_below : 1 = false;
+    bool knows_worker : 1 = false;
+    uint16_t worker_number = 0;
   };
 
   // What a window did besides accesses. Most windows have none.
@@ -107,6 +126,13 @@ class LaunchTree {
     Sequence horizon = 0;
     // For an outermost window: the oldest such window from which a chain may lead to or under it.
     WindowId oldest_source = WindowId::kNone;
+  };
+
+  // A window's latest critical section.
+  struct Section {
+    Sequence left = 0;
+    Position published;
+    Sequence informed = 0;  // By one of its own, or by the end of a nested launch that had one.
   };
 
   struct Nested {
@@ -157,6 +183,7 @@ class LaunchTree {
     Latest acquire;
     WindowId oldest_source = WindowId::kNone;
     Direction counts = Direction::kNone;
+    uint32_t first_release = 0;
     base::Vector<uint32_t> acquires;   // In order.
     base::Vector<uint32_t> stretched;  // Those of them that stand for several.
     Sequence longest_stretch = 0;
@@ -189,6 +216,7 @@ class LaunchTree {
   WindowId Outermost(WindowId window) const;
   Events EventsOf(WindowId window) const;
   Events& MakeEvents(WindowId window);
+  Section SectionOf(WindowId window) const;
   uint32_t AddUse(WindowId window, Channel channel);
   void Stretch(uint32_t use);
   // The use's first turn from `since` on that publishes `from`, or zero.
@@ -207,6 +235,8 @@ class LaunchTree {
   base::Vector<base::Vector<Segment>> segments_;               // By slot.
   base::HashMap<uint64_t, Link> links_;
   base::HashMap<Channel, ChannelNode> channels_;
+  base::HashMap<WindowId, Section> sections_;
+  Latest unlock_;                                                   // That informed.
   mutable base::HashMap<Epoch, base::Vector<Waypoint>> waypoints_;  // By access, oldest first.
 };
 

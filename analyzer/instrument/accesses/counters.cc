@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analyzer/abi/counters.h"
+#include "analyzer/instrument/accesses/blind_updates.h"
 #include "analyzer/instrument/ir/effects.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "llvm/ADT/DepthFirstIterator.h"
@@ -83,7 +84,7 @@ bool HasCounterUpdate(const Loop& loop) {
 // What a function does with an update's result. Any use that is in doubt makes it a hand-over.
 class ResultUses {
  public:
-  ResultUses(const CounterUpdate& update, const LoopInfo& loops)
+  ResultUses(const CounterUpdate& update, const LoopInfo& loops, const Instructions& statistics)
       : update_(update), loops_(loops), loop_(loops.getLoopFor(update.instruction->getParent())) {
     derived_.insert(update.instruction);
     Spread(derived_, Derives);
@@ -94,7 +95,9 @@ class ResultUses {
     }
     Spread(digests_, Derives);
     for (Value* value : derived_) {
-      for (const Use& use : value->uses()) Classify(use);
+      for (const Use& use : value->uses()) {
+        if (!statistics.contains(cast<Instruction>(use.getUser()))) Classify(use);
+      }
     }
   }
 
@@ -313,6 +316,7 @@ void AnnounceCounter(const CounterUpdate& update, uint32_t site, ArrayRef<const 
 }  // namespace
 
 void AnnounceCounters(Function& function) {
+  const Instructions statistics = AnnounceBlindUpdates(function);
   SmallVector<CounterUpdate> updates;
   for (Instruction& instruction : instructions(function)) {
     if (const std::optional<CounterUpdate> update = AsCounterUpdate(instruction))
@@ -329,7 +333,7 @@ void AnnounceCounters(Function& function) {
   SmallVector<Counter> counters;
   auto site = static_cast<uint32_t>(xxh3_64bits(function.getName()) % (1U << 31));
   for (const CounterUpdate& update : updates) {
-    const ResultUses uses(update, loops);
+    const ResultUses uses(update, loops, statistics);
     if (uses.IsUnused()) {
       counters.push_back({update, abi::kUnusedCount, {}});
     } else if (uses.OnlyCounts()) {

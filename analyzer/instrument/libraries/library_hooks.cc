@@ -128,7 +128,7 @@ void Surround(llvm::CallBase& call, Hook hook) {
     arguments.push_back(index < call.arg_size() ? AsWord(builder, call.getArgOperand(index))
                                                 : builder.getInt64(abi::kAbsentArgument));
   }
-  if (hook == Hook::kReductionChunk)
+  if (hook == Hook::kReductionChunk || hook == Hook::kLoopChunk)
     arguments.back() = builder.getInt64(call.getParamDereferenceableBytes(0));
   CallRuntime(builder, "__racegate_hook_before", arguments);
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/libraries/pthreadpool.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Transforms/Utils/EscapeEnumerator.h"
@@ -63,6 +64,15 @@ bool CountsReferences(const Function& function) {
   return name.starts_with("_ZNSt3__114__shared_count16__release_shared");
 }
 
+// Unoptimized code stores each argument in a local, whether or not it is used.
+bool IsUsed(const Argument& argument) {
+  return any_of(argument.users(), [](const User* user) {
+    const auto* store = dyn_cast<StoreInst>(user);
+    const auto* local = store != nullptr ? dyn_cast<AllocaInst>(store->getOperand(1)) : nullptr;
+    return local == nullptr || !local->hasOneUse();
+  });
+}
+
 void HookKernel(Function& function) {
   const auto [name, parameters] = SignatureOf(function);
   const size_t count = function.arg_size();
@@ -76,8 +86,11 @@ void HookKernel(Function& function) {
     return;
   }
   const unsigned window = is_op ? count - 2 : 1;
+  // run_nd is also told where its thread lies in the grid.
+  const bool reads_info = any_of(drop_begin(function.args(), window + 1), IsUsed);
   BracketBody(function, "__racegate_kernel_begin",
-              {function.getArg(0), function.getArg(window), function.getArg(window + 1)},
+              {function.getArg(0), function.getArg(window), function.getArg(window + 1),
+               ConstantInt::get(Type::getInt32Ty(function.getContext()), reads_info)},
               "__racegate_kernel_end");
   // Its locals are the window's own only while it has a frame to itself.
   function.removeFnAttr(Attribute::AlwaysInline);
@@ -132,9 +145,28 @@ void RegisterKernelClasses(Module& module) {
   }
 }
 
+// What these return may choose a worker's own scratch. The runtime sees omp_get_thread_num,
+// oneTBB's thread index and thread-local variables for itself.
+void HookWorkerQueries(Module& module) {
+  for (const char* name :
+       {"pthread_self", "thrd_current", "gettid", "pthread_getspecific", "tss_get",
+        "omp_get_ancestor_thread_num", "__kmpc_threadprivate_cached"}) {
+    Function* function = module.getFunction(name);
+    if (function == nullptr) continue;
+    for (User* user : function->users()) {
+      auto* call = dyn_cast<CallBase>(user);
+      if (call == nullptr || call->getCalledFunction() != function) continue;
+      IRBuilder<> builder(call);
+      CallRuntime(builder, "__racegate_identify_worker", {});
+    }
+  }
+}
+
 }  // namespace
 
 void InsertWindowHooks(Module& module) {
+  HookWorkerQueries(module);
+  HookPthreadpool(module);
   bool has_kernels = false;
   for (Function& function : module) {
     const StringRef name = function.getName();

@@ -7,8 +7,8 @@
 
 namespace racegate::instrument {
 
-// Marks std::shared_ptr's counting as shared work, and adds annotations/compute_library/hooks.h to
-// Arm Compute Library's kernels and schedulers. Must run before any inlining.
+// Marks std::shared_ptr's counting as shared work, and the calls that tell a worker who it is. Adds
+// the hooks of pthreadpool and of Arm Compute Library. Must run before any inlining.
 void InsertWindowHooks(llvm::Module& module);
 
 }  // namespace racegate::instrument

@@ -222,6 +222,8 @@ void __racegate_count_compared(uint32_t /*site*/, int64_t /*excess*/) {}
 
 // Scalars are left out, since only unoptimized code keeps them in memory.
 void __racegate_shared_work(uint32_t /*begins*/) {}
+void __racegate_blind(uint32_t /*begins*/) {}
+void __racegate_identify_worker() {}
 
 void __racegate_fresh_local(uintptr_t /*address*/, uint64_t size) {
   if (size > sizeof(long)) AddWord("fresh:%lu", size);

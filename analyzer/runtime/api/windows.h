@@ -19,25 +19,27 @@ namespace racegate::runtime {
 struct Launch;  // Only a handle.
 struct Window;
 
-// Windows that keep this run's order are only named in reports, and counted.
-enum class WindowOrder : uint8_t { kAllSchedules, kAsRun };
+// Those after kKernel are a library's: see library_windows.h.
+enum class LaunchKind : uint8_t {
+  kMarked,
+  kKernel,  // A scheduler calls the program, and its locks protect nothing in the windows.
+  kChunks,
+  kTasks,
+  kTeam,
+  kShares
+};
 
 // What the caller's stack holds from `stack_pointer` up is shared between the windows. Null if the
 // runtime cannot be entered, and the other calls accept that.
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer,
-                    WindowOrder window_order = WindowOrder::kAllSchedules);
+Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, LaunchKind kind = LaunchKind::kMarked);
 // A window of it that begins afterwards is a gap in the run.
 void EndLaunch(Launch* launch);
 
 // Windows nest on a thread: the one that it was running, of any launch, goes on afterwards.
-void BeginWindow(Launch* launch, int64_t index);
-// For a window that instrumented code begins, whose own frames lie below `stack_pointer`. Frames
-// between it and the launch are the program's, and shared unless a library has called them.
+// A window's own frames lie below `stack_pointer`. Frames between it and the launch are the
+// program's, and shared unless a library has called them.
 void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer);
-// The same where the program is called by a scheduler, whose locks protect nothing in the window.
-void BeginKernelWindow(Launch* launch, int64_t index, uintptr_t stack_pointer);
 void EndWindow(Launch* launch);
-bool IsInAnyWindow();
 
 // Changes whenever the thread releases, or begins or ends a window. No two threads share a value.
 uint64_t CurrentMoment();
@@ -62,8 +64,6 @@ void DeclareScratch(uintptr_t address, uint64_t size);
 // The same, where a pointer in the bytes need not be an owner's.
 void DeclareScratchBytes(uintptr_t address, uint64_t size);
 void EndScratch(uintptr_t address, uint64_t size);
-// While this is on, the blocks that this thread allocates are scratch.
-void SetAllocatingScratch(bool on);
 
 // Lasts until the bytes are freed or described again. Strides are in bytes.
 void DescribeBuffer(Caller caller, TextId name, uintptr_t address, uint64_t element_size,

@@ -47,7 +47,8 @@ void EncodeSurroundings(const Thread& thread, bool with_process_labels, const Em
   for (const Label& label : thread.surroundings->labels) {
     if (label.kind == LabelKind::kTask) kernel = label.text;
   }
-  const WindowContext window = thread.window != nullptr ? *thread.window : WindowContext{};
+  WindowContext window = thread.window != nullptr ? *thread.window : WindowContext{};
+  if (window.named_by_library && kernel != TextId{}) window.kernel = {};
   emit(Pair(current_test.load(), window.kernel != TextId{} ? window.kernel : kernel));
   emit(window.number);
   if (with_process_labels) {

@@ -23,6 +23,7 @@ struct Block : engine::Attachment {
   engine::Site allocation;
   Origin origin;
   bool made_in_window;
+  uint16_t private_to = 0;  // See SetAllocatingFor.
 };
 
 void AddBlock(uintptr_t address, uint64_t size, engine::Site allocation, Origin origin,

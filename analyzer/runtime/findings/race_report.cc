@@ -28,6 +28,7 @@
 #include "analyzer/runtime/stacks/retention.h"
 #include "analyzer/runtime/sync/claims.h"
 #include "analyzer/runtime/threads/registry.h"
+#include "analyzer/runtime/windows/doubts.h"
 #include "analyzer/runtime/windows/windows.h"
 
 namespace racegate::runtime {
@@ -37,6 +38,7 @@ namespace {
 using engine::ByteSet;
 using engine::Region;
 using engine::Stamp;
+using records::Doubt;
 using records::Relation;
 using records::Tag;
 
@@ -71,7 +73,8 @@ struct Sighting {
   Hit* hit;
   uint64_t earlier_episode;
   uint64_t later_episode;
-  uint64_t statements;  // The sites, their kernels, the relation and the test.
+  uint64_t statements;  // The sites, their kernels, the relation, the doubt and the test.
+  Doubt doubt;
 
   uint64_t Episodes() const { return HashOfPair(earlier_episode, later_episode); }
   uint64_t Accesses() const {
@@ -86,7 +89,27 @@ uint64_t SiteInKernel(const Stamp& stamp) {
   return HashOfWords(stamp.site, access_context.window != 0 ? access_context.kernel : TextId{});
 }
 
-Sighting SightingOf(const Thread& thread, Hit& hit) {
+uint64_t StatementsOf(const Hit& hit, Doubt doubt) {
+  return HashOfWords(hit.relation, doubt, CurrentTest(),
+                     HashOfPair(SiteInKernel(hit.earlier), SiteInKernel(hit.later)));
+}
+
+// A correct program may have an overlap in doubt in each of its windows, so only one is written.
+constinit base::SpinLock noted_lock;
+constinit base::Lazy<base::HashSet<uint64_t>> noted_statements;
+
+bool IsNoted(uint64_t statements) {
+  const std::lock_guard hold(noted_lock);
+  return noted_statements->contains(statements);
+}
+
+// Returns whether they were not yet noted.
+bool Note(uint64_t statements) {
+  const std::lock_guard hold(noted_lock);
+  return noted_statements->insert(statements).second;
+}
+
+Sighting SightingOf(const Thread& thread, Hit& hit, Doubt doubt) {
   auto earlier = static_cast<uint64_t>(hit.earlier.epoch);
   auto later = static_cast<uint64_t>(hit.later.epoch);
   if (thread.window != nullptr) {
@@ -100,21 +123,28 @@ Sighting SightingOf(const Thread& thread, Hit& hit) {
     }
   }
   return {&hit, HashOfWords(earlier, hit.earlier.access_context),
-          HashOfWords(later, hit.later.access_context),
-          HashOfWords(hit.relation, CurrentTest(),
-                      HashOfPair(SiteInKernel(hit.earlier), SiteInKernel(hit.later)))};
+          HashOfWords(later, hit.later.access_context), StatementsOf(hit, doubt), doubt};
 }
 
 // For hits of the same sites. They are excused together, since that searches for heap blocks.
 void AddSightings(const Thread& thread, std::span<Hit*> hits, base::Vector<Sighting>& sightings) {
   ByteSet all;
-  for (const Hit* hit : hits) all.Add(hit->bytes);
+  base::Vector<std::pair<Hit*, Doubt>> news;
+  for (Hit* hit : hits) {
+    const Doubt doubt = DoubtOf(thread, *hit);
+    if (doubt != Doubt::kNone && IsNoted(StatementsOf(*hit, doubt))) continue;
+    news.emplace_back(hit, doubt);
+    all.Add(hit->bytes);
+  }
+  if (news.empty()) return;
   ByteSet unexcused = Unexcused(thread, hits.front()->relation, all);
   const bool any_excused = unexcused.Size() < all.Size();
-  for (Hit* hit : hits) {
+  for (const auto& [hit, doubt] : news) {
     if (any_excused) hit->bytes = hit->bytes.Intersection(unexcused);
     if (hit->bytes.Empty()) continue;
-    sightings.push_back(SightingOf(thread, *hit));
+    if (doubt != Doubt::kNone && !Note(StatementsOf(*hit, doubt))) continue;
+    sightings.push_back(SightingOf(thread, *hit, doubt));
+    if (doubt != Doubt::kNone) continue;
     for (const engine::Site site : {hit->earlier.site, hit->later.site})
       NoteRaceAt(NodeOf(DescribeSite(site).stack).return_address);
   }
@@ -330,6 +360,7 @@ class RaceLog {
     record.Nested(Tag::kObject, object.fields);
     record.Number(Tag::kRelation,
                   AllowingForRelaxedAtomics(hit.relation, hit.earlier.site, hit.later.site));
+    record.Number(Tag::kDoubt, sighting.doubt);
     DescribeHandOver(hit, record);
     if (hit.relation == Relation::kAnnotationOnly ||
         hit.relation == Relation::kAnnotationUnchecked) {
@@ -448,6 +479,9 @@ void RaceReports::ProcessEnding() {
   race_log->WriteCounts();
 }
 
-void RaceReports::RecordsRestarting() { *race_log = {}; }
+void RaceReports::RecordsRestarting() {
+  *race_log = {};
+  noted_statements->clear();
+}
 
 }  // namespace racegate::runtime

@@ -65,7 +65,8 @@ struct Blocked {
 // What all folders may know of the window that a thread runs.
 struct WindowContext {
   TextId kernel{};
-  uint64_t number = 0;  // The index plus 1.
+  bool named_by_library = false;  // Any name of the program's own says more.
+  uint64_t number = 0;            // The index plus 1.
   engine::WindowPlace place;
   engine::Epoch release_fence{};  // The epoch that its latest one ended.
 };

@@ -96,6 +96,13 @@ engine::Stamp AccessGroups::AddSliding(const Access& access, const Hull& bytes) 
   return {access.stamp.epoch, access.stamp.site, kFirstSpareId + static_cast<uint32_t>(index)};
 }
 
+bool AccessGroups::Holds(const engine::Stamp& placeholder) {
+  const std::lock_guard hold(lock_);
+  const base::Vector<Member>& members = GroupOf(placeholder.site).members;
+  const size_t index = placeholder.access_context - kFirstSpareId;
+  return index < members.size() && members[index].stamp.epoch == placeholder.epoch;
+}
+
 bool AccessGroups::IsStandIn(const engine::Stamp& stamp) {
   if (!any_.load(std::memory_order_relaxed)) return false;
   const std::lock_guard hold(lock_);

@@ -6,9 +6,10 @@
 // A stand-in stays in the shadow until its bytes are reused, and whatever conflicts with it is
 // compared with the members that joined since.
 //
-// Ranges that slide, as the input tiles of a filter do, overlap without covering each other, so no
-// record could stand in for the next. Where they pile up, a read joins with its exact bytes, and is
-// recorded as a placeholder: a stand-in that is wider than the read, and is itself no access.
+// Ranges and rectangles that slide, as the input tiles of a filter do, overlap without covering
+// each other, so no record could stand in for the next. Where they pile up, a read joins with its
+// exact bytes, and is recorded as a placeholder: a stand-in that is wider than the read, and is
+// itself no access.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_WINDOWS_ACCESS_GROUPS_H_
 #define RACEGATE_ANALYZER_RUNTIME_WINDOWS_ACCESS_GROUPS_H_
@@ -21,6 +22,8 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/shadow/region.h"
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/runtime/context/access_context.h"
@@ -33,6 +36,27 @@ struct Hull {
   uintptr_t begin;
   uintptr_t end;
   bool dense;  // Each of its bytes was accessed.
+  // If not zero, just the runs of this size were, which lie `stride` apart.
+  uint32_t run = 0;
+  uint32_t stride = 0;
+
+  // The stride must fit.
+  static Hull Exactly(const engine::Region& bytes) {
+    if (bytes.count == 1) return {bytes.begin, bytes.End(), true};
+    return {bytes.begin, bytes.End(), false, static_cast<uint32_t>(bytes.size),
+            static_cast<uint32_t>(bytes.stride)};
+  }
+  bool IsExact() const { return dense || run != 0; }
+
+  // Calls visit(begin, end) for the bytes of an exact one in [low, high).
+  template <typename Visitor>
+  void ForEachRun(uintptr_t low, uintptr_t high, const Visitor& visit) const {
+    const engine::Region bytes =
+        dense ? engine::Region{begin, end - begin}
+              : engine::Region{begin, run, stride, (end - begin) / stride + 1};
+    engine::ForEachPieceIn(bytes, low, high,
+                           [&](const engine::Region& piece) { engine::ForEachRun(piece, visit); });
+  }
 
   bool Meets(uintptr_t low, uintptr_t high) const { return begin < high && low < end; }
 };
@@ -76,6 +100,9 @@ class AccessGroups {
   static bool IsPlaceholder(const engine::Stamp& stamp) {
     return stamp.access_context - kFirstSpareId < kSpareIds;
   }
+
+  // Whether it is one of these groups' own.
+  bool Holds(const engine::Stamp& placeholder);
 
   // Calls visit(member) for those behind `stand_in` that may have touched [begin, end), unless
   // precedes(stamp) or a lock is common to them all and to the access.

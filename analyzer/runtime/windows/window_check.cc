@@ -4,6 +4,7 @@
 #include <bit>
 #include <iterator>
 #include <span>
+#include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
@@ -15,6 +16,7 @@
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/records/format.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/shadow/findings.h"
@@ -42,22 +44,21 @@ class LogicalOrder {
 
   void BeginSpans(const engine::Region& bytes) {
     bytes_ = {bytes.begin, bytes.End(), bytes.count == 1};
-    rival_count_ = 0;
-    EndList();
+    BeginList();
   }
 
   void BeginLine(uintptr_t line, uint64_t mask) {
     const int low = std::countr_zero(mask);
     const int high = std::bit_width(mask);
     bytes_ = {line + low, line + high, std::popcount(mask) == high - low};
-    rival_count_ = 0;
-    EndList();
+    BeginList();
   }
 
   // Whether some list had many parallel records of the site, and none that represented the access.
-  bool MetPile() {
+  // A rectangle meets a list for each of its rows, so for that a few are too many.
+  bool MetPile(bool is_rectangle) {
     EndList();
-    return met_pile_;
+    return met_pile_ || (is_rectangle && most_parallel_ >= kLeastPileOfRectangles);
   }
 
   // True lets the access displace the record, so it must race with all that the record would.
@@ -66,7 +67,8 @@ class LogicalOrder {
         earlier.site != stamp_.site && !engine::Conflict(earlier.site, stamp_.site);
     if (is_bystander && list_.parallel_bystanders == kMostBystanders && !IsOwn(earlier))
       return false;
-    switch (Compare(earlier).order) {
+    const Comparison comparison = Compare(earlier);
+    switch (comparison.order) {
       case Order::kForeign:
         return !IsInLiveTree(earlier.epoch);
       case Order::kOrdered:
@@ -75,6 +77,9 @@ class LogicalOrder {
                 HoldsAllLocksOf(earlier.access_context, stamp_.access_context)) &&
                !groups_.IsStandIn(earlier);
       case Order::kParallel:
+        if (IsReuse(earlier, comparison))
+          return !AccessGroups::IsPlaceholder(earlier) && !groups_.IsStandIn(earlier);
+        window_.CountMeetings(1);
         list_.parallel_of_site += earlier.site == stamp_.site ? 1 : 0;
         list_.parallel_bystanders += is_bystander ? 1 : 0;
         break;
@@ -88,7 +93,11 @@ class LogicalOrder {
     return represents;
   }
 
-  bool IsForeign(const Stamp& earlier) { return Compare(earlier).order == Order::kForeign; }
+  // For a placeholder, that is quicker to tell from its group than from the tree.
+  bool IsForeign(const Stamp& earlier) {
+    if (AccessGroups::IsPlaceholder(earlier) && groups_.Holds(earlier)) return false;
+    return Compare(earlier).order == Order::kForeign;
+  }
 
   void Race(const Stamp& earlier, const Stamp& /*later*/, uintptr_t begin, uint64_t size) {
     const Comparison comparison = Compare(earlier);
@@ -111,6 +120,7 @@ class LogicalOrder {
   static constexpr size_t kMostRivals = 16;
   // More than a list has when its records cover each other, and few windows are running.
   static constexpr size_t kLeastPile = kMostRivals + 4;
+  static constexpr size_t kLeastPileOfRectangles = 8;
   // A record of another site that cannot race is compared only in the hope of displacing it.
   static constexpr size_t kMostBystanders = 2;
 
@@ -121,8 +131,38 @@ class LogicalOrder {
     bool represented = false;
   };
 
+  void BeginList() {
+    rival_count_ = 0;
+    EndList();
+  }
+
+  // Whether a write takes over a worker's scratch from a window that has finished with it. What
+  // each window read there would otherwise stay, and meet every write that follows.
+  bool IsReuse(const Stamp& earlier, const Comparison& parallel) {
+    if (!engine::Writes(stamp_.site) || !parallel.earlier_side_ended ||
+        engine::SlotOf(earlier.epoch) != engine::SlotOf(stamp_.epoch)) {
+      return false;
+    }
+    if (window_.knows_worker && parallel.earlier_side_knows_worker &&
+        window_.launch->id == parallel.launch &&
+        thread_.worker->scratch_sites.contains(engine::WithRetention(stamp_.site, {}))) {
+      return true;
+    }
+    return (IsOwnMemory(earlier, parallel, bytes_.begin) &&
+            IsOwnMemory(earlier, parallel, bytes_.end - 1)) ||
+           IsInWorkersBlock(bytes_.begin, bytes_.end);
+  }
+
+  bool IsInWorkersBlock(uintptr_t begin, uintptr_t end) {
+    if ((begin < workers_.begin || end > workers_.End()) &&
+        std::exchange(looked_up_, begin) != begin)
+      workers_ = KnownWorkersBlock(thread_, begin).value_or(engine::Region{});
+    return begin >= workers_.begin && end <= workers_.End();
+  }
+
   void EndList() {
     met_pile_ |= list_.parallel_of_site >= kLeastPile && !list_.represented;
+    most_parallel_ = std::max(most_parallel_, list_.parallel_of_site);
     list_ = {};
   }
 
@@ -155,14 +195,15 @@ class LogicalOrder {
   // For a parallel access. What is unordered in this run is found in the first shadow.
   bool IsHit(const Stamp& earlier, const Comparison& parallel, uintptr_t address) const {
     return thread_.timeline.Knowledge().All().Knows(earlier.epoch) &&
-           !IsOwnMemory(earlier, parallel, address);
+           !IsOwnMemory(earlier, parallel, address) &&
+           (!window_.launch->tree->IsFull() ||
+            window_.LaunchAround(parallel.launch).allowance == nullptr);
   }
 
   void Report(const Stamp& earlier, uintptr_t begin, uintptr_t end) {
     // Reporting would excuse it too, but at more cost.
-    if (begin < workers_.begin || end > workers_.End())
-      workers_ = KnownWorkersBlock(thread_, begin).value_or(engine::Region{});
-    if (begin >= workers_.begin && end <= workers_.End()) return;
+    if (IsInWorkersBlock(begin, end)) return;
+    window_.CountMeetings(2 * kMeetingsForOne);
     AddHit(thread_, earlier, stamp_, records::Relation::kOrderedBySchedule, begin, end - begin);
   }
 
@@ -174,9 +215,13 @@ class LogicalOrder {
           const Comparison comparison = Compare(member.stamp);
           if (ShareLock(member.stamp, comparison) || !IsHit(member.stamp, comparison, begin))
             return;
-          if (member.bytes.dense) {
-            Report(member.stamp, std::max(begin, member.bytes.begin),
-                   std::min(end, member.bytes.end));
+          if (member.bytes.IsExact()) {
+            member.bytes.ForEachRun(begin, end, [&](uintptr_t low, uintptr_t high) {
+              Report(member.stamp, low, high);
+            });
+          } else if (Allowance* allowance = window_.LaunchAround(comparison.launch).allowance;
+                     allowance != nullptr && !AllSchedules()) {
+            allowance->NoteRefusal();
           } else {
             window_.launch->totals->undecided = stamp_.site;
           }
@@ -217,13 +262,16 @@ class LogicalOrder {
     if (IsThreadLocal(thread_, address)) return true;
     // The windows on this side, up to the launch in which the two part.
     const WindowStack* stack = &window_.stack;
+    const engine::Region* scratch = &window_.scratch;
     for (const LaunchState* launch = window_.launch.get();; launch = launch->outer.get()) {
-      if (stack->IsPrivate(address, parallel.earlier_side_slot) ||
+      if (address - scratch->begin < scratch->size ||
+          stack->IsPrivate(address, parallel.earlier_side_slot) ||
           stack->IsPrivate(address, engine::SlotOf(earlier.epoch))) {
         return true;
       }
       if (launch->id == parallel.launch) return false;
       stack = &launch->outer_stack;
+      scratch = &launch->outer_scratch;
     }
   }
 
@@ -235,8 +283,10 @@ class LogicalOrder {
   size_t rival_count_ = 0;
   Stamp rivals_[kMostRivals];
   engine::Region workers_{};  // A block that is known to be a worker's.
+  uintptr_t looked_up_ = 0;
   ListCounts list_;
   bool met_pile_ = false;
+  size_t most_parallel_ = 0;
 };
 
 // Checks a read that has joined its group, while the shadow records the placeholder around it.
@@ -256,9 +306,9 @@ class PlaceholderOrder {
     return AccessGroups::IsPlaceholder(earlier) && !order_.IsForeign(earlier);
   }
   void Race(const Stamp& earlier, const Stamp& placeholder, uintptr_t begin, uint64_t size) {
-    const uintptr_t low = std::max(begin, read_.begin);
-    const uintptr_t high = std::min(begin + size, read_.end);
-    if (low < high) order_.Race(earlier, placeholder, low, high - low);
+    read_.ForEachRun(begin, begin + size, [&](uintptr_t low, uintptr_t high) {
+      order_.Race(earlier, placeholder, low, high - low);
+    });
   }
 
  private:
@@ -266,21 +316,57 @@ class PlaceholderOrder {
   const Hull read_;
 };
 
-// Aligned, so that the next ranges of that size have the same, and at most twice as large.
+bool MaySlide(const engine::Region& read) {
+  constexpr uint64_t kLeastRows = 4;
+  if (read.count == 1) return read.size > 2 * engine::kLineBytes;
+  return read.count >= kLeastRows && read.stride <= UINT32_MAX && read.size < read.stride &&
+         read.End() + read.stride * read.count < engine::kAddressLimit;
+}
+
+// The aligned range around [first, first + size), which is at most twice as large.
+std::pair<uint64_t, uint64_t> Widened(uint64_t first, uint64_t size) {
+  const uint64_t grain = std::clamp<uint64_t>(std::bit_floor(size) / 2, 1, engine::kChunkBytes);
+  const uint64_t begin = first & ~(grain - 1);
+  return {begin, ((first + size + grain - 1) & ~(grain - 1)) - begin};
+}
+
+// Aligned along each axis, so that the next reads of that shape have the same.
 engine::Region PlaceholderAround(const engine::Region& read) {
-  const uint64_t grain = std::min<uint64_t>(std::bit_floor(read.size) / 2, engine::kChunkBytes);
-  const uintptr_t begin = read.begin & ~(grain - 1);
-  return {begin, ((read.End() + grain - 1) & ~(grain - 1)) - begin};
+  if (read.count == 1) {
+    const auto [begin, size] = Widened(read.begin, read.size);
+    return {begin, size};
+  }
+  const auto [top, rows] = Widened(read.begin / read.stride, read.count);
+  const auto [left, size] = Widened(read.begin % read.stride, read.size);
+  const uintptr_t begin = top * read.stride + left;
+  if (size >= read.stride) return {begin, (rows - 1) * read.stride + size};
+  return {begin, size, read.stride, rows};
+}
+
+// Notes what the access tells of its window. Returns whether it is to be checked.
+bool NoteAccess(Thread& thread, uintptr_t address, bool updates_atomic) {
+  Window& window = *WindowOf(thread);
+  if (window.launch->tree->IsStopped() || (window.is_continuation && window.launch->ended))
+    return false;
+  if (window.Kind() != LaunchKind::kMarked) {
+    if (!window.knows_worker && IsThreadLocal(thread, address)) window.IdentifyWorker();
+    window.drew |= updates_atomic && !window.is_combining;
+  }
+  if (!window.is_recorded) return false;
+  NoteStackUse(thread, address);
+  return true;
 }
 
 }  // namespace
 
 void WindowCheck::Accessed(Thread& thread, const Stamp& stamp, const engine::Region& bytes) {
+  const bool updates_atomic = engine::KindOf(stamp.site) == engine::AccessKind::kAtomicWrite;
+  if (!NoteAccess(thread, bytes.begin, updates_atomic)) return;
   LogicalOrder order(thread, stamp);
-  if (engine::Writes(stamp.site) || bytes.count != 1 || bytes.size <= 2 * engine::kLineBytes)
+  if (engine::Writes(stamp.site) || !MaySlide(bytes))
     return window_shadow.Check(bytes, stamp, order);
   AccessGroups& groups = WindowOf(thread)->launch->tree->groups;
-  const Hull hull{bytes.begin, bytes.End(), true};
+  const Hull hull = Hull::Exactly(bytes);
   if (groups.IsSliding(stamp.site, hull)) {
     PlaceholderOrder joined(order, hull);
     return groups.JoinSliding({stamp, WindowOf(thread)->id, thread.held}, hull,
@@ -289,11 +375,14 @@ void WindowCheck::Accessed(Thread& thread, const Stamp& stamp, const engine::Reg
                               });
   }
   window_shadow.Check(bytes, stamp, order);
-  if (order.MetPile()) groups.NoteSliding(stamp.site, hull);
+  if (order.MetPile(bytes.count > 1)) groups.NoteSliding(stamp.site, hull);
 }
 
 void WindowCheck::AccessedLine(Thread& thread, const Stamp& stamp, uintptr_t line,
                                std::span<const engine::LineAccess> accesses) {
+  uint64_t all = 0;
+  for (const engine::LineAccess& access : accesses) all |= access.mask;
+  if (!NoteAccess(thread, line + std::countr_zero(all), /*updates_atomic=*/false)) return;
   const engine::LockedLine locked = window_shadow.LockLine(line);
   for (const auto [mask, site] : accesses) {
     const Stamp of_site{stamp.epoch, site, stamp.access_context};

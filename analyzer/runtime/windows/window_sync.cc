@@ -5,6 +5,7 @@
 // has reached a bound that it is compared with, as for the last one out, or if the variable is also
 // released in another way, as a semaphore or a lock is.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,7 @@
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/thread.h"
 #include "analyzer/runtime/windows/windows.h"
+#include "analyzer/runtime/windows/worker_memory.h"
 
 namespace racegate::runtime {
 
@@ -30,22 +32,50 @@ namespace {
 using engine::Channel;
 using engine::Direction;
 
+// Of a variable whose last release orders no window, though one made it.
+constexpr Channel kOrdersNothing{~uint64_t{0}};
+
+void NoteInformed(Thread& thread, const Window& window) {
+  Worker& worker = *thread.worker;
+  if (std::exchange(worker.informed_tree, window.launch->tree->serial) != worker.informed_tree)
+    worker.informed_since = thread.timeline.Now();
+}
+
 void Publish(Thread& thread, Channel& channel, engine::Epoch last, bool keeps_others,
              Direction counts) {
   static constinit std::atomic<uint64_t> last_channel{0};
-  const Window& window = *WindowOf(thread);
+  Window& window = *WindowOf(thread);
+  if (window.launch->tree->IsStopped()) return;
+  window.OrderShares();
+  window.launch->Spend(kSyncCost);
   InTreeOf(*window.launch, [&](engine::LaunchTree& tree) {
     // A store drops what others released, unless this window passes it on, as a spin lock does.
-    if (channel == Channel{} || (!keeps_others && !tree.Uses(window.id, channel))) {
+    if (channel == Channel{} || channel == kOrdersNothing ||
+        (!keeps_others && !tree.Uses(window.id, channel))) {
       channel = Channel{++last_channel};
     }
     tree.Release(window.id, channel, last, counts);
   });
 }
 
-void Learn(Window& window, Channel channel) {
-  if (InTreeOf(*window.launch, [&](auto& tree) { return tree.Acquire(window.id, channel); }))
-    window.ForgetAnswers();
+void Learn(Thread& thread, Channel channel) {
+  Window& window = *WindowOf(thread);
+  if (!InTreeOf(*window.launch, [&](auto& tree) { return tree.Acquire(window.id, channel); }))
+    return;
+  window.OrderShares();
+  window.ForgetAnswers();
+  window.launch->Spend(kSyncCost);
+  NoteInformed(thread, window);
+}
+
+// Tasks run beside any other code, through which one may follow another. The objects of a library's
+// model are released by its scheduler too, which orders nothing.
+void NoteOutsideRelease(const Window& window, const SyncObject& object) {
+  if (window.Kind() != LaunchKind::kTasks || object.kind == static_cast<uint8_t>(Space::kModel))
+    return;
+  SharedTree& shared = *window.launch->tree;
+  const std::lock_guard hold(shared.lock);
+  if (!shared.tree.HasReleases(object.GetChannel())) shared.known_outside.Join(object.clock.All());
 }
 
 // Returns whether the update that the window is making leaves the channel unacquired.
@@ -94,13 +124,28 @@ void WindowCheck::Releasing(Thread& thread, SyncObject& object) {
 }
 
 void WindowCheck::LockReleased(Thread& thread, SyncRef lock) {
-  WindowOf(thread)->unlocking = lock.space == Space::kAnnotation ? lock.address : 0;
+  Window& window = *WindowOf(thread);
+  window.unlocking = lock.space == Space::kAnnotation ? lock.address : 0;
+  window.launch->Spend(2 * kSyncCost);
+  const bool informs = !std::exchange(window.is_blind, false);
+  if (!thread.IsInWindow() || window.launch->tree->IsStopped()) return LeaveStoppedWindows(thread);
+  window.OrderShares();
+  window.drew |= informs && !window.is_combining;
+  if (informs) NoteInformed(thread, window);
+  InTreeOf(*window.launch, [&](engine::LaunchTree& tree) {
+    // The thread has ticked, and what it does next is not published.
+    const engine::Epoch now = thread.timeline.Now();
+    const engine::Epoch last = engine::MakeEpoch(engine::SlotOf(now), engine::TimeOf(now) - 1);
+    tree.Unlock(window.id, std::max(last, window.running_since), informs);
+  });
 }
 
 void WindowCheck::AtomicWritten(Thread& thread, SyncObject& variable, const AtomicWrite& write) {
   const auto [address, release, is_update, publishes] = write;
   if (!thread.IsInWindow() || !publishes) {
     if (!is_update && variable.extras != nullptr) variable.extras->channel = {};
+    if (publishes && thread.window != nullptr && variable.GetChannel() == Channel{})
+      variable.GetExtras().channel = kOrdersNothing;
     return;
   }
   Channel& channel = variable.GetExtras().channel;
@@ -114,27 +159,32 @@ void WindowCheck::AtomicWritten(Thread& thread, SyncObject& variable, const Atom
   if (!unlocks && last != engine::Epoch{}) {
     Publish(thread, channel, last, is_update, count ? count->direction : Direction::kNone);
   } else if (!is_update) {
-    channel = {};
+    channel = kOrdersNothing;
   }
 }
 
 void WindowCheck::Acquiring(Thread& thread, const SyncObject& object, bool relaxed) {
   const Channel channel = object.GetChannel();
-  if (channel == Channel{}) return;
   Window& window = *WindowOf(thread);
+  if (channel == kOrdersNothing || window.is_blind || window.launch->tree->IsStopped()) return;
+  NoteOutsideRelease(window, object);
+  if (channel == Channel{}) return;
   if (relaxed) {
     window.seen_by_relaxed_loads.insert(channel);
   } else if (!PassesCounter(window, channel)) {
-    Learn(window, channel);
+    Learn(thread, channel);
   }
 }
 
 void WindowCheck::Fenced(Thread& thread, bool acquire, bool release) {
   Window& window = *WindowOf(thread);
-  if (release) window.release_fence = thread.timeline.Now();
+  if (release) {
+    window.OrderShares();
+    window.release_fence = thread.timeline.Now();
+  }
   if (!acquire) return;
   for (const Channel channel : std::exchange(window.seen_by_relaxed_loads, {}))
-    Learn(window, channel);
+    Learn(thread, channel);
 }
 
 RACEGATE_EXPORT void __racegate_count(uint32_t site, int64_t step) {
@@ -144,6 +194,11 @@ RACEGATE_EXPORT void __racegate_count(uint32_t site, int64_t step) {
   });
 }
 
+RACEGATE_EXPORT void __racegate_blind(uint32_t begins) {
+  const Thread* thread = this_os_thread.thread;
+  if (thread != nullptr && thread->window != nullptr) WindowOf(*thread)->is_blind = begins != 0;
+}
+
 // No flush: what the window has done since the update really followed it.
 RACEGATE_EXPORT void __racegate_count_compared(uint32_t site, int64_t excess) {
   IfSyncingInWindow([&](Thread& thread) {
@@ -151,7 +206,7 @@ RACEGATE_EXPORT void __racegate_count_compared(uint32_t site, int64_t excess) {
     const auto counter = window.passed.find(site);
     if (counter == window.passed.end()) return;
     if (counter->second.direction == Direction::kUp ? excess < 0 : excess > 0) return;
-    Learn(window, counter->second.channel);
+    Learn(thread, counter->second.channel);
     window.passed.erase(counter);
   });
 }

@@ -1,8 +1,5 @@
 #include "analyzer/runtime/windows/windows.h"
 
-#include <sys/single_threaded.h>
-
-#include <bit>
 #include <utility>
 
 #include "analyzer/base/allocator.h"
@@ -10,10 +7,7 @@
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/context/access_context.h"
-#include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/events/turns.h"
-#include "analyzer/runtime/memory/stack_memory.h"
-#include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/records/remarks.h"
 #include "analyzer/runtime/stacks/places.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -24,62 +18,59 @@ namespace racegate::runtime {
 namespace {
 
 using engine::WindowId;
-using records::Tag;
-
-constinit base::SpinLock kernels_lock;
-constinit base::Lazy<base::OrderedMap<TextId, KernelTotals>> kernels;
-
-// A handle is a number that is never used again, since a faulty launcher ends its launch too early.
-constinit base::SpinLock launches_lock;
-constinit base::Lazy<base::HashMap<const Launch*, std::shared_ptr<LaunchState>>> open_launches;
-constinit uintptr_t last_handle = 0;
-
-// The live trees' arrivals. An epoch can only belong to the tree of the latest one before it.
-constinit base::SpinLock arrivals_lock;
-constinit base::Lazy<base::OrderedMap<engine::Epoch, SharedTree*>> live_arrivals;
-constinit std::atomic<uint32_t> live_trees{0};
-
-uint32_t NextSerial() {
-  static constinit std::atomic<uint32_t> last{0};
-  return last.fetch_add(2) + 1;
-}
-
-KernelTotals* TotalsOf(TextId name) {
-  const std::lock_guard hold(kernels_lock);
-  return &(*kernels)[name];
-}
-
-// Null if it has ended.
-std::shared_ptr<LaunchState> FindLaunch(const Launch* handle) {
-  const std::lock_guard hold(launches_lock);
-  const auto found = open_launches->find(handle);
-  return found != open_launches->end() ? found->second : nullptr;
-}
 
 // Gives the thread a fresh epoch, which belongs to `next`.
 void SwitchWindow(Thread& thread, Window* next) {
   Flush(thread);
   thread.timeline.Tick();
   const engine::Epoch now = thread.timeline.Now();
-  if (thread.window != nullptr) {
-    InTreeOf(*WindowOf(thread)->launch, [&](auto& tree) { tree.Run(WindowId::kNone, now); });
+  if (const Window* last = WindowOf(thread);
+      last != nullptr && (next == nullptr || next->launch->tree != last->launch->tree)) {
+    InTreeOf(*last->launch, [&](auto& tree) { tree.Run(WindowId::kNone, now); });
   }
   if (next != nullptr) {
     InTreeOf(*next->launch, [&](auto& tree) { tree.Run(next->id, now); });
     next->running_since = now;
     SharedTree& shared = *next->launch->tree;
-    if (std::exchange(thread.worker->last_tree, shared.serial) != shared.serial) {
-      const std::lock_guard hold(arrivals_lock);
-      shared.arrivals.push_back(now);
-      live_arrivals->emplace(now, &shared);
-    }
+    if (std::exchange(thread.worker->last_tree, shared.serial) != shared.serial)
+      shared.NoteArrival(now);
   }
   thread.window = next;
   SurroundingsChanged(thread);
 }
 
-WindowId OutermostAround(const Window& window) {
-  return window.launch->outer != nullptr ? window.launch->outermost_window : window.id;
+// Shares and continuations are parts of the code that their outer window runs.
+bool ContinuesOuter(const Window& window) {
+  return window.outer != nullptr &&
+         (window.is_continuation || window.Kind() == LaunchKind::kShares);
+}
+
+// Either way between such a part and its outer window. `to` has just begun to run.
+void CarryOver(const Window& from, Window& to) {
+  if (from.knows_worker) to.IdentifyWorker();
+  if (from.release_fence != engine::Epoch{}) to.release_fence = to.running_since;
+}
+
+void Remove(Thread& thread, Window& removed) {
+  const base::Owned<Window> window(&removed);
+  if (thread.window == window.get()) {
+    SwitchWindow(thread, window->outer);
+    thread.shared_work = window->outer_shared_work;
+    if (ContinuesOuter(*window)) CarryOver(*window, *window->outer);
+  } else {
+    Window* above = WindowOf(thread);
+    while (above->outer != window.get()) above = above->outer;
+    above->outer = window->outer;
+    above->outer_shared_work = window->outer_shared_work;
+  }
+  window->OrderShares();
+  LaunchState& launch = *window->launch;
+  if (window->meetings >= kMeetingsForOne) launch.Spend(window->meetings / kMeetingsForOne);
+  launch.construct_drew |= launch.kind == LaunchKind::kShares && window->drew;
+  InTreeOf(launch, [&](engine::LaunchTree& tree) {
+    tree.EndWindow(window->id);
+    if (launch.ForksAndJoins()) thread.timeline.ReleaseStructure(launch.at_end);
+  });
 }
 
 void ChangeSharedWork(int change) {
@@ -97,161 +88,118 @@ const LaunchPoint* PointOnStack(const Thread& thread, const LaunchState* launch)
   return nullptr;
 }
 
-enum class Opener : uint8_t { kLibrary, kKernel, kMark };
+}  // namespace
+
+void Window::IdentifyWorker(uint16_t number) {
+  if (std::exchange(knows_worker, true) && number == 0) return;
+  InTreeOf(*launch, [&](engine::LaunchTree& tree) { tree.IdentifyWorker(id, number); });
+}
+
+Window& MakeWindow(Thread& thread, std::shared_ptr<LaunchState> launch) {
+  Window& window = *base::New<Window>();
+  window.kernel = launch->name;
+  window.named_by_library = launch->allowance != nullptr;
+  window.launch = std::move(launch);
+  window.outer = WindowOf(thread);
+  return window;
+}
+
+void MeasureStack(Thread& thread, Window& window, uintptr_t stack_pointer) {
+  const LaunchState& launch = *window.launch;
+  window.stack = EnterWindowStack(thread, stack_pointer, PointOnStack(thread, &launch),
+                                  /*marked=*/launch.allowance == nullptr,
+                                  thread.worker->last_tree == launch.tree->serial);
+}
 
 // The program may take a lock just before it marks a window. One that it holds from window to
 // window is the launcher's or the worker's.
-base::Vector<uintptr_t> SchedulerLocks(Thread& thread, Opener opener) {
-  base::Vector<uintptr_t> addresses;
+void NoteSchedulerLocks(Thread& thread, Window& window) {
   for (HeldLock& held : thread.held) {
-    if (std::exchange(held.around_window, true) || opener != Opener::kMark) {
-      addresses.push_back(held.use.address);
-    }
+    if (std::exchange(held.around_window, true) || window.Kind() != LaunchKind::kMarked)
+      window.scheduler_locks.push_back(held.use.address);
   }
-  return addresses;
 }
 
-void BeginWindowAt(const Launch* handle, int64_t index, uintptr_t stack_pointer, Opener opener) {
+void EnterWindow(Thread& thread, Window& window) {
+  LaunchState& launch = *window.launch;
+  InTreeOf(launch, [&](engine::LaunchTree& tree) {
+    if (window.id != WindowId::kNone) return tree.ReopenWindow(window.id);
+    window.id = tree.BeginWindow(launch.id);
+  });
+  launch.Spend(kWindowCost);
+  // Tasks and strands may be ordered in ways that the search for lock cycles does not follow.
+  if (launch.kind != LaunchKind::kTasks && launch.kind != LaunchKind::kTeam) {
+    window.place = {launch.tree->serial, static_cast<uint32_t>(window.Outermost()),
+                    static_cast<uint32_t>(launch.id), static_cast<uint32_t>(window.id)};
+  }
+  SwitchWindow(thread, &window);
+  window.outer_shared_work = std::exchange(thread.shared_work, 0);
+  if (ContinuesOuter(window)) CarryOver(*window.outer, window);
+  if (launch.ForksAndJoins()) thread.timeline.AcquireStructure(launch.at_start);
+}
+
+void LeaveWindow(Thread& thread, Window& window) {
+  for (Window* next = WindowOf(thread); next != &window && !window.is_continuation;) {
+    Window& above = *std::exchange(next, next->outer);
+    if (above.is_continuation) Remove(thread, above);
+  }
+  Remove(thread, window);
+}
+
+Window* FindWindow(const Thread& thread, const Launch* handle, bool continuation) {
+  Window* window = WindowOf(thread);
+  while (window != nullptr &&
+         (window->launch->handle != handle || window->is_continuation != continuation)) {
+    window = window->outer;
+  }
+  return window;
+}
+
+void LeaveEndedContinuations(Thread& thread) {
+  for (Window* next = WindowOf(thread); next != nullptr && next->is_continuation;) {
+    Window& window = *std::exchange(next, next->outer);
+    if (window.launch->ended) Remove(thread, window);
+  }
+}
+
+void LeaveStoppedWindows(Thread& thread) {
+  while (thread.IsInWindow() && WindowOf(thread)->launch->tree->IsStopped())
+    Remove(thread, *WindowOf(thread));
+}
+
+void BeginMarkedWindow(Launch* handle, int64_t index, uintptr_t stack_pointer) {
   if (handle == nullptr) return;
   events::AboutTo({records::Operation::kWindow});
   FindThreadLocals();
   const Scope thread;
   if (!thread) return;
   Flush(*thread);
-  std::shared_ptr<LaunchState> found = FindLaunch(handle);
-  LaunchState* launch = found.get();
+  std::shared_ptr<LaunchState> launch = FindLaunch(handle);
   if (launch == nullptr) {
     return Remark(records::Type::kLoss, 0,
                   "a window began after its launch had ended, so it was not compared with the "
                   "others; end a launch only once all its windows have");
   }
-  Window& window = *base::New<Window>();
-  window.launch = std::move(found);
-  window.kernel = launch->name;
+  launch->totals->CountWindow(++launch->windows);
+  Window& window = MakeWindow(*thread, std::move(launch));
   window.number = static_cast<uint64_t>(index) + 1;
-  window.outer = WindowOf(*thread);
-  window.scheduler_locks = SchedulerLocks(*thread, opener);
-  window.stack = EnterWindowStack(*thread, stack_pointer, PointOnStack(*thread, launch),
-                                  opener != Opener::kLibrary,
-                                  thread->worker->last_tree == launch->tree->serial);
-  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
-    window.id = tree.BeginWindow(launch->id);
-    // Relaxed: they are only counts.
-    launch->totals->windows.fetch_add(1, std::memory_order_relaxed);
-    ++launch->windows;
-    for (uint64_t most = launch->totals->most_windows.load(std::memory_order_relaxed);
-         most < launch->windows &&
-         !launch->totals->most_windows.compare_exchange_weak(most, launch->windows);) {
-    }
-  });
-  window.place = {launch->tree->serial, static_cast<uint32_t>(OutermostAround(window)),
-                  static_cast<uint32_t>(launch->id), static_cast<uint32_t>(window.id)};
-  SwitchWindow(*thread, &window);
-  window.outer_shared_work =
-      std::exchange(thread->shared_work, launch->window_order == WindowOrder::kAsRun ? 1 : 0);
-  thread->timeline.AcquireStructure(launch->at_start);
-}
-
-}  // namespace
-
-SharedTree::SharedTree() : serial(NextSerial()) { ++live_trees; }
-
-SharedTree::~SharedTree() {
-  const std::lock_guard hold(arrivals_lock);
-  for (const engine::Epoch arrival : arrivals) live_arrivals->erase(arrival);
-  --live_trees;
-}
-
-bool IsInLiveTree(engine::Epoch epoch) {
-  // Relaxed: the tree that holds the epoch was counted before its record was made.
-  if (live_trees.load(std::memory_order_relaxed) < 2) return false;
-  const std::lock_guard hold(arrivals_lock);
-  const auto after = live_arrivals->upper_bound(epoch);
-  if (after == live_arrivals->begin()) return false;
-  SharedTree& shared = *std::prev(after)->second;
-  const std::lock_guard hold_tree(shared.lock);
-  return shared.tree.Holds(epoch);
-}
-
-Launch* BeginLaunch(TextId name, uintptr_t stack_pointer, WindowOrder window_order) {
-  const Scope thread;
-  if (!thread) return nullptr;
-  // With one thread, libstdc++ counts references with no atomics, and windows would race on them.
-  if (__libc_single_threaded != 0) __libc_single_threaded = 0;
-  Flush(*thread);
-  SettleStack(*thread);
-  const Window* parent = thread->IsInWindow() ? WindowOf(*thread) : nullptr;
-  auto launch = base::MakeShared<LaunchState>();
-  if (parent != nullptr) {
-    launch->outer = parent->launch;
-    launch->outer_stack = parent->stack;
-    launch->outer_scheduler_locks = parent->scheduler_locks;
-    launch->outermost_window = OutermostAround(*parent);
-  }
-  launch->tree = parent != nullptr ? parent->launch->tree : base::MakeShared<SharedTree>();
-  launch->name = name;
-  launch->window_order = window_order;
-  launch->totals = TotalsOf(name);
-  ++launch->totals->launches;
-  launch->point = {thread->Id(), stack_pointer};
-  launch->id = InTreeOf(*launch, [&](engine::LaunchTree& tree) {
-    return tree.BeginLaunch(parent != nullptr ? parent->id : WindowId::kNone,
-                            thread->timeline.Now());
-  });
-  thread->timeline.ReleaseStructure(launch->at_start);
-  const std::lock_guard hold(launches_lock);
-  auto* handle = std::bit_cast<Launch*>(++last_handle);
-  launch->handle = handle;
-  open_launches->emplace(handle, std::move(launch));
-  return handle;
-}
-
-void EndLaunch(Launch* handle) {
-  const Scope thread;
-  if (!thread) return;
-  const std::shared_ptr<LaunchState> launch = FindLaunch(handle);
-  if (launch == nullptr) return;
-  Flush(*thread);
-  {
-    const std::lock_guard hold(launches_lock);
-    open_launches->erase(handle);
-  }
-  InTreeOf(*launch, [&](engine::LaunchTree& tree) {
-    tree.EndLaunch(launch->id);
-    thread->timeline.AcquireStructure(launch->at_end);
-  });
-  if (thread->window != nullptr) WindowOf(*thread)->ForgetAnswers();
-}
-
-void BeginWindow(Launch* launch, int64_t index) {
-  BeginWindowAt(launch, index, StackPointer(), Opener::kLibrary);
-}
-
-void BeginMarkedWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
-  BeginWindowAt(launch, index, stack_pointer, Opener::kMark);
-}
-
-void BeginKernelWindow(Launch* launch, int64_t index, uintptr_t stack_pointer) {
-  BeginWindowAt(launch, index, stack_pointer, Opener::kKernel);
+  NoteSchedulerLocks(*thread, window);
+  MeasureStack(*thread, window, stack_pointer);
+  EnterWindow(*thread, window);
 }
 
 void EndWindow(Launch* launch) {
   const Scope thread;
-  if (!thread || thread->window == nullptr || WindowOf(*thread)->launch->handle != launch) return;
-  const base::Owned<Window> window(WindowOf(*thread));
-  SwitchWindow(*thread, window->outer);
-  thread->shared_work = window->outer_shared_work;
-  InTreeOf(*window->launch, [&](engine::LaunchTree& tree) {
-    tree.EndWindow(window->id);
-    thread->timeline.ReleaseStructure(window->launch->at_end);
-  });
+  if (!thread || launch == nullptr) return;
+  if (Window* window = FindWindow(*thread, launch)) LeaveWindow(*thread, *window);
 }
 
 Window* SuspendWindows() {
   const Scope thread;
   if (!thread || thread->window == nullptr) return nullptr;
+  LeaveStoppedWindows(*thread);
   Window* suspended = WindowOf(*thread);
-  SwitchWindow(*thread, nullptr);
+  if (suspended != nullptr) SwitchWindow(*thread, nullptr);
   return suspended;
 }
 
@@ -261,11 +209,6 @@ void ResumeWindows(Window* suspended) {
   if (const Scope thread; thread) SwitchWindow(*thread, suspended);
 }
 
-bool IsInAnyWindow() {
-  const Scope thread;
-  return thread && thread->window != nullptr;
-}
-
 uint64_t CurrentMoment() {
   const Scope thread;
   return thread ? static_cast<uint64_t>(thread->timeline.Now()) : 0;
@@ -273,30 +216,5 @@ uint64_t CurrentMoment() {
 
 void BeginSharedWork() { ChangeSharedWork(1); }
 void EndSharedWork() { ChangeSharedWork(-1); }
-
-void WindowCheck::ProcessEnding() {
-  const std::lock_guard hold(kernels_lock);
-  for (const auto& [name, totals] : *kernels) {
-    if (const engine::Site site = totals.undecided; site != engine::Site{}) {
-      Remark(records::Type::kLoss, DescribeSite(site).stack,
-             "more than 16 windows used scattered bytes around those of this access, and one is "
-             "not ordered before it; which bytes that one used was not kept");
-    }
-    if (totals.launches == 0) continue;
-    Record record(records::Type::kKernel);
-    record.Text(Tag::kName, TextOf(name));
-    record.Number(Tag::kLaunches, totals.launches.load());
-    record.Number(Tag::kWindows, totals.windows.load());
-    record.Number(Tag::kMostWindows, totals.most_windows.load());
-    record.Write();
-  }
-}
-
-void WindowCheck::RecordsRestarting() {
-  for (auto& [name, totals] : *kernels) {
-    totals.launches = totals.windows = totals.most_windows = 0;
-    totals.undecided = engine::Site{};
-  }
-}
 
 }  // namespace racegate::runtime

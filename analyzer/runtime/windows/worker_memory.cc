@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <span>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "analyzer/base/debug.h"
 #include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/context/declarations.h"
@@ -18,6 +20,7 @@
 #include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/windows/windows.h"
 
 namespace racegate::runtime {
 
@@ -75,6 +78,15 @@ class OwnerSearch {
   void ScanRoots(uint64_t most_bytes) {
     for (const Region& range : thread_.worker->thread_locals)
       Scan(0, range.begin, range.begin + std::min(range.size, most_bytes));
+    if (const Window* window = WindowOf(thread_)) {
+      Scan(0, window->scratch.begin, window->scratch.begin + window->scratch.size);
+      // A launch of chunks ends before the window around it does.
+      for (const LaunchState* launch = window->launch.get();
+           launch != nullptr && launch->kind == LaunchKind::kChunks; launch = launch->outer.get()) {
+        const Region& scratch = launch->outer_scratch;
+        Scan(0, scratch.begin, scratch.begin + scratch.size);
+      }
+    }
     ForEachScratch(0, engine::kAddressLimit, [&](uintptr_t address, const ScratchRange& range) {
       if (address - target_.address >= target_.size)
         Scan(0, address, address + std::min(range.size, most_bytes), range.owns_pointees);
@@ -131,15 +143,25 @@ class OwnerSearch {
   std::optional<OwnedPlace> found_;  // The first pointer to the target.
 };
 
+bool IsScratchOf(const Thread& thread, Owner owner) {
+  if (owner == Owner::kNone || thread.window == nullptr) return false;
+  const LaunchState* launch = WindowOf(thread)->launch.get();
+  while (launch != nullptr && launch->owner != owner) launch = launch->outer.get();
+  return launch != nullptr;
+}
+
 bool IsWorkersBlock(const Thread& thread, const BlockInfo& info) {
   bool known = false;
   bool made_in_window = false;
+  Owner owner = Owner::kNone;
   VisitBlockAt(info.address, [&](const Block& block) {
     known = block.worker_tree == thread.worker->last_tree;
     made_in_window = block.made_in_window;
+    owner = Owner{block.private_to};
   });
   if (known) return true;
-  if (!OwnerSearch(thread, info, made_in_window).FindOwner()) return false;
+  if (!IsScratchOf(thread, owner) && !OwnerSearch(thread, info, made_in_window).FindOwner())
+    return false;
   VisitBlockAt(info.address, [&](Block& block) { block.worker_tree = thread.worker->last_tree; });
   return true;
 }
@@ -234,7 +256,19 @@ ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
 }
 
 void WindowCheck::Allocated(Thread& thread, uintptr_t address, uint64_t size) {
-  if (thread.worker->allocating_scratch) NoteScratch(address, size, /*owns_pointees=*/false);
+  const Owner owner = thread.worker->allocating_for;
+  if (owner == Owner::kNone) return;
+  bool is_marked = false;
+  const auto mark = [&](Block& block) {
+    block.private_to = static_cast<uint16_t>(owner);
+    is_marked = true;
+  };
+  VisitBlockAt(address, mark);
+  const std::optional<BlockInfo> tagged = is_marked ? std::nullopt : FindBlock(address);
+  if (!tagged || tagged->address != address) return;
+  RemoveBlocks(address, address + 1);
+  AddBlock(address, size, tagged->allocation, tagged->origin, /*in_window=*/true);
+  VisitBlockAt(address, mark);
 }
 
 void WindowCheck::Freeing(Thread& thread, uintptr_t address) {
@@ -244,8 +278,15 @@ void WindowCheck::Freeing(Thread& thread, uintptr_t address) {
   });
 }
 
-void SetAllocatingScratch(bool on) {
-  if (const Scope thread; thread) thread->worker->allocating_scratch = on;
+// Where no overlap is a mere note, a thread's scratch must last from one loop to the next.
+Owner NewOwner() {
+  static constinit std::atomic<uint32_t> last{0};
+  return static_cast<Owner>(AllSchedules() ? 1 : last++ % UINT16_MAX + 1);
+}
+
+Owner SetAllocatingFor(Owner owner) {
+  const Scope thread;
+  return thread ? std::exchange(thread->worker->allocating_for, owner) : Owner::kNone;
 }
 
 }  // namespace racegate::runtime

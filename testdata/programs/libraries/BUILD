@@ -1,3 +1,5 @@
+load("//testdata/harness:scenario.bzl", "scenario_test")
+
 sh_test(
     name = "libraries_test",
     size = "medium",
@@ -12,4 +14,14 @@ sh_test(
         "//tools:prefix",
         "@llvm//:bin/clang",
     ],
+)
+
+scenario_test(
+    name = "pthreadpool_test",
+    srcs = ["pthreadpool.cc"],
+    archs = [
+        "host",
+        "aarch64",
+    ],
+    linkopts = ["-lpthreadpool"],
 )

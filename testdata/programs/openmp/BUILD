@@ -22,6 +22,15 @@ scenario_test(
 )
 
 scenario_test(
+    name = "chunks_test",
+    srcs = [
+        "chunks.cc",
+        "team.h",
+    ],
+    copts = ["-fopenmp"],
+)
+
+scenario_test(
     name = "windows_test",
     srcs = [
         "team.h",

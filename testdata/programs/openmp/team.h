@@ -13,6 +13,15 @@
   SCENARIO(name, kind) { RunWithTeams(Body_##name); } \
   static void Body_##name()
 
+// A scenario that runs on one thread. The corrected twin must also hold with several.
+#define WINDOWS_SCENARIO(name, kind)      \
+  static void Body_##name();              \
+  SCENARIO(name, kind) {                  \
+    RunWithTeam(1, Body_##name);          \
+    if (!racy) RunWithTeams(Body_##name); \
+  }                                       \
+  static void Body_##name()
+
 inline void RunWithTeam(int threads, void (*body)()) {
   omp_set_num_threads(threads);
   body();

@@ -1,17 +1,8 @@
-// OpenMP under --all-schedules. With one thread, only that option can find these races.
+// OpenMP under --all-schedules.
 
 #include <vector>
 
 #include "testdata/programs/openmp/team.h"
-
-// The corrected twin must also hold with several threads.
-#define WINDOWS_SCENARIO(name, kind)      \
-  static void Body_##name();              \
-  SCENARIO(name, kind) {                  \
-    RunWithTeam(1, Body_##name);          \
-    if (!racy) RunWithTeams(Body_##name); \
-  }                                       \
-  static void Body_##name()
 
 namespace {
 

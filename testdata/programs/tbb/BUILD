@@ -14,6 +14,7 @@ load("//testdata/harness:scenario.bzl", "scenario_test")
     ],
 ) for name, other_archs in {
     "algorithms": [],
+    "chunks": [],
     "containers": [],
     "mutexes": [],
     "tasks": ["aarch64"],

@@ -14,6 +14,15 @@
   SCENARIO(name, kind) { RunInArenas(Body_##name); } \
   static void Body_##name()
 
+// A scenario that runs on one thread. The corrected twin must also hold with several.
+#define WINDOWS_SCENARIO(name, kind)     \
+  static void Body_##name();             \
+  SCENARIO(name, kind) {                 \
+    RunInArena(1, Body_##name);          \
+    if (!racy) RunInArenas(Body_##name); \
+  }                                      \
+  static void Body_##name()
+
 inline void RunInArena(int threads, void (*body)()) {
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
   tbb::task_arena(threads).execute(body);

@@ -1,4 +1,4 @@
-// oneTBB under --all-schedules. With one thread, only that option can find these races.
+// oneTBB under --all-schedules.
 
 #include <oneapi/tbb/combinable.h>
 #include <oneapi/tbb/concurrent_hash_map.h>
@@ -16,15 +16,6 @@
 #include <vector>
 
 #include "testdata/programs/tbb/arena.h"
-
-// The corrected twin must also hold with several threads.
-#define WINDOWS_SCENARIO(name, kind)     \
-  static void Body_##name();             \
-  SCENARIO(name, kind) {                 \
-    RunInArena(1, Body_##name);          \
-    if (!racy) RunInArenas(Body_##name); \
-  }                                      \
-  static void Body_##name()
 
 namespace {
 

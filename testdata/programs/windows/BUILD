@@ -5,6 +5,7 @@ SOURCES = [
     "access_groups.cc",
     "memory.cc",
     "order.cc",
+    "statistics.cc",
     "wording.cc",
     "workers.h",
 ]

@@ -122,6 +122,28 @@ SCENARIO(sliding_tiles_of_nested_launches_reuse_a_block, "none") {
   });
 }
 
+// The last window writes beside the rectangles, between their rows. In the racy twin it writes a
+// byte that only the last few have read.
+SCENARIO(write_between_the_rows_of_sliding_rectangles, "race") {
+  constexpr int kSide = 24;
+  constexpr int kSteps = 20;
+  constexpr int kLast = kSteps + kSide - 2;
+  static int image[kLast + 1][100];
+  RunWindows(kSteps * kSteps + 1, [](int index) {
+    if (index == kSteps * kSteps) {
+      Opaque(image[kLast])[racy ? kLast : kLast + 1] = 1;  // RACE
+      return;
+    }
+    const int* corner = Opaque(&image[index / kSteps][index % kSteps]);
+    int sum = 0;
+    for (int y = 0; y < kSide; ++y) {
+      for (int x = 0; x < kSide; ++x) sum += corner[100 * y + x];  // RACE
+    }
+    Use(sum);
+    __atomic_fetch_add(flags, 1, __ATOMIC_RELEASE);
+  });
+}
+
 // A mutex that only excludes orders the two windows in this run.
 SCENARIO(write_after_the_twentieth_turn, "race") {
   constexpr int kTurns = 20;

@@ -121,7 +121,6 @@ SCENARIO(report_names_kernel_and_windows, "race") {
   // RACY-REPORT: in window 1 of kernel 'Rows'
   // RACY-REPORT: over y [32, 64)
   // RACY-REPORT: window 0 writes 64 bytes past its end into window 1
-  // RUN-FLAGS: --all-schedules
   Rows kernel(32);
   Schedule(kernel, 2, Window::DimY);
 }
@@ -145,14 +144,23 @@ SCENARIO(names_need_no_option, "race") {
   Schedule(kernel, 2, Window::DimY);
 }
 
-SCENARIO(windows_keep_this_runs_order_by_default, "none") {
-  racy = true;
-  RowsInTurn kernel(24, 16);
-  Schedule(kernel, 2, Dynamic(16));
+SCENARIO(scratch_by_thread_id, "race") {
+  // CLEAN-NOTE: worker-scratch
+  class ByThread : public Rows {
+   public:
+    ByThread() : Rows(0) {}
+    void run(const Window&, const ThreadInfo& info) override { ++*Opaque(image[info.thread_id]); }
+  } by_thread;
+  class InOne : public Rows {
+   public:
+    InOne() : Rows(0) {}
+    void run(const Window&, const ThreadInfo&) override { ++*Opaque(image[0]); }  // RACE
+  } in_one;
+  if (racy) return SerialScheduler().schedule(&in_one, Window::DimY);
+  Schedule(by_thread, 2, Dynamic(16));
 }
 
 SCENARIO(more_windows_than_threads, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: ordered only by this run's schedule
   // RACY-REPORT: of kernel 'RowsInTurn'
   // RACY-REPORT: over y [20, 24)
@@ -162,7 +170,6 @@ SCENARIO(more_windows_than_threads, "race") {
 }
 
 SCENARIO(workers_own_mutex_excludes_nothing, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: over y [20, 24)
   // The library's worker holds a mutex while it runs windows, and here it gets nearly all of them.
   class Lopsided : public Rows {
@@ -182,7 +189,6 @@ SCENARIO(workers_own_mutex_excludes_nothing, "race") {
 }
 
 SCENARIO(launches_are_told_apart, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: of kernel 'Rows'
   // CLEAN-REPORT: 60 launches, 420 windows
   Rows kernel(40);
@@ -198,7 +204,6 @@ SCENARIO(launches_are_told_apart, "race") {
 }
 
 SCENARIO(one_thread_leaves_a_kernel_untested, "none") {
-  // RUN-FLAGS: --all-schedules
   // CLEAN-REPORT: 2 launches, 2 windows
   // CLEAN-REPORT: were not tested: Rows
   Rows kernel(0);
@@ -207,14 +212,12 @@ SCENARIO(one_thread_leaves_a_kernel_untested, "none") {
 }
 
 SCENARIO(split_in_two_dimensions, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: of kernel 'Tiles'
   Tiles kernel;
   Schedule(kernel, 2, IScheduler::split_dimensions_all);
 }
 
 SCENARIO(kernel_that_is_handed_its_tensors, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: of kernel 'Operator'
   Operator kernel;
   ITensorPack tensors;
@@ -225,7 +228,6 @@ SCENARIO(kernel_that_is_handed_its_tensors, "race") {
 }
 
 SCENARIO(users_own_scheduler, "race") {
-  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: window 2 writes 64 bytes past its end into window 3
   // CLEAN-REPORT: 2 launches, 16 windows
   Rows kernel(24);
