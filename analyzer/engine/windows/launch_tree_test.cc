@@ -136,6 +136,60 @@ TEST_F(LaunchTreeTest, KnowsAChannelThatOnlyCountsOneWay) {
     EXPECT_FALSE(tree_.OnlyCounts(Channel{1}, direction));
 }
 
+TEST_F(LaunchTreeTest, AHandOverNeedsAGiverAfterTheAccessAndATaker) {
+  const WindowId giver = Window(root_);
+  const Epoch before = In(giver);
+  tree_.Unlock(giver, before, /*informs=*/false);
+  const Epoch after = In(giver);
+  const WindowId taker = Window(root_);
+  tree_.Unlock(taker, In(taker), /*informs=*/false);
+  EXPECT_FALSE(tree_.MayBeHandedOver(before, taker, /*holds_lock=*/false));
+  EXPECT_TRUE(tree_.MayBeHandedOver(before, taker, /*holds_lock=*/true));
+  tree_.Unlock(taker, In(taker), /*informs=*/true);
+  EXPECT_TRUE(tree_.MayBeHandedOver(before, taker, false));
+  EXPECT_TRUE(tree_.MayBeHandedOver(before, Window(Launch(taker)), false));
+  EXPECT_FALSE(tree_.MayBeHandedOver(after, taker, true));
+  EXPECT_FALSE(tree_.MayBeHandedOver(before, Window(root_), false));
+  EXPECT_EQ(OrderOf(before, taker), Order::kParallel);
+}
+
+TEST_F(LaunchTreeTest, AHandOverMayPassThroughOtherWindows) {
+  const WindowId first = Window(root_);
+  const Epoch access = In(first);
+  Release(first, 1);
+  const WindowId giver = Window(root_);
+  const WindowId taker = Window(root_);
+  tree_.Unlock(taker, In(taker), /*informs=*/true);
+  EXPECT_FALSE(tree_.MayBeHandedOver(access, taker, false));
+  Acquire(giver, 1);
+  tree_.Unlock(giver, In(giver), /*informs=*/false);
+  tree_.Unlock(taker, In(taker), /*informs=*/true);
+  Release(taker, 2);
+  const WindowId last = Window(root_);
+  Acquire(last, 2);
+  EXPECT_TRUE(tree_.MayBeHandedOver(access, last, false));
+}
+
+TEST_F(LaunchTreeTest, OnlyWindowsThatBothKnowTheirWorkerShareItsScratch) {
+  const WindowId first = Window(root_);
+  const Epoch access = In(first);
+  const WindowId second = Window(root_);
+  const LaunchId inner = Launch(second);
+  tree_.IdentifyWorker(second, 0);
+  EXPECT_FALSE(tree_.MayShareWorker(access, second));
+  tree_.IdentifyWorker(first, 3);
+  EXPECT_TRUE(tree_.MayShareWorker(access, second));
+  EXPECT_TRUE(tree_.MayShareWorker(access, Window(inner)));
+  EXPECT_FALSE(tree_.MayShareWorker(In(Window(inner)), Window(inner)));
+
+  const WindowId elsewhere = Window(root_);
+  tree_.Run(elsewhere, MakeEpoch(Slot{5}, 1));
+  tree_.IdentifyWorker(elsewhere, 4);
+  EXPECT_FALSE(tree_.MayShareWorker(access, elsewhere));
+  tree_.IdentifyWorker(elsewhere, 3);
+  EXPECT_TRUE(tree_.MayShareWorker(access, elsewhere));
+}
+
 // The model keeps, for each window and channel, the set of all accesses that it knows of.
 TEST_F(LaunchTreeTest, AgreesWithAModel) {
   struct Running {

@@ -1,5 +1,7 @@
 // OpenMP's work is judged as parallel with no option. Each fault is made on one thread.
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <mutex>
 #include <vector>
@@ -275,6 +277,31 @@ SCENARIO(fault_beside_a_loop_that_has_used_its_allowance, "race") {
   REQUIRE(cells[0] == 400 && cells[255] == 400);
 #pragma omp parallel for
   for (int i = 0; i < kCount; ++i) ++Opaque(cells)[racy ? 0 : i];  // RACE
+}
+
+int Fibonacci(int n) {
+  if (n < 2) return n;
+  int left;
+#pragma omp task shared(left)
+  left = Fibonacci(n - 1);
+  const int right = Fibonacci(n - 2);
+#pragma omp taskwait
+  return left + right;
+}
+
+// There are 120,000 tasks, each of which would keep a kilobyte or more.
+SCENARIO(recursive_tasks_keep_little_memory, "none") {
+  const auto peak_kib = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = peak_kib();
+  omp_set_num_threads(1);
+#pragma omp parallel
+#pragma omp single
+  REQUIRE(Fibonacci(25) == 75'025);
+  REQUIRE(peak_kib() - before < 60'000);
 }
 
 // CLEAN-REPORT: 1 launch, 1 window
