@@ -64,12 +64,22 @@ bool CountsReferences(const Function& function) {
   return name.starts_with("_ZNSt3__114__shared_count16__release_shared");
 }
 
-// Unoptimized code stores each argument in a local, whether or not it is used.
-bool IsUsed(const Argument& argument) {
-  return any_of(argument.users(), [](const User* user) {
-    const auto* store = dyn_cast<StoreInst>(user);
-    const auto* local = store != nullptr ? dyn_cast<AllocaInst>(store->getOperand(1)) : nullptr;
-    return local == nullptr || !local->hasOneUse();
+// Whether it is more than passed on. Unoptimized code stores each argument in a local first.
+bool IsUsed(const Value& value, int calls_left = 4) {
+  return any_of(value.uses(), [&](const Use& use) {
+    const User* user = use.getUser();
+    if (isa<AllocaInst>(value)) {
+      return isa<LoadInst>(user) ? IsUsed(*user, calls_left)
+                                 : !isa<StoreInst>(user) || use.getOperandNo() == 0;
+    }
+    if (isa<StoreInst>(user) && isa<Argument>(value) && isa<AllocaInst>(user->getOperand(1)))
+      return IsUsed(*user->getOperand(1), calls_left);
+    const auto* call = dyn_cast<CallBase>(user);
+    const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+    if (callee != nullptr && callee->getName() == "__racegate_kernel_begin") return false;
+    return callee == nullptr || callee->isDeclaration() || calls_left == 0 ||
+           use.getOperandNo() >= callee->arg_size() ||
+           IsUsed(*callee->getArg(use.getOperandNo()), calls_left - 1);
   });
 }
 
@@ -87,7 +97,8 @@ void HookKernel(Function& function) {
   }
   const unsigned window = is_op ? count - 2 : 1;
   // run_nd is also told where its thread lies in the grid.
-  const bool reads_info = any_of(drop_begin(function.args(), window + 1), IsUsed);
+  const bool reads_info = any_of(drop_begin(function.args(), window + 1),
+                                 [](const Argument& each) { return IsUsed(each); });
   BracketBody(function, "__racegate_kernel_begin",
               {function.getArg(0), function.getArg(window), function.getArg(window + 1),
                ConstantInt::get(Type::getInt32Ty(function.getContext()), reads_info)},

@@ -35,9 +35,9 @@ namespace racegate::runtime {
 struct Hull {
   uintptr_t begin;
   uintptr_t end;
-  bool dense;  // Each of its bytes was accessed.
+  bool dense : 1;  // Each of its bytes was accessed.
   // If not zero, just the runs of this size were, which lie `stride` apart.
-  uint32_t run = 0;
+  uint32_t run : 31 = 0;
   uint32_t stride = 0;
 
   // The stride must fit.

@@ -319,7 +319,7 @@ class PlaceholderOrder {
 bool MaySlide(const engine::Region& read) {
   constexpr uint64_t kLeastRows = 4;
   if (read.count == 1) return read.size > 2 * engine::kLineBytes;
-  return read.count >= kLeastRows && read.stride <= UINT32_MAX && read.size < read.stride &&
+  return read.count >= kLeastRows && read.stride <= INT32_MAX && read.size < read.stride &&
          read.End() + read.stride * read.count < engine::kAddressLimit;
 }
 

@@ -20,6 +20,7 @@
 #include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/windows/window_check.h"
 #include "analyzer/runtime/windows/windows.h"
 
 namespace racegate::runtime {
@@ -243,8 +244,12 @@ ByteSet WithoutWorkerMemory(const Thread& thread, ByteSet& bytes) {
     if (!block || begin - block->address >= block->size) {
       block = FindModule(begin) == nullptr ? FindBlock(begin) : std::nullopt;
       is_workers = block && IsWorkersBlock(thread, *block);
-      if (is_workers && block->size >= engine::kPageBytes)
+      if (is_workers && block->size >= engine::kPageBytes) {
         thread.worker->owned_places.NoteLargeBlock(block->address);
+      } else if (is_workers) {
+        // No overlap in it counts, and a container's nodes are many.
+        window_shadow.Erase(block->address, block->address + block->size);
+      }
     }
     if (is_workers) {
       thread.worker->owned_places.Note({block->address, begin});

@@ -237,8 +237,10 @@ SCENARIO(condition_variable_orders_the_window_that_it_wakes, "race") {
         lock.Lock();
         ready = true;
         pthread_cond_signal(&changed);
-        if (racy) *Opaque(&total) = 2;  // RACE
         lock.Unlock();
+        if (racy) *Opaque(&total) = 2;  // RACE
+        lock.Lock(), lock.Unlock();
+        turn.Pass();
       },
       [&] {
         racegate::Window window(launch, 1);
@@ -246,6 +248,8 @@ SCENARIO(condition_variable_orders_the_window_that_it_wakes, "race") {
         turn.Pass();
         while (!*Opaque(&ready)) pthread_cond_wait(&changed, lock.native());
         lock.Unlock();
+        turn.Await(2);
+        lock.Lock(), lock.Unlock();
         Use(*Opaque(&total));  // RACE
       });
 }

@@ -38,7 +38,9 @@ def check_model(verdicts, folder):
     outcome = run_gate(PREFIX, [], [build(folder, "model.cc"), programs, "3"], timeout=280)
     model = re.findall(r"^(racy|clean) (Model\.\w+)$", outcome.output, re.MULTILINE)
     racy = {test for verdict, test in model if verdict == "racy"}
-    findings = outcome.report["findings"] if outcome.report else []
+    # The model has no hand-overs, so an overlap that one could explain counts too.
+    findings = outcome.report["findings"] + outcome.report["notes"] if outcome.report else []
+    findings = [finding for finding in findings if finding["kind"] == "race"]
     found = {test for finding in findings for test in finding["tests"]}
     problems = [f"missed {test}" for test in sorted(racy - found)][:10]
     problems += [f"false {test}" for test in sorted(found - racy)][:10]
