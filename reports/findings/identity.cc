@@ -54,7 +54,13 @@ std::string NameOfGlobal(llvm::StringRef name) {
   return name.contains('.') ? name.str() : StableName(name);
 }
 
-uint64_t KernelOf(const Access& access) { return access.window ? StableHash(access.kernel) : 0; }
+// A library's name for its windows says nothing, and past its allowance an access has none.
+uint64_t KernelOf(const Access& access) {
+  const std::string& name = access.kernel;
+  const bool is_librarys =
+      name.starts_with("omp ") || name.starts_with("tbb::") || name == "pthreadpool";
+  return access.window && !is_librarys ? StableHash(name) : 0;
+}
 
 uint64_t HashOfStatements(llvm::ArrayRef<const Frame*> frames) {
   uint64_t hash = 0;
@@ -118,7 +124,8 @@ std::vector<Contexts> ContextsOf(const Race& race) {
   const CallPath later = PathOf(race.later.stack);
   const Contexts own{ContextOf(race.earlier, earlier), ContextOf(race.later, later)};
   // Within one kernel, even a call by name may be a scheduler's.
-  const bool one_kernel = race.earlier.window && KernelOf(race.earlier) == KernelOf(race.later);
+  const bool one_kernel =
+      KernelOf(race.earlier) != 0 && KernelOf(race.earlier) == KernelOf(race.later);
   for (size_t i = earlier.size(); i-- > 0;) {
     const std::optional<size_t> j = OutermostOf(*earlier[i], later);
     if (!j || !(IsDispatched(earlier, i) || IsDispatched(later, *j) ||
