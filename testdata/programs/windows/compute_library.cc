@@ -170,6 +170,7 @@ SCENARIO(more_windows_than_threads, "race") {
 }
 
 SCENARIO(workers_own_mutex_excludes_nothing, "race") {
+  // RUN-FLAGS: --all-schedules
   // RACY-REPORT: over y [20, 24)
   // The library's worker holds a mutex while it runs windows, and here it gets nearly all of them.
   class Lopsided : public Rows {
