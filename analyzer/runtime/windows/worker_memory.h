@@ -14,6 +14,7 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/engine/shadow/region.h"
+#include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/threads/thread.h"
 #include "analyzer/runtime/windows/allowance.h"
