@@ -193,7 +193,7 @@ TEST(TestName, ComesFromATestBodyFrame) {
 TEST(TestName, GivesAQuotedCommand) {
   const Process process{
       "/my dir/it's", {"x", "--gtest_filter=*", "--gtest_output=xml", "$(a)", "\x1b"}, ""};
-  EXPECT_EQ(RerunCommand(process, RecordedTest("A/B.c-d").filter),
+  EXPECT_EQ(RerunCommand(process, std::vector{RecordedTest(process, "A/B.c-d")}),
             R"('/my dir/it'\''s' '$(a)' $'\x1b' '--gtest_filter=A/B.c?d')");
 }
 

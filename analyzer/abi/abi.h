@@ -166,6 +166,11 @@ void __racegate_fresh_local(uintptr_t address, uint64_t size);
 
 // A GoogleTest test begins, before its fixture is built; or it ends, with both names null.
 void __racegate_test(const char* suite, const char* name);
+// A test of doctest or Catch2 begins; it ends as above. Catch2 gives its getResultCapture, and its
+// RunContext::getCurrentTestName for libstdc++ and for libc++. Those three may be null.
+void __racegate_doctest_test(const char* name);
+void __racegate_catch2_test(void* (*get_run)(), void* libstdcxx_name, void* libcxx_name,
+                            void (*operator_delete)(void*));
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -49,7 +49,8 @@ inline constexpr int kStopValue = 0x72616365;
 
 // Beside each type, its fields. A star marks those that repeat.
 enum class Type : uint8_t {
-  // First in the file. kPid, kParentPid, kPath (the executable), kArgument*, kName (processor).
+  // First in the file. kPid, kParentPid, kPath (the executable), kArgument*, kName (processor),
+  // kDirectory, kInvokedAs, kTest (the one of pytest's that started it), kRunner.
   kProcess = 1,
   // kPath, kAddress (load bias), kBegin, kEnd, kBuildId, kCoverage. A later record replaces the
   // modules that it overlaps, for the stacks and addresses that follow it.
@@ -82,7 +83,7 @@ enum class Type : uint8_t {
   kLoss = 13,
   // Worth telling, but no reason to fail. kText, kStack.
   kNote = 14,
-  // A test began. kTest.
+  // A test began. kTest, kFramework, kArgument (which selects it, for Framework::kOther).
   kTest = 15,
   // A kernel's totals, in place of any earlier ones. kName, kLaunches, kWindows, kMostWindows.
   kKernel = 16,
@@ -101,6 +102,8 @@ enum class Type : uint8_t {
   kUncheckedCall = 21,
   // Unchecked code sent a memory notification. kCode.
   kDescribedCode = 22,
+  // Code that ran; see coverage.h. kExecution*, kSpot*.
+  kCoveredCode = 35,
   // Instrumented code called into a system library that was linked statically. kText.
   kSystemArchive = 23,
   // A no_sanitize function ran. kStack (its entry alone).
@@ -192,6 +195,21 @@ enum class Tag : uint8_t {
   // (the code alone).
   kCode = 69,
 
+  // Tests, coverage and the debugger.
+  kFramework = 120,  // Framework.
+  kDirectory = 121,  // Text: the working directory, as the process started.
+  kInvokedAs = 122,  // Text: the path that was given to exec.
+  // The test runner among the ancestors. kFramework, kPath (the build folder), kArgument* (its
+  // own), kChild, kEnvironment.
+  kRunner = 123,
+  // The process that it started for this test: kArgument*, kDirectory, and kShared if `racegate
+  // run` is that process or a descendant of it.
+  kChild = 124,
+  kEnvironment = 125,  // Packed: the HashOfSetting of each entry.
+  kExecution = 126,    // Packed; see coverage.h.
+  kSpot = 127,         // kKernel, kFrames (packed; see coverage.h).
+  kWriter = 128,       // On findings and kEnd: the kernel's id of the thread that wrote it.
+
   // What a race's two accesses do not tell.
   kPartial = 80,    // 1 if more bytes may be in common than are listed.
   kElsewhere = 81,  // 1 if they also meet outside the object, or its buffer.
@@ -232,6 +250,16 @@ enum class Tag : uint8_t {
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified, kPatched };
+
+// What runs a test, and so how to select it.
+enum class Framework : uint8_t { kGoogleTest, kDoctest, kCatch2, kPytest, kCTest, kMeson, kOther };
+
+// For "NAME=value". Values may be secret, and so are never written. This is FNV-1a.
+constexpr uint64_t HashOfSetting(std::string_view setting) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : setting) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
+  return hash;
+}
 
 enum class AccessKind : uint8_t { kRead, kWrite, kAtomicRead, kAtomicWrite, kFree, kAllocate };
 

@@ -19,7 +19,9 @@ cc_binary(
     deps = [
         "//analyzer/runtime/assembly",
         "//analyzer/runtime/calls",
+        "//analyzer/runtime/coverage",
         "//analyzer/runtime/deadlocks",
+        "//analyzer/runtime/debugger",
         "//analyzer/runtime/findings",
         "//analyzer/runtime/gcc",
         "//analyzer/runtime/interceptors",

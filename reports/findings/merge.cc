@@ -48,6 +48,7 @@ void AddChecked(Checked& sum, Checked& more) {
   sum.notifications += more.notifications;
   sum.coverage.merge(more.coverage);
   sum.tests.merge(more.tests);
+  sum.frameworks.merge(more.frameworks);
   sum.unsanitized.merge(more.unsanitized);
   for (const auto& [name, coverage] : more.modules) {
     Coverage& known = sum.modules.try_emplace(name, coverage).first->second;
@@ -68,6 +69,7 @@ void Merger::Add(Report report) {
   Append(merged_.lock_edges, report.lock_edges);
   Append(merged_.scheduled, report.scheduled);
   AddChecked(merged_.checked, report.checked);
+  AddParallelCoverage(merged_.parallel_coverage, std::move(report.parallel_coverage));
   merged_.unused_suppressions.merge(report.unused_suppressions);
   merged_.gone_from_baseline.merge(report.gone_from_baseline);
   for (Finding& finding : report.findings) {

@@ -25,6 +25,9 @@ constexpr auto Names(Origin /*unused*/) { return std::array{"user", "library", "
 constexpr auto Names(Coverage /*unused*/) {
   return std::array{"none", "instrumented", "gcc-instrumented", "notified", "patched"};
 }
+constexpr auto Names(Framework /*unused*/) {
+  return std::array{"googletest", "doctest", "catch2", "pytest", "ctest", "meson", "other"};
+}
 constexpr auto Names(AccessKind /*unused*/) {
   return std::array{"read", "write", "atomic-read", "atomic-write", "free", "allocate"};
 }
@@ -245,6 +248,7 @@ void Visit(auto& io, Is<FailedRun> auto& failure) {
 
 void Visit(auto& io, Is<Occurrence> auto& occurrence) {
   io("test", occurrence.test);
+  io("framework", occurrence.framework);
   io("command", occurrence.command);
   io("race", occurrence.race);
   io("cycle", occurrence.cycle);
@@ -283,6 +287,16 @@ void Visit(auto& io, Is<Kernel> auto& kernel) {
   io("most_windows", kernel.most_windows);
 }
 
+void Visit(auto& io, Is<CoveredFunction> auto& function) {
+  io("kernel", function.kernel);
+  io("file", function.file);
+  io("function", function.name);
+  io("module", function.module);
+  io("parallel", function.parallel);
+  io("parallel_lines", function.parallel_lines);
+  io("serial_lines", function.serial_lines);
+}
+
 void Visit(auto& io, Is<Checked> auto& checked) {
   io("processes", checked.processes);
   io("threads", checked.threads);
@@ -292,6 +306,7 @@ void Visit(auto& io, Is<Checked> auto& checked) {
   io("notifications", checked.notifications);
   io("coverage", checked.coverage);
   io("tests", checked.tests);
+  io("frameworks", checked.frameworks);
   io("modules", checked.modules);
   io("kernels", checked.kernels);
   io("unsanitized", checked.unsanitized);

@@ -20,6 +20,7 @@
 
 #include "analyzer/records/format.h"
 #include "analyzer/records/schedule.h"
+#include "reports/model/parallel_coverage.h"
 
 namespace racegate::reports {
 
@@ -27,6 +28,7 @@ using records::AccessKind;
 using records::Coverage;
 using records::Departure;
 using records::Excuse;
+using records::Framework;
 using records::Misuse;
 using records::ObjectKind;
 using records::Operation;
@@ -281,6 +283,7 @@ struct FailedRun {
 // The evidence for one way in which a finding came about. Parts that do not apply are empty.
 struct Occurrence {
   std::string test;
+  std::optional<Framework> framework;  // The test's.
   std::string command;  // For a shell: runs only that test, or else the whole process.
   std::optional<Race> race;
   std::vector<Edge> cycle;
@@ -371,6 +374,7 @@ struct Checked {
   uint64_t notifications = 0;
   std::set<Coverage> coverage;
   std::set<std::string> tests;
+  std::set<Framework> frameworks;           // Of those tests.
   std::map<std::string, Coverage> modules;  // By file name; the least coverage that any had.
   std::map<std::string, Kernel> kernels;
   std::set<std::string> unsanitized;  // The no_sanitize functions that ran.
@@ -419,6 +423,7 @@ struct Run {
 struct Report {
   std::vector<Run> runs;
   Checked checked;
+  ParallelCoverage parallel_coverage;
   std::vector<Finding> findings;  // Of every status, each fingerprint once, in a stable order.
   std::vector<Edge> lock_edges;   // Between global or named locks, to be joined across a suite.
   std::set<std::string> unused_suppressions;

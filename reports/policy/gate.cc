@@ -10,6 +10,7 @@
 #include "reports/findings/unchecked_code.h"
 #include "reports/findings/wording.h"
 #include "reports/policy/hiding.h"
+#include "reports/policy/required_parallel.h"
 #include "reports/sources/source_tree.h"
 #include "reports/text/escape.h"
 
@@ -117,6 +118,10 @@ void ApplyPolicy(const Policy& policy, Report& report) {
   JoinLockGraphs(report);
   for (const std::string& library : policy.required_instrumented) {
     RequireInstrumented(library, report);
+  }
+  for (const std::string& pattern : policy.required_parallel) {
+    const std::string unmet = UnmetParallelDemand(pattern, report.parallel_coverage);
+    if (!unmet.empty()) AddLoss(report, unmet);
   }
   for (Finding& finding : report.findings) SetStatus(policy, finding);
   AddStandInGaps(policy, report);

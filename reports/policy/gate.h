@@ -24,6 +24,8 @@ struct Policy {
   std::vector<std::string> required_instrumented;  // "libfoo.so.1", "libfoo", "foo" or a path.
   std::vector<std::string> trusted;                // The same, or an archive or an object.
   bool all_schedules = false;  // The run had that option, so a rerun needs it too.
+
+  std::vector<std::string> required_parallel = {};  // Patterns, as a suppression's.
 };
 
 // Sets the status of one finding, as it arrives, and returns whether it fails.

@@ -183,6 +183,10 @@ std::string Suppressor::FirstMatch(Kind kind, const Occurrence& occurrence) cons
   return "";
 }
 
+bool PatternMatchesFrame(std::string_view pattern, const Frame& frame) {
+  return FrameMatches(pattern, frame);
+}
+
 bool AppliesToRaces(const Suppression& entry) {
   Occurrence occurrence;
   occurrence.race.emplace();

@@ -41,6 +41,9 @@ class Suppressor {
   mutable std::unordered_map<SharedFrame, std::vector<size_t>> entries_by_frame_;
 };
 
+// By its function, its file or its module.
+bool PatternMatchesFrame(std::string_view pattern, const Frame& frame);
+
 bool AppliesToRaces(const Suppression& entry);
 
 // For such an entry: the accesses that it may hide if this frame is in their stack, as

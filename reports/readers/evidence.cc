@@ -59,7 +59,8 @@ Party ReadParty(const Fields& fields) {
 
 class EvidenceReader {
  public:
-  explicit EvidenceReader(AddressSpace& addresses) : addresses_(addresses) {}
+  explicit EvidenceReader(AddressSpace& addresses, const Process* process = nullptr)
+      : process_(process), addresses_(addresses) {}
 
   Whereabouts ReadWhereabouts(const Fields& fields) {
     return {ReadThread(fields).value_or(Thread()), fields.Choice(Tag::kOperation, Operation::kEnd),
@@ -98,8 +99,8 @@ class EvidenceReader {
     }
   }
 
-  // The first test that was named, or else the first that a stack showed.
-  TestName Test() const { return recorded_.value_or(derived_.value_or(TestName{})); }
+  // The first test that was named, or else the first that a stack showed, or else the process's.
+  TestName Test() const { return recorded_.value_or(derived_.value_or(process_->outer_test)); }
 
  private:
   Stack ReadStack(const Fields& fields) {
@@ -110,7 +111,7 @@ class EvidenceReader {
 
   std::string ReadTest(const Fields& fields, const Stack& stack, const Thread& thread) {
     if (const std::string_view name = fields.Bytes(Tag::kTest); !name.empty()) {
-      if (!recorded_) recorded_ = RecordedTest(std::string(name));
+      if (!recorded_ && process_ != nullptr) recorded_ = RecordedTest(*process_, std::string(name));
       return ValidText(name);
     }
     // A pool's threads outlive the test that made them, so their creation is the last resort.
@@ -280,6 +281,7 @@ class EvidenceReader {
     return event;
   }
 
+  const Process* process_;  // Null where the test is not asked for.
   AddressSpace& addresses_;
   std::optional<TestName> recorded_;
   std::optional<TestName> derived_;
@@ -289,18 +291,19 @@ class EvidenceReader {
 
 Occurrence ReadOccurrence(Type type, const Fields& record, const Process& process,
                           AddressSpace& addresses) {
-  EvidenceReader reader(addresses);
+  EvidenceReader reader(addresses, &process);
   Occurrence occurrence = reader.Read(type, record);
   const TestName test = reader.Test();
   occurrence.test = test.name;
+  if (!test.name.empty()) occurrence.framework = test.framework;
   // A cycle may need every test that gave it an edge.
   std::set<std::string> others;
   for (const Edge& edge : occurrence.cycle) {
-    if (!edge.test.empty() && edge.test != test.name) others.insert(RecordedTest(edge.test).filter);
+    if (!edge.test.empty() && edge.test != test.name) others.insert(edge.test);
   }
-  std::string filter = test.filter;
-  for (const std::string& other : others) filter += ":" + other;
-  occurrence.command = RerunCommand(process, filter);
+  std::vector<TestName> tests = {test};
+  for (const std::string& other : others) tests.push_back(RecordedTest(process, other));
+  occurrence.command = RerunCommand(process, tests);
   return occurrence;
 }
 

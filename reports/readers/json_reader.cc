@@ -222,6 +222,7 @@ llvm::Expected<Report> ParseReport(std::string_view json) {
   reader.Lists(report);
   reader.Require("checked", report.checked);
   reader.Require("runs", report.runs);
+  reader("parallel_coverage", report.parallel_coverage);
   reader("unused_suppressions", report.unused_suppressions);
   reader("gone_from_baseline", report.gone_from_baseline);
   std::vector<PackedPage> pages;

@@ -149,10 +149,7 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
   switch (type) {
     case Type::kProcess:
       pid_ = static_cast<int>(std::min<uint64_t>(record.Number(Tag::kPid), INT32_MAX));
-      process_ = {std::string(record.Bytes(Tag::kPath)), {}, record.Text(Tag::kName)};
-      for (std::string_view argument : record.AllBytes(Tag::kArgument)) {
-        process_.arguments.emplace_back(argument);
-      }
+      process_ = ReadProcess(record);
       return;
     case Type::kModule:
       return DecodeModule(record);
@@ -187,11 +184,14 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
     case Type::kUnsanitized:
       return DecodeUnsanitized(record);
     case Type::kTest:
-      if (std::string test = record.Text(Tag::kTest); !test.empty()) {
-        checked.tests.insert(test);
-        tests.push_back(std::move(test));
+      if (TestName test = ReadTest(record, process_); !test.name.empty()) {
+        checked.tests.insert(test.name);
+        checked.frameworks.insert(test.framework);
+        tests.push_back(std::move(test.name));
       }
       return;
+    case Type::kCoveredCode:
+      return covered_code_.Read(record, addresses_);
     case Type::kKernel:
       checked.kernels[record.Text(Tag::kName)] = {record.Number(Tag::kLaunches),
                                                   record.Number(Tag::kWindows),
@@ -344,7 +344,7 @@ Report ProcessDecoder::Finish() {
   }
   const auto lose = [&](const std::string& text) {
     Occurrence occurrence;
-    occurrence.command = RerunCommand(process_, "");
+    occurrence.command = RerunCommand(process_);
     report_.findings.push_back(MakeFinding(Kind::kLoss, std::move(occurrence), text));
   };
   if (!abandoned_.empty()) {
@@ -366,12 +366,17 @@ Report ProcessDecoder::Finish() {
   }
   if (scheduled_.trace != 0) {
     scheduled_.program = Name();
-    scheduled_.command = RerunCommand(process_, "");
+    scheduled_.command = RerunCommand(process_);
     scheduled_.deadlocked = ending_ == records::Ending::kDeadlock;
     for (const Finding& finding : report_.findings)
       scheduled_.fingerprints.insert(finding.fingerprint);
     report_.scheduled.push_back(std::move(scheduled_));
   }
+  if (report_.checked.tests.empty() && !process_.outer_test.name.empty()) {
+    report_.checked.tests.insert(process_.outer_test.name);
+    report_.checked.frameworks.insert(process_.outer_test.framework);
+  }
+  report_.parallel_coverage = std::exchange(covered_code_, {}).Result();
   if (report_.checked.coverage.empty()) {
     report_.checked = {};
   } else {

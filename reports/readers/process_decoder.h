@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "reports/model/model.h"
+#include "reports/readers/covered_code.h"
 #include "reports/sources/address_space.h"
 #include "reports/sources/record_fields.h"
 #include "reports/sources/symbolizer.h"
@@ -52,6 +53,7 @@ class ProcessDecoder {
 
   AddressSpace addresses_;
   Process process_;
+  CoveredCode covered_code_;
   int pid_ = 0;
   std::string pending_;  // The start of a record.
   bool began_ = false;

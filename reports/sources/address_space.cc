@@ -95,6 +95,13 @@ std::optional<Stack> AddressSpace::FindStack(uint64_t id) {
   return stack.symbolized = Stack(std::move(frames));
 }
 
+std::vector<SharedFrame> AddressSpace::FindLines(uint64_t return_address) {
+  const auto* entry = Containing(modules_, return_address - 1);
+  if (entry == nullptr) return {};
+  const Module& module = *entry->second;
+  return symbolizer_.WithoutSources().Code(module, return_address - 1 - module.bias);
+}
+
 std::optional<Global> AddressSpace::FindGlobal(uint64_t address) {
   const auto* entry = Containing(modules_, address);
   if (entry == nullptr) return std::nullopt;

@@ -30,6 +30,9 @@ class AddressSpace {
   // Of the runtime's own frames, keeps only the call that it intercepted. Empty for an unknown id.
   std::optional<Stack> FindStack(uint64_t id);
 
+  // The frames of one call, with no source text; none if it is in no module.
+  std::vector<SharedFrame> FindLines(uint64_t return_address);
+
   // The result's offset is an address in the process.
   std::optional<Global> FindGlobal(uint64_t address);
 

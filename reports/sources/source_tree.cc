@@ -121,7 +121,7 @@ const Source& SourceTree::Find(const std::string& path, const std::string& binar
     source.full = still_there ? path : FindRelative(source.full, binary);
   }
   source.shown = ValidText(source.shown);
-  if (source.library) return source;
+  if (source.library || !reads_text_) return source;
 
   if (embedded && !embedded->empty()) {
     source.text.emplace(std::string(*embedded), SortOf(file));

@@ -31,8 +31,10 @@ class SourceTree {
   // `binary` is where to look for a relative path; `embedded` is the text, if the binary has it.
   const Source& Find(const std::string& path, const std::string& binary,
                      std::optional<std::string_view> embedded);
+  void ReadNoText() { reads_text_ = false; }
 
  private:
+  bool reads_text_ = true;
   std::map<std::pair<std::string, std::string>, Source> sources_;
 };
 

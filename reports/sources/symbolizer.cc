@@ -127,6 +127,15 @@ class ElfSymbolizer final : public Symbolizer {
                   .size = global->Size};
   }
 
+  Symbolizer& WithoutSources() override {
+    if (!without_sources_) {
+      without_sources_ = std::make_unique<ElfSymbolizer>();
+      without_sources_->llvm_ = llvm_;
+      without_sources_->sources_.ReadNoText();
+    }
+    return *without_sources_;
+  }
+
   std::set<std::string> Problems() const override { return problems_; }
 
  private:
@@ -142,6 +151,12 @@ class ElfSymbolizer final : public Symbolizer {
     return {offset, llvm::object::SectionedAddress::UndefSection};
   }
 
+  static std::shared_ptr<llvm::symbolize::LLVMSymbolizer> MakeLlvm() {
+    llvm::symbolize::LLVMSymbolizer::Options options;
+    options.Demangle = false;
+    return std::make_shared<llvm::symbolize::LLVMSymbolizer>(options);
+  }
+
   static bool IsTheOneThatRan(const std::string& file, const Module& module) {
     if (!llvm::sys::fs::is_regular_file(file)) return false;
     const auto object = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(file));
@@ -154,11 +169,6 @@ class ElfSymbolizer final : public Symbolizer {
     const auto [entry, added] = binaries_.try_emplace({module.path, module.build_id});
     Binary& binary = entry->second;
     if (!added) return binary;
-    if (!llvm_) {
-      llvm::symbolize::LLVMSymbolizer::Options options;
-      options.Demangle = false;
-      llvm_ = std::make_unique<llvm::symbolize::LLVMSymbolizer>(options);
-    }
     binary.name = ValidText(llvm::sys::path::filename(module.path));
     binary.origin = OriginOfModule(module.path);
     for (const std::string& file : {EmulatorRoot(module.processor) + module.path, module.path}) {
@@ -203,7 +213,8 @@ class ElfSymbolizer final : public Symbolizer {
     return frame;
   }
 
-  std::unique_ptr<llvm::symbolize::LLVMSymbolizer> llvm_;
+  std::shared_ptr<llvm::symbolize::LLVMSymbolizer> llvm_ = MakeLlvm();
+  std::unique_ptr<ElfSymbolizer> without_sources_;
   std::map<std::pair<std::string, std::string>, Binary> binaries_;
   SourceTree sources_;
   std::set<std::string> problems_;

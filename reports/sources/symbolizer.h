@@ -37,6 +37,9 @@ class Symbolizer {
   virtual std::vector<SharedFrame> Code(const Module& module, uint64_t offset) = 0;
   virtual std::optional<Global> Data(const Module& module, uint64_t offset) = 0;
 
+  // One for many addresses, which reads no source file and keeps its problems to itself.
+  virtual Symbolizer& WithoutSources() { return *this; }
+
   // Why some frames have no names or lines, in sentences.
   virtual std::set<std::string> Problems() const = 0;
 };

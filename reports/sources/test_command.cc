@@ -1,41 +1,113 @@
 #include "reports/sources/test_command.h"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/ADT/Twine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "reports/sources/source_tree.h"
 #include "reports/sources/symbolizer.h"
+#include "reports/sources/test_arguments.h"
+#include "reports/sources/test_lists.h"
 #include "reports/text/escape.h"
 
 namespace racegate::reports {
 namespace {
 
+namespace fs = llvm::sys::fs;
 using llvm::StringRef;
+using records::Tag;
+using Words = std::vector<std::string>;
 
-// Bazel's tree may be reached by any link, so the name that the user typed is best, if it leads to
-// the same file from outside that tree.
+Words ArgumentsOf(const Fields& fields) {
+  const std::vector<std::string_view> arguments = fields.AllBytes(Tag::kArgument);
+  return {arguments.begin(), arguments.end()};
+}
+
+void ReadRunner(const Fields& runner, Process& process) {
+  const std::optional<Fields> child = runner.Nested(Tag::kChild);
+  if (!child) return;
+  const Framework framework = runner.Choice(Tag::kFramework, Framework::kOther);
+  const std::string folder(runner.Bytes(Tag::kPath));
+  const std::vector<uint64_t> settings = runner.Packed(Tag::kEnvironment);
+  const std::string name = FindListedTest(framework, folder,
+                                          {ArgumentsOf(*child),
+                                           std::string(child->Bytes(Tag::kDirectory)),
+                                           {settings.begin(), settings.end()}});
+  if (name.empty()) return;
+  process.outer_test = {ValidText(name), "", framework};
+  // A test that is a `racegate run` would be a gate of its own inside the rerun.
+  if (child->Number(Tag::kShared) == 0)
+    process.outer_command = RunnerCommand(framework, ArgumentsOf(runner), folder, name);
+}
+
+// Where the command must run; empty if that is here, or a place that does not last.
+std::string DirectoryToEnter(const Process& process) {
+  const std::string& directory = process.directory;
+  const bool usable = fs::is_directory(directory) && WithoutSandbox(directory) == directory;
+  return usable && !fs::equivalent(directory, ".") ? directory : "";
+}
+
+// A program may depend on the symbolic link that it was started by, as Python's virtual
+// environments do. Bazel's tree may be reached by any link, so there the name that the user typed
+// is best.
 std::string Executable(const Process& process) {
-  std::string path = WithoutSandbox(process.executable);
-  if (path == process.executable || process.arguments.empty()) return path;
-  const std::string& typed = process.arguments[0];
-  llvm::SmallString<256> whole(typed);
-  const bool usable =
-      typed.find('/') != std::string::npos && !llvm::sys::fs::make_absolute(whole) &&
-      whole == WithoutSandbox(whole.str()) && llvm::sys::fs::equivalent(whole, process.executable);
-  return usable ? typed : path;
+  const std::string resolved = WithoutSandbox(process.executable);
+  const std::string typed = process.arguments.empty() ? "" : process.arguments[0];
+  for (const std::string& name : {typed, process.invoked_as}) {
+    llvm::SmallString<256> whole(name);
+    if (!process.directory.empty()) fs::make_absolute(process.directory, whole);
+    llvm::sys::path::remove_dots(whole);
+    if (name.find('/') == std::string::npos || fs::make_absolute(whole) ||
+        whole.starts_with("/proc/") || whole.starts_with("/dev/fd/") ||
+        whole != WithoutSandbox(whole.str()) || !fs::equivalent(whole, process.executable)) {
+      continue;
+    }
+    return resolved == process.executable ? whole.str().str() : name;
+  }
+  return resolved;
+}
+
+std::string ShellLine(const Words& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + ShellWord(word);
+  return line;
 }
 
 }  // namespace
 
-TestName RecordedTest(const std::string& name) {
-  // A filter has no way to quote its own operators, but `?` matches any byte.
-  std::string filter = name;
-  std::replace_if(
-      filter.begin(), filter.end(), [](char c) { return c == ':' || c == '-' || c == '*'; }, '?');
-  return {ValidText(name), filter};
+Process ReadProcess(const Fields& record) {
+  Process process{std::string(record.Bytes(Tag::kPath)), ArgumentsOf(record),
+                  record.Text(Tag::kName), std::string(record.Bytes(Tag::kDirectory)),
+                  std::string(record.Bytes(Tag::kInvokedAs))};
+  if (const std::optional<Fields> runner = record.Nested(Tag::kRunner))
+    ReadRunner(*runner, process);
+  // A test that is around racegate itself is no part of the run.
+  const StringRef around = StringRef(std::getenv("PYTEST_CURRENT_TEST")).rsplit(" (").first;
+  if (const std::string test = record.Text(Tag::kTest); !test.empty() && test != around) {
+    process.outer_test = {test, "", Framework::kPytest};
+    process.outer_command.clear();
+  }
+  return process;
+}
+
+TestName ReadTest(const Fields& record, Process& process) {
+  const std::string name(record.Bytes(Tag::kTest));
+  const Framework framework = record.Choice(Tag::kFramework, Framework::kOther);
+  const std::string filter = framework == Framework::kOther
+                                 ? std::string(record.Bytes(Tag::kArgument))
+                                 : FilterFor(framework, name);
+  return process.tests[ValidText(name)] = {ValidText(name), filter, framework};
+}
+
+TestName RecordedTest(const Process& process, const std::string& name) {
+  const auto known = process.tests.find(ValidText(name));
+  if (known != process.tests.end()) return known->second;
+  return {ValidText(name), FilterFor(Framework::kGoogleTest, name)};
 }
 
 std::optional<TestName> TestOnStack(const Stack& stack) {
@@ -65,22 +137,29 @@ std::optional<TestName> TestOnStack(const Stack& stack) {
   return std::nullopt;
 }
 
-std::string RerunCommand(const Process& process, const std::string& filter) {
+std::string RerunCommand(const Process& process, std::span<const TestName> tests) {
   if (process.executable.empty()) return "";
-  std::string command;
-  if (const std::string root = EmulatorRoot(process.processor); !root.empty()) {
-    command = "qemu-" + process.processor + " -L " + root + " ";
+  const Framework framework = tests.empty() ? Framework::kGoogleTest : tests[0].framework;
+  Words filters;
+  for (const TestName& test : tests) filters.push_back(test.filter);
+  if (llvm::any_of(tests, [&](const TestName& test) {
+        return test.filter.empty() || test.framework != framework;
+      })) {
+    filters.clear();
   }
-  command += ShellWord(Executable(process));
-  for (size_t i = 1; i < process.arguments.size(); ++i) {
-    const std::string& argument = process.arguments[i];
-    if (argument.starts_with("--gtest_internal_") || argument.starts_with("--gtest_output") ||
-        (!filter.empty() && argument.starts_with("--gtest_filter"))) {
-      continue;
-    }
-    command += " " + ShellWord(WithoutSandbox(argument));
-  }
-  return filter.empty() ? command : command + " " + ShellWord("--gtest_filter=" + filter);
+  if (filters.empty() && !process.outer_command.empty()) return ShellLine(process.outer_command);
+
+  Words command;
+  if (const std::string directory = DirectoryToEnter(process); !directory.empty())
+    command = {"env", "-C", directory};
+  if (const std::string root = EmulatorRoot(process.processor); !root.empty())
+    command.insert(command.end(), {"qemu-" + process.processor, "-L", root});
+  command.push_back(Executable(process));
+  Words arguments;
+  for (size_t i = 1; i < process.arguments.size(); ++i)
+    arguments.push_back(WithoutSandbox(process.arguments[i]));
+  llvm::append_range(command, WithFilters(framework, arguments, filters, process.directory));
+  return ShellLine(command);
 }
 
 }  // namespace racegate::reports

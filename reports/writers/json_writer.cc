@@ -260,6 +260,8 @@ void WritePackedJson(const Report& report, llvm::raw_ostream& out, size_t page) 
     writer("unused_suppressions", report.unused_suppressions);
     writer("gone_from_baseline", report.gone_from_baseline);
     WriteLists(json, plain, plain_edges);
+    if (!report.parallel_coverage.empty())
+      WriteList(json, "parallel_coverage", report.parallel_coverage, no_stacks);
     writer("packed", PackAll(std::move(packed), packed_edges, page));
   });
   out << "\n";

@@ -33,6 +33,17 @@ SummaryItem Totals(const Checked& checked) {
   return {"checked " + Listed(parts, parts.size()), {}};
 }
 
+void AddParallelShare(const ParallelCoverage& coverage, std::vector<SummaryItem>& items) {
+  const auto [lines, functions] = AddUp(CoverageByFile(coverage)[""]);
+  if (functions.all == 0) return;
+  const auto share = [](Share part, const char* noun) {
+    return std::to_string(part.parallel) + " of " + Counted(part.all, noun);
+  };
+  items.push_back({"ran in parallel: " + (lines.all > 0 ? share(lines, "line") + " and " : "") +
+                       share(functions, "function") + " that touched memory",
+                   {}});
+}
+
 void AddCoverage(const Checked& checked, size_t most, std::vector<SummaryItem>& items) {
   std::vector<std::string> bare;
   for (const auto& [module, coverage] : checked.modules) {
@@ -132,6 +143,7 @@ std::vector<SummaryItem> Summarize(const Report& report, size_t most) {
   if (report.checked.processes > 0) items.push_back(Totals(report.checked));
   if (report.checked.processes > 0 && !report.runs.empty())
     items.push_back({DescribeSchedules(report.runs), {}});
+  AddParallelShare(report.parallel_coverage, items);
   AddCoverage(report.checked, most, items);
   AddKernels(report.checked, most, items);
   AddTrusted(report, most, items);

@@ -17,6 +17,7 @@ void WritePackedJson(const Report& report, llvm::raw_ostream& out, size_t page =
 void WriteSarif(const Report& report, llvm::raw_ostream& out);
 void WriteJunit(const Report& report, llvm::raw_ostream& out);
 void WriteHtml(const Report& report, llvm::raw_ostream& out);
+void WriteLcov(const Report& report, llvm::raw_ostream& out);
 
 }  // namespace racegate::reports
 

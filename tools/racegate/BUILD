@@ -64,6 +64,10 @@ cc_library(
 cc_library(
     name = "run",
     srcs = [
+        "companion.h",
+        "debug.cc",
+        "gdb.cc",
+        "gdb.h",
         "hiding_server.cc",
         "hiding_server.h",
         "patch_cache.cc",

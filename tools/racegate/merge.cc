@@ -49,14 +49,15 @@ constexpr Format kFormats[] = {{"text", WriteText},
                                {"json", reports::WriteJson},
                                {"sarif", reports::WriteSarif},
                                {"junit", reports::WriteJunit},
-                               {"html", reports::WriteHtml}};
+                               {"html", reports::WriteHtml},
+                               {"lcov", reports::WriteLcov}};
 
 Option::Setter SetFormat(Writer& target) {
   return [&target](const std::string& name) -> llvm::Error {
     const Format* format =
         std::ranges::find(kFormats, llvm::StringRef(name).lower(), &Format::name);
     if (format == std::end(kFormats)) {
-      return Failure("needs text, json, sarif, junit or html, not '" + name + "'");
+      return Failure("needs text, json, sarif, junit, html or lcov, not '" + name + "'");
     }
     target = format->write;
     return llvm::Error::success();
@@ -141,7 +142,7 @@ llvm::Expected<int> MergeReports(const Installation& /*installation*/, const Wor
   auto loaded = merge.Load(
       {.name = "report",
        .about = "Merges the result folders in or below each DIR, and exits as racegate run does.",
-       .options = {{"format", "FORMAT", "text (the default), json, sarif, junit or html",
+       .options = {{"format", "FORMAT", "text (the default), json, sarif, junit, html or lcov",
                     SetFormat(write)}}},
       arguments);
   if (!loaded) return loaded.takeError();

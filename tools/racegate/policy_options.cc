@@ -15,6 +15,9 @@ void PolicyOptions::AddTo(Syntax& syntax) {
       {"baseline", "FILE", "fail only on findings that are not in FILE", SetText(baseline_file_)},
       {"require-instrumented", "LIB", "give no verdict unless LIB was instrumented; may repeat",
        AddText(required_instrumented_)},
+      {"require-parallel", "PATTERN",
+       "give no verdict unless the matching functions ran in parallel; may repeat",
+       AddText(required_parallel_)},
       {"trust", "LIB", "leave this library, archive or object unchecked; may repeat",
        AddText(trusted_)},
       {"strict-lock-order", nullptr, "fail on every lock cycle, even one that cannot deadlock",
@@ -27,6 +30,7 @@ llvm::Expected<reports::Policy> PolicyOptions::Load() const {
   reports::Policy policy;
   policy.strict_lock_order = strict_lock_order_;
   policy.required_instrumented = required_instrumented_;
+  policy.required_parallel = required_parallel_;
   policy.trusted = trusted_;
   reports::Suppressions all;
   for (const std::string& file : suppression_files_) {

@@ -25,6 +25,7 @@ class PolicyOptions {
   Words suppression_files_;
   std::string baseline_file_;
   Words required_instrumented_;
+  Words required_parallel_;
   Words trusted_;
   bool strict_lock_order_ = false;
 };

@@ -12,6 +12,7 @@
 #include "llvm/Support/raw_ostream.h"
 #include "reports/policy/gate.h"
 #include "reports/writers/text_writer.h"
+#include "tools/racegate/companion.h"
 #include "tools/racegate/explore/evidence.h"
 #include "tools/racegate/explore/explorer.h"
 #include "tools/racegate/failure.h"
@@ -222,13 +223,22 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
 }  // namespace
 
 llvm::Expected<int> Run(const Installation& installation, const Words& arguments) {
+  return RunWith(nullptr, installation, arguments);
+}
+
+llvm::Expected<int> RunWith(Companion* companion, const Installation& installation,
+                            const Words& arguments) {
   RunOptions options;
-  auto parsed = ParseOptions(RunSyntax(options), arguments);
+  options.watch.companion = companion;
+  Syntax syntax = RunSyntax(options);
+  if (companion != nullptr) companion->Amend(syntax);
+  auto parsed = ParseOptions(syntax, arguments);
   if (!parsed) return parsed.takeError();
   const std::optional<Words>& command = *parsed;
   if (!command) return 0;
   if (command->empty() || command->front().empty()) {
-    return Failure("nothing to run; use racegate run [OPTIONS] -- COMMAND");
+    return Failure("nothing to run; use racegate " + std::string(syntax.name) +
+                   " [OPTIONS] -- COMMAND");
   }
 
   if (llvm::Error error = CompleteOptions(options)) return error;

@@ -15,6 +15,7 @@ llvm::Expected<int> Launch(const Installation& installation, const Words& argume
 llvm::Expected<int> PrintGccFlags(const Installation& installation, const Words& arguments);
 
 llvm::Expected<int> Run(const Installation& installation, const Words& arguments);
+llvm::Expected<int> Debug(const Installation& installation, const Words& arguments);
 
 llvm::Expected<int> MergeReports(const Installation& installation, const Words& arguments);
 llvm::Expected<int> RecordBaseline(const Installation& installation, const Words& arguments);

@@ -44,17 +44,22 @@ Watch::Watch(const WatchOptions& options, const reports::Policy& policy, reports
     : options_(options),
       policy_(policy),
       text_(text),
+      record_folder_(record_folder),
       collector_(record_folder),
       supervisor_([this] { status_line_.Hide(); }) {}
 
 llvm::Expected<reports::Report> Watch::Run(const Words& command, const Variables& variables) {
+  Words started = command;
+  if (options_.companion != nullptr) {
+    if (llvm::Error error = options_.companion->Prepare(record_folder_, started)) return error;
+  }
   int status = 0;
   for (bool more = true; more && repetition_ < options_.repetitions;) {
     if (supervisor_.interrupted()) {
       losses_.insert("a signal ended the run before its last repetition");
       break;
     }
-    if (llvm::Error error = supervisor_.Start(command, variables)) {
+    if (llvm::Error error = supervisor_.Start(started, variables)) {
       if (repetition_ == 0) return error;
       losses_.insert(llvm::toString(std::move(error)));
       break;
@@ -121,6 +126,10 @@ bool Watch::AwaitOrphans() {
 
 void Watch::Tick() {
   supervisor_.Wait(kTick);
+  if (options_.companion != nullptr && !options_.companion->Attend(policy_, text_)) {
+    halt_reason_ = "the run was ended from the debugger";
+    supervisor_.Wait(milliseconds(0));
+  }
   // The end of each repetition wakes us, and a poll visits the file of every process so far.
   const auto rest = kRestPerProcess * static_cast<int64_t>(collector_.progress().processes);
   if (Since(polled_) < std::min(kTick, std::chrono::floor<milliseconds>(rest))) return;
@@ -132,7 +141,7 @@ void Watch::Tick() {
     if (finding.kind == reports::Kind::kDeadlock) halt_reason_ = "the run was ended by a deadlock";
   }
   polled_ = Clock::now();
-  if (Since(start_) >= kQuietStart) ShowProgress();
+  if (Since(start_) >= kQuietStart && options_.companion == nullptr) ShowProgress();
   llvm::errs().flush();
 }
 

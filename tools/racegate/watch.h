@@ -12,6 +12,7 @@
 #include "reports/policy/gate.h"
 #include "reports/readers/collector.h"
 #include "reports/writers/text_writer.h"
+#include "tools/racegate/companion.h"
 #include "tools/racegate/supervisor.h"
 #include "tools/racegate/terminal.h"
 #include "tools/racegate/words.h"
@@ -24,6 +25,7 @@ struct WatchOptions {
   uint32_t repetitions = 1;
   bool halt_on_finding = false;
   bool shows_findings = true;  // As they come.
+  Companion* companion = nullptr;
 };
 
 class Watch {
@@ -56,6 +58,7 @@ class Watch {
   const WatchOptions& options_;
   const reports::Policy& policy_;
   reports::TextWriter& text_;
+  const std::string record_folder_;
   reports::Collector collector_;
   StatusLine status_line_;
   Supervisor supervisor_;

@@ -7,7 +7,9 @@
 #include "analyzer/instrument/ir/effects.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/source_lines.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/DebugProgramInstruction.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
@@ -16,6 +18,21 @@ namespace racegate::instrument {
 using namespace llvm;
 
 namespace {
+
+// Code generation finds a parameter in the register in which it came only if the entry block says
+// so. A parameter's first description, if that is an argument, holds from the start.
+void DescribeParameters(BasicBlock& body, BasicBlock& entry) {
+  DenseSet<DebugVariable> described;
+  for (Instruction& instruction : body) {
+    for (DbgVariableRecord& record : filterDbgVars(instruction.getDbgRecordRange())) {
+      if (record.getVariable()->isParameter() && record.getDebugLoc().getInlinedAt() == nullptr &&
+          described.insert(DebugVariable(&record)).second && record.isDbgValue() &&
+          all_of(record.location_ops(), IsaPred<Argument>)) {
+        entry.insertDbgRecordBefore(record.clone(), entry.begin());
+      }
+    }
+  }
+}
 
 // Leaves only the fixed allocations in the entry block, and returns the block with the rest.
 BasicBlock* SplitEntry(Function& function) {
@@ -119,6 +136,7 @@ void ShadowFrame::PushInline(Function& function) {
   builder.Store(builder.getInt64(0), frame_, offsetof(abi::Frame, stack));
   MakeTop(builder);
   builder.CreateBr(body);
+  DescribeParameters(*body, function.getEntryBlock());
 }
 
 void ShadowFrame::MakeTop(AbiBuilder& builder) const {

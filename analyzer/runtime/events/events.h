@@ -29,6 +29,7 @@ namespace racegate::runtime::events {
 // Accesses. Each comes with the epoch in which it was made, though perhaps long after.
 
 inline void Accessed(Thread& thread, const engine::Stamp& stamp, const engine::Region& bytes) {
+  ParallelCoverage::Accessed(thread, stamp.site);
   RaceCheck::Accessed(thread, stamp, bytes);
   if (thread.IsInWindow()) [[unlikely]]
     WindowCheck::Accessed(thread, stamp, bytes);
@@ -37,6 +38,7 @@ inline void Accessed(Thread& thread, const engine::Stamp& stamp, const engine::R
 // Several sites in one line of the shadow. The stamp has no site.
 inline void AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr_t line,
                          std::span<const engine::LineAccess> accesses) {
+  for (const engine::LineAccess& access : accesses) ParallelCoverage::Accessed(thread, access.site);
   RaceCheck::AccessedLine(thread, stamp, line, accesses);
   if (thread.IsInWindow()) [[unlikely]]
     WindowCheck::AccessedLine(thread, stamp, line, accesses);
@@ -45,6 +47,7 @@ inline void AccessedLine(Thread& thread, const engine::Stamp& stamp, uintptr_t l
 // One run of bytes, in a line that the thread has locked.
 inline void AccessedLockedLine(Thread& thread, const engine::Stamp& stamp,
                                const engine::LockedLine& line, uint64_t mask) {
+  ParallelCoverage::Accessed(thread, stamp.site);
   RaceCheck::AccessedLockedLine(thread, stamp, line, mask);
   if (thread.IsInWindow()) [[unlikely]] {
     WindowCheck::Accessed(
@@ -127,6 +130,8 @@ inline void WaitingUnseen() { DeadlockCheck::WaitingUnseen(); }
 
 // Outside a Scope: every thread is blocked, or spins on what nothing will change.
 inline void NoThreadCanRun() { DeadlockCheck::NoThreadCanRun(); }
+// The thread has flushed, and now runs another window or none.
+inline void WindowSwitched(Thread& thread) { ParallelCoverage::WindowSwitched(thread); }
 
 // The lifetime of memory.
 
@@ -162,6 +167,7 @@ inline void TestChanged() {
 inline void ProcessStarted() {
   DeadlockCheck::ProcessStarted();
   Scheduler::ProcessStarted();
+  Debugger::ProcessStarted();
 }
 
 // In the child, which has one thread.
@@ -178,12 +184,14 @@ inline void ProcessEnding(const base::Vector<OsThread*>& os_threads) {
   RaceReports::ProcessEnding();
   WindowCheck::ProcessEnding();
   if (has_scheduler) Scheduler::ProcessEnding();
+  ParallelCoverage::ProcessEnding();
 }
 
 // A new record file begins, and what the old one holds must be written again when it recurs.
 inline void RecordsRestarting() {
   RaceReports::RecordsRestarting();
   WindowCheck::RecordsRestarting();
+  ParallelCoverage::RecordsRestarting();
 }
 
 }  // namespace racegate::runtime::events

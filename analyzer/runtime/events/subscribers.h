@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdint>
 #include <ctime>
+#include <iterator>
 #include <optional>
 #include <span>
 
@@ -77,6 +78,32 @@ struct RaceReports {
   static void CheckedBeforeFree(Thread& thread, uintptr_t begin, uintptr_t end);
   static void ProcessEnding();
   static void RecordsRestarting();
+};
+
+// In coverage/.
+struct ParallelCoverage {
+  // The same for all that a thread does between two fork-join edges or switches of window. Its low
+  // bits are free for the number of a place or a stack.
+  static uint64_t StretchOf(const Thread& thread) {
+    return static_cast<uint64_t>(thread.Id()) * base::kHashMultiplier +
+           (thread.timeline.ForkJoinEdges() + thread.window_switches) * engine::kMaxPlaces;
+  }
+
+  static void Accessed(Thread& thread, engine::Site site) {
+    auto& places = thread.GetWorkspace().covered.places;
+    const uint32_t place = engine::PlaceOf(site);
+    if (places[place % std::size(places)] != StretchOf(thread) + place) [[unlikely]]
+      FirstAccessed(thread, site);
+  }
+  static void FirstAccessed(Thread& thread, engine::Site site);
+  static void WindowSwitched(Thread& thread);
+  static void ProcessEnding();
+  static void RecordsRestarting();
+};
+
+// In debugger/.
+struct Debugger {
+  static void ProcessStarted();
 };
 
 // In lock_order/.

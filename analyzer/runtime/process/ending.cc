@@ -17,6 +17,7 @@
 #include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/memory/shared_memory.h"
 #include "analyzer/runtime/modules/modules.h"
+#include "analyzer/runtime/process/tests.h"
 #include "analyzer/runtime/process/thread_life.h"
 #include "analyzer/runtime/records/describe.h"
 #include "analyzer/runtime/records/record_file.h"
@@ -166,6 +167,7 @@ void StartReportingAfresh() {
   events::RecordsRestarting();
   ForgetRemarks();
   StartNewRecordFile();
+  RestateTest();
 }
 
 }  // namespace racegate::runtime

@@ -4,21 +4,19 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/base/containers.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/accesses/accesses.h"
-#include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
-#include "analyzer/runtime/context/access_context.h"
 #include "analyzer/runtime/context/declarations.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/shadow/shadow.h"
 #include "analyzer/runtime/threads/os_thread.h"
+#include "analyzer/runtime/threads/thread.h"
 
 namespace abi = racegate::abi;
 namespace records = racegate::records;
@@ -101,18 +99,6 @@ RACEGATE_EXPORT void __racegate_shared_work(uint32_t begins) {
   begins != 0 ? runtime::BeginSharedWork() : runtime::EndSharedWork();
 }
 
-void __racegate_test(const char* suite, const char* name) {
-  const runtime::Scope thread;
-  if (!thread) return;
-  runtime::Flush(*thread);
-  if (suite == nullptr || name == nullptr) return runtime::SetCurrentTest({});
-  const racegate::base::String test = racegate::base::String(suite) + "." + name;
-  runtime::SetCurrentTest(runtime::InternText(test));
-  runtime::Record record(records::Type::kTest);
-  record.Text(records::Tag::kTest, test);
-  record.Write();
-}
-
 RACEGATE_EXPORT void* __racegate_launch_begin(const char* name) {
   return runtime::BeginLaunch(Intern(name), Address(__builtin_frame_address(0)));
 }
@@ -123,6 +109,8 @@ RACEGATE_EXPORT void __racegate_launch_end(void* launch) {
 
 RACEGATE_EXPORT void __racegate_window_begin(void* launch, int64_t index) {
   runtime::BeginMarkedWindow(static_cast<runtime::Launch*>(launch), index, RACEGATE_CALLER_STACK());
+  if (const runtime::Scope thread; thread && launch != nullptr && thread->window != nullptr)
+    thread->window->mark = RACEGATE_CALLER();
 }
 
 RACEGATE_EXPORT void __racegate_window_end(void* launch) {

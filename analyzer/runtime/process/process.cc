@@ -29,6 +29,7 @@
 #include "analyzer/runtime/process/ending.h"
 #include "analyzer/runtime/process/outside.h"
 #include "analyzer/runtime/process/signals.h"
+#include "analyzer/runtime/process/tests.h"
 #include "analyzer/runtime/process/thread_life.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/sync/sync_lifetime.h"
@@ -119,6 +120,7 @@ void Activate() {
     StartAdopting(AdoptThisThread);
   }
   InitSignals();
+  InitTests();
   if (live) {
     RedirectOwnAllocator();
   } else {

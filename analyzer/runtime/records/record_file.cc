@@ -14,6 +14,7 @@
 
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/records/lineage.h"
 #include "analyzer/runtime/records/supervisor.h"
 #include "analyzer/runtime/stacks/hiding.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -42,6 +43,7 @@ constinit long owner = 0;
 constinit std::atomic<uint32_t> coverages{0};
 constinit std::atomic<bool> anything_to_say{false};
 constinit std::atomic<bool> failed{false};
+constinit thread_local bool wrote_news = false;
 
 void AppendNumber(base::String& bytes, uint64_t number) {
   for (; number >= 0x80; number >>= 7) bytes.push_back(static_cast<char>(number | 0x80));
@@ -106,18 +108,7 @@ Record DescribeProcess() {
   Record record(Type::kProcess);
   record.Number(Tag::kPid, owner);
   record.Number(Tag::kParentPid, SystemCall(SYS_getppid));
-  base::String text(PATH_MAX, '\0');
-  text.resize(std::max(
-      SystemCall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", text.data(), text.size()), 0L));
-  record.Text(Tag::kPath, text);
-  constexpr size_t kLongestCommand = 64 << 10;
-  text.resize(kLongestCommand);
-  const long file = SystemCall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  text.resize(std::max(SystemCall(SYS_read, file, text.data(), text.size()), 0L));
-  SystemCall(SYS_close, file);
-  for (size_t at = 0, end = 0; (end = text.find('\0', at)) != base::String::npos; at = end + 1) {
-    record.Bytes(Tag::kArgument, {&text[at], end - at});
-  }
+  DescribeLineage(record);
   utsname machine{};
   uname(&machine);
   record.Text(Tag::kName, machine.machine);
@@ -198,9 +189,14 @@ void Record::Write() const {
   constexpr Type kForUsers[] = {Type::kRace,   Type::kLockCycle,    Type::kDeadlock,
                                 Type::kMisuse, Type::kUnseen,       Type::kLoss,
                                 Type::kNote,   Type::kUncheckedCall};
-  if (std::ranges::count(kForUsers, type_) != 0) anything_to_say = true;
+  const bool for_users = std::ranges::count(kForUsers, type_) != 0;
+  if (for_users) anything_to_say = true;
   const std::lock_guard hold(file_lock);
-  WriteLocked(*this);
+  if (!for_users && type_ != Type::kEnd) return WriteLocked(*this);
+  wrote_news = true;
+  Record with_writer = *this;
+  with_writer.Number(Tag::kWriter, SystemCall(SYS_gettid));
+  WriteLocked(with_writer);
 }
 
 void InitRecordFile() {
@@ -249,6 +245,12 @@ std::string_view StandaloneFolder() {
   const std::string_view file = path;
   return standalone && !file.empty() ? file.substr(0, file.rfind('/')) : std::string_view();
 }
+
+std::string_view SupervisorFolder() { return standalone ? "" : folder; }
+
+std::string_view RecordFilePath() { return path; }
+
+bool TakeNewsOfThisThread() { return std::exchange(wrote_news, false); }
 
 bool HasAnythingToSay() { return anything_to_say; }
 

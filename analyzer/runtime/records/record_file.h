@@ -67,6 +67,13 @@ void StartNewRecordFile();
 // False in a child that shares or copied the runtime's memory unannounced, as after vfork.
 bool OwnsRecordFile();
 
+// Empty for a process that runs by itself.
+std::string_view SupervisorFolder();
+// Empty until the file exists.
+std::string_view RecordFilePath();
+// Whether this OS thread has written a record with a kWriter since it last asked.
+bool TakeNewsOfThisThread();
+
 // The private folder of a process that runs by itself; empty under `racegate run`.
 std::string_view StandaloneFolder();
 // Whether a record has been written that a user should see.

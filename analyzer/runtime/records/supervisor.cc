@@ -80,6 +80,8 @@ bool FindSupervisorFolder(std::span<char> folder) {
   return true;
 }
 
+pid_t SupervisorId() { return supervisor; }
+
 void TellSupervisorOfLoss(int error) {
   siginfo_t info{};
   info.si_code = SI_QUEUE;

@@ -25,6 +25,9 @@ constinit std::atomic<void (*)()> adopt_this_thread{nullptr};
 constinit std::atomic<bool> lost_membarrier{false};
 constinit base::SpinLock list_lock;
 constinit OsThread* first_os_thread = nullptr;
+constinit std::atomic<void (*)(Thread&)> leaving_watcher{nullptr};
+
+uint64_t WatcherBit() { return leaving_watcher != nullptr ? uint64_t{1} << (SIGKILL - 1) : 0; }
 
 bool IsWorldStopped() { return (entry_flags.load() & kWorldIsStopped) != 0; }
 
@@ -79,10 +82,18 @@ void internal::Park() {
   } while (IsWorldStopped());
 }
 
-__attribute__((preserve_most)) void internal::UnblockDeferredSignals() {
-  const uint64_t signals = this_os_thread.deferred_signals.exchange(0);
-  base::SystemCall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
+__attribute__((preserve_most)) void internal::LeaveUnusually() {
+  OsThread& os_thread = this_os_thread;
+  if (const auto watcher = leaving_watcher.load(); watcher != nullptr && Enter()) {
+    if (os_thread.thread != nullptr) watcher(*os_thread.thread);
+    os_thread.state.store(State::kOutside);
+  }
+  const uint64_t signals = os_thread.deferred_signals.exchange(WatcherBit()) & ~WatcherBit();
+  if (signals != 0)
+    base::SystemCall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
 }
+
+void WatchLeaving(void (*watcher)(Thread&)) { leaving_watcher = watcher; }
 
 void StartAdopting(void (*adopt)()) { adopt_this_thread = adopt; }
 
@@ -97,6 +108,7 @@ void InitOsThreads() {
 void ListOsThread() {
   OsThread& os_thread = this_os_thread;
   os_thread.state.store(State::kParked);
+  os_thread.deferred_signals |= WatcherBit();
   {
     const std::lock_guard hold(list_lock);
     os_thread.previous = nullptr;
@@ -115,7 +127,7 @@ void UnlistOsThread() {
     if (os_thread.next != nullptr) os_thread.next->previous = os_thread.previous;
   }
   os_thread.state.store(State::kEnded);
-  if (os_thread.deferred_signals.load() != 0) internal::UnblockDeferredSignals();
+  if (os_thread.deferred_signals.load() != 0) internal::LeaveUnusually();
 }
 
 bool IsOnlyOsThread() {

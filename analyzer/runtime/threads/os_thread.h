@@ -34,6 +34,7 @@ struct OsThread {
   // Only its thread writes it. A thread that stops the world reads it.
   std::atomic<State> state;
   // One bit for each signal that is blocked until the thread leaves. Its handlers write it.
+  // SIGKILL's bit is set while there is a watcher, so that it costs Leave no test of its own.
   std::atomic<uint64_t> deferred_signals;
   uintptr_t deepest_entry;
   bool in_atomic;
@@ -70,7 +71,7 @@ namespace internal {
 bool EnterUnusually();
 void TouchStack(uintptr_t stack_pointer);
 void Park();
-__attribute__((preserve_most)) void UnblockDeferredSignals();
+__attribute__((preserve_most)) void LeaveUnusually();
 }  // namespace internal
 
 // Returns false if the call must be ignored.
@@ -95,7 +96,7 @@ __attribute__((always_inline)) inline void Leave() {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   // Relaxed: only this thread's handlers write it.
   if (os_thread.deferred_signals.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    internal::UnblockDeferredSignals();
+    internal::LeaveUnusually();
   }
 }
 
@@ -155,6 +156,10 @@ class Muted {
 // From now on, a thread that enters unannounced is first given to `adopt`. Until then the runtime
 // is passive.
 void StartAdopting(void (*adopt)());
+
+// Has `watcher` called, inside a Scope of its own, each time that a thread leaves the runtime. It
+// must be set before the first thread is listed. Null ends that.
+void WatchLeaving(void (*watcher)(Thread&));
 
 // Whether stopping the world may have missed a thread.
 bool HasLostMembarrier();

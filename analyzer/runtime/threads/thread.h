@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/base/containers.h"
@@ -14,6 +15,7 @@
 #include "analyzer/engine/clocks/slot_pool.h"
 #include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/engine/lock_order/dependency.h"
+#include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -68,7 +70,9 @@ struct WindowContext {
   bool named_by_library = false;  // Any name of the program's own says more.
   uint64_t number = 0;            // The index plus 1.
   engine::WindowPlace place;
-  engine::Epoch release_fence{};  // The epoch that its latest one ended.
+  engine::Epoch release_fence{};      // The epoch that its latest one ended.
+  std::optional<uint32_t> opened_in;  // The calls that its thread was in as it began.
+  Caller mark{};                      // The call that began it, if that was the program's.
 };
 
 struct Totals {
@@ -113,6 +117,7 @@ class Thread {
   base::Vector<HeldLock> held;  // In the order taken.
   Blocked blocked;
   WindowContext* window = nullptr;
+  uint64_t window_switches = 0;
   uint32_t shared_work = 0;
   uint32_t ignoring[2] = {};  // By abi::Access.
   uint32_t ignoring_sync = 0;

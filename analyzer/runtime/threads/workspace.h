@@ -28,6 +28,12 @@ struct Workspace {
   base::IdCache<4096> access_contexts;
   base::IdCache<256> recent;  // Hashes of what has been dealt with lately.
   UnwoundStack* unwound[256];
+  // What the coverage has been told lately, by the number of a place or a stack.
+  struct {
+    uint64_t places[16384];
+    uint64_t callers[4096];
+    uint64_t settled_places[1024];
+  } covered;
   // So that a stack overflow can still be reported.
   alignas(64) std::byte signal_stack[128 << 10];
 };

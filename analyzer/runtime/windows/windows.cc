@@ -7,6 +7,7 @@
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/context/access_context.h"
+#include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/records/remarks.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -36,6 +37,7 @@ void SwitchWindow(Thread& thread, Window* next) {
       shared.NoteArrival(now);
   }
   thread.window = next;
+  events::WindowSwitched(thread);
   SurroundingsChanged(thread);
 }
 

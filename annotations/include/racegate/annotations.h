@@ -35,6 +35,7 @@ void __racegate_launch_end(void* launch);
 void __racegate_window_begin(void* launch, int64_t index);
 void __racegate_window_end(void* launch);
 void __racegate_scratch(const void* address, size_t size);
+void __racegate_named_test(const char* name, const char* rerun_argument);
 void __racegate_describe_buffer(const char* name, const void* address, size_t element_size,
                                 size_t rank, const size_t* shape, const size_t* byte_strides);
 #pragma GCC visibility pop
@@ -95,6 +96,16 @@ static RACEGATE_INLINE void racegate_describe_buffer(const char* name, const voi
       ((void)name, (void)address, (void)element_size, (void)rank, (void)shape, (void)byte_strides));
 }
 
+// Names the test that all threads are running, for a framework that racegate does not know.
+// `rerun_argument` may be null; otherwise, added to the command line, it runs this test alone. Both
+// are copied.
+static RACEGATE_INLINE void racegate_test_begin(const char* name, const char* rerun_argument) {
+  RACEGATE_IF_CHECKED(__racegate_named_test(name, rerun_argument),
+                      ((void)name, (void)rerun_argument));
+}
+
+static RACEGATE_INLINE void racegate_test_end(void) { racegate_test_begin(NULL, NULL); }
+
 #ifdef __cplusplus
 namespace racegate {
 
@@ -124,6 +135,17 @@ class Window {
 
  private:
   racegate_launch launch_;
+};
+
+// As racegate_test_begin and racegate_test_end.
+class TestScope {
+ public:
+  RACEGATE_INLINE explicit TestScope(const char* name, const char* rerun_argument = nullptr) {
+    racegate_test_begin(name, rerun_argument);
+  }
+  RACEGATE_INLINE ~TestScope() { racegate_test_end(); }
+  TestScope(const TestScope&) = delete;
+  TestScope& operator=(const TestScope&) = delete;
 };
 
 // As racegate_scratch.

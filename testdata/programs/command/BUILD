@@ -53,3 +53,13 @@ sh_test(
     HOST_CPU,
     "aarch64",
 ]).to_list()]
+
+[sh_test(
+    name = name + "_test",
+    srcs = [name + "_test.py"],
+    data = glob([name + "/*"]) + [":support"],
+) for name in [
+    "coverage",
+    "debug",
+    "names",
+]]

@@ -210,6 +210,7 @@ llvm::Error Explorer::TakeIn(Outcome outcome) {
 void Explorer::TakeInChoices(const Outcome& outcome) {
   const uint32_t processors = outcome.trial.head.processors;
   std::map<Subject, reports::TestChoices> joined;
+  can_choose_tests_ &= outcome.FilterSelectsTests();
   for (const reports::ScheduledProcess& process : outcome.report.scheduled) {
     if (process.asked_processors) explored_.processors.insert(processors);
     for (const auto& [subject, choices] : process.choices) {

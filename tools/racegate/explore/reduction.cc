@@ -27,7 +27,8 @@ class Reducer {
     trial.head.trace = 1;  // Any but 0 has the steps recorded.
     Trial alone = trial;
     alone.tests = {symptom_.subject};
-    const bool has_others = !symptom_.subject.empty() && found.report.checked.tests.size() > 1;
+    const bool has_others = !symptom_.subject.empty() && found.report.checked.tests.size() > 1 &&
+                            found.FilterSelectsTests();
     if (!(has_others && Try(alone)) && !Try(trial)) return Result(std::nullopt);
     Outcome simplest = best_;
     deadline_ = Runner::Clock::now() + kMostShrinkingTime;

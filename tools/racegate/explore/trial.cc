@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "llvm/ADT/StringExtras.h"
-#include "reports/sources/test_command.h"
+#include "reports/sources/test_arguments.h"
 
 namespace racegate::command {
 
@@ -22,7 +22,8 @@ std::string Digits(uint64_t number) {
 std::string FilterFor(const Trial& trial) {
   std::vector<std::string> filters;
   filters.reserve(trial.tests.size());
-  for (const std::string& test : trial.tests) filters.push_back(reports::RecordedTest(test).filter);
+  for (const std::string& test : trial.tests)
+    filters.push_back(reports::FilterFor(reports::Framework::kGoogleTest, test));
   return llvm::join(filters, ":");
 }
 
@@ -101,6 +102,15 @@ void Outcome::Judge() {
     return failed.contains(test) || failed.contains("") || deadlocked.contains(test);
   });
   if (status == 0 && deadlocked.empty()) passed.insert("");
+}
+
+bool Outcome::FilterSelectsTests() const {
+  using reports::Framework;
+  // The runners' tests are whole processes, and no subjects.
+  return std::ranges::all_of(report.checked.frameworks, [](Framework framework) {
+    return framework == Framework::kGoogleTest || framework == Framework::kCTest ||
+           framework == Framework::kMeson;
+  });
 }
 
 const reports::Finding* Outcome::Find(const std::string& fingerprint) const {

@@ -46,6 +46,8 @@ struct Outcome {
 
   // Fills in those three.
   void Judge();
+  // Whether all the tests that are subjects are GoogleTest's.
+  bool FilterSelectsTests() const;
   const reports::Finding* Find(const std::string& fingerprint) const;
 };
 

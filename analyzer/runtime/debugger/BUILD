@@ -1,0 +1,6 @@
+load("//analyzer/runtime:runtime.bzl", "runtime_library")
+
+runtime_library(
+    name = "debugger",
+    deps = ["accesses"],
+)
