@@ -56,6 +56,7 @@ cc_binary(
         srcs = [name + ".py"],
         data = [
             "report.schema.json",
+            "testing/browsers.py",
             "testing/samples.py",
             ":write_samples",
         ],

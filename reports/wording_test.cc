@@ -172,6 +172,17 @@ TEST(Picture, SaysWhereItStarts) {
   EXPECT_TRUE(Has(MemoryPicture(race), ">[3, 393, :]<"));  // 24 rows above the overlap's.
 }
 
+TEST(Picture, JoinsShortAxesIntoARow) {
+  Race race;
+  race.object.address = 1 << 20;
+  race.object.buffer = Buffer{"t", race.object.address, 4, {56, 56, 3}, {672, 12, 4}};
+  race.overlap = {{race.object.address + 18'816, 8}};
+  const std::string picture = MemoryPicture(race);
+  EXPECT_TRUE(Has(picture, ">56 x 3 elements in 672 bytes a row<"));
+  EXPECT_TRUE(Has(picture, ">[0, :, :]<") && Has(picture, ">[55, :, :]<"));
+  EXPECT_TRUE(Has(picture, ">in common: bytes 18816-18823<"));
+}
+
 std::multiset<uint64_t> BytesOf(const std::vector<Range>& ranges) {
   std::multiset<uint64_t> bytes;
   for (const Range& range : ranges) {

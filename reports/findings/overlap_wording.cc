@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "reports/findings/wording.h"
 #include "reports/model/geometry.h"
 #include "reports/text/escape.h"
 
@@ -87,7 +88,7 @@ std::string BytesInCommon(const Race& race) {
 }
 
 std::string PlaceInBuffer(const Race& race, const Buffer& buffer) {
-  std::string text = "in buffer '" + buffer.name + "'";
+  std::string text = "in buffer '" + ShortName(buffer.name) + "'";
   if (!IsRegular(buffer)) return text;
   text += " (" + Joined(buffer.shape, " x ") + " elements of " +
           Counted(buffer.element_size, "byte") + ")";
@@ -146,7 +147,7 @@ std::string ObjectName(const Object& object) {
   switch (object.kind) {
     case ObjectKind::kGlobal:
       if (object.name.empty()) return "a global variable";
-      return "global '" + object.name + "' (" + Counted(object.size, "byte") + ")";
+      return "global '" + ShortName(object.name) + "' (" + Counted(object.size, "byte") + ")";
     case ObjectKind::kHeap:
       return "a heap block" + size;
     case ObjectKind::kMapping:
@@ -211,6 +212,21 @@ std::string OtherPairs(const Finding& finding) {
   return text + (more ? ", and at least " : ", and ") + Counted(pairs.size() - named, "more pair");
 }
 
+std::array<std::string, 3> MeetingBytes(const Race& race) {
+  const std::optional<Meeting> meeting = FirstMeeting(race);
+  if (!meeting) return {};
+  const Span earlier = meeting->earlier.value_or(meeting->common);
+  const Span later = meeting->later.value_or(meeting->common);
+  const uint64_t lowest = std::min({earlier.begin, later.begin, meeting->common.begin});
+  const uint64_t origin = Base(race, lowest).value_or(lowest);
+  const auto words = [&](Span span) {
+    const std::string first = std::to_string(span.begin - origin);
+    return span.size() == 1 ? "byte " + first
+                            : "bytes " + first + "-" + std::to_string(span.end - 1 - origin);
+  };
+  return {words(earlier), words(later), words(meeting->common)};
+}
+
 std::vector<std::string> DrawOverlap(const Race& race) {
   constexpr double kWidth = 48;
   const std::optional<Meeting> meeting = FirstMeeting(race);
@@ -220,7 +236,7 @@ std::vector<std::string> DrawOverlap(const Race& race) {
   const std::set<uint64_t> cuts = {earlier.begin, earlier.end,           later.begin,
                                    later.end,     meeting->common.begin, meeting->common.end};
   const uint64_t lowest = *cuts.begin();
-  const uint64_t origin = Base(race, lowest).value_or(lowest);
+  const std::array<std::string, 3> bytes = MeetingBytes(race);
   const double scale = std::min(1.0, kWidth / static_cast<double>(*cuts.rbegin() - lowest));
 
   struct Row {
@@ -245,9 +261,7 @@ std::vector<std::string> DrawOverlap(const Race& race) {
       line.append(std::max<size_t>(columns, 1),
                   *cut >= row.span.begin && *cut < row.span.end ? row.inside : row.outside);
     }
-    line +=
-        (row.span.size() == 1 ? "  byte " : "  bytes ") + std::to_string(row.span.begin - origin);
-    if (row.span.size() > 1) line += "-" + std::to_string(row.span.end - 1 - origin);
+    line += "  " + bytes[lines.size()];
     lines.push_back(std::move(line));
   }
   return lines;

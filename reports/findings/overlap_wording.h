@@ -3,6 +3,7 @@
 #ifndef RACEGATE_REPORTS_FINDINGS_OVERLAP_WORDING_H_
 #define RACEGATE_REPORTS_FINDINGS_OVERLAP_WORDING_H_
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ std::vector<std::string> DescribeOverlap(const Race& race);
 
 // "also windows 1 and 2, 2 and 3": who else races at these statements, in the test that is shown.
 std::string OtherPairs(const Finding& finding);
+
+// "bytes 0-111", for those runs of the earlier access, of the later one, and of both. They are
+// empty if there is no overlap.
+std::array<std::string, 3> MeetingBytes(const Race& race);
 
 // The two accesses' runs of bytes and the part in common, one line each, for a fixed-width font.
 std::vector<std::string> DrawOverlap(const Race& race);

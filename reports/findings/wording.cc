@@ -94,10 +94,10 @@ std::string HeldLocks(const std::vector<Lock>& locks) {
 std::string RaceTitle(const Race& race) {
   const Object& object = race.object;
   std::string subject = object.buffer ? object.buffer->name : object.name;
-  subject = subject.empty() ? "" : " on '" + subject + "'";
+  subject = subject.empty() ? "" : " on '" + ShortName(subject) + "'";
   if (subject.empty() && object.kind == ObjectKind::kHeap) subject = " on a heap block";
   const std::string& kernel = race.later.kernel.empty() ? race.earlier.kernel : race.later.kernel;
-  if (!kernel.empty()) subject += " in kernel '" + kernel + "'";
+  if (!kernel.empty()) subject += " in kernel '" + ShortName(kernel) + "'";
   if (race.doubt != records::Doubt::kNone) return "possible data race" + subject;
   if (race.relation == Relation::kPerhapsAtomic) return "relaxed atomics, or a data race" + subject;
   return race.relation >= Relation::kAnnotationOnly
@@ -108,7 +108,7 @@ std::string RaceTitle(const Race& race) {
 std::string CycleTitle(const Occurrence& occurrence) {
   std::vector<std::string> names;
   for (const Edge& edge : occurrence.cycle) {
-    if (!edge.held.name.empty()) names.push_back("'" + edge.held.name + "'");
+    if (!edge.held.name.empty()) names.push_back("'" + ShortName(edge.held.name) + "'");
   }
   std::sort(names.begin(), names.end());
   return std::string("lock-order inversion ") + (occurrence.across_tests ? "across tests " : "") +
@@ -348,7 +348,7 @@ std::string Title(const Finding& finding) {
   if (occurrence.misuse == Misuse::kRegionNeverEnded) return "an ignore region is never ended";
   if (occurrence.misuse) {
     const bool named = occurrence.lock && !occurrence.lock->name.empty();
-    return (named ? LockName(*occurrence.lock) : "a lock") + " " +
+    return (named ? "'" + ShortName(occurrence.lock->name) + "'" : "a lock") + " " +
            kMisuseWords[static_cast<size_t>(*occurrence.misuse)].title;
   }
   switch (finding.kind) {
@@ -427,9 +427,11 @@ std::string Location(const Frame& frame) {
 }
 
 std::string ShortFunction(const Frame& frame) {
+  return frame.function.empty() ? "?" : ShortName(frame.function);
+}
+
+std::string ShortName(std::string full) {
   constexpr size_t kLong = 80;
-  if (frame.function.empty()) return "?";
-  std::string full = frame.function;
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   for (size_t at = 0; (at = full.find(kAnonymous, at)) != std::string::npos;) {
     full.erase(at, kAnonymous.size());

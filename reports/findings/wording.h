@@ -46,6 +46,7 @@ std::vector<ShownFrame> Abridge(const Section& section, size_t most_user_frames)
 std::string Location(const Frame& frame);
 
 // Without anonymous namespaces, and without template arguments if it is long.
+std::string ShortName(std::string full);
 std::string ShortFunction(const Frame& frame);
 
 // The `racegate run` that shows the occurrence again; empty if there is none.

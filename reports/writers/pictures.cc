@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
-#include <numbers>
+#include <optional>
 #include <utility>
 
 #include "reports/findings/overlap_wording.h"
@@ -14,7 +14,7 @@
 namespace racegate::reports {
 namespace {
 
-constexpr double kWidth = 900;
+constexpr size_t kColumns = 770;
 constexpr uint64_t kMostRows = 96;
 
 std::string Attribute(const char* name, double value) {
@@ -27,15 +27,11 @@ std::string Rectangle(const std::string& style, double x, double y, double width
          Attribute("height", std::round(y + height) - std::round(y)) + "/>";
 }
 
-std::string Label(const std::string& style, double x, double y, const std::string& text) {
-  constexpr size_t kMaxBytes = 60;
-  return "<text class=\"" + style + "\"" + Attribute("x", x) + Attribute("y", y) + ">" +
-         XmlText(text.size() > kMaxBytes ? text.substr(0, kMaxBytes) + "..." : text) + "</text>";
-}
+// Labels are HTML, so that they wrap, and keep their size where the drawing shrinks.
+std::string Label(const std::string& text) { return "<span>" + XmlText(text) + "</span>"; }
 
-std::string Svg(const std::string& title, double height, const std::string& body) {
-  return "<svg role=\"img\" aria-label=\"" + title + "\" viewBox=\"0 0 900 " +
-         std::to_string(std::lround(height)) + "\">" + body + "</svg>";
+std::string Key(const std::string& style, const std::string& text) {
+  return "<span><i class=\"" + style + "\"></i>" + XmlText(text) + "</span>";
 }
 
 // Memory as rows of `pitch` bytes.
@@ -44,32 +40,65 @@ struct Grid {
   uint64_t pitch = 0;
   uint64_t rows = 1;
   uint64_t element_bytes = 0;  // At the start of each row of a tensor; the rest is padding.
-  uint64_t element_size = 0;
-  std::string start;  // Where `origin` is.
+  std::string elements;        // In such a row: "56 x 3 elements".
+  std::string start;           // Where `origin` is.
   std::string first_row;
   std::string last_row;
 };
 
-// Whether each of the tensor's rows starts at a row of a grid.
-bool FitsAGrid(const Buffer& buffer) {
-  if (!IsRegular(buffer)) return false;
-  const std::vector<size_t> axes = AxesByStride(buffer);
-  for (size_t i = 0; i + 2 < axes.size(); ++i) {
-    if (buffer.strides[axes[i]] % buffer.strides[axes[axes.size() - 2]] != 0) return false;
+// A row of the picture is the innermost axis. Where that is as short as a pixel's channels, it
+// takes in the next ones too.
+struct TensorRows {
+  explicit TensorRows(const Buffer& described) : buffer(described), outer(AxesByStride(described)) {
+    constexpr uint64_t kShortRow = 16;
+    uint64_t elements = 1;
+    do {
+      inner.insert(inner.begin(), outer.back());
+      elements *= buffer.shape[outer.back()];
+      outer.pop_back();
+    } while (elements < kShortRow && outer.size() > 1);
   }
-  return true;
-}
 
-// "row 3", or "[1, 3, :]" in a tensor of more axes.
-std::string RowName(const Buffer& buffer, uint64_t address) {
-  const std::vector<size_t> axes = AxesByStride(buffer);
-  const std::vector<uint64_t> at = Coordinates(buffer, address).value_or(std::vector<uint64_t>());
-  if (at.size() == 2 && axes[0] == 0) return "row " + std::to_string(at[0]);
-  std::string text;
-  for (size_t axis = 0; axis < at.size(); ++axis) {
-    text += (axis == 0 ? "[" : ", ") + (axis == axes.back() ? ":" : std::to_string(at[axis]));
+  // 0 if there is one row.
+  uint64_t Pitch() const { return outer.empty() ? 0 : buffer.strides[outer.back()]; }
+
+  // Whether each starts at a row of a grid.
+  bool FitAGrid() const {
+    return outer.empty() || (Pitch() != 0 && std::ranges::all_of(outer, [&](size_t axis) {
+                               return buffer.strides[axis] % Pitch() == 0;
+                             }));
   }
-  return text + "]";
+
+  std::string Elements() const {
+    if (inner.size() == 1) return Counted(buffer.shape[inner[0]], "element");
+    std::string text;
+    for (const size_t axis : inner)
+      text += (text.empty() ? "" : " x ") + std::to_string(buffer.shape[axis]);
+    return text + " elements";
+  }
+
+  // "row 3", or "[1, 3, :]" in a tensor of more axes.
+  std::string Name(uint64_t address) const {
+    const std::vector<uint64_t> at = Coordinates(buffer, address).value_or(std::vector<uint64_t>());
+    if (at.size() == 2 && inner[0] == 1) return "row " + std::to_string(at[0]);
+    std::string text;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      text += axis == 0 ? "[" : ", ";
+      text += std::ranges::count(inner, axis) != 0 ? ":" : std::to_string(at[axis]);
+    }
+    return text + "]";
+  }
+
+  const Buffer& buffer;
+  std::vector<size_t> outer;  // Axes, from the largest stride down.
+  std::vector<size_t> inner;
+};
+
+std::optional<TensorRows> TensorOf(const Object& object, uint64_t lowest) {
+  if (!object.buffer || !IsRegular(*object.buffer) || object.buffer->address > lowest)
+    return std::nullopt;
+  const TensorRows rows(*object.buffer);
+  return rows.FitAGrid() ? std::optional(rows) : std::nullopt;
 }
 
 Grid ChooseGrid(const Race& race) {
@@ -81,18 +110,16 @@ Grid ChooseGrid(const Race& race) {
   const Object& object = race.object;
   const bool in_object = object.kind != ObjectKind::kStack && object.address <= extent.begin &&
                          extent.end - object.address <= object.size;
-  const Buffer* tensor = object.buffer ? &*object.buffer : nullptr;
-  if (tensor != nullptr && (!FitsAGrid(*tensor) || tensor->address > extent.begin))
-    tensor = nullptr;
+  const std::optional<TensorRows> tensor = TensorOf(object, extent.begin);
   Grid grid;
-  if (tensor != nullptr) {
-    const std::vector<size_t> axes = AxesByStride(*tensor);
-    const size_t inner = axes.back();
-    const uint64_t size = tensor->shape[axes[0]] * tensor->strides[axes[0]];
-    grid.element_size = tensor->strides[inner];
-    grid.element_bytes = tensor->shape[inner] * tensor->strides[inner];
-    if (axes.size() > 1) grid.pitch = tensor->strides[axes[axes.size() - 2]];
-    extent = {tensor->address, std::max(Extent(race.overlap).end, tensor->address + size)};
+  if (tensor) {
+    const Buffer& buffer = tensor->buffer;
+    const auto bytes_along = [&](size_t axis) { return buffer.shape[axis] * buffer.strides[axis]; };
+    grid.pitch = tensor->Pitch();
+    grid.element_bytes = bytes_along(tensor->inner[0]);
+    grid.elements = tensor->Elements();
+    const uint64_t size = bytes_along(AxesByStride(buffer)[0]);
+    extent = {buffer.address, std::max(Extent(race.overlap).end, buffer.address + size)};
   } else {
     const auto strided = std::find_if(all.begin(), all.end(), [](const Range& range) {
       return range.count > 1 && range.stride > range.size;
@@ -115,47 +142,30 @@ Grid ChooseGrid(const Race& race) {
   const auto place = [&](uint64_t address) {
     return in_object ? "byte " + std::to_string(address - object.address) : Hex(address);
   };
-  grid.start = tensor != nullptr ? "element 0" : grid.rows > 1 ? "" : place(grid.origin);
+  if (grid.rows == 1) grid.start = tensor ? "element 0" : place(grid.origin);
   if (grid.rows > 1) {
-    grid.first_row = tensor != nullptr ? RowName(*tensor, grid.origin) : place(grid.origin);
-    grid.last_row = tensor != nullptr ? RowName(*tensor, last) : place(last);
+    grid.first_row = tensor ? tensor->Name(grid.origin) : place(grid.origin);
+    grid.last_row = tensor ? tensor->Name(last) : place(last);
   }
   return grid;
 }
 
 class MemoryPainter {
  public:
-  static constexpr double kLeft = 120;
-  static constexpr double kTop = 22;
-
   explicit MemoryPainter(const Grid& grid)
       : grid_(grid),
         scale_(static_cast<double>(kColumns) / static_cast<double>(grid.pitch)),
         row_height_(std::clamp(std::floor(200.0 / static_cast<double>(grid.rows)), 3.0, 30.0)) {}
 
-  double bottom() const { return Y(grid_.rows); }
+  double Height() const { return Y(grid_.rows); }
 
   std::string Background() const {
-    const double height = bottom() - kTop;
-    std::string svg = Rectangle("memory", kLeft, kTop, X(grid_.pitch) - kLeft, height);
-    if (HasPadding()) {
-      const double x = X(grid_.element_bytes);
-      svg += Rectangle("padding", x, kTop, X(grid_.pitch) - x, height);
-    }
-    const bool tensor = grid_.element_size != 0;
-    svg += Label("axis", kLeft, kTop - 7, grid_.start);
-    svg += Label(
-        "axis end", X(grid_.pitch), kTop - 7,
-        (tensor ? Counted(grid_.element_bytes / grid_.element_size, "element") + " in " : "") +
-            Counted(grid_.pitch, "byte") + (grid_.rows > 1 ? " a row" : ""));
-    if (grid_.rows > 1) {
-      svg += Label("axis end", kLeft - 6, kTop + 10, grid_.first_row);
-      svg += Label("axis end", kLeft - 6, bottom(), grid_.last_row);
-    }
-    return svg;
+    const std::string svg = Rectangle("memory", 0, 0, kColumns, Height());
+    const double x = X(grid_.element_bytes);
+    return HasPadding() ? svg + Rectangle("padding", x, 0, kColumns - x, Height()) : svg;
   }
 
-  bool HasPadding() const { return grid_.element_size != 0 && grid_.element_bytes < grid_.pitch; }
+  bool HasPadding() const { return !grid_.elements.empty() && grid_.element_bytes < grid_.pitch; }
 
   // Runs that fall on the same pixels are drawn as one.
   std::string Paint(std::vector<Range> ranges, const std::string& style) {
@@ -184,7 +194,7 @@ class MemoryPainter {
           left_out_ = true;
           return svg;
         }
-        svg += Rectangle(style, kLeft + static_cast<double>(begin), Y(row),
+        svg += Rectangle(style, static_cast<double>(begin), Y(row),
                          static_cast<double>(end - begin), Y(row + height) - Y(row) - gap);
       }
     }
@@ -195,7 +205,6 @@ class MemoryPainter {
 
  private:
   static constexpr size_t kMostRectangles = 1024;
-  static constexpr auto kColumns = static_cast<size_t>(kWidth - kLeft - 10);
 
   size_t Pixel(uint64_t column) const {
     return std::min<size_t>(std::lround(static_cast<double>(column) * scale_), kColumns);
@@ -216,8 +225,8 @@ class MemoryPainter {
     return drawn_until;
   }
 
-  double X(uint64_t column) const { return kLeft + static_cast<double>(column) * scale_; }
-  double Y(uint64_t row) const { return kTop + static_cast<double>(row) * row_height_; }
+  double X(uint64_t column) const { return static_cast<double>(column) * scale_; }
+  double Y(uint64_t row) const { return static_cast<double>(row) * row_height_; }
 
   Grid grid_;
   double scale_;
@@ -225,88 +234,83 @@ class MemoryPainter {
   bool left_out_ = false;
 };
 
-// An arrow with a label leads from each node to the next.
-struct Step {
+// An arrow with a label leads from each node to the next, and from the last to the first.
+struct CycleStep {
   std::string node;
   std::string arrow;
+  size_t section;  // That has the arrow's stack.
 };
 
-std::string Ring(const std::vector<Step>& steps) {
-  constexpr size_t kMostLabelled = 10;
-  const bool labelled = steps.size() <= kMostLabelled;
-  const double height = steps.size() <= 2 ? 170 : 340;
-  const double turn = 2 * std::numbers::pi / static_cast<double>(steps.size());
-  const auto point = [&](double angle, double margin) {
-    return std::pair(kWidth / 2 - (170 + margin) * std::cos(angle),
-                     height / 2 - (height / 2 - 35 + margin) * std::sin(angle));
-  };
-  const auto label = [&](const std::string& style, double angle, const std::string& text) {
-    const auto [x, y] = point(angle, 16);
-    const double side = std::cos(angle);
-    return Label(style + (side > 0.2 ? " end" : side < -0.2 ? "" : " middle"), x, y + 4, text);
-  };
-  std::string svg;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    constexpr int kSegments = 24;
-    const double angle = turn * static_cast<double>(i);
-    const double gap = std::min(0.22, turn / 4);
-    svg += "<polyline class=\"arrow\" marker-end=\"url(#head)\" points=\"";
-    for (int s = 0; s <= kSegments; ++s) {
-      const auto [x, y] = point(angle + gap + (turn - 2 * gap) * s / kSegments, 0);
-      svg += std::to_string(x) + "," + std::to_string(y) + " ";
-    }
-    const auto [x, y] = point(angle, 0);
-    svg += "\"/><circle class=\"node\"" + Attribute("cx", x) + Attribute("cy", y) +
-           Attribute("r", labelled ? 8 : 3) + "><title>" + XmlText(steps[i].node) +
-           "</title></circle>";
-    if (labelled) {
-      svg += label("name", angle, steps[i].node) + label("axis", angle + turn / 2, steps[i].arrow);
-    }
+std::vector<CycleStep> StepsOf(Kind kind, const Occurrence& occurrence) {
+  std::vector<CycleStep> steps;
+  for (const Edge& edge : occurrence.cycle) {
+    std::string arrow = occurrence.across_tests ? edge.test : ThreadName(edge.thread);
+    arrow += " took the next";
+    if (const Frame* place = edge.wanted.taken.PlaceApartFrom(edge.held.taken))
+      arrow += " at " + Location(*place);
+    // Each edge has a stack for either lock.
+    steps.push_back({LockName(edge.held), arrow, 2 * steps.size()});
   }
-  return Svg("The cycle", height, svg);
+  if (kind != Kind::kDeadlock || occurrence.standstill) return steps;
+  for (const ThreadState& state : occurrence.threads) {
+    std::string arrow = "waits";
+    if (state.wanted) arrow += " for " + LockName(*state.wanted);
+    if (state.joined) arrow += " to join " + ThreadName(*state.joined);
+    if (const Frame* place = state.Where().Place()) arrow += " at " + Location(*place);
+    steps.push_back({ThreadName(state.thread), arrow, steps.size()});
+  }
+  return steps;
 }
 
 }  // namespace
 
 std::string MemoryPicture(const Race& race) {
   if (TotalBytes(race.overlap) == 0) return "";
-  MemoryPainter painter(ChooseGrid(race));
-  std::string svg = painter.Background();
-  svg += painter.Paint(race.earlier.footprint, "earlier");
-  svg += painter.Paint(race.later.footprint, "later");
-  svg += painter.Paint(race.overlap, "overlap");
-  std::vector<std::pair<std::string, std::string>> legend = {{"later", Actor(race, race.later)},
-                                                             {"earlier", Actor(race, race.earlier)},
-                                                             {"overlap", "in common"}};
-  if (painter.HasPadding()) legend.emplace_back("padding", "padding");
-  double x = MemoryPainter::kLeft;
-  for (const auto& [style, text] : legend) {
-    svg += Rectangle(style, x, painter.bottom() + 10, 12, 12) +
-           Label("axis", x + 18, painter.bottom() + 20, text);
-    x += 140;
-  }
-  if (painter.left_out() || race.partial) {
-    svg += Label("axis end", kWidth - 10, painter.bottom() + 20, "only a part is drawn");
-  }
-  return Svg("The bytes that each access touched", painter.bottom() + 28, svg);
+  const Grid grid = ChooseGrid(race);
+  MemoryPainter painter(grid);
+  const std::string height = std::to_string(std::lround(painter.Height()));
+  std::string html = "<figure class=\"memory-map\"><div>" + Label(grid.start) +
+                     Label((grid.elements.empty() ? "" : grid.elements + " in ") +
+                           Counted(grid.pitch, "byte") + (grid.rows > 1 ? " a row" : "")) +
+                     "</div><div class=\"rows\">" + Label(grid.first_row) + Label(grid.last_row) +
+                     "</div>" +
+                     R"(<svg role="img" aria-label="The bytes that each access touched" )" +
+                     R"(preserveAspectRatio="none" height=")" + height + "\" viewBox=\"0 0 " +
+                     std::to_string(kColumns) + " " + height + "\">" + painter.Background();
+  html += painter.Paint(race.earlier.footprint, "earlier");
+  html += painter.Paint(race.later.footprint, "later");
+  html += painter.Paint(race.overlap, "overlap");
+  const auto [earlier, later, common] = MeetingBytes(race);
+  const auto with = [&](const std::string& bytes) {
+    const bool several = race.overlap.size() > 1 || race.overlap[0].count > 1;
+    return bytes.empty() ? "" : ": " + bytes + (several ? ", ..." : "");
+  };
+  html += "</svg><figcaption>" + Key("later", Actor(race, race.later) + with(later)) +
+          Key("earlier", Actor(race, race.earlier) + with(earlier)) +
+          Key("overlap", "in common" + with(common));
+  if (painter.HasPadding()) html += Key("padding", "padding");
+  if (painter.left_out() || race.partial) html += Label("only a part is drawn");
+  return html + "</figcaption></figure>";
 }
 
-std::string CyclePicture(Kind kind, const Occurrence& occurrence) {
-  std::vector<Step> steps;
-  for (const Edge& edge : occurrence.cycle) {
-    std::string arrow = occurrence.across_tests ? edge.test : ThreadName(edge.thread);
-    if (const Frame* place = edge.wanted.taken.PlaceApartFrom(edge.held.taken)) {
-      const std::string location = Location(*place);
-      arrow += ", " + location.substr(location.rfind('/') + 1);
-    }
-    steps.push_back({LockName(edge.held), arrow});
+std::string CyclePicture(Kind kind, const Occurrence& occurrence,
+                         const std::vector<std::string>& section_ids) {
+  constexpr size_t kMostSteps = 1000;
+  std::vector<CycleStep> steps = StepsOf(kind, occurrence);
+  if (steps.empty()) return "";
+  if (const size_t all = steps.size(); all > kMostSteps) {
+    steps.resize(kMostSteps - 1);
+    steps.push_back({std::to_string(all - steps.size()) + " more", "lead back", SIZE_MAX});
   }
-  for (const ThreadState& state : occurrence.threads) {
-    if (kind != Kind::kDeadlock || occurrence.standstill) break;
-    steps.push_back({ThreadName(state.thread),
-                     state.wanted ? "waits for " + LockName(*state.wanted) : "joins"});
+  std::string html = R"(<figure class="cycle" aria-label="The cycle"><ol>)";
+  for (const auto& [node, arrow, section] : steps) {
+    html += "<li><span class=\"node\">" + XmlText(node) + "</span><span class=\"edge\">";
+    html += section < section_ids.size()
+                ? "<a href=\"#" + section_ids[section] + "\">" + XmlText(arrow) + "</a>"
+                : XmlText(arrow);
+    html += "</span></li>";
   }
-  return steps.empty() ? "" : Ring(steps);
+  return html + "</ol></figure>";
 }
 
 }  // namespace racegate::reports

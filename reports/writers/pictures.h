@@ -1,19 +1,22 @@
-// The pictures of the report page, as SVG whose colours come from the page's style sheet.
+// The page's figures, as HTML. Each is empty if there is nothing to draw.
 
 #ifndef RACEGATE_REPORTS_WRITERS_PICTURES_H_
 #define RACEGATE_REPORTS_WRITERS_PICTURES_H_
 
 #include <string>
+#include <vector>
 
 #include "reports/model/model.h"
 
 namespace racegate::reports {
 
-// The memory in rows, with each access's footprint and the overlap. Empty if there is no overlap.
+// The object as rows of bytes, with what each access touched and what both did.
 std::string MemoryPicture(const Race& race);
 
-// The locks of a cycle, or the threads of a deadlock, in a ring. Empty if it is neither.
-std::string CyclePicture(Kind kind, const Occurrence& occurrence);
+// A lock cycle or a deadlock. Each arrow links to its stack, if that section of the finding's
+// Explanation has an id.
+std::string CyclePicture(Kind kind, const Occurrence& occurrence,
+                         const std::vector<std::string>& section_ids);
 
 }  // namespace racegate::reports
 

@@ -28,6 +28,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
+#include "reports/findings/causes.h"
 #include "reports/findings/fingerprint.h"
 #include "reports/readers/thread_news.h"
 #include "reports/sources/symbolizer.h"
@@ -169,7 +170,8 @@ class Debugger final : public Companion {
     bool wanted = false;
     for (reports::Finding& finding : process.TakeFindings(thread)) {
       const bool fails = reports::SetStatus(policy, finding);
-      if (fingerprint_.empty() ? !fails : !finding.fingerprint.starts_with(fingerprint_)) continue;
+      if (fingerprint_.empty() ? !fails : !reports::MayGetFingerprint(finding, fingerprint_))
+        continue;
       text.WriteFinding(finding);
       wanted = true;
     }

@@ -41,7 +41,7 @@ bool IsUnwound(const StackNode& innermost) {
   using records::Coverage;
   const Coverage coverage =
       innermost.module != nullptr ? innermost.module->coverage.load() : Coverage::kNone;
-  return coverage == Coverage::kNone || coverage == Coverage::kNotified;
+  return coverage != Coverage::kInstrumented && coverage != Coverage::kGccInstrumented;
 }
 
 // The calls that the window's beginning shares with the access were made before it, and perhaps

@@ -73,7 +73,13 @@ class Coverage(CommandTest):
             words = ["--require-parallel", pattern, "--", kernels("-O2"), threads]
             self.gate(*words, status=NO_VERDICT if says else 0, says=says)
 
-        for pattern in ["^OnTwoThreads(", "OnlyCalls", "^Inlined(", "^Tile(", "^*nn::Blur<int>(int)$"]:
+        for pattern in [
+            "^OnTwoThreads(",
+            "OnlyCalls",
+            "^Inlined(",
+            "^Tile(",
+            "^*nn::Blur<int>(int)$",
+        ]:
             demand(pattern)
         demand("^*nn::Blur<int>(int)$", "1", says="1 function that never ran on two threads")
         demand("^BeforeAnd", says="launch: BeforeAndAfter(int) in ")

@@ -34,7 +34,12 @@ class Debug(CommandTest):
         commands = "print doubled\nprint tile\nprint row[at]\nprint $_thread\nquit\n"
         shown = self.debug(commands, *self.hiding_count(), rows("-O0"), "racy", says="'row'")
         self.assertRegex(shown, AT_THE_RACE)
-        for value in ["$1 = 40", "$2 = {first = 1, scale = 0.5, wide = {7, 8, 9}}", "$3 = 10", "$4 = 2"]:
+        for value in [
+            "$1 = 40",
+            "$2 = {first = 1, scale = 0.5, wide = {7, 8, 9}}",
+            "$3 = 10",
+            "$4 = 2",
+        ]:
             self.assertIn(value, shown)
         self.assertNotIn("finished", shown)
 
@@ -79,7 +84,9 @@ class Debug(CommandTest):
 
     def test_a_breakpoint_shows_the_arguments_of_optimized_code(self) -> None:
         gdb = ["gdb", "-nx", "-batch", "-ex", "break Put", "-ex", "run clean", rows("-O1")]
-        self.assertRegex(self.call(*gdb).stdout, r"Put \(at=(at@entry=)?3, .*value=(value@entry=)?5\)")
+        self.assertRegex(
+            self.call(*gdb).stdout, r"Put \(at=(at@entry=)?3, .*value=(value@entry=)?5\)"
+        )
 
 
 if __name__ == "__main__":
