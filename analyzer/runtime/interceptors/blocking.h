@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <ctime>
+#include <optional>
 
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
@@ -82,6 +83,22 @@ __attribute__((always_inline)) inline int UnlockAndWake(const volatile void* loc
 long FutexWait(Caller caller, const void* word, int operation, uint32_t expected,
                const timespec* time, uint32_t bits);
 long FutexWake(Caller caller, const void* word, int operation, uint32_t most, uint32_t bits);
+
+// A deadline for a real call. The program has taken it from its own clock, which is not the
+// kernel's under a scheduler.
+class RealDeadline {
+ public:
+  // `until` may be null.
+  RealDeadline(clockid_t clock, const timespec* until);
+  const timespec* Get() const { return moved_ ? &*moved_ : given_; }
+
+ private:
+  const timespec* given_;
+  std::optional<timespec> moved_;
+};
+
+// For a thread that IsScheduled. Returns as nanosleep does.
+int SleepFor(Caller caller, const timespec& length, timespec* left);
 
 }  // namespace racegate::runtime
 

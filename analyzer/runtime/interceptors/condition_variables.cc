@@ -101,14 +101,16 @@ RACEGATE_INTERCEPTOR(int, pthread_cond_wait, pthread_cond_t* condition, pthread_
 RACEGATE_INTERCEPTOR(int, pthread_cond_timedwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
                      const timespec* until) {
   return WaitOnCondition({RACEGATE_CALLER(), condition, mutex}, ClockOf(condition), until, [&] {
-    return RACEGATE_REAL(pthread_cond_timedwait)(condition, mutex, until);
+    return RACEGATE_REAL(pthread_cond_timedwait)(condition, mutex,
+                                                 RealDeadline(ClockOf(condition), until).Get());
   });
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_cond_clockwait, pthread_cond_t* condition, pthread_mutex_t* mutex,
                      clockid_t clock, const timespec* until) {
   return WaitOnCondition({RACEGATE_CALLER(), condition, mutex}, clock, until, [&] {
-    return RACEGATE_REAL(pthread_cond_clockwait)(condition, mutex, clock, until);
+    return RACEGATE_REAL(pthread_cond_clockwait)(condition, mutex, clock,
+                                                 RealDeadline(clock, until).Get());
   });
 }
 

@@ -16,6 +16,8 @@
 
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
+#include "analyzer/runtime/events/turns.h"
+#include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/interceptors/channels.h"
 #include "analyzer/runtime/interceptors/signature.h"
 #include "analyzer/runtime/memory/descriptor_lifetime.h"
@@ -191,13 +193,15 @@ RACEGATE_INTERCEPTOR(int, mq_timedsend, mqd_t queue, const char* data, size_t si
                      unsigned priority, const timespec* until) {
   UsingMessageQueue(queue);
   Sending(queue);
-  return RACEGATE_REAL(mq_timedsend)(queue, data, size, priority, until);
+  return RACEGATE_REAL(mq_timedsend)(queue, data, size, priority,
+                                     RealDeadline(CLOCK_REALTIME, until).Get());
 }
 
 RACEGATE_INTERCEPTOR(ssize_t, mq_timedreceive, mqd_t queue, char* data, size_t size,
                      unsigned* priority, const timespec* until) {
   UsingMessageQueue(queue);
-  const ssize_t count = RACEGATE_REAL(mq_timedreceive)(queue, data, size, priority, until);
+  const ssize_t count = RACEGATE_REAL(mq_timedreceive)(queue, data, size, priority,
+                                                       RealDeadline(CLOCK_REALTIME, until).Get());
   if (count >= 0) Received(queue);
   return count;
 }
@@ -223,7 +227,10 @@ RACEGATE_INTERCEPT_RECEIVE(epoll_wait, (descriptor, events, size, limit))
 RACEGATE_INTERCEPT_RECEIVE(epoll_pwait, (descriptor, events, size, limit, mask))
 RACEGATE_INTERCEPT_RECEIVE(epoll_pwait2, (descriptor, events, size, limit, mask))
 
+// With nothing to watch, this and select are old ways to sleep.
 RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {
+  if (count == 0 && limit >= 0 && events::IsScheduled())
+    return SleepFor(RACEGATE_CALLER(), {limit / 1000, limit % 1000 * 1'000'000L}, nullptr);
   return AfterPoll(watched, count, RACEGATE_REAL(poll)(watched, count, limit));
 }
 
@@ -245,6 +252,15 @@ RACEGATE_INTERCEPTOR(int, __ppoll_chk, pollfd* watched, nfds_t count, const time
 
 RACEGATE_INTERCEPTOR(int, select, int count, fd_set* readable, fd_set* writable, fd_set* failed,
                      timeval* limit) {
+  if (count == 0 && limit != nullptr && limit->tv_sec >= 0 && limit->tv_usec >= 0 &&
+      events::IsScheduled()) {
+    timespec left{};
+    const int result = SleepFor(
+        RACEGATE_CALLER(),
+        {limit->tv_sec + limit->tv_usec / 1'000'000, limit->tv_usec % 1'000'000 * 1000}, &left);
+    *limit = {left.tv_sec, left.tv_nsec / 1000};
+    return result;
+  }
   return AfterSelect(count, readable,
                      RACEGATE_REAL(select)(count, readable, writable, failed, limit));
 }

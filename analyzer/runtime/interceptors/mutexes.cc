@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/deadlocks/deadlock.h"
@@ -179,7 +180,8 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_timedlock, pthread_mutex_t* mutex, const
       RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
       IsScheduledOn(mutex) && IsValidTime(until)
           ? LockMutexInTurn(RACEGATE_CALLER(), mutex, events::DeadlineAt(CLOCK_REALTIME, until))
-          : RACEGATE_REAL(pthread_mutex_timedlock)(mutex, until));
+          : RACEGATE_REAL(pthread_mutex_timedlock)(mutex,
+                                                   RealDeadline(CLOCK_REALTIME, until).Get()));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clockid_t clock,
@@ -188,7 +190,7 @@ RACEGATE_INTERCEPTOR(int, pthread_mutex_clocklock, pthread_mutex_t* mutex, clock
       RACEGATE_CALLER(), mutex, Wait::kMayGiveUp,
       IsScheduledOn(mutex) && IsValidTime(until)
           ? LockMutexInTurn(RACEGATE_CALLER(), mutex, events::DeadlineAt(clock, until))
-          : RACEGATE_REAL(pthread_mutex_clocklock)(mutex, clock, until));
+          : RACEGATE_REAL(pthread_mutex_clocklock)(mutex, clock, RealDeadline(clock, until).Get()));
 }
 
 RACEGATE_INTERCEPTOR(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
@@ -233,7 +235,8 @@ RACEGATE_INTERCEPTOR(int, pthread_rwlock_destroy, pthread_rwlock_t* lock) {
                           events::DeadlineAt(CLOCK_REALTIME, until));                         \
     }                                                                                         \
     return AfterLock(RACEGATE_CALLER(), lock, mode, Wait::kMayGiveUp,                         \
-                     RACEGATE_REAL(pthread_rwlock_timed##rw##lock)(lock, until));             \
+                     RACEGATE_REAL(pthread_rwlock_timed##rw##lock)(                           \
+                         lock, RealDeadline(CLOCK_REALTIME, until).Get()));                   \
   }                                                                                           \
   RACEGATE_INTERCEPTOR(int, pthread_rwlock_clock##rw##lock, pthread_rwlock_t* lock,           \
                        clockid_t clock, const timespec* until) {                              \
@@ -243,7 +246,8 @@ RACEGATE_INTERCEPTOR(int, pthread_rwlock_destroy, pthread_rwlock_t* lock) {
                           events::DeadlineAt(clock, until));                                  \
     }                                                                                         \
     return AfterLock(RACEGATE_CALLER(), lock, mode, Wait::kMayGiveUp,                         \
-                     RACEGATE_REAL(pthread_rwlock_clock##rw##lock)(lock, clock, until));      \
+                     RACEGATE_REAL(pthread_rwlock_clock##rw##lock)(                           \
+                         lock, clock, RealDeadline(clock, until).Get()));                     \
   }
 
 RACEGATE_INTERCEPT_RWLOCK(rd, Mode::kShared)

@@ -115,13 +115,15 @@ RACEGATE_INTERCEPTOR(int, sem_trywait, sem_t* semaphore) {
 }
 
 RACEGATE_INTERCEPTOR(int, sem_timedwait, sem_t* semaphore, const timespec* until) {
-  return WaitOnSemaphore(RACEGATE_CALLER(), semaphore, CLOCK_REALTIME, until,
-                         [&] { return RACEGATE_REAL(sem_timedwait)(semaphore, until); });
+  return WaitOnSemaphore(RACEGATE_CALLER(), semaphore, CLOCK_REALTIME, until, [&] {
+    return RACEGATE_REAL(sem_timedwait)(semaphore, RealDeadline(CLOCK_REALTIME, until).Get());
+  });
 }
 
 RACEGATE_INTERCEPTOR(int, sem_clockwait, sem_t* semaphore, clockid_t clock, const timespec* until) {
-  return WaitOnSemaphore(RACEGATE_CALLER(), semaphore, clock, until,
-                         [&] { return RACEGATE_REAL(sem_clockwait)(semaphore, clock, until); });
+  return WaitOnSemaphore(RACEGATE_CALLER(), semaphore, clock, until, [&] {
+    return RACEGATE_REAL(sem_clockwait)(semaphore, clock, RealDeadline(clock, until).Get());
+  });
 }
 
 RACEGATE_INTERCEPTOR(int, sem_getvalue, sem_t* semaphore, int* value) {

@@ -22,9 +22,14 @@ namespace racegate::runtime {
 long FutexWait(Caller caller, const void* word, int operation, uint32_t expected,
                const timespec* time, uint32_t bits) {
   const Step step{records::Operation::kFutexWait, caller, Address(word)};
+  const clockid_t clock =
+      (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+  const bool is_relative = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT;
   if (!IsScheduledOn(word) || !IsValidTime(time) || bits == 0) {
+    const RealDeadline deadline(clock, is_relative ? nullptr : time);
     return Await(step, time == nullptr, [&] {
-      return base::SystemCall(SYS_futex, word, operation, expected, time, nullptr, bits);
+      return base::SystemCall(SYS_futex, word, operation, expected,
+                              is_relative ? time : deadline.Get(), nullptr, bits);
     });
   }
   events::AboutTo(step);
@@ -33,13 +38,8 @@ long FutexWait(Caller caller, const void* word, int operation, uint32_t expected
       base::SystemCall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, expected);
   events::SynchronizedUnseen();
   if (compared < 0) return compared;
-  const clockid_t clock =
-      (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-  const Woken woken =
-      AwaitWake({step,
-                 (operation & FUTEX_CMD_MASK) == FUTEX_WAIT ? events::DeadlineIn(time)
-                                                            : events::DeadlineAt(clock, time),
-                 bits});
+  const Woken woken = AwaitWake(
+      {step, is_relative ? events::DeadlineIn(time) : events::DeadlineAt(clock, time), bits});
   events::SynchronizedUnseen();
   if (woken == Woken::kByWake) return 0;
   return woken == Woken::kByDeadline ? -ETIMEDOUT : -EINTR;

@@ -23,6 +23,13 @@ namespace racegate::runtime {
 
 namespace {
 
+constexpr Moment kNanosecondsInSecond = 1'000'000'000;
+
+timespec TimeUntil(Moment deadline) {
+  const Moment rest = std::max<Moment>(deadline - events::DeadlineIn(&kLongAgo), 0);
+  return {rest / kNanosecondsInSecond, rest % kNanosecondsInSecond};
+}
+
 // Returns EINTR or 0.
 int SleepInTurn(Caller caller, Moment deadline, timespec* left) {
   const Step step{records::Operation::kSleep, caller};
@@ -30,11 +37,7 @@ int SleepInTurn(Caller caller, Moment deadline, timespec* left) {
   const Woken woken = events::Block({step, deadline});
   pthread_testcancel();
   if (woken != Woken::kBySignal) return 0;
-  if (left != nullptr) {
-    constexpr Moment kSecond = 1'000'000'000;
-    const Moment rest = std::max<Moment>(deadline - events::DeadlineIn(&kLongAgo), 0);
-    *left = {rest / kSecond, rest % kSecond};
-  }
+  if (left != nullptr) *left = TimeUntil(deadline);
   return EINTR;
 }
 
@@ -42,13 +45,25 @@ bool SleepsInTurn(const timespec* time) {
   return events::IsScheduled() && time != nullptr && time->tv_sec >= 0 && IsValidTime(time);
 }
 
+}  // namespace
+
 int SleepFor(Caller caller, const timespec& length, timespec* left) {
   if (SleepInTurn(caller, events::DeadlineIn(&length), left) == 0) return 0;
   errno = EINTR;
   return -1;
 }
 
-}  // namespace
+RealDeadline::RealDeadline(clockid_t clock, const timespec* until) : given_(until) {
+  if (!events::IsScheduled() || !IsValidTime(until)) return;
+  const Moment deadline = events::DeadlineAt(clock, until);
+  if (deadline == kNever) return;
+  timespec now{};
+  RACEGATE_REAL(clock_gettime)(clock, &now);
+  const timespec rest = TimeUntil(deadline);
+  const long nanoseconds = now.tv_nsec + rest.tv_nsec;
+  moved_ = {now.tv_sec + rest.tv_sec + nanoseconds / kNanosecondsInSecond,
+            nanoseconds % kNanosecondsInSecond};
+}
 
 RACEGATE_INTERCEPTOR(int, sched_yield) {
   if (!events::IsScheduled()) return static_cast<int>(base::SystemCall(SYS_sched_yield));

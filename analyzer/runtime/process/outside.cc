@@ -21,7 +21,7 @@ constinit size_t emulator_threads = 0;
 constinit std::atomic<bool> has_timer_or_parent{false};
 
 // 0 if /proc cannot be read.
-size_t CountThreads() {
+size_t CountThreads(std::span<const pid_t> left_out) {
   const long folder =
       base::SystemCall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
   alignas(dirent64) char entries[2048];
@@ -31,7 +31,8 @@ size_t CountThreads() {
     for (long offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries + offset);
       offset += entry->d_reclen;
-      count += entry->d_name[0] != '.' ? 1 : 0;
+      const long thread = std::strtol(entry->d_name, nullptr, 10);
+      count += thread != 0 && std::ranges::count(left_out, thread) == 0 ? 1 : 0;
     }
   }
   base::SystemCall(SYS_close, folder);
@@ -54,7 +55,7 @@ char StateOf(long thread) {
 }  // namespace
 
 void InitOutside() {
-  if (__libc_single_threaded != 0) emulator_threads = std::max<size_t>(CountThreads(), 1) - 1;
+  if (__libc_single_threaded != 0) emulator_threads = std::max<size_t>(CountThreads({}), 1) - 1;
 }
 
 void NoteParent() { has_timer_or_parent = true; }
@@ -65,10 +66,11 @@ bool IsAsleep(pid_t thread) {
   return state == 'S' || state == 'Z' || state == 'X';
 }
 
-bool HasUnknownThreads(size_t known) {
-  // The main thread stays listed after it has ended.
-  const size_t ended = StateOf(base::SystemCall(SYS_getpid)) == 'Z' ? 1 : 0;
-  return CountThreads() > known + ended + emulator_threads;
+bool HasUnknownThreads(size_t known, std::span<const pid_t> ended) {
+  // The main thread stays listed for good.
+  const long main = base::SystemCall(SYS_getpid);
+  if (std::ranges::count(ended, main) == 0 && StateOf(main) == 'Z') ++known;
+  return CountThreads(ended) > known + emulator_threads;
 }
 
 bool HasTimerOrKin() {

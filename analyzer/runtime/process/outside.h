@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <span>
 
 namespace racegate::runtime {
 
@@ -19,8 +20,9 @@ void NoteTimer();
 // has yet to get a processor.
 bool IsAsleep(pid_t thread);
 
-// Whether there are threads besides so many, other than an emulator's.
-bool HasUnknownThreads(size_t known);
+// Whether there are threads besides so many, other than an emulator's and those that have `ended`,
+// which the kernel may list a little longer.
+bool HasUnknownThreads(size_t known, std::span<const pid_t> ended = {});
 
 // Whether a timer is armed, or the process has a child or is a forked one.
 bool HasTimerOrKin();

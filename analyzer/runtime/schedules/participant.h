@@ -47,7 +47,7 @@ struct Participant {
 
   // While it is blocked.
   Blocking blocking;
-  Woken* outcome = nullptr;
+  Woken outcome{};
   uint64_t blocked_since = 0;
   bool may_wake_early = false;
 

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <span>
 #include <utility>
@@ -39,6 +40,7 @@ struct RunQueue {
   base::Vector<Participant*> ready;  // In the order of creation too.
   base::Vector<Participant*> timed;  // Those that are blocked with a deadline, the earliest first.
   base::Vector<Participant*> options;
+  std::array<pid_t, 8> ended{};  // The latest.
   Participant* running = nullptr;
   uint32_t next_number = 0;
   uint32_t on_their_own = 0;
@@ -74,8 +76,7 @@ void EndDueWaits() {
 
 // Time must then really pass, since that is what it takes for them to act.
 bool OutsideMayAct() {
-  return queue->on_their_own != 0 || HasTimerOrKin() ||
-         HasUnknownThreads(queue->all.size() + OwnOsThreads());
+  return queue->on_their_own != 0 || HasTimerOrKin() || HasUnscheduledThreads();
 }
 
 // A store takes far less time to be seen than any wait.
@@ -105,7 +106,8 @@ void PassTime(const Participant& current, bool yields) {
   }
   EndDueWaits();
   if (queue->ready.empty()) JumpToNextDeadline();
-  if (queue->ready.empty() && !std::exchange(queue->has_retried, true)) RetryWaits();
+  const bool all_wait = queue->idle_yields >= kYieldsBeforeWaking * queue->ready.size();
+  if (all_wait && !std::exchange(queue->has_retried, true)) RetryWaits();
 }
 
 // The first in line after `current`. One that is held comes last, unless all only wait for it.
@@ -134,6 +136,9 @@ Participant* Running() { return queue->running; }
 uint64_t Decisions() { return queue->decisions; }
 bool OthersCouldRun() { return queue->ready.size() > 1 || HasDeadlines(); }
 uint32_t ThreadsOnTheirOwn() { return queue->on_their_own; }
+bool HasUnscheduledThreads() {
+  return HasUnknownThreads(queue->all.size() + OwnOsThreads(), queue->ended);
+}
 bool HasDeadlines() { return !queue->timed.empty(); }
 
 Participant& AddParticipant(engine::Epoch thread) {
@@ -148,6 +153,8 @@ Participant& AddParticipant(engine::Epoch thread) {
 }
 
 void RemoveParticipant(Participant& participant) {
+  std::shift_right(queue->ended.begin(), queue->ended.end(), 1);
+  queue->ended.front() = participant.kernel_id;
   participant.blocking = {};
   SetState(participant, State::kBlocked);
   std::erase(queue->all, &participant);
@@ -183,7 +190,7 @@ void SetState(Participant& participant, State state) {
 }
 
 void Unblock(Participant& participant, Woken outcome) {
-  *participant.outcome = outcome;
+  participant.outcome = outcome;
   SetState(participant, State::kReady);
 }
 

@@ -25,6 +25,8 @@ uint64_t Decisions();
 bool OthersCouldRun();
 // Those that are unseen or loose.
 uint32_t ThreadsOnTheirOwn();
+// Whether the process has threads that have never met the scheduler.
+bool HasUnscheduledThreads();
 // Whether anything but another thread can end a wait.
 bool HasDeadlines();
 

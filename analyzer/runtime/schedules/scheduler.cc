@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -184,22 +185,18 @@ void Scheduler::AboutTo(const Step& step) {
 }
 
 Woken Scheduler::Block(const Blocking& blocking) {
-  Woken outcome = Woken::kBySignal;
+  std::optional<uint64_t> since;
   const bool is_sleep = blocking.step.operation == Operation::kSleep;
   InTurn([&](Thread& thread, Participant& self) {
     // Other threads may have run since the thread looked, and their wake would be lost.
-    if (std::exchange(self.has_run_handler, false) && !is_sleep) {
-      outcome = Woken::kByWake;
-      return;
-    }
+    if (std::exchange(self.has_run_handler, false) && !is_sleep) return;
     NoteWhereabouts(thread, self, blocking.step);
     if (is_sleep) {
       NoteStep(self);
       if (std::exchange(self.sleep_stack, self.stack) != self.stack) self.early_wakes = 0;
     }
     self.blocking = blocking;
-    self.outcome = &outcome;
-    self.blocked_since = Decisions();
+    since = self.blocked_since = Decisions();
     self.may_wake_early = is_sleep && self.early_wakes < kMostEarlyWakes &&
                           blocking.deadline - VirtualNow() < kLongestEarlySleep;
     // A deadline that has passed still lets the others run.
@@ -207,7 +204,9 @@ Woken Scheduler::Block(const Blocking& blocking) {
     SetState(self, State::kBlocked);
     PassTurn(self, /*yields=*/false);
   });
-  return outcome;
+  if (!since) return Woken::kByWake;
+  // A signal handler may have had a wait of its own meanwhile.
+  return this_participant->blocked_since == since ? this_participant->outcome : Woken::kBySignal;
 }
 
 uint32_t Scheduler::Wake(uintptr_t object, uint32_t most, uint32_t bits) {

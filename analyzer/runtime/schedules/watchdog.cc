@@ -21,7 +21,6 @@
 #include "analyzer/runtime/schedules/spinning.h"
 #include "analyzer/runtime/schedules/virtual_time.h"
 #include "analyzer/runtime/threads/os_thread.h"
-#include "analyzer/runtime/threads/registry.h"
 #include "analyzer/runtime/threads/step.h"
 
 namespace racegate::runtime {
@@ -86,8 +85,7 @@ class Watchdog {
     } else {
       AdvanceTime(elapsed);
     }
-    if (ThreadsOnTheirOwn() != 0 || HasUnknownThreads(Participants().size() + OwnOsThreads()))
-      RetryWaits();
+    if (ThreadsOnTheirOwn() != 0 || HasUnscheduledThreads()) RetryWaits();
     ResumeIfIdle();
     return Verdict::kGoOn;
   }

@@ -84,7 +84,7 @@ SCENARIO(sleeps_and_deadlines_take_no_time, "none") {
   static std::timed_mutex held;
   const steady_clock::time_point start = steady_clock::now();
   const std::lock_guard holder(held);
-  RunThreads([] { std::this_thread::sleep_for(hours(1)); },
+  RunThreads([] { std::this_thread::sleep_for(hours(1)), poll(nullptr, 0, 3'600'000); },
              [] {
                std::unique_lock lock(mutex);
                REQUIRE(never.wait_for(lock, hours(2)) == std::cv_status::timeout);
@@ -206,6 +206,16 @@ SCENARIO(child_process, "none") {
   if (child == 0) _exit(usleep(1000) + 7);
   int status = 0;
   REQUIRE(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 7);
+}
+
+// The program's clock is an hour ahead of the kernel's, which has this wait.
+SCENARIO(deadline_on_a_shared_semaphore, "none") {
+  static sem_t never;
+  sem_init(&never, /*pshared=*/1, 0);
+  std::this_thread::sleep_for(hours(1));
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  REQUIRE(sem_timedwait(&never, &now) == -1 && errno == ETIMEDOUT);
 }
 
 SCENARIO(main_ends_first, "none") {

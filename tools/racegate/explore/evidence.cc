@@ -89,7 +89,7 @@ void ConcludeReplay(const Trial& trial, const Words& command, reports::Report& r
   outcome.trial = trial;
   outcome.status = static_cast<int>(report.runs.front().status);
   outcome.report = report;
-  outcome.Judge();
+  outcome.SortSubjects();
   const bool has_followed =
       trial.head.trace == 0 || std::ranges::count(report.scheduled, trial.head.trace,
                                                   &reports::ScheduledProcess::trace) != 0;

@@ -90,7 +90,7 @@ llvm::Expected<reports::Report> Explorer::Run(reports::Report first,
   outcome.trial = FirstTrial();
   outcome.status = static_cast<int>(run.status);
   outcome.report = std::move(first);
-  outcome.Judge();
+  outcome.SortSubjects();
   // Its output went to the user, so it is not known which tests failed. It is run again to see.
   first_passed_ = outcome.passed.contains("");
   const bool has_failed = !std::exchange(outcome.failed, {}).empty();
@@ -284,7 +284,11 @@ llvm::Error Explorer::ConcludeFailures() {
 }
 
 llvm::Error Explorer::ConcludeFailure(const Subject& subject, const Outcome& outcome) {
-  llvm::Expected<std::optional<Outcome>> reduced = ReduceWithinBudget(outcome, {"", subject});
+  // One that is hidden is only confirmed.
+  Finding unconfirmed = MakeFailure(outcome, subject, runner_.command(), std::nullopt);
+  llvm::Expected<std::optional<Outcome>> reduced = reports::SetStatus(policy_, unconfirmed)
+                                                       ? ReduceWithinBudget(outcome, {"", subject})
+                                                       : Reduce(runner_, outcome, {"", subject}, 0);
   if (!reduced) return reduced.takeError();
   const std::optional<Outcome>& again = *reduced;
   if (!again) {

@@ -110,7 +110,7 @@ void Runner::Finish(Job& job, Outcome& outcome) {
   // Which pairs share a finding depends on the schedule. The explorer groups them at its end.
   reports::SplitIntoPairs(outcome.report.findings);
   if (outcome.status != 0) outcome.output = EndOfFile(job.folder + "/output");
-  outcome.Judge();
+  outcome.SortSubjects();
   std::ignore = fs::remove_directories(job.folder);
 }
 

@@ -78,7 +78,7 @@ Variables VariablesFor(const Trial& trial, Variables variables) {
   return variables;
 }
 
-void Outcome::Judge() {
+void Outcome::SortSubjects() {
   if (was_stopped) return;
   passed = report.checked.tests;
   for (const reports::ScheduledProcess& process : report.scheduled) {

@@ -45,7 +45,7 @@ struct Outcome {
   std::set<Subject> deadlocked;
 
   // Fills in those three.
-  void Judge();
+  void SortSubjects();
   // Whether all the tests that are subjects are GoogleTest's.
   bool FilterSelectsTests() const;
   const reports::Finding* Find(const std::string& fingerprint) const;
