@@ -65,6 +65,17 @@ class PageTest(unittest.TestCase):
         self.activate("[name=collapse]")
         self.assertNotIn(True, self.page.each(".finding", "e.open"))
 
+    def test_a_schedule_has_a_lane_for_each_thread(self) -> None:
+        for width in (DESKTOP, PHONE):
+            self.open("explored", width=width)
+            self.photograph(f"explored-{width}")
+            names = ["step", "main thread", "thread 1", "thread 2 '<b>worker</b>'"]
+            self.assertEqual(self.texts(".lanes [scope=col]"), names)
+            self.assertEqual(self.page.each(".lanes .own", "e.parentNode.cellIndex"), [1, 3])
+            self.assertEqual(self.page.each(".lanes .other", "e.parentNode.cellIndex"), [3, 2])
+            self.assertIn("loads the older value 0flags.cc:13", self.texts(".lanes .own"))
+            self.assertLessEqual(self.boxes(".lanes")[0]["right"], width)
+
     def test_the_address_holds_the_filters(self) -> None:
         page = self.open("sample", "#kind=deadlock")
         self.assertEqual(self.shown(), ["deadlock"])

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "llvm/Support/raw_ostream.h"
+#include "reports/findings/fingerprint.h"
 #include "reports/policy/gate.h"
 #include "reports/testing/fake_process.h"
 #include "reports/writers/text_writer.h"
@@ -86,6 +87,28 @@ FakeProcess LargeProcess() {
   return process;
 }
 
+void WriteExplored(const std::string& path) {
+  const auto at = [](uint64_t thread, Operation operation, uint64_t line) {
+    const auto frame =
+        std::make_shared<const Frame>(UserFrame("Look()", "flags.cc", line, "flag = 1;"));
+    return Whereabouts{{thread, thread == 2 ? "<b>worker</b>" : "", {}}, operation, Stack({frame})};
+  };
+  Occurrence occurrence;
+  occurrence.failure = {"Flags.Meet", 134, {}};
+  occurrence.schedule = {
+      .token = "1-7-0-1-0.9.2",
+      .processors = 7,
+      .repeats = true,
+      .steps = {{Departure::kHold, at(0, Operation::kAtomicStore, 12), at(2, Operation::kStart, 9)},
+                {Departure::kStaleLoad, at(2, Operation::kAtomicLoad, 13),
+                 at(1, Operation::kAtomicStore, 12), 0, 1}}};
+  Report report;
+  report.findings.push_back(MakeFinding(Kind::kFailure, std::move(occurrence), "test Flags.Meet"));
+  std::error_code error;
+  llvm::raw_fd_ostream out(path, error);
+  WriteHtml(report, out);
+}
+
 void WriteSamples(const std::string& folder) {
   WriteAll(SampleProcess(), folder + "/sample");
   WriteAll(SampleProcess(kAwkwardName), folder + "/awkward");
@@ -95,6 +118,7 @@ void WriteSamples(const std::string& folder) {
   WriteAll(clean, folder + "/failed", /*status=*/3);
   WriteAll(FakeProcess(), folder + "/cut");
   WriteAll(LargeProcess(), folder + "/large");
+  WriteExplored(folder + "/explored.html");
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "reports/writers/coverage_tables.h"
 #include "reports/writers/page_assets.h"
 #include "reports/writers/pictures.h"
+#include "reports/writers/schedule_lanes.h"
 #include "reports/writers/summary.h"
 #include "reports/writers/writers.h"
 
@@ -151,7 +152,12 @@ void WriteFinding(const Finding& finding, bool open, llvm::raw_ostream& out) {
     out << "<h3>With the same cause</h3>";
     WriteList(explanation.other_statements, out);
   }
-  if (!explanation.steps.empty()) WriteSections(explanation.steps, {}, "", out);
+  if (occurrence.schedule && !explanation.steps.empty()) {
+    out << ScheduleLanes(*occurrence.schedule)
+        << "<details><summary class=\"dim\">The stacks of these steps</summary>";
+    WriteSections(explanation.steps, {}, "", out);
+    out << "</details>";
+  }
   if (!explanation.background.empty()) {
     out << "<details><summary class=\"dim\">Where the memory, locks and threads came "
            "from</summary>";

@@ -70,6 +70,16 @@ figure.cycle { max-height: 440px; overflow-y: auto; }
 .cycle li:last-child .edge { margin-bottom: -14px; padding-bottom: 12px; }
 .cycle li:last-child .edge::after { display: none; }
 
+figure.lanes { max-width: none; overflow-x: auto; }
+figure.lanes table { width: auto; margin: 0; }
+figure.lanes th, figure.lanes td { text-align: center; border: 0; white-space: normal; }
+figure.lanes th { white-space: nowrap; }
+figure.lanes td { width: 190px; min-width: 120px;
+  background: linear-gradient(var(--line), var(--line)) center / 2px 100% no-repeat; }
+.lanes td div { padding: 3px 8px; border: 2px solid var(--red); border-radius: 6px;
+  background: Canvas; }
+.lanes td div.other { border-color: var(--later); }
+
 table { border-collapse: collapse; width: 100%; margin: 8px 0 16px; }
 th, td { padding: 4px 8px; border-bottom: 1px solid var(--line); text-align: right;
   vertical-align: top; }

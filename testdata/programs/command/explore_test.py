@@ -60,7 +60,9 @@ class Schedules(ExploreTest):
         self.assertIn("| Expected equality of these values", done.stderr)
 
     def test_the_seed_alone_decides_them(self):
-        one, other = (self.explore(FAULTY, "--explore=20", f"--jobs={n}", status=FINDINGS) for n in (1, 5))
+        one, other = (
+            self.explore(FAULTY, "--explore=20", f"--jobs={n}", status=FINDINGS) for n in (1, 5)
+        )
         self.assertEqual(reruns(one), reruns(other))
         self.assertEqual(len(reruns(one)), 3)
 

@@ -108,7 +108,10 @@ def main():
     for name, text in texts.items():
         problems = [f"reaches {each}" for each in sorted(reached[name] - allowed[name])]
         problems += [f"never reaches {each}" for each in sorted(allowed[name] - reached[name])]
-        if name in LITMUS_TESTS and (LITMUS_TESTS[name][1] in allowed[name]) != LITMUS_TESTS[name][2]:
+        if (
+            name in LITMUS_TESTS
+            and (LITMUS_TESTS[name][1] in allowed[name]) != LITMUS_TESTS[name][2]
+        ):
             problems.append("the model is wrong about its telling outcome")
         verdicts.add(name, problems, text)
     return verdicts.finish()

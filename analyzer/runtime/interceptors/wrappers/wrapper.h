@@ -19,8 +19,8 @@
 #include "analyzer/abi/wrapped_calls.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
-#include "analyzer/runtime/memory/descriptor_lifetime.h"
 #include "analyzer/runtime/interceptors/signature.h"
+#include "analyzer/runtime/memory/descriptor_lifetime.h"
 
 #define RACEGATE_WRAPPER(result, name, ...)                                            \
   static_assert(std::ranges::count(abi::kWrappedCalls, std::string_view(#name)) == 1); \
