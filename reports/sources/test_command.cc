@@ -56,7 +56,7 @@ std::string DirectoryToEnter(const Process& process) {
 // environments do. Bazel's tree may be reached by any link, so there the name that the user typed
 // is best.
 std::string Executable(const Process& process) {
-  const std::string resolved = WithoutSandbox(process.executable);
+  std::string resolved = WithoutSandbox(process.executable);
   const std::string typed = process.arguments.empty() ? "" : process.arguments[0];
   for (const std::string& name : {typed, process.invoked_as}) {
     llvm::SmallString<256> whole(name);

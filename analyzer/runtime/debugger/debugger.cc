@@ -44,6 +44,7 @@ long Retried(auto... arguments) {
 }
 
 long OpenRecordFolder() {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole C string.
   return SystemCall(SYS_openat, AT_FDCWD, SupervisorFolder().data(), O_PATH | O_CLOEXEC);
 }
 

@@ -65,7 +65,7 @@ struct ForeignString {
 };
 
 void BeginCatch2Test(void* run, void* get_name, bool is_libcxx, void (*release)(void*)) {
-  const ForeignString name = std::bit_cast<ForeignString (*)(void*)>(get_name)(run);
+  const ForeignString name = reinterpret_cast<ForeignString (*)(void*)>(get_name)(run);
   // libstdc++ starts with the pointer, which may lead to its third word. libc++'s lowest bit says
   // that its third word is the pointer; otherwise the characters follow its first byte.
   const bool on_heap =

@@ -2,6 +2,7 @@
 // the runtime.
 
 #include "analyzer/base/allocator.h"
+#include "analyzer/runtime/records/record_file.h"
 
 // NOLINTBEGIN(bugprone-std-namespace-modification)
 namespace std {

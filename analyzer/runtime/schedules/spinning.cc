@@ -105,8 +105,8 @@ bool Spinning::NoteStep(const Step& step, uint64_t changes) {
   if (!may_poll) repeats_ = 0;
   if (!may_poll || !Recurs(steps_, base::Mix(static_cast<uintptr_t>(step.caller), step.object)))
     return false;
-  return ++repeats_ >= kFirstYield &&
-         (std::has_single_bit(repeats_) || repeats_ % kLongestSpin == 0);
+  ++repeats_;
+  return repeats_ >= kFirstYield && (std::has_single_bit(repeats_) || repeats_ % kLongestSpin == 0);
 }
 
 bool Spinning::NoteState(Thread& thread, const Step& step) {

@@ -7,7 +7,6 @@
 
 #include <cstdint>
 
-#include "analyzer/runtime/schedules/choices.h"
 #include "analyzer/runtime/threads/step.h"
 #include "analyzer/runtime/threads/thread.h"
 

@@ -117,6 +117,7 @@ SCENARIO(one_notification_for_two_kinds_of_waiter, "deadlock") {
   };
   const auto await_waiters = [](int count) {
     std::unique_lock lock(mutex);
+    // NOLINTNEXTLINE(bugprone-infinite-loop): other threads count.
     while (waiting < count) lock.unlock(), std::this_thread::yield(), lock.lock();
     return lock;
   };

@@ -86,7 +86,7 @@ def check_memory(verdicts, folder):
         ("read", 1_000_000, 500),
         ("lock", 100_000, 700),
         ("copy", 100_000, 600),
-        ("count", 100_000, 1000),
+        ("count", 100_000, 1090),  # 84 are the 8 MiB of large blocks that the allocator keeps.
         ("launches", 400_000, 3),
     ):
         each = (peak(shape, count) - baseline) / count

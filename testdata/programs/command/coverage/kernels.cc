@@ -110,7 +110,7 @@ OUT_OF_LINE T Blur(int threads) {
 }  // namespace nn
 
 int main(int /*count*/, char** words) {
-  const int threads = std::atoi(words[1]);
+  const int threads = static_cast<int>(std::strtol(words[1], nullptr, 10));
   pthread_barrier_t barrier;
   pthread_barrier_init(&barrier, nullptr, 2);
   Alone(0);

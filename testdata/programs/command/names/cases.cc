@@ -14,7 +14,7 @@ struct Racing {
   Racing() { fill_halves(1); }
 };
 
-TEST_CASE("even") { CHECK(fill_halves(0) == 1); }
-TEST_CASE("ragged, with [odd] \"marks\" and a \\") { CHECK(fill_halves(1) == 1); }
+TEST_CASE("even") { CHECK(fill_halves(0)); }
+TEST_CASE("ragged, with [odd] \"marks\" and a \\") { CHECK(fill_halves(1)); }
 TEST_CASE_METHOD(Racing, "a fixture") {}
-TEST_CASE("last") { CHECK(fill_halves(0) == 1); }
+TEST_CASE("last") { CHECK(fill_halves(0)); }
