@@ -2,6 +2,7 @@
 
 #include <legacy/ittnotify.h>
 
+#include "command_line.h"
 #include "workload.h"
 
 namespace benchmarks {
