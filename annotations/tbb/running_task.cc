@@ -1,7 +1,5 @@
 #include "annotations/tbb/running_task.h"
 
-#include <time.h>
-
 #include <cstdint>
 #include <utility>
 
@@ -14,9 +12,9 @@
 namespace racegate::annotations::tbb {
 namespace {
 
-// A task that has signalled its waiter returns within microseconds. One that runs on for this long
-// has another waiter, as when two prebuilt task_groups share a context.
-constexpr int64_t kLongestLingerMilliseconds = 1000;
+// A task that has signalled its waiter returns within microseconds. One that runs on for this long,
+// about a second, has another waiter, as when two prebuilt task_groups share a context.
+constexpr int kMostPauses = 7000;
 
 struct alignas(64) Shard {
   base::SpinLock lock;
@@ -34,12 +32,6 @@ constinit thread_local Activity activity;
 
 // Not inlined: a suspended task may go on on another thread, and compilers keep a thread's address.
 [[gnu::noinline]] Activity Exchange(const Activity& next) { return std::exchange(activity, next); }
-
-int64_t Milliseconds() {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-}
 
 }  // namespace
 
@@ -94,11 +86,8 @@ void RunningTask::Join(const void* group) {
     const std::lock_guard guard(ShardOf(group).lock);
     return ShardOf(group).started;
   }();
-  if (AnyEnding(group, started)) {
-    const int64_t deadline = Milliseconds() + kLongestLingerMilliseconds;
-    for (base::Backoff backoff; AnyEnding(group, started) && Milliseconds() < deadline;)
-      backoff.Pause();
-  }
+  base::Backoff backoff;
+  for (int i = 0; i < kMostPauses && AnyEnding(group, started); ++i) backoff.Pause();
   runtime::Acquire(Modelled(group), runtime::Edge::kForkJoin);
 }
 

@@ -44,6 +44,7 @@ struct Participant {
   uint32_t stack = 0;            // Of that step.
   uint64_t position = 0;         // Of its latest decision.
   uint64_t priority = 0;
+  uint64_t ready_since = 0;  // In yields of all threads.
 
   // While it is blocked.
   Blocking blocking;

@@ -34,6 +34,10 @@ constexpr uint64_t kStepsInSlice = 20'000;
 constexpr Moment kTimeOfStep = 10;
 // When all that can run have each given way so often in vain, the next sleep ends.
 constexpr uint64_t kYieldsBeforeWaking = 16;
+// A thread that can run gets the turn, whatever the strategy, once all have given way so often
+// beside it. They may be waiting for it, though they count their tries or read the clock.
+constexpr uint64_t kYieldsBeforeStarving = 64;
+constexpr uint64_t kYieldsInSlice = 32;
 
 struct RunQueue {
   base::Vector<Participant*> all;
@@ -46,6 +50,7 @@ struct RunQueue {
   uint32_t on_their_own = 0;
   uint64_t decisions = 0;
   uint64_t slice_began = 0;
+  uint64_t yields = 0;
 
   // Since this many changes.
   uint64_t changes_seen = 0;
@@ -61,7 +66,10 @@ constinit thread_local const void* turn_given = nullptr;
 
 void GiveTurn(Participant* next) {
   if (next == queue->running) return;
-  if (queue->running != nullptr) queue->running->has_turn = 0;
+  if (queue->running != nullptr) {
+    queue->running->has_turn = 0;
+    queue->running->ready_since = queue->yields;
+  }
   queue->running = next;
   queue->slice_began = queue->decisions;
   if (next == nullptr) return;
@@ -119,7 +127,15 @@ Participant& NextInLine(const Participant& current) {
 }
 
 // A sleep may end at any time, unless the clock would then have passed a wait's deadline.
-std::span<Participant* const> Options() {
+std::span<Participant* const> Options(const Participant& current, bool yields) {
+  if (yields) {
+    const auto starved = std::ranges::find_if(queue->ready, [&](const Participant* other) {
+      return other != &current &&
+             queue->yields - other->ready_since > kYieldsBeforeStarving * queue->ready.size();
+    });
+    if (starved != queue->ready.end()) return {starved, 1};
+  }
+
   if (queue->timed.empty()) return queue->ready;
   queue->options = queue->ready;
   for (Participant* waiting : queue->timed) {
@@ -145,6 +161,7 @@ Participant& AddParticipant(engine::Epoch thread) {
   Participant& added = *base::New<Participant>();
   added.number = queue->next_number++;
   added.thread = thread;
+  added.ready_since = queue->yields;
   queue->all.push_back(&added);
   queue->ready.push_back(&added);
   Admit(added);
@@ -178,6 +195,8 @@ void SetState(Participant& participant, State state) {
   if (participant.state == State::kBlocked) std::erase(queue->timed, &participant);
   participant.state = state;
   if (state == State::kReady) {
+    participant.ready_since = queue->yields;
+
     queue->ready.insert(
         std::ranges::upper_bound(queue->ready, participant.number, {}, &Participant::number),
         &participant);
@@ -202,11 +221,13 @@ uint64_t StepsWithoutChange() { return queue->changes_seen == Changes() ? queue-
 void PassTurn(Participant& current, bool yields) {
   if (++queue->decisions - queue->slice_began >= kStepsInSlice && current.state == State::kReady) {
     queue->slice_began = queue->decisions;
+    queue->yields += kYieldsInSlice;
     yields = true;
   }
+  queue->yields += yields ? 1 : 0;
   PassTime(current, yields);
   if (queue->ready.empty()) return GiveTurn(nullptr);
-  Participant& next = ChooseThread(current, yields, Options(), NextInLine);
+  Participant& next = ChooseThread(current, yields, Options(current, yields), NextInLine);
   next.is_held = false;
   if (next.state == State::kBlocked) {
     ++next.early_wakes;

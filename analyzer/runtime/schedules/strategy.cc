@@ -92,8 +92,8 @@ Participant& Strategy::ChooseThread(Participant& current, bool yields,
   if (can_go_on && &next != &current) ++preemptions_;
   for (Participant* option : options) {
     // One that has yielded gets another chance once some thread has done something else.
-    const bool conflicts = option->step.object == next.step.object ||
-                           (option->priority < kLeastDrawnPriority && !yields);
+    const bool conflicts =
+        option->priority < kLeastDrawnPriority ? !yields : option->step.object == next.step.object;
     if (kind_ == Kind::kPartialOrder && changes && option != &next && conflicts)
       option->priority = DrawPriority();
   }

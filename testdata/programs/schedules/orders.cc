@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
@@ -162,4 +163,18 @@ SCENARIO(one_thread, "none") { usleep(1000); }
 // CLEAN-REPORT: there is no other
 SCENARIO(few_schedules, "none") {
   std::thread([] {}).join();
+}
+
+// A schedule may hold the setter up, but not for as long as the waiter does something.
+SCENARIO(held_thread_outlasts_no_waiter, "none") {
+  static std::atomic<int> stage, tries;
+  RunThreads(
+      [] {
+        for (int next = 1; next <= 8; ++next) stage = next;
+      },
+      [] {
+        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+        while (stage < 4) REQUIRE(std::chrono::steady_clock::now() < deadline);
+        for (; stage < 8; std::this_thread::yield()) REQUIRE(++tries < 100'000);
+      });
 }
