@@ -165,16 +165,19 @@ SCENARIO(few_schedules, "none") {
   std::thread([] {}).join();
 }
 
-// A schedule may hold the setter up, but not for as long as the waiter does something.
-SCENARIO(held_thread_outlasts_no_waiter, "none") {
-  static std::atomic<int> stage, tries;
-  RunThreads(
-      [] {
-        for (int next = 1; next <= 8; ++next) stage = next;
-      },
-      [] {
-        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-        while (stage < 4) REQUIRE(std::chrono::steady_clock::now() < deadline);
-        for (; stage < 8; std::this_thread::yield()) REQUIRE(++tries < 100'000);
-      });
+// As a prebuilt library waits: its yields are its only steps.
+__attribute__((no_sanitize("thread"), noinline)) static void PollFor(const volatile int* flag) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  for (; *flag == 0; std::this_thread::yield())
+    REQUIRE(std::chrono::steady_clock::now() < deadline);
+}
+
+SCENARIO(pollers_starve_no_thread, "none") {
+  static std::atomic<int> progress;
+  static int done;
+  const auto poll = [] { PollFor(&done); };
+  RunThreads(poll, poll, poll, poll, poll, [] {
+    for (int i = 0; i < 8; ++i) ++progress;
+    done = 1;
+  });
 }
