@@ -7,6 +7,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "reports/findings/causes.h"
 #include "reports/findings/identity.h"
 #include "reports/sources/stable_hash.h"
 #include "tools/racegate/explore/evidence.h"
@@ -21,8 +22,8 @@ using reports::Kind;
 constexpr uint32_t kFirstProcessors = 4;
 constexpr uint32_t kLongestRound = 256;
 // Later findings are only brought back, since a mend of the first ones often ends them too.
-constexpr uint32_t kMostShrunkFindings = 8;
-constexpr uint32_t kMostShrinkingRuns = 250;
+constexpr uint32_t kMostShrunkCauses = 8;
+constexpr ShrinkingBudget kBudgetOfCause = {250, std::chrono::seconds(10)};
 // As much of a filter as fits into a variable.
 constexpr size_t kMostFilterBytes = 100'000;
 
@@ -244,7 +245,8 @@ llvm::Error Explorer::TakeInFinding(const Outcome& outcome, Finding finding,
   // One schedule often shows several findings.
   const Symptom symptom{finding.fingerprint, finding.occurrences.front().test};
   if (!reduced || !symptom.IsIn(*reduced)) {
-    if (llvm::Error error = ReduceWithinBudget(outcome, symptom).moveInto(reduced)) return error;
+    if (llvm::Error error = Reduce(runner_, outcome, symptom, BudgetFor(finding)).moveInto(reduced))
+      return error;
   }
   // Fewer deviations may lead to another caller, which a suppression hides.
   Finding again = reduced ? *reduced->Find(finding.fingerprint) : finding;
@@ -286,9 +288,9 @@ llvm::Error Explorer::ConcludeFailures() {
 llvm::Error Explorer::ConcludeFailure(const Subject& subject, const Outcome& outcome) {
   // One that is hidden is only confirmed.
   Finding unconfirmed = MakeFailure(outcome, subject, runner_.command(), std::nullopt);
-  llvm::Expected<std::optional<Outcome>> reduced = reports::SetStatus(policy_, unconfirmed)
-                                                       ? ReduceWithinBudget(outcome, {"", subject})
-                                                       : Reduce(runner_, outcome, {"", subject}, 0);
+  llvm::Expected<std::optional<Outcome>> reduced =
+      Reduce(runner_, outcome, {"", subject},
+             reports::SetStatus(policy_, unconfirmed) ? BudgetFor(unconfirmed) : no_budget_);
   if (!reduced) return reduced.takeError();
   const std::optional<Outcome>& again = *reduced;
   if (!again) {
@@ -308,10 +310,18 @@ llvm::Error Explorer::ConcludeFailure(const Subject& subject, const Outcome& out
   return llvm::Error::success();
 }
 
-llvm::Expected<std::optional<Outcome>> Explorer::ReduceWithinBudget(const Outcome& outcome,
-                                                                    const Symptom& symptom) {
-  return Reduce(runner_, outcome, symptom,
-                ++reductions_ <= kMostShrunkFindings ? kMostShrinkingRuns : 0);
+// One cause may have hundreds of pairs of statements, each of which comes as a finding.
+ShrinkingBudget& Explorer::BudgetFor(const Finding& finding) {
+  const std::vector<uint64_t> links = reports::LinksOf(finding.kind, finding.occurrences.front());
+  auto cause = std::ranges::find_if(shrunk_, [&](const ShrunkCause& known) {
+    return llvm::any_of(links, [&](uint64_t link) { return known.links.contains(link); });
+  });
+  if (cause == shrunk_.end()) {
+    if (shrunk_.size() == kMostShrunkCauses) return no_budget_;
+    cause = shrunk_.insert(cause, {{}, kBudgetOfCause});
+  }
+  cause->links.insert(links.begin(), links.end());
+  return cause->budget;
 }
 
 void Explorer::Keep(Finding finding) {

@@ -49,6 +49,11 @@ class Explorer {
   llvm::Expected<reports::Report> Run(reports::Report first, Runner::Clock::time_point start);
 
  private:
+  struct ShrunkCause {
+    std::set<uint64_t> links;
+    ShrinkingBudget budget;
+  };
+
   bool HasOtherSchedules(const Subject& subject, std::optional<uint32_t> processors) const;
   std::optional<Trial> Plan(uint32_t index) const;
   llvm::Error RunRound(std::vector<Trial> trials, Runner::Clock::time_point last_start);
@@ -59,8 +64,7 @@ class Explorer {
                             std::optional<Outcome>& reduced);
   llvm::Error ConcludeFailures();
   llvm::Error ConcludeFailure(const Subject& subject, const Outcome& outcome);
-  llvm::Expected<std::optional<Outcome>> ReduceWithinBudget(const Outcome& outcome,
-                                                            const Symptom& symptom);
+  ShrinkingBudget& BudgetFor(const reports::Finding& finding);
   void Keep(reports::Finding finding);
   void Lose(const std::string& text);
 
@@ -79,7 +83,8 @@ class Explorer {
 
   std::set<std::string> failing_;   // Fingerprints.
   std::set<uint64_t> occurrences_;  // Hashes of those that are kept.
-  uint32_t reductions_ = 0;
+  std::vector<ShrunkCause> shrunk_;
+  ShrinkingBudget no_budget_;
 
   bool first_passed_ = false;
   std::set<Subject> usual_failures_;  // Under the first schedule, when its output was kept.

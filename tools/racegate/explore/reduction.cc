@@ -13,14 +13,13 @@ namespace {
 // A token with more is no longer a word that one can paste. A seed then stands for them.
 constexpr size_t kMostDeviationsInToken = 32;
 
-constexpr std::chrono::seconds kMostShrinkingTime(10);
 // With more, it is worth starting again from another seed.
 constexpr size_t kFewDeviations = 3;
 
 class Reducer {
  public:
-  Reducer(Runner& runner, const Symptom& symptom, uint32_t most_runs)
-      : runner_(runner), symptom_(symptom), runs_left_(most_runs) {}
+  Reducer(Runner& runner, const Symptom& symptom, ShrinkingBudget& budget)
+      : runner_(runner), symptom_(symptom), budget_(budget) {}
 
   llvm::Expected<std::optional<Outcome>> Run(const Outcome& found) {
     Trial trial = found.trial;
@@ -31,7 +30,7 @@ class Reducer {
                             found.FilterSelectsTests();
     if (!(has_others && Try(alone)) && !Try(trial)) return Result(std::nullopt);
     Outcome simplest = best_;
-    deadline_ = Runner::Clock::now() + kMostShrinkingTime;
+    spent_until_ = Runner::Clock::now();
     // Leaving deviations out soon gets stuck, since each shifts what the later ones do. So it
     // starts again from seeds that make few.
     for (Trial other = simplest.trial; other.head.seed != 0;) {
@@ -58,10 +57,11 @@ class Reducer {
 
   // Returns whether one more run may be made.
   bool Spend() {
-    if (runs_left_ == 0 || Runner::Clock::now() > deadline_ || runner_.interrupted() ||
-        !error_.empty())
+    const Runner::Clock::time_point now = Runner::Clock::now();
+    budget_.time -= now - std::exchange(spent_until_, now);
+    if (budget_.runs == 0 || budget_.time.count() < 0 || runner_.interrupted() || !error_.empty())
       return false;
-    --runs_left_;
+    --budget_.runs;
     return true;
   }
 
@@ -113,8 +113,8 @@ class Reducer {
 
   Runner& runner_;
   const Symptom& symptom_;
-  uint32_t runs_left_;
-  Runner::Clock::time_point deadline_;
+  ShrinkingBudget& budget_;
+  Runner::Clock::time_point spent_until_;
   Outcome best_;
   std::string error_;
 };
@@ -138,8 +138,8 @@ const reports::ScheduledProcess* Symptom::ProcessIn(const Outcome& outcome) cons
 }
 
 llvm::Expected<std::optional<Outcome>> Reduce(Runner& runner, const Outcome& found,
-                                              const Symptom& symptom, uint32_t most_runs) {
-  return Reducer(runner, symptom, most_runs).Run(found);
+                                              const Symptom& symptom, ShrinkingBudget& budget) {
+  return Reducer(runner, symptom, budget).Run(found);
 }
 
 reports::Schedule ScheduleOf(const Outcome& outcome, const Symptom& symptom,

@@ -22,10 +22,15 @@ struct Symptom {
   const reports::ScheduledProcess* ProcessIn(const Outcome& outcome) const;
 };
 
+struct ShrinkingBudget {
+  uint32_t runs = 0;
+  Runner::Clock::duration time{};
+};
+
 // Returns the outcome of the simplest trial found that shows the symptom, or nothing if the same
-// schedule does not show it again. At most `most_runs` are spent on shrinking.
+// schedule does not show it again. What shrinking spends is taken from the budget.
 llvm::Expected<std::optional<Outcome>> Reduce(Runner& runner, const Outcome& found,
-                                              const Symptom& symptom, uint32_t most_runs);
+                                              const Symptom& symptom, ShrinkingBudget& budget);
 
 // The schedule of the process that shows the symptom, with a token that a replay can check.
 reports::Schedule ScheduleOf(const Outcome& outcome, const Symptom& symptom,
