@@ -130,27 +130,48 @@ void AnnounceDoctestTests(Module& module) {
   }
 }
 
+// Weak, so that a program links without it.
+Function* WeakFunction(Module& module, StringRef name) {
+  if (Function* function = module.getFunction(name)) return function;
+  return Function::Create(FunctionType::get(Type::getVoidTy(module.getContext()), false),
+                          Function::ExternalWeakLinkage, name, module);
+}
+
+// Does what getResultCapture does in the versions of Catch2 3 in which it is inline. Their context
+// is a variable, or a pointer if there is a function to delete it.
+Function* MakeResultCaptureGetter(Module& module) {
+  constexpr StringLiteral kContext = "_ZN5Catch7Context14currentContextE";
+  IRBuilder<> builder(module.getContext());
+  PointerType* pointer = builder.getPtrTy();
+  Value* context = module.getOrInsertGlobal(kContext, pointer, [&] {
+    return new GlobalVariable(module, pointer, /*isConstant=*/false,
+                              GlobalValue::ExternalWeakLinkage, nullptr, kContext);
+  });
+  Function* getter = Function::Create(FunctionType::get(pointer, false), Function::PrivateLinkage,
+                                      "racegate.catch2_run", module);
+  getter->addFnAttr(Attribute::DisableSanitizerInstrumentation);
+  builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", getter));
+  context = builder.CreateSelect(
+      builder.CreateIsNull(WeakFunction(module, "_ZN5Catch14cleanUpContextEv")), context,
+      LoadUnchecked(builder, pointer, context));
+  builder.CreateRet(
+      LoadUnchecked(builder, pointer, builder.CreateConstGEP1_32(pointer, context, 1)));
+  return getter;
+}
+
 // Catch2's own functions for the name of the running test, as __racegate_catch2_test takes them.
-// They are weak, so that a program links without them.
-SmallVector<Value*> Catch2NameFunctions(Module& module) {
-  LLVMContext& context = module.getContext();
-  SmallVector<Value*> functions;
-  for (const char* name :
-       {"_ZN5Catch16getResultCaptureEv", "_ZNK5Catch10RunContext18getCurrentTestNameB5cxx11Ev",
-        "_ZNK5Catch10RunContext18getCurrentTestNameEv"}) {
-    Function* function = module.getFunction(name);
-    if (function == nullptr) {
-      function = Function::Create(FunctionType::get(Type::getVoidTy(context), false),
-                                  Function::ExternalWeakLinkage, name, module);
-    }
-    functions.push_back(function);
-  }
+SmallVector<Value*> Catch2NameFunctions(IRBuilder<>& builder, Function* own_getter,
+                                        bool has_libcxx) {
+  Module& module = *own_getter->getParent();
+  Value* getter = WeakFunction(module, "_ZN5Catch16getResultCaptureEv");
   // The strings of libstdc++ before C++11 are laid out otherwise, but have libc++'s spelling.
-  PointerType* pointer = PointerType::getUnqual(context);
-  if (!HasFunctionIn(module, "NSt3__1")) functions.back() = ConstantPointerNull::get(pointer);
-  functions.push_back(
-      module.getOrInsertFunction("_ZdlPv", Type::getVoidTy(context), pointer).getCallee());
-  return functions;
+  Value* libcxx_name = ConstantPointerNull::get(builder.getPtrTy());
+  if (has_libcxx)
+    libcxx_name = WeakFunction(module, "_ZNK5Catch10RunContext18getCurrentTestNameEv");
+  return {
+      builder.CreateSelect(builder.CreateIsNull(getter), own_getter, getter),
+      WeakFunction(module, "_ZNK5Catch10RunContext18getCurrentTestNameB5cxx11Ev"), libcxx_name,
+      module.getOrInsertFunction("_ZdlPv", builder.getVoidTy(), builder.getPtrTy()).getCallee()};
 }
 
 // A test is a function that is given to makeTestInvoker, or the `invoke` that builds a fixture.
@@ -173,11 +194,13 @@ void AnnounceCatch2Tests(Module& module) {
   }
   tests.remove_if([](const Function* test) { return test->isDeclaration(); });
   if (tests.empty()) return;
-  const SmallVector<Value*> name_functions = Catch2NameFunctions(module);
+  Function* own_getter = MakeResultCaptureGetter(module);
+  const bool has_libcxx = HasFunctionIn(module, "NSt3__1");
   for (Function* test : tests) {
     IRBuilder<> builder(module.getContext());
     MoveToEntry(builder, *test);
-    CallRuntime(builder, "__racegate_catch2_test", name_functions);
+    CallRuntime(builder, "__racegate_catch2_test",
+                Catch2NameFunctions(builder, own_getter, has_libcxx));
     for (BasicBlock& block : *test) {
       if (isa<ReturnInst, ResumeInst>(block.getTerminator())) AnnounceEnd(*block.getTerminator());
     }

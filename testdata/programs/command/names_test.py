@@ -1,13 +1,16 @@
 #!/usr/bin/python3 -B
 """A finding names its test under each framework, and its rerun line runs that test alone."""
 
+import os
 import sys
+import unittest
 from pathlib import Path
 
 from support import FINDINGS, HERE, CommandTest, Word, main
 
 FILL = HERE / "names/fill.c"
 CASES = HERE / "names/cases.cc"
+CATCH2 = os.environ.get("RACEGATE_CATCH2_ROOT")
 RAGGED = 'ragged, with [odd] "marks" and a \\'
 
 PYTEST_FILE = """
@@ -75,6 +78,14 @@ class Names(CommandTest):
     def test_prebuilt_catch2(self) -> None:
         self.build_fill("-c", output="fill.o")
         self.call("racegate-c++", CASES, "fill.o", "-lCatch2WithMain", "-o", "cases")
+        self.check("catch2", {RAGGED, "a fixture"}, "./cases", "--order", "lex", "-s", "*a*")
+
+    @unittest.skipUnless(CATCH2, "install micromamba, which fetches Catch2 3")
+    def test_catch2_3(self) -> None:
+        self.build_fill("-c", output="fill.o")
+        flags = [f"-I{CATCH2}/include", f"-L{CATCH2}/lib", f"-Wl,-rpath,{CATCH2}/lib"]
+        flags += ["-lCatch2Main", "-lCatch2", "-Wl,--allow-shlib-undefined"]
+        self.call("racegate-c++", CASES, "fill.o", *flags, "-o", "cases")
         self.check("catch2", {RAGGED, "a fixture"}, "./cases", "--order", "lex", "-s", "*a*")
 
     def test_pytest_in_a_virtual_environment(self) -> None:
