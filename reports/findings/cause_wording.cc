@@ -75,6 +75,11 @@ std::string DescribeHandOver(const Race& race, const HandOver& hand_over) {
   const auto name = [](const Access& access) { return ThreadName({access.thread.id, "", {}}); };
   const std::string writer = name(hand_over.by_later ? race.later : race.earlier);
   const std::string reader = name(hand_over.by_later ? race.earlier : race.later);
+  if (hand_over.is_condition) {
+    return reader + " waits" + At(hand_over.read.Place()) + " for " + writer + "'s signal" +
+           At(hand_over.written.Place()) + ", but went on before a signal that covers " + writer +
+           "'s access";
+  }
   const std::string store = "the store" + At(hand_over.written.Place());
   const std::string load = "the load" + At(hand_over.read.Place());
   const std::string start =

@@ -161,6 +161,7 @@ void Visit(auto& io, Is<Pair> auto& pair) {
 }
 
 void Visit(auto& io, Is<HandOver> auto& hand_over) {
+  io("condition", hand_over.is_condition);
   io("variable", hand_over.variable);
   io("by_later", hand_over.by_later);
   io("written", hand_over.written);
@@ -324,6 +325,7 @@ void Visit(auto& io, Is<Run> auto& run) {
   io("command", run.command);
   io("status", run.status);
   io("strict_lock_order", run.strict_lock_order);
+  io("every_statement", run.every_statement);
   io("explored", run.explored);
 }
 

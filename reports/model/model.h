@@ -178,8 +178,10 @@ struct Pair {
 };
 Pair MakePair(const Party& a, const Party& b);
 
-// An atomic variable that the thread of one access wrote, and the thread of the other read.
+// An atomic variable that the thread of one access wrote, and the thread of the other read. Or a
+// condition variable that the one signalled, and the other waited on.
 struct HandOver {
+  bool is_condition = false;
   std::string variable;   // Empty unless it is a global.
   bool by_later = false;  // The later access's thread is the one that wrote it.
   Stack written;
@@ -417,6 +419,7 @@ struct Run {
   std::vector<std::string> command;
   int64_t status = 0;  // The command's own; 128 + n for a signal.
   bool strict_lock_order = false;
+  bool every_statement = false;
   std::optional<Exploration> explored = std::nullopt;
 };
 

@@ -237,6 +237,7 @@ class EvidenceReader {
       return hand_over;
     }
     hand_over.variable = ReadObject(fields, fields.Number(Tag::kAddress)).name;
+    hand_over.is_condition = fields.Number(Tag::kOperation) != 0;
     hand_over.by_later = fields.Number(Tag::kByLater) != 0;
     hand_over.written = ReadStack(operations[0]);
     hand_over.releases = operations[0].Number(Tag::kOrders) != 0;

@@ -176,12 +176,18 @@ llvm::Expected<int> RecordBaseline(const Installation& /*installation*/, const W
   if (llvm::any_of(report->runs, [](const reports::Run& run) { return run.status != 0; })) {
     llvm::errs() << "racegate: a command failed; if it ended early, the baseline lacks findings\n";
   }
-  if (llvm::any_of(report->findings, [](const reports::Finding& finding) {
+  if (std::ranges::none_of(report->runs, &reports::Run::every_statement) &&
+      llvm::any_of(report->findings, [](const reports::Finding& finding) {
         return finding.status == reports::Status::kFailing &&
                llvm::any_of(finding.occurrences, reports::HasStandIn);
       })) {
     llvm::errs() << "racegate: a racing statement may have stood in for others, which a run with "
                     "this baseline would find; racegate run --every-statement names them all\n";
+  }
+  if (report->runs.size() == 1 && !report->runs.front().explored && !report->findings.empty()) {
+    llvm::errs()
+        << "racegate: these results are of one schedule, and an old race that it hid would "
+           "fail the gate; add the results of racegate run --explore N\n";
   }
   return 0;
 }

@@ -206,6 +206,7 @@ llvm::Expected<int> Check(const Installation& installation, const RunOptions& op
   reports::TextWriter text(llvm::errs(), {.color = WantsColor(STDERR_FILENO)});
   auto report = RunCommand(options, command, *variables, *policy, text, folder);
   if (!report) return report.takeError();
+  report->runs.front().every_statement = options.every_statement;
   patches.Finish(*report);
   if ((*records)->WasCleared()) {
     reports::AddLoss(*report, "racegate's temporary folder was cleared, and records may be lost");

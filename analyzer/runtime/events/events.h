@@ -96,6 +96,11 @@ inline void AtomicBegun(Thread& thread, Caller caller, uintptr_t address, bool w
   RaceReports::AtomicBegun(thread, caller, address, writes, orders);
 }
 
+// A wait on a condition variable begins, or it is about to be signalled. With no flush either.
+inline void ConditionUsed(Thread& thread, uint32_t stack, uintptr_t address, bool signals) {
+  RaceReports::ConditionUsed(thread, stack, address, signals);
+}
+
 inline void AtomicRead(Thread& thread, const SyncObject& variable, engine::LoadKind kind) {
   if (thread.IsInWindow() && kind != engine::LoadKind::kWithoutResult)
     WindowCheck::Acquiring(thread, variable, kind == engine::LoadKind::kRelaxed);

@@ -74,6 +74,7 @@ struct WindowCheck {
 struct RaceReports {
   static void AtomicBegun(Thread& thread, Caller caller, uintptr_t address, bool writes,
                           bool orders);
+  static void ConditionUsed(Thread& thread, uint32_t stack, uintptr_t address, bool signals);
   static void Checked(Thread& thread);
   static void CheckedBeforeFree(Thread& thread, uintptr_t begin, uintptr_t end);
   static void ProcessEnding();

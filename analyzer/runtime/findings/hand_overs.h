@@ -1,7 +1,8 @@
-// Finds the atomic variable by which two racing threads seem to have meant to hand data over.
+// Finds the atomic or condition variable by which two racing threads seem to have meant to hand
+// data over.
 //
-// It goes by each thread's latest atomic operations, so it may miss one. What it gives is true:
-// one thread wrote the variable, and the other loaded it, with those orders.
+// It goes by each thread's latest operations, so it may miss one. What it gives is true: one thread
+// wrote or signalled the variable, and the other loaded it or waited on it, with those orders.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_FINDINGS_HAND_OVERS_H_
 #define RACEGATE_ANALYZER_RUNTIME_FINDINGS_HAND_OVERS_H_

@@ -57,6 +57,7 @@ int WaitOnCondition(ConditionWait wait, clockid_t clock, const timespec* until,
   events::AboutTo(step);
   // Only the start of a wait uses it: it may be destroyed as soon as its waiters have been woken.
   UseObject(caller, condition);
+  UseCondition(caller, condition, /*signals=*/false);
   MutexUnlocking(caller, mutex);
   ConditionWaitBegan(caller, Posix(mutex));
   int result = 0;
@@ -71,6 +72,7 @@ int WaitOnCondition(ConditionWait wait, clockid_t clock, const timespec* until,
 
 void Notify(Caller caller, pthread_cond_t* condition, uint32_t most) {
   events::AboutTo({records::Operation::kNotify, caller, Address(condition)});
+  UseCondition(caller, condition, /*signals=*/true);
   SignalWindows(Posix(condition));
   events::Wake(condition, most);
 }

@@ -55,6 +55,12 @@ void ConditionWaitBegan(Caller caller, SyncRef mutex) {
   BeginLockWait(On::kCondition, caller, mutex, Mode::kExclusive);
 }
 
+void UseCondition(Caller caller, const volatile void* condition, bool signals) {
+  if (const Scope thread; thread)
+    events::ConditionUsed(*thread, StackAt(*thread->os_thread, caller), Address(condition),
+                          signals);
+}
+
 void JoinBegan(Caller caller, engine::Epoch thread) {
   const Scope joiner;
   if (!joiner) return;

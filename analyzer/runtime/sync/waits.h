@@ -21,6 +21,8 @@ void PreferredWriterWaitBegan(Caller caller, SyncRef lock);
 // not return without the mutex: so it waits for the mutex's holder from the start. It need not
 // look: no cycle has only such waits, since the last to begin would have held another's lock.
 void ConditionWaitBegan(Caller caller, SyncRef mutex);
+// Before a wait, or a signal. Neither orders anything, but a report can point to them.
+void UseCondition(Caller caller, const volatile void* condition, bool signals);
 void JoinBegan(Caller caller, engine::Epoch thread);
 void WaitEnded();
 

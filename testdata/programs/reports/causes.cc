@@ -1,9 +1,11 @@
 // One finding for each cause, and what the report says is missing.
 
 #include <atomic>
+#include <condition_variable>
 #include <cstring>
 #include <mutex>
 #include <shared_mutex>
+#include <thread>
 
 #include "testdata/harness/scenario.h"
 
@@ -142,6 +144,28 @@ SCENARIO(released_too_early, "race") {
         }
         Use(rows[0]);  // RACE
       });
+}
+
+// RACY-REPORT: but went on before a signal that covers thread 1's access
+SCENARIO(signalled_too_early, "race") {
+  static std::mutex mutex;
+  static std::condition_variable progress;
+  static bool completed;
+  // Held from before the writer starts, so that the reader really waits.
+  std::unique_lock lock(mutex);
+  std::thread writer([] {
+    if (!racy) rows[1] = 1;
+    {
+      const std::lock_guard announcing(mutex);
+      completed = true;
+      progress.notify_all();
+    }
+    if (racy) rows[1] = 1;  // RACE
+  });
+  progress.wait(lock, [] { return completed; });
+  lock.unlock();
+  Use(rows[1]);  // RACE
+  writer.join();
 }
 
 }  // namespace

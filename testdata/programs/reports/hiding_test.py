@@ -151,7 +151,7 @@ class HidingTest(unittest.TestCase):
         calls = " ".join(f"Set{i}();" for i in range(len(fields)))
         self.write("crowded.cc", CROWDED % (functions, calls))
         self.build("crowded.cc", "-o", "crowded")
-        self.assertEqual(self.record_baseline("./crowded"), "")
+        self.assertNotIn("--every-statement", self.record_baseline("./crowded"))
         self.assertEqual((self.folder / "known.baseline").read_text().count(" race "), 8)
         self.gate(0, BASELINED, "./crowded")
 
@@ -180,7 +180,9 @@ class HidingTest(unittest.TestCase):
 
     def test_every_statement_makes_a_whole_baseline(self) -> None:
         command = ("./program", "scatter", "after", "early")
-        self.assertEqual(self.record_baseline(*command, options=("--every-statement",)), "")
+        self.assertIn("--explore", self.record_baseline(*command, options=("--every-statement",)))
+        self.racegate(66, "run", "--explore=4", "--out", "explored", "--", *command)
+        self.assertEqual(self.racegate(0, "baseline", "-o", "both.baseline", "out", "explored"), "")
         self.racegate(0, "report", *BASELINED, "out")
         self.racegate(66, "report", *SUPPRESSED, "out")
         self.gate(0, BASELINED, *command)
