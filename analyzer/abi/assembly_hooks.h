@@ -55,14 +55,18 @@ enum class Action : uint32_t {
   kUnseen,          // `count` is a Blindness.
   kStoreFence,      // Orders only writes.
   kCompareBegin,    // As kAtomicBegin, for compare-and-swap. `reg` is the expected value.
+  kArrayVector,     // One vector of ZA, which lies `count` such vectors past the address.
+  kBulk,            // Writes register `reg` bytes. Reads as many at register `count`, unless 31.
 };
 
 enum class Blindness : uint32_t { kInstruction, kExclusives, kComputedJump };
 
-// How a gather widens each lane of its offsets.
-enum class Extension : uint32_t { kNone, kUnsignedWord, kSignedWord };
+// How lanes are widened: those of a gather's offsets to 64 bits, or any to 128 bits. A lane of 128
+// bits is described as two of 64, each with half its bytes, of which the first speaks for both.
+enum class Extension : uint32_t { kNone, kUnsignedWord, kSignedWord, kQuadword };
 
-// trampolines_aarch64.S reads the first five fields.
+// trampolines_aarch64.S reads the first five fields. A kContiguous request with a `reg` is for
+// `count` whole vectors, one after another, which that predicate-as-counter governs.
 struct Request {
   Action action : 4 = Action::kUnseen;
   uint32_t operation : 2 = 0;     // An abi::Access, or an abi::AtomicOp.

@@ -10,8 +10,9 @@ cc_library(
     ],
     deps = [
         "//analyzer/abi",
+        "//analyzer/disassembly",
         "//analyzer/instrument/assembly:footprint",
         "//analyzer/records:format",
-        "@llvm//:aarch64_disassembler",
+        "@llvm//:symbolize",
     ],
 )

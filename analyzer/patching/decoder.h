@@ -4,11 +4,10 @@
 #define RACEGATE_ANALYZER_PATCHING_DECODER_H_
 
 #include <cstdint>
-#include <memory>
-#include <string>
 #include <unordered_map>
 
 #include "analyzer/abi/assembly_hooks.h"
+#include "analyzer/disassembly/disassembler.h"
 #include "analyzer/instrument/assembly/a64_footprint.h"
 
 namespace racegate::patching {
@@ -49,23 +48,16 @@ struct Instruction {
   bool moves_one_integer = false;
   bool is_scalar = false;        // A load or store of general or floating-point registers.
   bool waits_or_clears = false;  // wfe or clrex.
+  bool continues_bulk = false;   // The main instruction or the epilogue of a copy or a set.
 };
 
 class Decoder {
  public:
-  Decoder();
-  ~Decoder();
-
   // The reference lasts as long as the decoder.
   const Instruction& Decode(uint32_t word);
 
  private:
-  struct Llvm;
-
-  // Empty if the word is no instruction.
-  std::string Disassemble(uint32_t word);
-
-  std::unique_ptr<Llvm> llvm_;  // Made on first use.
+  disassembly::Disassembler disassembler_{disassembly::Processor::kAArch64};
   std::unordered_map<uint32_t, Instruction> known_;
 };
 

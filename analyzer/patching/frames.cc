@@ -11,6 +11,7 @@ namespace {
 
 constexpr uint32_t kCalleeSaved = 0x7ff80000;  // x19 to x30.
 constexpr uint32_t kLoadBit = 1U << 22;
+constexpr uint32_t kNop = 0xd503201f;
 
 bool MovesFrameRecord(const Instruction& instruction) {
   return MovesLinkRegister(instruction) && instruction.first == kFramePointer;
@@ -104,6 +105,11 @@ bool SavesReturnAddress(const CodeMap& map, uint64_t address) {
 }
 
 void MarkFrames(CodeMap& map) {
+  for (const uint64_t label : map.image().exported_labels) {
+    const uint32_t before = map.image().WordAt(label - 4);
+    if (before == kNop || !map.Has(label - 4, CodeMap::kCode) || !FallsThrough(FlowOf(before)))
+      SpreadCaller(map, label);
+  }
   for (uint64_t at = map.covered().begin; at < map.covered().end; at += 4) {
     if (!map.Has(at, CodeMap::kCode)) continue;
     if (map.Has(at, CodeMap::kEntry)) SpreadCaller(map, at);

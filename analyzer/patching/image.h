@@ -52,10 +52,11 @@ struct Image {
   bool is_all_by_gcc = false;
 
   // The evidence of what is code. It is read only when a whole module is planned.
-  std::vector<Function> functions;     // In order.
-  std::vector<uint64_t> entries;       // Function symbols, and the entry point.
-  std::vector<uint64_t> pointed_to;    // By relocations.
-  std::vector<CodeRange> marked_code;  // By mapping symbols.
+  std::vector<Function> functions;        // In order.
+  std::vector<uint64_t> entries;          // Function symbols, and the entry point.
+  std::vector<uint64_t> exported_labels;  // With no type. Those that are code start functions.
+  std::vector<uint64_t> pointed_to;       // By relocations.
+  std::vector<CodeRange> marked_code;     // By mapping symbols.
   std::vector<CodeRange> marked_data;
 };
 

@@ -190,6 +190,8 @@ void ReadSymbols(const ELF64LEFile& file, const SectionHeader* table, Image& ima
     } else if (name == "$x" || name == "$d") {
       Mapping& mapping = mappings[symbol.st_value];
       mapping = {mapping.is_code && name == "$x", section.sh_addr + section.sh_size};
+    } else if (symbol.getType() == elf::STT_NOTYPE && symbol.isExternal()) {
+      image.exported_labels.push_back(symbol.st_value);
     }
   }
   for (auto next = mappings.begin(); next != mappings.end();) {

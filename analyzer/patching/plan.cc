@@ -13,6 +13,7 @@
 #include "analyzer/patching/code_map.h"
 #include "analyzer/patching/exclusives.h"
 #include "analyzer/patching/frames.h"
+#include "analyzer/patching/kept_links.h"
 #include "analyzer/patching/stubs.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -27,6 +28,7 @@ using records::PlanKind;
 
 // How many instructions may lie between a fence and the relaxed atomic that it is for.
 constexpr int kFenceReach = 12;
+constexpr int kWideFenceReach = 3;  // For one of 128 bits.
 
 bool IsWrapped(std::string_view name) {
   static const std::set<std::string_view> wrapped(std::begin(abi::kWrappedCalls),
@@ -74,6 +76,7 @@ class Planner {
     ForEachInstruction([&](uint64_t at) {
       if (map_.At(at).kind == Kind::kLoadExclusive) NoteSequence(at);
       if (map_.At(at).kind == Kind::kFence && map_.Has(at, CodeMap::kCompiled)) NoteFence(at);
+      kept_links_.Examine(map_, at);
     });
     ForEachInstruction([&](uint64_t at) {
       if (map_.Has(at, CodeMap::kLiteral) || in_sequences_.contains(at)) return;
@@ -182,6 +185,7 @@ class Planner {
              map_.At(at).Stores() == store;
     };
     const assembly::Request& request = map_.At(fence).request;
+    if (!image_.is_all_by_gcc && request.action == Action::kFence) NoteWideAtomics(fence);
     if (request.action == Action::kStoreFence || request.order == abi::Order::kSeqCst) {
       ForEachFollower(fence, [&](uint64_t at) {
         if (is(at, /*store=*/true)) beside_fences_.insert(at);
@@ -199,6 +203,19 @@ class Planner {
     }
   }
 
+  // From Armv8.4 on, Clang makes `ldp; dmb` of an atomic load of 128 bits, and `dmb; stp` of a
+  // store.
+  void NoteWideAtomics(uint64_t fence) {
+    for (const bool store : {false, true}) {
+      if (store && map_.At(fence).request.order != abi::Order::kSeqCst) continue;
+      for (int64_t step = 1; step <= kWideFenceReach; ++step) {
+        const uint64_t at = fence + 4 * (store ? step : -step);
+        if (!map_.Has(at, CodeMap::kCode) || FlowOf(image_.WordAt(at)) != Flow::kOnward) break;
+        if (image_.WordAt(at) >> 22 == (store ? 0x2a4U : 0x2a5U)) beside_fences_.insert(at);
+      }
+    }
+  }
+
   uint64_t SiteOf(uint64_t address) const {
     return address + 4 + (map_.Has(address, CodeMap::kHasCaller) ? assembly::kSiteHasCaller : 0);
   }
@@ -211,6 +228,7 @@ class Planner {
           IsDirect(FlowOf(word)) && image_.OutlineAtomicAt(TargetOf(word, address));
       if (!is_atomic) return 0;
     }
+    if (kept_links_.EmitStub(address, word, stubs_)) return 0;
     switch (FlowOf(word)) {
       case Flow::kOnward:
         EmitAccess(address, address);
@@ -243,7 +261,7 @@ class Planner {
         instruction.kind = Kind::kAtomic;
         instruction.request.action = Action::kAtomicBegin;
         instruction.request.memory_shift = std::countr_zero(instruction.size);
-        instruction.request.lane_shift = instruction.request.memory_shift;
+        instruction.request.lane_shift = std::countr_zero(std::min(instruction.size, 8U));
       } else if (MayBeRelaxedAtomic(instruction) && map_.Has(address, CodeMap::kCompiled)) {
         site -= assembly::kSiteMayBeAtomic;
       }
@@ -285,6 +303,9 @@ class Planner {
           return;  // A constant among the code.
         }
         stubs_.EmitMoved(word, source);
+        // The three instructions of a copy or a set must lie side by side.
+        while (instruction.request.action == Action::kBulk && map_.At(address + 4).continues_bulk)
+          stubs_.Emit(image_.WordAt(address += 4));
     }
     stubs_.Jump(address + 4);
   }
@@ -373,6 +394,7 @@ class Planner {
   std::map<uint64_t, Sequence> sequences_;
   std::set<uint64_t> in_sequences_;
   std::set<uint64_t> beside_fences_;
+  KeptLinks kept_links_;
   bool has_later_atomics_ = false;  // Than those of Armv8.0.
 };
 

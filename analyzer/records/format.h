@@ -115,6 +115,8 @@ enum class Type : uint8_t {
   // The choices that the scheduler had in one test, or outside all. kTest, kCount, kChoices (if
   // they are few), kAskedProcessors.
   kChoices = 26,
+  // Generated code was patched. kBegin, kInstructions.
+  kGeneratedCode = 55,
 };
 
 enum class Tag : uint8_t {
@@ -247,6 +249,8 @@ enum class Tag : uint8_t {
   kByLater = 114,  // 1 if the later access's thread wrote it.
 
   kDoubt = 140,  // Doubt.
+
+  kInstructions = 160,  // Packed: each one's offset, and its word.
 };
 
 enum class Coverage : uint8_t { kNone, kInstrumented, kGccInstrumented, kNotified, kPatched };

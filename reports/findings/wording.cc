@@ -430,6 +430,10 @@ std::string ShortFunction(const Frame& frame) {
   return frame.function.empty() ? "?" : ShortName(frame.function);
 }
 
+std::string FunctionAndOffset(const Frame& frame) {
+  return ShortFunction(frame) + (frame.function_offset ? "+" + Hex(*frame.function_offset) : "");
+}
+
 std::string ShortName(std::string full) {
   constexpr size_t kLong = 80;
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";

@@ -48,6 +48,8 @@ std::string Location(const Frame& frame);
 // Without anonymous namespaces, and without template arguments if it is long.
 std::string ShortName(std::string full);
 std::string ShortFunction(const Frame& frame);
+// With the offset in it, where there is no line to tell the place.
+std::string FunctionAndOffset(const Frame& frame);
 
 // The `racegate run` that shows the occurrence again; empty if there is none.
 std::string Rerun(const Occurrence& occurrence);

@@ -80,6 +80,8 @@ void Visit(auto& io, Is<Frame> auto& frame) {
   io("line", frame.line);
   io("column", frame.column);
   io("source", frame.source);
+  io("instruction", frame.instruction);
+  io("function_offset", frame.function_offset);
   io("module", frame.module);
   io.Address("offset", frame.offset);
   io("inlined", frame.inlined);
@@ -90,6 +92,8 @@ void Visit(auto& io, Is<Frame> auto& frame) {
   io.Hash("statement", frame.statement);
   io.Hash("body_digest", frame.body_digest);
   io.Hash("file_digest", frame.file_digest);
+  io.Hash("former_routine", frame.former_routine);
+  io.Hash("former_statement", frame.former_statement);
 }
 
 void Visit(auto& io, Is<Thread> auto& thread) {

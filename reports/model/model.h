@@ -53,8 +53,10 @@ struct Frame {
   uint64_t offset = 0;   // Of the instruction, in the module.
   bool inlined = false;  // Into the next frame.
   Origin origin = Origin::kUser;
-  bool wrapper = false;  // Touches memory for its caller; see source_file.h.
-  std::string source;    // The text of the line, if it is the user's and could be read.
+  bool wrapper = false;     // Touches memory for its caller; see source_file.h.
+  std::string source;       // The text of the line, if it is the user's and could be read.
+  std::string instruction;  // An access in assembly or machine code, disassembled.
+  std::optional<uint64_t> function_offset;  // From the function's symbol, if there is no line.
 
   // These are the same in any build and checkout. They are 0 in results of version 1.
   uint64_t routine = 0;      // Names the function, whatever its template arguments.
@@ -62,6 +64,8 @@ struct Frame {
   uint64_t body_digest = 0;  // Of the function's text; 0 if that is unknown.
   uint64_t file_digest = 0;
   bool is_virtual = false;
+  uint64_t former_routine = 0;  // See former_names.h. Both are 0 if the names are the same.
+  uint64_t former_statement = 0;
 
   // These are known only to the process that symbolized the frame, and are not stored.
   std::string full_file;

@@ -421,7 +421,10 @@ uint8_t KnownRaces::HidingOf(const Frame& frame) const {
   for (const auto& [fact, bit] : {std::pair(Fact::kHidesAtTop, Hiding::kAtTop),
                                   std::pair(Fact::kHidesInStack, Hiding::kInStack),
                                   std::pair(Fact::kHidesWrites, Hiding::kWritesInStack)}) {
-    if (keys_.contains(Key(fact, frame.routine))) hiding |= bit;
+    if (keys_.contains(Key(fact, frame.routine)) ||
+        (frame.former_routine != 0 && keys_.contains(Key(fact, frame.former_routine)))) {
+      hiding |= bit;
+    }
   }
   return hiding;
 }

@@ -158,6 +158,14 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
     case Type::kJitMethod:
       return addresses_.AddJitMethod(record.Number(Tag::kBegin), record.Number(Tag::kEnd),
                                      record.Text(Tag::kName), record.Text(Tag::kPath));
+    case Type::kGeneratedCode: {
+      const std::vector<uint64_t> pairs = record.Packed(Tag::kInstructions);
+      for (size_t i = 0; i + 1 < pairs.size(); i += 2) {
+        addresses_.AddGeneratedInstruction(record.Number(Tag::kBegin) + pairs[i],
+                                           static_cast<uint32_t>(pairs[i + 1]));
+      }
+      return;
+    }
     case Type::kChecked:
       checked.coverage.insert(record.Choice(Tag::kCoverage, Coverage::kPatched));
       checked.coverage.erase(Coverage::kNone);

@@ -7,6 +7,7 @@ cc_library(
     linkstatic = True,
     visibility = ["//reports:__subpackages__"],
     deps = [
+        "//analyzer/disassembly",
         "//reports/model",
         "//reports/text",
         "@llvm//:symbolize",

@@ -44,6 +44,11 @@ void AddressSpace::AddJitMethod(uint64_t begin, uint64_t end, std::string name, 
   Replace(methods_, begin, JitMethod{end, std::move(name), std::move(file)});
 }
 
+void AddressSpace::AddGeneratedInstruction(uint64_t address, uint32_t word) {
+  uint32_t& known = generated_.try_emplace(address, word).first->second;
+  if (known != word) known = 0;
+}
+
 void AddressSpace::AddStack(uint64_t id, const std::vector<uint64_t>& return_addresses) {
   LazyStack& stack = stacks_[id] = {};
   for (uint64_t address : return_addresses) {
@@ -53,7 +58,7 @@ void AddressSpace::AddStack(uint64_t id, const std::vector<uint64_t>& return_add
   }
 }
 
-SharedFrame AddressSpace::GeneratedFrame(uint64_t address) const {
+SharedFrame AddressSpace::GeneratedFrame(uint64_t address) {
   Frame frame;
   frame.offset = address;
   frame.origin = Origin::kLibrary;  // With no name, its caller says more.
@@ -64,6 +69,11 @@ SharedFrame AddressSpace::GeneratedFrame(uint64_t address) const {
     frame.offset = address - method->first;
     frame.origin = Origin::kUser;
     NameByOffset(frame, frame.offset);
+  }
+  const auto word = generated_.find(address & -kArmInstructionSize);
+  if (word != generated_.end() && word->second != 0 && address % kArmInstructionSize != 0) {
+    frame.instruction = TextOfAccess(disassembler_.Decode(word->second));
+    frame.offset &= -kArmInstructionSize;
   }
   return std::make_shared<const Frame>(std::move(frame));
 }

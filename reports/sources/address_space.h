@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analyzer/disassembly/disassembler.h"
 #include "reports/model/model.h"
 #include "reports/sources/symbolizer.h"
 
@@ -23,6 +24,10 @@ class AddressSpace {
   // Each replaces those that it overlaps.
   void AddModule(uint64_t begin, Module module);
   void AddJitMethod(uint64_t begin, uint64_t end, std::string name, std::string file);
+
+  // A patched instruction of generated code. A stack does not tell when it was taken, so an address
+  // that has held two instructions is shown with neither.
+  void AddGeneratedInstruction(uint64_t address, uint32_t word);
 
   // Binds the return addresses to today's modules. They are symbolized when first used.
   void AddStack(uint64_t id, const std::vector<uint64_t>& return_addresses);
@@ -53,12 +58,14 @@ class AddressSpace {
     std::string file;
   };
 
-  SharedFrame GeneratedFrame(uint64_t address) const;
+  SharedFrame GeneratedFrame(uint64_t address);
 
   Symbolizer& symbolizer_;
   std::map<uint64_t, std::shared_ptr<const Module>> modules_;
   std::map<uint64_t, std::shared_ptr<const JitMethod>> methods_;
   std::unordered_map<uint64_t, LazyStack> stacks_;
+  std::unordered_map<uint64_t, uint32_t> generated_;  // 0 is no instruction.
+  disassembly::Disassembler disassembler_{disassembly::Processor::kAArch64};
 };
 
 }  // namespace racegate::reports

@@ -1,32 +1,21 @@
-// Plain labels inside functions in assembly, which LLVM's symbolizer takes for functions.
+// Plain labels in assembly. LLVM's symbolizer takes each for a function that lasts until the next
+// symbol.
 
 #ifndef RACEGATE_REPORTS_SOURCES_INNER_LABELS_H_
 #define RACEGATE_REPORTS_SOURCES_INNER_LABELS_H_
 
 #include <cstdint>
-#include <map>
-#include <string>
+#include <optional>
+#include <string_view>
+
+#include "reports/sources/code_file.h"
 
 namespace racegate::reports {
 
-class InnerLabels {
- public:
-  InnerLabels() = default;
-  explicit InnerLabels(const std::string& file);
-
-  // If `symbol` is a label in a function that has a size, and `offset` is in that function too:
-  // the function's symbol. Otherwise null.
-  const std::string* FunctionOf(const std::string& symbol, uint64_t offset) const;
-
- private:
-  struct Function {
-    uint64_t begin;
-    uint64_t end;
-    std::string name;
-  };
-
-  std::multimap<std::string, Function> functions_;  // By label.
-};
+// The function that holds `offset`, if `symbol` is LLVM's answer and has no size. Its name is empty
+// if it is one that has no symbol.
+std::optional<CodeSymbol> FunctionInPlaceOf(CodeFile& file, std::string_view symbol,
+                                            uint64_t offset);
 
 }  // namespace racegate::reports
 

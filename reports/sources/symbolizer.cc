@@ -1,5 +1,6 @@
 #include "reports/sources/symbolizer.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -10,6 +11,8 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "reports/sources/code_digests.h"
+#include "reports/sources/code_file.h"
 #include "reports/sources/function_names.h"
 #include "reports/sources/inner_labels.h"
 #include "reports/sources/source_tree.h"
@@ -104,10 +107,12 @@ class ElfSymbolizer final : public Symbolizer {
     if (lines.getNumberOfFrames() == 0) lines.addFrame({});
     for (uint32_t i = 0; i < lines.getNumberOfFrames(); ++i) {
       Frame frame = MakeFrame(module, binary, offset, lines.getFrame(i));
-      if (const std::string* name =
-              binary.labels.FunctionOf(lines.getFrame(i).FunctionName, offset))
-        frame.function = Demangled(*name);
       frame.inlined = i + 1 < lines.getNumberOfFrames();
+      if (binary.code && frame.origin != Origin::kRuntime) {
+        if (!frame.inlined) PlaceInFunction(binary, lines.getFrame(i), frame);
+        if (i == 0 && shows_instructions_) frame.instruction = AccessAt(*binary.code, offset);
+        if (binary.code->is_arm()) frame.offset &= -kArmInstructionSize;
+      }
       frames.push_back(std::make_shared<const Frame>(std::move(frame)));
     }
     return frames;
@@ -132,6 +137,7 @@ class ElfSymbolizer final : public Symbolizer {
       without_sources_ = std::make_unique<ElfSymbolizer>();
       without_sources_->llvm_ = llvm_;
       without_sources_->sources_.ReadNoText();
+      without_sources_->shows_instructions_ = false;
     }
     return *without_sources_;
   }
@@ -143,7 +149,8 @@ class ElfSymbolizer final : public Symbolizer {
     std::string file;  // Empty if the one that ran is gone.
     std::string name;
     Origin origin = Origin::kUser;
-    InnerLabels labels;
+    std::unique_ptr<CodeFile> code;
+    std::optional<CodeDigests> digests;
     std::unordered_map<uint64_t, std::vector<SharedFrame>> frames;
   };
 
@@ -174,12 +181,51 @@ class ElfSymbolizer final : public Symbolizer {
     for (const std::string& file : {EmulatorRoot(module.processor) + module.path, module.path}) {
       if (binary.file.empty() && IsTheOneThatRan(file, module)) binary.file = file;
     }
-    if (binary.origin == Origin::kUser) binary.labels = InnerLabels(binary.file);
+    if (!binary.file.empty()) binary.code = CodeFile::Open(binary.file);
     if (binary.file.empty() && binary.origin == Origin::kUser) {
       problems_.insert(binary.name +
                        " was rebuilt or removed after it ran, so its frames have no names.");
     }
     return binary;
+  }
+
+  // Corrects what LLVM makes of the symbol table, and names a frame that has no line.
+  static void PlaceInFunction(Binary& binary, const llvm::DILineInfo& line, Frame& frame) {
+    const bool is_users = binary.origin == Origin::kUser;
+    std::optional<uint64_t> begin = line.StartAddress;
+    if (const std::optional<CodeSymbol> function =
+            is_users ? FunctionInPlaceOf(*binary.code, line.FunctionName, frame.offset)
+                     : std::nullopt) {
+      frame.function = Demangled(std::string(function->name));
+      begin = function->span.begin;
+    }
+    if (!frame.file.empty()) return;
+    // The last byte of an instruction, whatever its site says besides.
+    const uint64_t low_bits = binary.code->is_arm() ? kArmInstructionSize - 1 : 0;
+    const uint64_t offset = frame.offset | low_bits;
+    const uint64_t former_routine = frame.routine;
+    const uint64_t former_statement = frame.statement;
+    if (!frame.function.empty() && begin) {
+      frame.function_offset = (offset & ~low_bits) - *begin;
+      frame.routine = StableHash(frame.function);
+      frame.statement = StableHash(frame.function, offset - *begin);
+    } else if (frame.function.empty() && is_users) {
+      if (!binary.digests) binary.digests.emplace(*binary.code);
+      if (const std::optional<CodeDigests::Function> function = binary.digests->Around(offset)) {
+        frame.routine = function->digest;
+        frame.statement = Mix(function->digest, offset - function->begin);
+      }
+    }
+    if (frame.statement == former_statement) return;
+    frame.former_routine = former_routine;
+    frame.former_statement = former_statement;
+  }
+
+  // Empty if that is a call, as it is in all frames but the innermost of a patched access.
+  static std::string AccessAt(CodeFile& code, uint64_t offset) {
+    // A function that has only been entered is given by its first byte.
+    if (!code.is_arm() || offset % kArmInstructionSize == 0) return "";
+    return TextOfAccess(code.InstructionAt(offset & -kArmInstructionSize));
   }
 
   Frame MakeFrame(const Module& module, const Binary& binary, uint64_t offset,
@@ -217,10 +263,18 @@ class ElfSymbolizer final : public Symbolizer {
   std::unique_ptr<ElfSymbolizer> without_sources_;
   std::map<std::pair<std::string, std::string>, Binary> binaries_;
   SourceTree sources_;
+  bool shows_instructions_ = true;
   std::set<std::string> problems_;
 };
 
 }  // namespace
+
+std::string TextOfAccess(const std::optional<disassembly::Instruction>& instruction) {
+  if (!instruction || instruction->is_call || instruction->is_jump) return "";
+  std::string text = instruction->text;
+  std::ranges::replace(text, '\t', ' ');
+  return text;
+}
 
 void NameByOffset(Frame& frame, uint64_t offset) {
   const std::string& name = frame.function.empty() ? frame.module : frame.function;

@@ -63,11 +63,13 @@ void WriteStack(const Section& section, llvm::raw_ostream& out) {
       continue;
     }
     out << (frame->origin == Origin::kUser ? "<li>#" : "<li class=\"library\">#") << number << " "
-        << XmlText(ShortFunction(*frame)) << " <span class=\"dim\">" << XmlText(Location(*frame))
-        << (frame->inlined ? " (inlined)" : "") << "</span>";
+        << XmlText(FunctionAndOffset(*frame)) << " <span class=\"dim\">"
+        << XmlText(Location(*frame)) << (frame->inlined ? " (inlined)" : "") << "</span>";
     if (!frame->source.empty() && (frame->wrapper || source_lines++ < kMostSourceLines)) {
       out << "<pre>" << XmlText(frame->source) << "</pre>";
     }
+    if (!frame->instruction.empty())
+      out << "<pre>=&gt; " << XmlText(frame->instruction) << "</pre>";
     out << "</li>";
   }
   out << "</ol>";

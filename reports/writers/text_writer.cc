@@ -58,8 +58,8 @@ void WriteStack(Page& page, const Section& section, size_t most_frames, size_t s
       continue;
     }
     page.Line(4,
-              "#" + std::to_string(number) + " " + ShortFunction(*frame) + "  " + Location(*frame) +
-                  (frame->inlined ? " (inlined)" : ""),
+              "#" + std::to_string(number) + " " + FunctionAndOffset(*frame) + "  " +
+                  Location(*frame) + (frame->inlined ? " (inlined)" : ""),
               frame->origin == Origin::kUser ? kPlain : kDim);
     if (!frame->source.empty() && source_lines > 0) {
       std::string source = frame->source;
@@ -67,6 +67,7 @@ void WriteStack(Page& page, const Section& section, size_t most_frames, size_t s
       page.Line(7, std::to_string(frame->line) + " | " + source, kCyan);
       if (!frame->wrapper) --source_lines;
     }
+    if (!frame->instruction.empty()) page.Line(7, "=> " + frame->instruction, kCyan);
   }
 }
 

@@ -45,10 +45,17 @@ def build_command(options: argparse.Namespace, program: Path) -> list[str]:
     return ["g++", *flags, "-isystem", f"{itt}/include", f"{itt}/lib/libittnotify.a", "-ldl"]
 
 
+def emulator_for(options: argparse.Namespace) -> list[str]:
+    if not options.later_qemu:
+        return emulator(options.arch)
+    qemu = unpacked("RACEGATE_QEMU", "qemu/bin/qemu-execve-aarch64")
+    return [qemu, "-cpu", options.later_qemu, "-L", "/usr/aarch64-linux-gnu"]
+
+
 def check(options: argparse.Namespace, program: Path, scenario: Scenario) -> tuple[list[str], str]:
     """Returns what is wrong with the first run that goes wrong, and its output."""
     flags = options.run_flag + scenario.run_flags
-    command = [*emulator(options.arch), str(program), scenario.name]
+    command = [*emulator_for(options), str(program), scenario.name]
     for _ in range(options.repeat):
         for name, twin in scenario.twins.items():
             outcome = run_gate(options.prefix, flags, [*command, name], options.timeout)
@@ -65,6 +72,7 @@ def parse_options() -> argparse.Namespace:
     add("--arch", default=platform.machine(), choices=["aarch64", "x86_64"])
     add("--plain", action="store_true", help="build with g++ and Intel's libittnotify.a")
     add("--own-itt", action="store_true", help="with --plain, use racegate's ITT headers instead")
+    add("--later-qemu", metavar="CPU", help="run on this -cpu of the QEMU that tools/setup fetches")
     add("--flag", action="append", default=[], help="for the compiler, as in --flag=-ltbb")
     add("--run-flag", action="append", default=[], help="for `racegate run`")
     add("--env", action="append", default=[], metavar="NAME=VALUE")
@@ -88,7 +96,7 @@ def main() -> int:
         if subprocess.run(command, check=False).returncode != 0:
             sys.exit(f"does not build: {shlex.join(command)}")
         listing = subprocess.run(
-            [*emulator(options.arch), program, "list"], capture_output=True, text=True, check=False
+            [*emulator_for(options), program, "list"], capture_output=True, text=True, check=False
         )
         try:
             scenarios = read_scenarios(listing.stdout)

@@ -13,6 +13,7 @@ def scenario_test(
         env = {},
         plain = False,
         own_itt = False,
+        later_qemu = "",
         data = [],
         tags = [],
         size = "medium",
@@ -30,6 +31,7 @@ def scenario_test(
       env: Environment variables for the compiler and the runs.
       plain: Build with g++ against Intel's libittnotify.a, with no instrumentation.
       own_itt: With `plain`, use racegate's ITT headers instead, as the other processor always does.
+      later_qemu: Run on this -cpu of a QEMU that has SME2, which Debian's lacks.
       data: Files that the scenarios need.
       tags: As for any test.
       size: As for any test.
@@ -37,6 +39,8 @@ def scenario_test(
     """
     args = ["--prefix=tools/prefix"] + (["--plain"] if plain else [])
     args += ["--own-itt"] if own_itt else []
+    args += ["--later-qemu=" + later_qemu] if later_qemu else []
+    tags = tags + (["needs-qemu"] if later_qemu else [])
     args += ["'--flag=%s'" % flag for flag in ["-std=" + standard] + copts + linkopts]
     args += ["'--run-flag=%s'" % flag for flag in run_flags]
     args += ["'--env=%s=%s'" % setting for setting in env.items()]

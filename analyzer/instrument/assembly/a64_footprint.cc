@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "analyzer/instrument/assembly/statement.h"
 
@@ -12,6 +13,8 @@ using abi::AtomicOp;
 using Kind = Footprint::Kind;
 
 constexpr size_t kNpos = std::string_view::npos;
+constexpr int kQuadwordShift = 4;
+constexpr int kLookupTableShift = 6;  // zt0
 
 // The log2 of the size that a letter names in a register or an arrangement, or -1.
 int RegisterShift(char letter) {
@@ -22,7 +25,7 @@ int RegisterShift(char letter) {
 
 // As RegisterShift, for the letter that ends a mnemonic.
 int SuffixShift(std::string_view suffix) {
-  return suffix.size() == 1 ? static_cast<int>(std::string_view("bhwd").find(suffix[0])) : -1;
+  return suffix.size() == 1 ? static_cast<int>(std::string_view("bhwdq").find(suffix[0])) : -1;
 }
 
 uint32_t RegisterNumber(std::string_view name) {
@@ -51,7 +54,7 @@ std::optional<RegisterList> ParseList(std::string_view text) {
   } else {
     list.count = std::count(text.begin(), text.end(), ',') + 1;
   }
-  if (list.lane_shift < 0 || list.lane_shift > 3 || list.count > 4) return std::nullopt;
+  if (list.lane_shift < 0 || list.count > 4) return std::nullopt;
   return list;
 }
 
@@ -73,12 +76,12 @@ class Decoder {
                                      [](std::string_view text) { return text.starts_with('['); });
     if (memory == words_.operands.end()) return DecodeWithoutAddress();
     if (name == "adr") return Kind::kNothing;  // SVE's, which only computes.
+    if (StartsWithOneOf(name, {"cpy", "set"})) return DecodeBulk(name);
     // The linker may rewrite these, and their tables do not change once the program runs.
     if (memory->find(":got") != kNpos || memory->find(":tlsdesc") != kNpos) return Kind::kNothing;
     if (memory == words_.operands.begin() || words_.operands[0].empty() || !ParseAddress(*memory)) {
       return Kind::kUnseen;
     }
-    writes_back_ = memory->ends_with('!') || memory + 1 != words_.operands.end();
 
     if (ConsumePrefix(name, "cas")) return DecodeCompareSwap(name);
     if (ConsumePrefix(name, "swp")) return DecodeUpdate(name);
@@ -168,35 +171,67 @@ class Decoder {
     }
   }
 
+  // "cpyfp [x0]!, [x1]!, x2!" or "setp [x0]!, x1!, x2". A main instruction and an epilogue follow
+  // each such prologue, and share its work as the processor pleases. So it speaks for all three.
+  Kind DecodeBulk(std::string_view name) {
+    const bool copies = name.starts_with("cpy");
+    name.remove_prefix(3);
+    ConsumePrefix(name, copies ? "f" : "g");
+    if (StartsWithOneOf(name, {"m", "e"})) return Kind::kNothing;
+    if (!name.starts_with('p') || words_.operands.size() != 3) return Kind::kUnseen;
+    const auto register_at = [&](size_t index) {
+      std::string_view operand = words_.operands[index];
+      ConsumePrefix(operand, "[");
+      return operand.substr(0, operand.find_first_of("]!"));
+    };
+    result_.address.base = register_at(0);
+    request() = {.action = Action::kBulk,
+                 .operation = static_cast<uint32_t>(abi::Access::kWrite),
+                 .count = copies ? RegisterNumber(register_at(1)) : kRegister31,
+                 .reg = RegisterNumber(register_at(copies ? 2 : 1))};
+    return Kind::kRequest;
+  }
+
   // ld1 to ld4 and st1 to st4: whole registers, one lane of each, or one element replicated.
   Kind DecodeStructure(std::string_view name, const RegisterList& list) {
+    if (IsOneOf(name, {"ap1", "l1"})) {
+      request().order = OrderOf(!stores_, stores_);
+      return Atomic(Kind::kAtomic, list.lane_shift, false);
+    }
     if (IsOneOf(name, {"1r", "2r", "3r", "4r"})) return Plain(list.lane_shift, list.count);
     if (!IsOneOf(name, {"1", "2", "3", "4"})) return Kind::kUnseen;
     return Plain(list.lane_shift, list.count * list.lanes);
   }
 
   Kind DecodeScalable(std::string_view name, const RegisterList& list) {
-    if (words_.operands[1].starts_with("pn")) return Kind::kUnseen;
+    std::string_view predicate = words_.operands[1];
+    predicate = predicate.substr(0, predicate.find('/'));
+    const bool is_counted = predicate.starts_with("pn");
     // Lanes of a first-faulting load count if they are active, whether or not they were loaded.
     if (StartsWithOneOf(name, {"ff", "nf", "nt"})) name.remove_prefix(2);
-    if (!ConsumePrefix(name, std::to_string(list.count))) return Kind::kUnseen;
+    if (!ConsumePrefix(name, std::to_string(is_counted ? 1 : list.count))) return Kind::kUnseen;
 
-    const std::string_view predicate = words_.operands[1];
-    request().predicate = RegisterNumber(predicate.substr(0, predicate.find('/')));
-    request().lane_shift = list.lane_shift;
+    if (is_counted) {
+      request().reg = RegisterNumber(predicate.substr(1));
+    } else {
+      request().predicate = RegisterNumber(predicate);
+    }
+    const int halving = list.lane_shift == kQuadwordShift ? 1 : 0;
+    if (halving != 0) request().extension = Extension::kQuadword;
+    request().lane_shift = list.lane_shift - halving;
     request().count = list.count;
     request().action = gathers_ ? Action::kGather : Action::kContiguous;
     const int block = ConsumePrefix(name, "rq") ? 16 : ConsumePrefix(name, "ro") ? 32 : 0;
     if (ConsumePrefix(name, "r")) request().action = Action::kBroadcast;
     ConsumePrefix(name, "s");
     const int shift = SuffixShift(name);
-    if (shift < 0 || shift > list.lane_shift) return Kind::kUnseen;
-    request().memory_shift = shift;
+    if (shift < halving || shift > list.lane_shift) return Kind::kUnseen;
+    request().memory_shift = shift - halving;
     if (block != 0) {
       request().action = Action::kReplicate;
       request().count = block >> shift;
     }
-    return gathers_ ? Kind::kRequest : Kind::kPredicated;
+    return gathers_ || is_counted ? Kind::kRequest : Kind::kPredicated;
   }
 
   // "{za0h.s[w12, 0]}": in memory, a row or a column of a tile is like one vector.
@@ -208,8 +243,15 @@ class Decoder {
 
   Kind DecodeScalar(std::string_view name) {
     const std::string_view first = words_.operands[0];
+    if (name == "r" && first.starts_with("zt")) return Plain(kLookupTableShift, 1);
+    if (name == "r" && first.starts_with("za")) {
+      // This also runs outside streaming mode, where a stub would count another vector length.
+      request().action = Action::kArrayVector;
+      request().count = std::exchange(result_.address.offset, 0);
+      result_.address.offset_in_vectors = false;
+      return Kind::kRequest;
+    }
     if (name == "r" && (first[0] == 'z' || first[0] == 'p')) {
-      if (StartsWithOneOf(first, {"za", "zt"})) return Kind::kUnseen;
       request().action = Action::kContiguous;
       request().lane_shift = first[0] == 'z' ? 0 : 3;
       return Kind::kWholeRegister;
@@ -220,11 +262,15 @@ class Decoder {
       if (ConsumePrefix(name, form)) return Plain(ScalarShift(name, first), 1);
     }
 
+    if (name == (stores_ ? "ilp" : "iapp")) {
+      request().order = OrderOf(!stores_, stores_);
+      return Atomic(Kind::kAtomic, RegisterShift(first[0]), true);
+    }
     const std::string_view ordered = stores_ ? "l" : "a";
     const bool is_ordered = ConsumePrefix(name, ordered) || (!stores_ && ConsumePrefix(name, "la"));
     request().order = OrderOf(is_ordered && !stores_, is_ordered && stores_);
     if (ConsumePrefix(name, "x")) return DecodeExclusive(name);
-    if (!is_ordered || writes_back_ || (first[0] != 'w' && first[0] != 'x')) return Kind::kUnseen;
+    if (!is_ordered) return Kind::kUnseen;
     for (const std::string_view form : {"r", "ur", "lr", "pr", "pur"}) {
       if (ConsumePrefix(name, form)) return Atomic(Kind::kAtomic, ScalarShift(name, first), false);
     }
@@ -245,16 +291,16 @@ class Decoder {
   }
 
   Kind DecodeCompareSwap(std::string_view name) {
-    const bool pair = ConsumePrefix(name, "p");
     request().reg = RegisterNumber(words_.operands[0]);
-    const Kind kind = DecodeUpdate(name, Kind::kCompareSwap, pair);
+    const Kind kind = DecodeUpdate(name, Kind::kCompareSwap);
     request().action = Action::kCompareBegin;
     return kind;
   }
 
-  // `name` is what follows the operation: [a][l][b|h]. One that loads into the zero register, as
+  // `name` is what follows the operation: [p][a][l][b|h]. One that loads into the zero register, as
   // stadd does, has no result: it does not acquire, and dmb ld does not order it.
-  Kind DecodeUpdate(std::string_view name, Kind kind = Kind::kAtomic, bool pair = false) {
+  Kind DecodeUpdate(std::string_view name, Kind kind = Kind::kAtomic) {
+    const bool pair = ConsumePrefix(name, "p");
     const std::string_view result = words_.operands[kind == Kind::kCompareSwap ? 0 : 1];
     const bool has_result = !stores_ && !IsOneOf(result, {"wzr", "xzr"});
     request().count = has_result ? 1 : 0;
@@ -277,9 +323,9 @@ class Decoder {
   }
 
   Kind Atomic(Kind kind, int shift, bool pair) {
-    if (shift < 0 || shift > 3) return Kind::kUnseen;
+    if (shift < 0 || (pair && shift == kQuadwordShift)) return Kind::kUnseen;
     request().action = Action::kAtomicBegin;
-    request().lane_shift = shift;
+    request().lane_shift = std::min(shift, kQuadwordShift - 1);
     request().memory_shift = shift + (pair ? 1 : 0);
     result_.size = 1U << request().memory_shift;
     return kind;
@@ -291,7 +337,6 @@ class Decoder {
   Footprint result_;
   bool stores_ = false;
   bool gathers_ = false;
-  bool writes_back_ = false;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ struct Footprint {
     kPlain,          // `size` bytes.
     kWholeRegister,  // An SVE vector or predicate.
     kPredicated,
-    kRequest,  // Served as it stands: a gather, a scatter or dc zva.
+    kRequest,  // Served as it stands: a gather, several vectors, a copy and the like.
     kFence,
     kAtomic,
     kCompareSwap,

@@ -15,19 +15,15 @@ using Kind = Footprint::Kind;
 
 // The opcodes that call __racegate_unseen. docs/assembly.md names the same groups.
 constexpr const char* kUnseen =
-    "CPY.*|SET[PMEG].*|MOPSSET.*|"                             // Memory copy and set.
-    "LD64B|ST64BV?0?|LDRA[AB].*|GCSSTT?R|"                     // Devices, signed and guarded.
-    "LDGM?|STZ?2?G.*|"                                         // Memory tags.
-    "(LD(CLR|SET)|SWP)PA?L?|RCW.*|"                            // 128-bit and checked atomics.
-    "LDAP1|STL1|LDIAPP.*|STILP.*|LDAPR[WX]post|STLR[WX]pre|"   // RCpc 3.
-    "(LDAP|STL)UR[bhsdq]i|"                                    //
-    "(LD|ST)1_MXIPXX_._Q|(LDR|STR)_(ZA|TX)|.*_[24]Z(_.*)?|"    // SME, and lists of vectors.
-    "GLD1Q|SST1Q|(LD|ST)1[WD]_Q(_IMM)?|(LD|ST)[234]Q(_IMM)?";  // SVE with 128-bit lanes.
+    "LD64B|ST64BV?0?|LDRA[AB].*|GCSSTT?R|"  // Devices, signed and guarded.
+    "LDGM?|STZ?2?G.*|"                      // Memory tags.
+    "RCW.*";                                // Atomics for translation tables.
 
-// LLVM says that these load or store, but they touch none of the program's memory.
+// LLVM says that these load or store, but they touch none of the program's memory, or none that
+// their prologue has not announced.
 constexpr const char* kHarmless =
     "R?PRF.*|ADR_.*|DSB|DMB|ISB|HINT|EXTRACT_ZPMXI.*|LUTI[24]_ZTZI.*|GCS(POPM|PUSHM|SS[12])|"
-    "(RD|SET|WR)FFR.*|TCANCEL|TCOMMIT|TSTART";
+    "(RD|SET|WR)FFR.*|TCANCEL|TCOMMIT|TSTART|CPYF?[ME].*|(MOPS)?SETG?[ME].*";
 
 class Pattern {
  public:
@@ -98,6 +94,40 @@ TEST(Footprint, KnowsOrdering) {
     const Footprint footprint = FootprintOf(text);
     EXPECT_EQ(footprint.kind, kind) << text;
     EXPECT_EQ(Order{footprint.request.order}, order) << text;
+  }
+}
+
+// No emulator runs RCpc 3, so the differential test cannot vouch for these.
+TEST(Footprint, KnowsWideAndIndexedAtomics) {
+  const struct {
+    const char* text;
+    Order order;
+    int64_t offset;
+    uint32_t size;
+  } cases[] = {
+      {"ldapr\tw0, [x1], #4", Order::kAcquire, 0, 4},
+      {"stlr\tx0, [x1, #-8]!", Order::kRelease, -8, 8},
+      {"ldiapp\tw0, w2, [x1]", Order::kAcquire, 0, 8},
+      {"ldiapp\tx0, x2, [x1], #16", Order::kAcquire, 0, 16},
+      {"stilp\tw0, w2, [x1, #-8]!", Order::kRelease, -8, 8},
+      {"stilp\tx0, x2, [x1]", Order::kRelease, 0, 16},
+      {"ldap1\t{ v0.d }[1], [x1]", Order::kAcquire, 0, 8},
+      {"stl1\t{ v0.d }[0], [x1]", Order::kRelease, 0, 8},
+      {"ldapur\tb0, [x1, #-3]", Order::kAcquire, -3, 1},
+      {"ldapur\ts0, [x1]", Order::kAcquire, 0, 4},
+      {"stlur\th0, [x1, #2]", Order::kRelease, 2, 2},
+      {"stlur\tq0, [x1, #16]", Order::kRelease, 16, 16},
+      {"ldclrp\tx0, x2, [x1]", Order::kRelaxed, 0, 16},
+      {"ldsetpa\tx0, x2, [x1]", Order::kAcquire, 0, 16},
+      {"swppal\tx0, x2, [x1]", Order::kAcqRel, 0, 16},
+  };
+  for (const auto& [text, order, offset, size] : cases) {
+    const Footprint footprint = FootprintOf(text);
+    EXPECT_EQ(footprint.kind, Kind::kAtomic) << text;
+    EXPECT_EQ(Order{footprint.request.order}, order) << text;
+    EXPECT_EQ(footprint.address.base, "x1") << text;
+    EXPECT_EQ(footprint.address.offset, offset) << text;
+    EXPECT_EQ(1U << footprint.request.memory_shift, size) << text;
   }
 }
 

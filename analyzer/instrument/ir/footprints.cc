@@ -18,6 +18,8 @@ using namespace llvm;
 namespace {
 
 constexpr uint64_t kSveAllLanesPattern = 31;
+constexpr unsigned kQuadwordSize = 16;
+constexpr uint64_t kLookupTableSize = 64;
 
 bool IsMask(const Value* value) {
   return value->getType()->isVectorTy() && value->getType()->isIntOrIntVectorTy(1);
@@ -32,6 +34,20 @@ bool IsAllTrue(const Value* mask) {
   }
   return call->getIntrinsicID() == Intrinsic::aarch64_sve_ptrue &&
          cast<ConstantInt>(call->getArgOperand(0))->equalsInt(kSveAllLanesPattern);
+}
+
+// Whether a predicate-as-counter is sure to make all elements of this size active.
+bool CountsAll(const Value* counter, uint64_t element_size) {
+  const auto* call = dyn_cast<IntrinsicInst>(counter);
+  if (call == nullptr) return false;
+  StringRef name = Intrinsic::getBaseName(call->getIntrinsicID());
+  uint64_t bits = 0;
+  return name.consume_front("llvm.aarch64.sve.ptrue.c") && !name.getAsInteger(10, bits) &&
+         bits <= 8 * element_size;
+}
+
+unsigned MinLaneCount(const Value* vector) {
+  return cast<VectorType>(vector->getType())->getElementCount().getKnownMinValue();
 }
 
 unsigned LaneCount(const Type* type) { return cast<FixedVectorType>(type)->getNumElements(); }
@@ -152,6 +168,31 @@ class FootprintFinder {
                   .size = ElementSize(),
                   .lane_limit = static_cast<unsigned>(n / ElementSize())});
         break;
+      case Form::kQuadwords: {
+        Value* halves = AsDoublewords(Mask());
+        AddMasked(kind,
+                  builder_.CreateIntrinsic(halves->getType(), Intrinsic::aarch64_sve_trn1,
+                                           {halves, halves}),
+                  n / 2);
+        break;
+      }
+      case Form::kCounted:
+        FindInCounted(kind, n);
+        break;
+      case Form::kTileSlice:
+        AddMasked(kind, Mask(), kQuadwordSize / MinLaneCount(Mask()));
+        break;
+      case Form::kArrayVector: {
+        // This also runs outside streaming mode, where vscale is that of other vectors.
+        Value* size = Times(
+            builder_.CreateIntrinsic(builder_.getInt64Ty(), Intrinsic::aarch64_sme_cntsd, {}), 8);
+        Value* index = builder_.CreateSExt(argument(2), builder_.getInt64Ty());
+        AddRun(kind, builder_.CreatePtrAdd(Pointer(), builder_.CreateMul(index, size)), size);
+        break;
+      }
+      case Form::kLookupTable:
+        AddRun(kind, Pointer(), builder_.getInt64(kLookupTableSize));
+        break;
       case Form::kFirstFaulting:
         FindInFirstFaulting(call);
         break;
@@ -195,6 +236,34 @@ class FootprintFinder {
     }
   }
 
+  void FindInCounted(abi::Access kind, unsigned vectors) {
+    Value* counter =
+        FirstArgument([](const Value* value) { return value->getType()->isTargetExtTy(); });
+    if (CountsAll(counter, ElementSize())) {
+      AddRun(kind, Pointer(), Times(SizeOf(DataType()), vectors));
+      return;
+    }
+    if (!NeedsCheck(Pointer())) return;
+    Type* mask = VectorType::get(builder_.getInt1Ty(), cast<VectorType>(DataType()));
+    for (unsigned i = 0; i < vectors; ++i) {
+      AddLanes({.site = SiteOf(kind),
+                .base = builder_.CreateConstGEP1_64(DataType(), Pointer(), i),
+                .mask = builder_.CreateIntrinsic(mask, Intrinsic::aarch64_sve_pext,
+                                                 {counter, builder_.getInt32(i)}),
+                .size = ElementSize()});
+    }
+  }
+
+  // LLVM can hardly compute with a mask of 128-bit lanes. They are the even lanes of this one.
+  Value* AsDoublewords(Value* mask) {
+    const auto type = [&](unsigned lanes) {
+      return ScalableVectorType::get(builder_.getInt1Ty(), lanes);
+    };
+    if (mask->getType() != type(16))
+      mask = builder_.CreateIntrinsic(type(16), Intrinsic::aarch64_sve_convert_to_svbool, {mask});
+    return builder_.CreateIntrinsic(type(2), Intrinsic::aarch64_sve_convert_from_svbool, {mask});
+  }
+
   // Which lanes were loaded is known only afterwards.
   void FindInFirstFaulting(IntrinsicInst& call) {
     before_ = call.getNextNode();
@@ -220,10 +289,11 @@ class FootprintFinder {
       std::swap(base, offsets);
       base = builder_.CreateIntToPtr(base, builder_.getPtrTy());
     }
+    const bool has_quadwords = MinLaneCount(mask) == 1;
     AddLanes({.site = SiteOf(kind),
               .base = base,
-              .mask = mask,
-              .size = ElementSize(),
+              .mask = has_quadwords ? AsDoublewords(mask) : mask,
+              .size = has_quadwords ? kQuadwordSize : ElementSize(),
               .offsets = offsets,
               .signed_offsets = name.contains(".sxtw"),
               .scale = name.ends_with(".index") ? ElementSize() : 1});

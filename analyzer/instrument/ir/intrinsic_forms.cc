@@ -19,7 +19,7 @@ struct Family {
 constexpr Family kDescribed[] = {
     // Every processor.
     {"memcpy memcpy.* memmove memmove.*", {kCopy}},
-    {"memset memset.* experimental.memset.pattern", {kFill, kWrite}},
+    {"memset memset.* experimental.memset.pattern aarch64.mops.memset.tag", {kFill, kWrite}},
     {"va_start va_copy", {kArgumentList, kWrite}},
     {"masked.load", {kMasked, kRead}},
     {"masked.store", {kMasked, kWrite}},
@@ -54,6 +54,31 @@ constexpr Family kDescribed[] = {
     {"aarch64.sve.ldff1* aarch64.sve.ldnf1", {kFirstFaulting, kRead}},
     {"aarch64.sve.ld1.gather* aarch64.sve.ldnt1.gather*", {kSveGather, kRead}},
     {"aarch64.sve.st1.scatter* aarch64.sve.stnt1.scatter*", {kSveGather, kWrite}},
+    // SVE2.1, SME and SME2.
+    {"aarch64.sve.ld1.pn.x2 aarch64.sve.ldnt1.pn.x2", {kCounted, kRead, 2}},
+    {"aarch64.sve.st1.pn.x2 aarch64.sve.stnt1.pn.x2", {kCounted, kWrite, 2}},
+    {"aarch64.sve.ld1.pn.x4 aarch64.sve.ldnt1.pn.x4", {kCounted, kRead, 4}},
+    {"aarch64.sve.st1.pn.x4 aarch64.sve.stnt1.pn.x4", {kCounted, kWrite, 4}},
+    {"aarch64.sve.ld1uwq", {kQuadwords, kRead, 4}},
+    {"aarch64.sve.st1wq", {kQuadwords, kWrite, 4}},
+    {"aarch64.sve.ld1udq", {kQuadwords, kRead, 8}},
+    {"aarch64.sve.st1dq", {kQuadwords, kWrite, 8}},
+    {"aarch64.sme.ld1q.*", {kQuadwords, kRead, 16}},
+    {"aarch64.sme.st1q.*", {kQuadwords, kWrite, 16}},
+    {"aarch64.sve.ld2q.sret", {kQuadwords, kRead, 32}},
+    {"aarch64.sve.st2q", {kQuadwords, kWrite, 32}},
+    {"aarch64.sve.ld3q.sret", {kQuadwords, kRead, 48}},
+    {"aarch64.sve.st3q", {kQuadwords, kWrite, 48}},
+    {"aarch64.sve.ld4q.sret", {kQuadwords, kRead, 64}},
+    {"aarch64.sve.st4q", {kQuadwords, kWrite, 64}},
+    {"aarch64.sve.ld1q.gather.*", {kSveGather, kRead}},
+    {"aarch64.sve.st1q.scatter.*", {kSveGather, kWrite}},
+    {"aarch64.sme.ld1[bhwd].*", {kTileSlice, kRead}},
+    {"aarch64.sme.st1[bhwd].*", {kTileSlice, kWrite}},
+    {"aarch64.sme.ldr", {kArrayVector, kRead}},
+    {"aarch64.sme.str", {kArrayVector, kWrite}},
+    {"aarch64.sme.ldr.zt", {kLookupTable, kRead}},
+    {"aarch64.sme.str.zt", {kLookupTable, kWrite}},
     // AArch64 synchronization.
     {"aarch64.ldxr aarch64.ldxp", {kLoadExclusive, kRead, __ATOMIC_RELAXED}},
     {"aarch64.ldaxr aarch64.ldaxp", {kLoadExclusive, kRead, __ATOMIC_ACQUIRE}},
@@ -82,10 +107,8 @@ constexpr Family kDescribed[] = {
 constexpr std::string_view kUnseenPatterns =
     "vp.* experimental.vp.* experimental.vector.histogram.* matrix.column.major.* init.trampoline "
     "gcread gcwrite eh.sjlj.setjmp eh.sjlj.longjmp aarch64.ld64b aarch64.st64b* "
-    "aarch64.mops.memset.tag aarch64.settag.zero aarch64.stgp aarch64.tstart aarch64.tcommit "
-    "aarch64.tcancel aarch64.sme.ld* aarch64.sme.st* aarch64.sve.*.pn.x* aarch64.sve.ld1q.* "
-    "aarch64.sve.st1q.* aarch64.sve.ld*q.sret aarch64.sve.st2q aarch64.sve.st3q aarch64.sve.st4q "
-    "aarch64.sve.ld1udq aarch64.sve.ld1uwq aarch64.sve.st1dq aarch64.sve.st1wq x86.aadd* "
+    "aarch64.settag.zero aarch64.stgp aarch64.tstart aarch64.tcommit "
+    "aarch64.tcancel x86.aadd* "
     "x86.aand* x86.aor* x86.axor* x86.atomic.* x86.cmpccxadd* x86.aes*kl x86.clzero x86.enqcmd* "
     "x86.fxrstor* x86.fxsave* x86.xrstor* x86.xsave* x86.invpcid x86.*tilecfg* x86.tileload* "
     "x86.tilestore* x86.*lwpcb x86.lwpins* x86.lwpval* x86.movrs* x86.avx10.vmovrs* x86.vbcstne* "

@@ -23,6 +23,11 @@ enum class Form : uint8_t {
   kElements,        // n elements of the data.
   kMasked,          // n elements for each active lane.
   kMaskedPrefix,    // The active lanes of the first n bytes.
+  kQuadwords,       // n bytes for each active lane of 128 bits.
+  kCounted,         // n times the data, under one predicate-as-counter.
+  kTileSlice,       // The active lanes of one vector.
+  kArrayVector,     // One vector of ZA, which lies as many vectors on as the last argument says.
+  kLookupTable,     // ZT0.
   kFirstFaulting,   // kMasked or kSveGather, less the lanes that the FFR has cleared.
   kPacked,          // As many neighbouring elements as there are active lanes.
   kPointerLanes,    // One element at each active pointer.

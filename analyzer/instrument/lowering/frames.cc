@@ -7,6 +7,7 @@
 #include "analyzer/instrument/ir/effects.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/source_lines.h"
+#include "analyzer/instrument/lowering/streaming.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DebugProgramInstruction.h"
@@ -83,7 +84,8 @@ Value* LoadStackContext(AbiBuilder& builder) {
 }  // namespace
 
 ShadowFrame::ShadowFrame(Function& function) {
-  function.hasOptNone() ? PushByCall(function) : PushInline(function);
+  // A call that suspends streaming mode is made far below the function's own machine frame.
+  function.hasOptNone() && !MayUseSme(function) ? PushByCall(function) : PushInline(function);
 }
 
 void ShadowFrame::PushByCall(Function& function) {

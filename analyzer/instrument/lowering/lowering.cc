@@ -8,6 +8,7 @@
 #include "analyzer/instrument/lowering/frames.h"
 #include "analyzer/instrument/lowering/probes.h"
 #include "analyzer/instrument/lowering/spill_slots.h"
+#include "analyzer/instrument/lowering/streaming.h"
 #include "analyzer/instrument/lowering/tail_calls.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -40,6 +41,7 @@ class Lowering {
       frame.Pop(builder_);
     }
     LowerMarkers(function_, frame);
+    if (MayUseSme(function_)) SuspendStreamingForRuntimeCalls(function_);
     if (function_.hasOptNone()) ShareSpillSlots(function_);
   }
 

@@ -20,11 +20,29 @@ filegroup(
 [sh_test(
     name = "programs_%s_test" % version,
     srcs = ["programs_test.py"],
-    args = [version],
+    args = [
+        version,
+        "ProgramsTest",
+    ],
     data = [
         ":inputs",
         "//analyzer/instrument:racegate_pass_%s.so" % version,
     ],
+) for version in VERSIONS]
+
+[sh_test(
+    name = "sme_%s_test" % version,
+    srcs = ["programs_test.py"],
+    args = [
+        version,
+        "SmeTest",
+    ],
+    data = [
+        ":inputs",
+        "//analyzer/instrument:racegate_pass_%s.so" % version,
+        "//analyzer/runtime/assembly:sources",
+    ],
+    tags = ["needs-qemu"],
 ) for version in VERSIONS]
 
 [sh_test(

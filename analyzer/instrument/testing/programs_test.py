@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Builds the self-checking programs of this folder in several ways, and runs them.
 
-Usage: programs_test.py LLVM_VERSION
+Usage: programs_test.py LLVM_VERSION ProgramsTest|SmeTest
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -92,6 +93,19 @@ class ProgramsTest(unittest.TestCase):
         checker = [toolchain.tool("19", "FileCheck"), source]
         unexpected = ["--implicit-check-not=call {{void @__racegate|preserve_mostcc}}"]
         subprocess.run([*checker, *unexpected], input=code, check=True)
+
+
+class SmeTest(unittest.TestCase):
+    def test_sme_forms(self):
+        streaming = "analyzer/runtime/assembly/streaming_aarch64.S"
+        for level, lengths in [("-O0", [(16, 32)]), ("-O2", [(32, 16), (16, 64)])]:
+            arguments = [level, "-march=armv9.2-a+sme2+sve2p1", TESTING / "forms_sme.cc", streaming]
+            program = toolchain.build(VERSION, "aarch64", arguments)
+            for sve, sme in lengths:
+                cpu = f"sve-default-vector-length={sve},sme-default-vector-length={sme}"
+                qemu = [os.environ["RACEGATE_QEMU"], "-cpu", f"max,sme_fa64=off,{cpu}"]
+                with self.subTest(level=level, sve=sve, sme=sme):
+                    subprocess.run([*qemu, "-L", "/usr/aarch64-linux-gnu", program], check=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ cc_library(
     srcs = select({
         "@platforms//cpu:aarch64": [
             "requests_aarch64.cc",
+            "streaming_aarch64.S",
             "trampolines_aarch64.S",
         ],
         "@platforms//cpu:x86_64": ["trampolines_x86_64.S"],
@@ -23,5 +24,5 @@ filegroup(
         "//analyzer/abi:assembly_hooks.h",
         "//analyzer/abi:layout.h",
     ],
-    visibility = ["//analyzer/instrument/assembly:__subpackages__"],
+    visibility = ["//analyzer/instrument:__subpackages__"],
 )

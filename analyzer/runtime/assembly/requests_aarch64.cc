@@ -4,6 +4,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <optional>
@@ -30,10 +31,13 @@ struct SavedState {
     return number < 3 ? hook[number] : general[number];
   }
 
+  const uint8_t* Predicate(uint32_t number) const {
+    return vectors + 32 * vector_size + number * (vector_size / 8);
+  }
+
   bool IsActive(const Request& request, uint64_t lane) const {
-    const uint8_t* predicate = vectors + 32 * vector_size + request.predicate * (vector_size / 8);
     const uint64_t bit = lane << request.lane_shift;
-    return (predicate[bit / 8] >> (bit % 8) & 1) != 0;
+    return (Predicate(request.predicate)[bit / 8] >> (bit % 8) & 1) != 0;
   }
 
   uint64_t Offset(const Request& request, uint64_t lane) const {
@@ -126,11 +130,12 @@ void AnnounceLanes(uintptr_t site, uintptr_t address, const Request& request,
   const uint64_t size = uint64_t{replicates ? 1U : request.count} << request.memory_shift;
   uint64_t lanes = state.vector_size >> request.lane_shift;
   if (replicates && request.count < lanes) lanes = request.count;
+  const uint64_t step = request.extension == Extension::kQuadword ? 2 : 1;
 
   // Lanes that follow one another in memory make one range.
   uintptr_t begin = 0;
   uintptr_t end = 0;
-  for (uint64_t lane = 0; lane < lanes; ++lane) {
+  for (uint64_t lane = 0; lane < lanes; lane += step) {
     if (!state.IsActive(request, lane)) continue;
     if (request.action == Action::kBroadcast) {
       __racegate_range_at(site, address, size, access);
@@ -143,9 +148,50 @@ void AnnounceLanes(uintptr_t site, uintptr_t address, const Request& request,
       if (begin != end) __racegate_range_at(site, begin, end - begin, access);
       begin = element;
     }
-    end = element + size;
+    end = element + size * step;
   }
   if (begin != end) __racegate_range_at(site, begin, end - begin, access);
+}
+
+// The lowest bit that is set in a predicate-as-counter gives the size of the elements that it
+// counts, and the bits above give the count. Those elements are active or, with bit 15, the others.
+void AnnounceCounted(uintptr_t site, uintptr_t address, const Request& request,
+                     const SavedState& state) {
+  const uint64_t counter = *reinterpret_cast<const uint16_t*>(state.Predicate(request.reg));
+  if (counter % 16 == 0) return;
+  const uint64_t counted_size = uint64_t{1} << std::countr_zero(counter);
+  const uint64_t size = uint64_t{1} << request.memory_shift;
+  const uint64_t stride = std::max(counted_size, size);
+  const uint64_t all = request.count * state.vector_size;
+  const uint64_t counted = (counter % std::bit_ceil(8 * state.vector_size) - counted_size) / 2;
+  const uint64_t border = std::min(all, (counted + size - 1) & -size);
+  const bool inverted = counter >> 15 != 0;
+  const uint64_t begin = inverted ? border : 0;
+  const uint64_t end = inverted ? all : border;
+  const auto access = static_cast<abi::Access>(request.operation);
+  if (stride == size) return __racegate_range_at(site, address + begin, end - begin, access);
+  for (uint64_t at = begin; at < end; at += stride)
+    __racegate_range_at(site, address + at, size, access);
+}
+
+__attribute__((target("sme"))) uint64_t StreamingVectorSize() {
+  uint64_t size = 0;
+  asm volatile("rdsvl %0, #1" : "=r"(size));
+  return size;
+}
+
+void AnnounceArrayVector(uintptr_t site, uintptr_t address, const Request& request) {
+  const uint64_t size = StreamingVectorSize();
+  __racegate_range_at(site, address + request.count * size, size,
+                      static_cast<abi::Access>(request.operation));
+}
+
+void AnnounceBulk(uintptr_t site, uintptr_t address, const Request& request,
+                  const SavedState& state) {
+  const uint64_t size = state.General(request.reg);
+  if (request.count != kRegister31)
+    __racegate_range_at(site, state.General(request.count), size, abi::Access::kRead);
+  __racegate_range_at(site, address, size, abi::Access::kWrite);
 }
 
 void AnnounceZeroBlock(uintptr_t site, uintptr_t address) {
@@ -170,13 +216,17 @@ const char* Describe(Blindness blindness) {
 #pragma GCC visibility push(hidden)
 extern "C" {
 
-// Bit 0: SVE. Bit 1: SME.
+// Bit 0: SVE. Bit 1: SME. Bit 2: the FFR in streaming mode. Bit 3: FPMR.
 uint32_t __racegate_asm_features = 0;
 
 __attribute__((constructor(101))) void __racegate_asm_detect_features() {
-  constexpr uint64_t kHwcap2Sme = uint64_t{1} << 23;
+  constexpr int kSmeBit = 23;
+  constexpr int kFullStreamingSetBit = 30;
+  constexpr int kFpmrBit = 48;
+  const uint64_t later = getauxval(AT_HWCAP2);
   __racegate_asm_features = ((getauxval(AT_HWCAP) & HWCAP_SVE) != 0 ? 1 : 0) |
-                            ((getauxval(AT_HWCAP2) & kHwcap2Sme) != 0 ? 2 : 0);
+                            (later >> kSmeBit & 1) << 1 | (later >> kFullStreamingSetBit & 1) << 2 |
+                            (later >> kFpmrBit & 1) << 3;
 }
 
 void __racegate_asm_serve_miss(uintptr_t address, uint32_t shape, uintptr_t site,
@@ -201,10 +251,19 @@ void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t si
   const auto op = static_cast<AtomicOp>(request.operation);
   switch (request.action) {
     case Action::kContiguous:
+      (request.reg != kRegister31 ? AnnounceCounted : AnnounceLanes)(site, address, request,
+                                                                     *state);
+      break;
     case Action::kReplicate:
     case Action::kBroadcast:
     case Action::kGather:
       AnnounceLanes(site, address, request, *state);
+      break;
+    case Action::kArrayVector:
+      AnnounceArrayVector(site, address, request);
+      break;
+    case Action::kBulk:
+      AnnounceBulk(site, address, request, *state);
       break;
     case Action::kZeroBlock:
       AnnounceZeroBlock(site, address);

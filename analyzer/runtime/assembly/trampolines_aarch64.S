@@ -14,9 +14,6 @@
   .equ HOOK_X30, 24
   .equ SCRATCH_SIZE, 48
 
-  .equ HAS_SVE_BIT, 0
-  .equ HAS_SME_BIT, 1
-
   .macro trampoline name
   .globl \name
   .type \name, %function
@@ -61,29 +58,6 @@
   mov x8, x5
   b 8b
 9:
-  .endm
-
-// `op` is str or ldr.
-  .macro transfer_scalable op
-  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
-  \op z\n, [sp, #\n, mul vl]
-  .endr
-  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
-  \op p\n, [x23, #\n, mul vl]
-  .endr
-  .endm
-
-// `op` is st1 or ld1.
-  .macro transfer_neon op
-  mov x9, sp
-  \op {v0.2d-v3.2d}, [x9], #64
-  \op {v4.2d-v7.2d}, [x9], #64
-  \op {v8.2d-v11.2d}, [x9], #64
-  \op {v12.2d-v15.2d}, [x9], #64
-  \op {v16.2d-v19.2d}, [x9], #64
-  \op {v20.2d-v23.2d}, [x9], #64
-  \op {v24.2d-v27.2d}, [x9], #64
-  \op {v28.2d-v31.2d}, [x9]
   .endm
 
 // `op` is stp or ldp. x0 to x2 are the hook's to keep.
@@ -282,51 +256,13 @@ trampoline __racegate_asm_request
 // Calls x19 with x0 to x2, and the saved state. The general registers are saved already.
 .Lcall:
   mov x3, sp
-  mov x20, sp
   mrs x21, nzcv
-  mrs x22, fpsr
   mov x29, xzr
-  adrp x24, __racegate_asm_features
-  ldr w24, [x24, :lo12:__racegate_asm_features]
-  mov x25, xzr                         // Bit 0: in streaming mode, where NEON is illegal.
-  tbz w24, #HAS_SME_BIT, 1f
-  mrs x25, svcr
-  tbnz x25, #0, .Lscalable
-1:
-  tbnz w24, #HAS_SVE_BIT, .Lscalable
-  sub sp, sp, #32 * 16
-  transfer_neon st1
+  bl __racegate_save_vectors
+  stp x15, x16, [x3, #STATE_VECTORS]
   blr x19
-  transfer_neon ld1
-  b .Lreturn
-
-// Writing a NEON register clears the rest of its SVE register, so these are saved whole.
-.Lscalable:
-  addvl sp, sp, #-3
-  mov x23, sp
-  addvl sp, sp, #-32
-  transfer_scalable str
-  mov x9, sp
-  cntb x10
-  stp x9, x10, [x20, #STATE_VECTORS]
-  tbnz x25, #0, 1f
-  rdffr p0.b
-  str p0, [x23, #16, mul vl]
-  blr x19
-  ldr p0, [x23, #16, mul vl]
-  wrffr p0.b
-  b 2f
-1:
-  smstop sm
-  blr x19
-  smstart sm
-2:
-  transfer_scalable ldr
-
-.Lreturn:
-  msr fpsr, x22
+  bl __racegate_restore_vectors
   msr nzcv, x21
-  mov sp, x20
   transfer_general ldp
   add sp, sp, #STATE_SIZE
   ret

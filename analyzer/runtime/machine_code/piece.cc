@@ -14,6 +14,7 @@
 #include "analyzer/records/stub_branches.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/module_file.h"
+#include "analyzer/runtime/records/record_file.h"
 
 namespace racegate::runtime {
 
@@ -109,6 +110,17 @@ void WriteImportSlot(const Module& module, uintptr_t slot, uintptr_t function) {
   if (is_sealed) Protect(bytes, PROT_READ);
 }
 
+// A report has no file from which to read these instructions.
+void RecordGeneratedCode(uintptr_t base, std::span<const Patch> patches) {
+  base::Vector<uint64_t> instructions;
+  for (const Patch& patch : patches)
+    instructions.insert(instructions.end(), {patch.offset, patch.original});
+  Record record(records::Type::kGeneratedCode);
+  record.Number(records::Tag::kBegin, base);
+  record.Packed(records::Tag::kInstructions, instructions);
+  record.Write();
+}
+
 }  // namespace
 
 std::string_view Piece::Install(Plan& plan, int protection) {
@@ -122,6 +134,7 @@ std::string_view Piece::Install(Plan& plan, int protection) {
   if (!failure.empty()) {
     UnmapStubs();
   } else if (module_ == nullptr) {
+    RecordGeneratedCode(base_, patches_);
     for (const CodeRange& run : runs_)
       snapshot_.append(std::bit_cast<const char*>(run.begin), run.end - run.begin);
   }

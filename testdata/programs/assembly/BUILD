@@ -1,5 +1,7 @@
 load("//testdata/harness:scenario.bzl", "scenario_test")
 
+exports_files(["boundary.h"])
+
 scenario_test(
     name = "a64_test",
     srcs = [

@@ -24,6 +24,17 @@ sh_test(
         "driver.c",
         "kernels.S",
         "rows.c",
+        "wide_atomics.c",
+        "//testdata/programs/command:support",
+    ],
+)
+
+sh_test(
+    name = "frames_test",
+    srcs = ["frames_test.py"],
+    data = [
+        "frames.S",
+        "frames_driver.c",
         "//testdata/programs/command:support",
     ],
 )

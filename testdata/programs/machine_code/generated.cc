@@ -46,6 +46,13 @@ SCENARIO(rewritten_between_protections, "race") {
   RunOnTwoThreads(code);
 }
 
+// RACY-REPORT: => str q0, [x0]
+SCENARIO(instruction_is_shown, "race") {
+  uint32_t* code = MapCode(PROT_READ | PROT_WRITE | PROT_EXEC);
+  Write(code, {racy ? kStore16 : kStore8, kReturn});
+  RunOnTwoThreads(code);
+}
+
 // RACY-REPORT: 8 bytes in common
 SCENARIO(rewritten_in_place, "race") {
   uint32_t* code = MapCode(PROT_READ | PROT_WRITE | PROT_EXEC);

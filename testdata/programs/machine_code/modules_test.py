@@ -81,6 +81,11 @@ class Modules(CommandTest):
         self.gate(*EMULATOR, "./program", "clean")
         self.gate(*EMULATOR, "./program", "racy", status=FINDINGS, says="Overrun")
 
+    def test_atomics_of_128_bits_by_clang(self) -> None:
+        clang = ["clang-19", "--target=aarch64-linux-gnu", "-march=armv8.4-a", "-O2"]
+        self.call(*clang, HERE / "wide_atomics.c", "-o", "program")
+        self.judge(says="data race on 'message'")
+
     def test_system_library_on_request(self) -> None:
         # The name is that of a library which racegate leaves alone wherever it is.
         self.call(*GCC, "-shared", ROWS, "-o", "libarm_compute.so")

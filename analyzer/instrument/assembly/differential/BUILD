@@ -5,8 +5,8 @@ cc_binary(
     testonly = True,
     srcs = ["write_forms.cc"],
     deps = [
+        "//analyzer/instrument/assembly:footprint",
         "//analyzer/instrument/assembly:instruction_table",
-        "//analyzer/instrument/assembly:rewriting",
     ],
 )
 
@@ -21,11 +21,14 @@ cc_binary(
     ],
 )
 
-sh_test(
-    name = "differential_test",
+[sh_test(
+    name = name,
     size = "medium",
     srcs = ["differential_test.sh"],
-    args = ["$(rootpath @llvm//:bin/clang)"],
+    args = [
+        "$(rootpath @llvm//:bin/clang)",
+        forms,
+    ],
     data = [
         "compare.cc",
         "machine.S",
@@ -33,8 +36,19 @@ sh_test(
         "recorder.h",
         ":patch_forms",
         ":write_forms",
-        "//analyzer/instrument/assembly:racegate-as",
         "//analyzer/runtime/assembly:sources",
         "@llvm//:bin/clang",
     ],
-)
+    tags = tags,
+) for name, forms, tags in [
+    (
+        "differential_test",
+        "base",
+        [],
+    ),
+    (
+        "later_forms_test",
+        "later",
+        ["needs-qemu"],
+    ),
+]]

@@ -1,8 +1,12 @@
 // Runs each form with and without its hook, on a page between two guard pages.
 //
-// The truth comes from the processor: a byte is written if it changes, and read if the registers
-// depend on it. The announced bytes must be exactly those, and the hook must change nothing.
+// The truth comes from the processor: a byte is written if it changes, and read if the registers or
+// the written bytes depend on it. The announced bytes must be exactly those, and the hook must
+// change nothing. With LATER_FORMS, ZA is in use, and so is streaming mode for about half of the
+// forms.
 
+#include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,14 +17,25 @@
 
 namespace racegate::assembly {
 
+#ifdef LATER_FORMS
+constexpr bool kLater = true;
+#else
+constexpr bool kLater = false;
+#endif
+
+// As SVCR has them.
+constexpr uint64_t kStreaming = 1;
+constexpr uint64_t kUsesMatrix = 2;
+
 // As machine.S has it. Vectors are at most 512 bits here.
 struct Machine {
   uint64_t general[31];
   uint64_t flags;
   uint64_t status;
-  uint64_t padding;
+  uint64_t mode;
   uint64_t vectors[32][8];
-  uint64_t predicates[17];  // The last is the first-fault register, and only a result.
+  uint64_t predicates[17];              // The last is the first-fault register, and only a result.
+  uint64_t matrix[kLater ? 65 : 1][8];  // ZT0, and the vectors of ZA.
 };
 
 struct Form {
@@ -51,22 +66,38 @@ bool StartsWith(const char* text, const char* prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+sigjmp_buf after_illegal_instruction;
+
 class Trial {
  public:
-  Trial(uint8_t* page, const Form& plain, const Form& hooked)
+  Trial(uint8_t* page, const Form& plain, const Form& hooked, uint64_t mode)
       : page_(page), plain_(plain), hooked_(hooked), text_(plain.text) {
     for (uint64_t& word : memory_) word = Random();
     auto* words = reinterpret_cast<uint64_t*>(&start_);
     for (size_t i = 0; i < sizeof(Machine) / 8; ++i) words[i] = Random();
     start_.flags &= 0xf0000000;
     start_.status &= 0x0800009f;
+    start_.mode = mode;
     const uint64_t lanes = Random() % 8;
     for (uint64_t& predicate : start_.predicates) {
       if (lanes < 4) predicate = lanes == 0 ? 0 : ~uint64_t{0};
+      // As a counter: none, or all, of elements of any size.
+      if (strstr(text_, ", pn") != nullptr && lanes < 2)
+        predicate = lanes << 15 | 1 << Random() % 4;
+      if (strstr(text_, ", pn") != nullptr && lanes >= 2) predicate = Counter();
       // QEMU 7.2 loads the wrong lanes of these if the first active one comes late.
       if (StartsWith(text_, "ldff") || StartsWith(text_, "ldnf")) predicate |= 1;
     }
-    AimAtPage();
+    StartsWith(text_, "cpy") || StartsWith(text_, "set") ? AimBulk() : AimAtPage();
+  }
+
+  // Whether the processor runs the form itself in this mode.
+  bool IsLegal() {
+    if (sigsetjmp(after_illegal_instruction, 1) != 0) return false;
+    signal(SIGILL, [](int) { siglongjmp(after_illegal_instruction, 1); });
+    Run(plain_);
+    signal(SIGILL, SIG_DFL);
+    return true;
   }
 
   // Returns what is wrong, or null.
@@ -90,6 +121,21 @@ class Trial {
  private:
   static bool Same(const Machine& a, const Machine& b) { return memcmp(&a, &b, sizeof(a)) == 0; }
 
+  // Mostly one that counts to somewhere within the vectors.
+  static uint64_t Counter() {
+    const uint64_t size = uint64_t{1} << Random() % 4;
+    return (Random() & (Random() % 2 == 0 ? 0x807f : 0xffff) & -size) | size;
+  }
+
+  // Runs the form on the page as it is, and says whether it gives what it gave before.
+  bool Repeats(const Machine& expected, const uint8_t* expected_page) {
+    if (!Same(Run(plain_, false), expected)) return false;
+    for (size_t i = 0; copies_ && i < kPageSize; ++i) {
+      if (recorder.announced[i] == kWritten && page_[i] != expected_page[i]) return false;
+    }
+    return true;
+  }
+
   uint8_t* memory() { return reinterpret_cast<uint8_t*>(memory_); }
 
   Machine Run(const Form& form, bool refill = true) {
@@ -107,7 +153,7 @@ class Trial {
       inverted[i] = (announced[i] & (kRead | kAtomic)) != 0 ? memory()[i] : ~memory()[i];
     }
     memcpy(page_, inverted, kPageSize);
-    if (!Same(Run(plain_, false), expected)) return "a byte is read but not announced";
+    if (!Repeats(expected, expected_page)) return "a byte is read but not announced";
     bool changed = false;
     for (size_t i = 0; i < kPageSize; ++i) {
       const bool written = expected_page[i] != memory()[i] || page_[i] != inverted[i];
@@ -121,7 +167,7 @@ class Trial {
     for (size_t i = 0; i < kPageSize; ++i) {
       if (announced[i] == kRead) {
         page_[i] = ~page_[i];
-        if (Same(Run(plain_, false), expected)) return "a read is announced wrongly";
+        if (Repeats(expected, expected_page)) return "a read is announced wrongly";
         page_[i] = ~page_[i];
       } else if (announced[i] == kAtomic) {
         if (!AtomicTouches(i, expected, expected_page)) return "an atomic is announced wrongly";
@@ -159,6 +205,23 @@ class Trial {
     }
     // Half of the swaps find what they expect.
     if (StartsWith(text_, "cas") && (swaps_ = Random() % 2 == 0)) PlantExpectedValue();
+  }
+
+  // "cpyp [x0]!, [x1]!, x2!" or "setp [x0]!, x1!, x2". A set with tags takes whole granules.
+  void AimBulk() {
+    const uint64_t alignment = StartsWith(text_, "setg") ? 16 : 1;
+    const auto place = [&](size_t from) {
+      return (reinterpret_cast<uintptr_t>(page_) + from + Random() % 64) & -alignment;
+    };
+    const char* operand = strchr(text_, '[') + 1;
+    start_.general[NumberIn(operand)] = place(kPageSize / 2);
+    operand = strchr(operand + 1, 'x');
+    copies_ = StartsWith(text_, "cpy");
+    if (copies_) {
+      start_.general[NumberIn(operand)] = place(Random() % 2 == 0 ? 256 : 3 * kPageSize / 4);
+      operand = strchr(operand + 1, 'x');
+    }
+    start_.general[NumberIn(operand)] = Random() % 50 & -alignment;
   }
 
   bool MayBeMisaligned() const {
@@ -199,6 +262,7 @@ class Trial {
   uint64_t memory_[kWords];
   Machine start_;
   bool swaps_ = false;
+  bool copies_ = false;
 };
 
 // Below 4 GiB, where a 32-bit lane can point.
@@ -209,6 +273,16 @@ uint8_t* GuardedPage() {
   return start + kPageSize;
 }
 
+// Tries streaming mode first, or last. Returns what is wrong, or null.
+const char* CheckLater(uint8_t* page, int index, bool prefers_streaming) {
+  for (const bool streams : {prefers_streaming, !prefers_streaming}) {
+    Trial trial(page, plain_forms[index], hooked_forms[index],
+                kUsesMatrix | (streams ? kStreaming : 0));
+    if (trial.IsLegal()) return trial.Check();
+  }
+  return "the processor does not run it";
+}
+
 int Main() {
   uint8_t* page = GuardedPage();
   const uint32_t features = __racegate_asm_features;
@@ -217,19 +291,23 @@ int Main() {
   for (; plain_forms[count].stub != nullptr; ++count) {
     const char* text = plain_forms[count].text;
     int vector_size = 16 << count % 3;
-    if (StartsWith(text, "ld1ro") && vector_size < 32) vector_size = 48;
+    if (StartsWith(text, "ld1ro") && vector_size < 32) vector_size = kLater ? 32 : 48;
     if (prctl(PR_SVE_SET_VL, vector_size) != vector_size) abort();
+    const int streaming_size = 16 << (count + 1 + count / 3 % 2) % 3;
+    if (kLater && prctl(PR_SME_SET_VL, streaming_size) != streaming_size) abort();
     // With 128-bit vectors and no SVE operand, take the path of a processor that has only NEON.
-    const bool neon_only =
-        vector_size == 16 && strchr(text, 'z') == nullptr && strstr(text, "\tp") == nullptr;
+    const bool neon_only = !kLater && vector_size == 16 && strchr(text, 'z') == nullptr &&
+                           strstr(text, "\tp") == nullptr;
     __racegate_asm_features = neon_only ? 0 : features;
-    if (const char* fault = Trial(page, plain_forms[count], hooked_forms[count]).Check()) {
+    if (const char* fault = kLater
+                                ? CheckLater(page, count, count % 2 == 0)
+                                : Trial(page, plain_forms[count], hooked_forms[count], 0).Check()) {
       printf("%s, with %d-bit vectors: %s\n", text, vector_size * 8, fault);
       ++failures;
     }
   }
   printf("%d samples, %d failures\n", count, failures);
-  return count > 3000 && failures == 0 ? 0 : 1;
+  return count > (kLater ? 1700 : 3000) && failures == 0 ? 0 : 1;
 }
 
 }  // namespace

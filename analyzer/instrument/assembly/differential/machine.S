@@ -1,11 +1,27 @@
 // Runs a stub with every register loaded from a Machine, and stores them all back.
 
-  .arch armv8-a+sve
+  .arch armv8-a+sve+sme2
 
   .equ GENERAL_X30, 30 * 8
   .equ FLAGS, 31 * 8
+  .equ MODE, 33 * 8
   .equ VECTORS, 34 * 8
-  .equ PREDICATES, VECTORS + 32 * 64
+  .equ MATRIX, VECTORS + 32 * 64 + 17 * 8
+
+  .equ STREAMING_BIT, 0
+  .equ MATRIX_BIT, 1
+
+// ZT0, and then ZA.
+  .macro matrix op, base
+  add x2, \base, #MATRIX
+  \op zt0, [x2]
+  rdsvl x12, #1
+1:
+  add x2, x2, #64
+  \op za[w12, 0], [x2]
+  sub x12, x12, #1
+  cbnz x12, 1b
+  .endm
 
   .macro vectors op, base
   add x2, \base, #VECTORS
@@ -44,8 +60,16 @@ RunStub:
   stp x0, x1, [sp, #8]
   ldr x2, [x0, #GENERAL_X30]
   str x2, [sp]
-  vectors ldr, x0
+  ldr x3, [x0, #MODE]
+  tbz x3, #MATRIX_BIT, 2f
+  smstart za
+  matrix ldr, x0
+2:
   setffr
+  tbz x3, #STREAMING_BIT, 3f
+  smstart sm
+3:
+  vectors ldr, x0
   ldp x2, x3, [x0, #FLAGS]
   msr nzcv, x2
   msr fpsr, x3
@@ -63,8 +87,17 @@ StoreMachine:
   mrs x3, fpsr
   stp x2, x3, [x30, #FLAGS]
   vectors str, x30
+  ldr x3, [x30, #MODE]
+  tbnz x3, #STREAMING_BIT, 2f
   rdffr p0.b
   str p0, [x2]
+2:
+  tbz x3, #MATRIX_BIT, 3f
+  mrs x3, svcr
+  str x3, [x30, #MODE]
+  matrix str, x30
+  smstop
+3:
   callee_saved ldr
   add sp, sp, #192
   ret
