@@ -1,8 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
 # It needs libc alone: the few parts of libstdc++ and libgcc that it uses are linked in, hidden.
-cc_binary(
-    name = "libracegate_rt.so",
+[cc_binary(
+    name = name,
     linkopts = [
         "-Wl,-soname,libracegate_rt.so",
         "-Wl,--no-undefined",
@@ -15,7 +15,10 @@ cc_binary(
         "-static-libgcc",
     ],
     linkshared = True,
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//analyzer/runtime/testing:__pkg__",
+        "//tools:__subpackages__",
+    ],
     deps = [
         "//analyzer/runtime/assembly",
         "//analyzer/runtime/calls",
@@ -26,10 +29,14 @@ cc_binary(
         "//analyzer/runtime/gcc",
         "//analyzer/runtime/interceptors",
         "//analyzer/runtime/lock_order",
-        "//analyzer/runtime/races",
         "//analyzer/runtime/schedules",
         "//analyzer/runtime/unchecked_calls",
         "//analyzer/runtime/windows",
         "//annotations:adapters",
+        race_check,
     ],
-)
+) for name, race_check in {
+    "libracegate_rt.so": "//analyzer/runtime/races",
+    # For a test: it logs the accesses, and checks none.
+    "libracegate_logging.so": "//analyzer/runtime/testing:logged_checks",
+}.items()]

@@ -10,6 +10,7 @@ filegroup(
         "//tools:prefix",
     ],
     visibility = [
+        "//analyzer/runtime/testing:__pkg__",
         "//testdata/examples:__pkg__",
         "//testdata/programs/assembly:__pkg__",
         "//testdata/programs/machine_code:__pkg__",
