@@ -17,6 +17,7 @@ guest_library(
         "debug.h",
         "fatal.h",
         "intern_table.h",
+        "local_sockets.h",
         "lock_free_reading.h",
         "spin_lock.h",
         "system_call.h",

@@ -1,18 +1,16 @@
 // This process's side of `racegate debug`; see analyzer/records/debugging.h.
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <atomic>
-#include <cstdio>
 #include <ctime>
 #include <optional>
 #include <string_view>
 
 #include "analyzer/base/containers.h"
+#include "analyzer/base/local_sockets.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/debugging.h"
 #include "analyzer/runtime/accesses/flush.h"
@@ -35,18 +33,8 @@ namespace racegate::runtime {
 namespace {
 
 using base::SystemCall;
+using base::UninterruptedCall;
 using records::Debugging;
-
-long Retried(auto... arguments) {
-  long result = -EINTR;
-  while (result == -EINTR) result = SystemCall(arguments...);
-  return result;
-}
-
-long OpenRecordFolder() {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole C string.
-  return SystemCall(SYS_openat, AT_FDCWD, SupervisorFolder().data(), O_PATH | O_CLOEXEC);
-}
 
 std::optional<Debugging> Ask(long peer) {
   records::DebuggingQuestion question{static_cast<uint32_t>(SystemCall(SYS_gettid)), 0};
@@ -56,17 +44,10 @@ std::optional<Debugging> Ask(long peer) {
   base::String message(reinterpret_cast<const char*>(&question), sizeof question);
   message.append(RecordFilePath().substr(RecordFilePath().rfind('/') + 1));
 
-  // The folder's own path may be too long for a socket's address.
-  const long directory = OpenRecordFolder();
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%ld/%s", directory,
-                records::kDebuggingSocket);
   Debugging answer{};
-  const bool answered =
-      Retried(SYS_connect, peer, &address, sizeof address) == 0 &&
-      Retried(SYS_sendto, peer, message.data(), message.size(), MSG_NOSIGNAL, nullptr, 0) > 0 &&
-      Retried(SYS_read, peer, &answer, sizeof answer) > 0;
-  SystemCall(SYS_close, directory);
+  const bool answered = UninterruptedCall(SYS_sendto, peer, message.data(), message.size(),
+                                          MSG_NOSIGNAL, nullptr, 0) > 0 &&
+                        UninterruptedCall(SYS_read, peer, &answer, sizeof answer) > 0;
   return answered ? std::optional(answer) : std::nullopt;
 }
 
@@ -92,7 +73,7 @@ void CheckAndOfferToStop(Thread& thread) {
   // Yama lets only a process's ancestors attach to it, and those that it names, with their
   // children.
   SystemCall(SYS_prctl, PR_SET_PTRACER, long{SupervisorId()}, 0L, 0L, 0L);
-  const long peer = SystemCall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  const long peer = ConnectToSupervisor(records::kDebuggingSocket, SOCK_SEQPACKET);
   const std::optional<Debugging> answer = Ask(peer);
   if (answer == Debugging::kAwaitDebugger) AwaitDebugger(peer);
   SystemCall(SYS_close, peer);
@@ -104,11 +85,7 @@ void CheckAndOfferToStop(Thread& thread) {
 }  // namespace
 
 void Debugger::ProcessStarted() {
-  if (SupervisorFolder().empty()) return;
-  const long directory = OpenRecordFolder();
-  if (SystemCall(SYS_faccessat, directory, records::kDebuggingSocket, F_OK) == 0)
-    WatchLeaving(CheckAndOfferToStop);
-  SystemCall(SYS_close, directory);
+  if (SupervisorHas(records::kDebuggingSocket)) WatchLeaving(CheckAndOfferToStop);
 }
 
 }  // namespace racegate::runtime

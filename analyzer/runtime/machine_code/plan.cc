@@ -1,14 +1,11 @@
 #include "analyzer/runtime/machine_code/plan.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <bit>
-#include <climits>
-#include <cstdio>
 #include <optional>
 
+#include "analyzer/base/local_sockets.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/records/supervisor.h"
@@ -17,25 +14,10 @@ namespace racegate::runtime {
 
 namespace {
 
-constinit char supervisor_folder[PATH_MAX] = {};
-
-long OpenSupervisorFolder() {
-  return base::SystemCall(SYS_openat, AT_FDCWD, supervisor_folder, O_PATH | O_CLOEXEC);
-}
-
-long CallThroughSignals(auto... arguments) {
-  long result = -EINTR;
-  while (result == -EINTR) result = base::SystemCall(arguments...);
-  return result;
-}
-
 PatchScope LookForSupervisor() {
-  if (!FindSupervisorFolder(supervisor_folder)) return PatchScope::kNothing;
-  const long directory = OpenSupervisorFolder();
-  const bool system_too =
-      base::SystemCall(SYS_faccessat, directory, records::kPatchesSystemFile, F_OK) == 0;
-  base::SystemCall(SYS_close, directory);
-  return system_too ? PatchScope::kSystemToo : PatchScope::kAllButSystem;
+  if (!HasSupervisor()) return PatchScope::kNothing;
+  return SupervisorHas(records::kPatchesSystemFile) ? PatchScope::kSystemToo
+                                                    : PatchScope::kAllButSystem;
 }
 
 }  // namespace
@@ -49,7 +31,7 @@ PatchScope FindPatchScope() {
 
 Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
     : bias(module != nullptr ? module->bias : 0),
-      peer_(base::SystemCall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+      peer_(ConnectToSupervisor(records::kPatchSocket, SOCK_STREAM)) {
   if (!Ask(module, root, window) || !ReadTables()) {
     header.kind = records::PlanKind::kRefusal;
     names = "racegate run did not answer";
@@ -69,15 +51,6 @@ Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
 Plan::~Plan() { base::SystemCall(SYS_close, peer_); }
 
 bool Plan::Ask(const Module* module, records::Root root, records::CodeRange window) {
-  // The folder's own path may be too long for a socket's address.
-  const long directory = OpenSupervisorFolder();
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%ld/%s", directory,
-                records::kPatchSocket);
-  const bool connected = CallThroughSignals(SYS_connect, peer_, &address, sizeof address) == 0;
-  base::SystemCall(SYS_close, directory);
-  if (!connected) return false;
-
   records::PatchQuestion question{};
   if (window.end != 0) {
     question.root = {root.address - bias, root.has_caller};
@@ -107,8 +80,8 @@ bool Plan::ReadTables() {
 
 bool Plan::Read(void* destination, size_t size) {
   for (size_t done = 0; done < size;) {
-    const long count =
-        CallThroughSignals(SYS_read, peer_, static_cast<char*>(destination) + done, size - done);
+    const long count = base::UninterruptedCall(SYS_read, peer_,
+                                               static_cast<char*>(destination) + done, size - done);
     if (count <= 0) return false;
     done += count;
   }
@@ -118,8 +91,8 @@ bool Plan::Read(void* destination, size_t size) {
 bool Plan::Write(const void* source, size_t size) {
   for (size_t done = 0; done < size;) {
     const long count =
-        CallThroughSignals(SYS_sendto, peer_, static_cast<const char*>(source) + done, size - done,
-                           MSG_NOSIGNAL, nullptr, 0);
+        base::UninterruptedCall(SYS_sendto, peer_, static_cast<const char*>(source) + done,
+                                size - done, MSG_NOSIGNAL, nullptr, 0);
     if (count <= 0) return false;
     done += count;
   }

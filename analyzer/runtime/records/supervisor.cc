@@ -4,12 +4,14 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
 
+#include "analyzer/base/local_sockets.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/context/descriptors.h"
@@ -68,6 +70,16 @@ bool FindAmongAncestors(std::span<char> folder) {
   return false;
 }
 
+// Empty if there is no supervisor.
+const char* Folder() {
+  static constinit char folder[PATH_MAX] = {};
+  static constinit bool is_known = false;
+  if (is_known) return folder;
+  if (!FindSupervisorFolder(folder)) folder[0] = '\0';
+  is_known = true;
+  return folder;
+}
+
 }  // namespace
 
 bool FindSupervisorFolder(std::span<char> folder) {
@@ -78,6 +90,14 @@ bool FindSupervisorFolder(std::span<char> folder) {
     supervisor = static_cast<pid_t>(std::strtol(pid, nullptr, 10));
   }
   return true;
+}
+
+bool HasSupervisor() { return *Folder() != '\0'; }
+
+bool SupervisorHas(const char* file) { return HasSupervisor() && base::FolderHas(Folder(), file); }
+
+long ConnectToSupervisor(const char* socket, int type) {
+  return base::ConnectInFolder(Folder(), socket, type);
 }
 
 pid_t SupervisorId() { return supervisor; }

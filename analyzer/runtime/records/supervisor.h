@@ -12,6 +12,12 @@ namespace racegate::runtime {
 // Copies the path of its folder for record files. False if there is no supervisor.
 bool FindSupervisorFolder(std::span<char> folder);
 
+// These look for that folder once. The first call must come before the process has a second thread.
+bool HasSupervisor();
+bool SupervisorHas(const char* file);
+// To one of the sockets in its folder. Returns a descriptor, or -1.
+long ConnectToSupervisor(const char* socket, int type);
+
 // 0 if there is none.
 pid_t SupervisorId();
 

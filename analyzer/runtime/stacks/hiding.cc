@@ -1,12 +1,10 @@
 #include "analyzer/runtime/stacks/hiding.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
-#include <cstdio>
 #include <optional>
 
+#include "analyzer/base/local_sockets.h"
 #include "analyzer/base/lock_free_reading.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
@@ -23,16 +21,6 @@ constinit const char* hiding_folder = nullptr;
 constinit base::SpinLock answers_lock;  // For adding.
 constinit base::NumberMap answers;
 
-long Uninterrupted(auto... arguments) {
-  long result = -EINTR;
-  while (result == -EINTR) result = base::SystemCall(arguments...);
-  return result;
-}
-
-long OpenHidingFolder() {
-  return base::SystemCall(SYS_openat, AT_FDCWD, hiding_folder, O_PATH | O_CLOEXEC);
-}
-
 // No descriptor stays open, since the program may close it or count on its number.
 uint8_t AskSupervisor(const Module& module, uintptr_t instruction) {
   records::HidingQuestion question{instruction - module.bias,
@@ -43,20 +31,13 @@ uint8_t AskSupervisor(const Module& module, uintptr_t instruction) {
   base::String message(reinterpret_cast<const char*>(&question), sizeof question);
   message.append(module.build_id).append(module.path);
 
-  // The folder's own path may be too long for a socket's address.
-  const long directory = OpenHidingFolder();
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%ld/%s", directory,
-                records::kHidingSocket);
-  const long peer = base::SystemCall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  const long peer = base::ConnectInFolder(hiding_folder, records::kHidingSocket, SOCK_SEQPACKET);
   uint8_t answer = records::Hiding::kInStack;
-  if (Uninterrupted(SYS_connect, peer, &address, sizeof address) == 0 &&
-      Uninterrupted(SYS_sendto, peer, message.data(), message.size(), MSG_NOSIGNAL, nullptr, 0) >
-          0) {
-    Uninterrupted(SYS_read, peer, &answer, sizeof answer);
+  if (base::UninterruptedCall(SYS_sendto, peer, message.data(), message.size(), MSG_NOSIGNAL,
+                              nullptr, 0) > 0) {
+    base::UninterruptedCall(SYS_read, peer, &answer, sizeof answer);
   }
   base::SystemCall(SYS_close, peer);
-  base::SystemCall(SYS_close, directory);
   return answer;
 }
 
@@ -64,10 +45,7 @@ uint8_t AskSupervisor(const Module& module, uintptr_t instruction) {
 
 void InitHiding(const char* folder) {
   hiding_folder = folder;
-  const long directory = OpenHidingFolder();
-  races_may_be_hidden =
-      base::SystemCall(SYS_faccessat, directory, records::kHidingSocket, F_OK) == 0;
-  base::SystemCall(SYS_close, directory);
+  races_may_be_hidden = base::FolderHas(folder, records::kHidingSocket);
 }
 
 uint8_t HidingAt(const Module* module, uintptr_t return_address) {
