@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "llvm/ADT/STLExtras.h"
+#include "reports/findings/relaxed_atomics.h"
 #include "reports/text/escape.h"
 
 namespace racegate::reports {
@@ -223,6 +224,7 @@ class EvidenceReader {
     if (race.object.kind == ObjectKind::kDescriptor)
       race.overlap = race.earlier.footprint = race.later.footprint = {};
     race.relation = fields.Choice(Tag::kRelation, Relation::kPerhapsAtomic);
+    race.relation = RelationByFrames(race);
     race.doubt = fields.Choice(Tag::kDoubt, records::Doubt::kHandOver);
     if (const auto hand_over = fields.Nested(Tag::kHandOver))
       race.hand_over = ReadHandOver(*hand_over);

@@ -150,6 +150,18 @@ SCENARIO(indexed_integer, "race") {
   RunThreads([] { StoreAt(row, 0); }, [] { StoreAt(row, racy ? 0 : 1); });
 }
 
+uint32_t lanes[4];
+
+[[gnu::noipa]] void StoreLane(uint32_t* out) {
+  vst1q_lane_u32(out, vld1q_u32(lanes), 2);  // RACE
+}
+
+// The compiler moves the lane through a general register, as it would a relaxed atomic.
+SCENARIO(lane_in_a_general_register, "race") {
+  static uint32_t row[2];
+  RunThreads([] { StoreLane(row); }, [] { StoreLane(row + (racy ? 0 : 1)); });
+}
+
 SCENARIO(integers_of_two_sizes, "race") {
   static uint64_t words[2];
   volatile uint64_t* whole = Opaque(words);
