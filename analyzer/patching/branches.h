@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <optional>
 
-#include "llvm/Support/MathExtras.h"
-
 namespace racegate::patching {
 
 constexpr uint32_t Field(uint32_t word, int low, int bits) {
   return word >> low & ((1U << bits) - 1);
+}
+
+constexpr int64_t SignExtended(uint64_t value, int bits) {
+  return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
 }
 
 enum class Flow : uint8_t {
@@ -63,7 +65,7 @@ constexpr DistanceField DistanceFieldOf(uint32_t word) {
 
 constexpr uint64_t TargetOf(uint32_t word, uint64_t address) {
   const auto [low, bits] = DistanceFieldOf(word);
-  return address + 4 * llvm::SignExtend64(Field(word, low, bits), bits);
+  return address + 4 * SignExtended(Field(word, low, bits), bits);
 }
 
 constexpr uint32_t WithDistance(uint32_t word, int64_t words) {
@@ -77,9 +79,15 @@ constexpr bool IsAdr(uint32_t word) { return (word & 0x9f000000) == 0x10000000; 
 constexpr bool IsAdrp(uint32_t word) { return (word & 0x9f000000) == 0x90000000; }
 constexpr bool IsAddImmediate(uint32_t word) { return (word & 0xffc00000) == 0x91000000; }
 
+// The adrp that, at `address`, computes the page of `target`.
+constexpr uint32_t Adrp(uint32_t destination, uint64_t address, uint64_t target) {
+  const auto pages = static_cast<uint32_t>((target >> 12) - (address >> 12));
+  return 0x90000000 | Field(pages, 0, 2) << 29 | Field(pages, 2, 19) << 5 | destination;
+}
+
 // What an adr or adrp computes.
 constexpr std::optional<uint64_t> AddressTakenBy(uint32_t word, uint64_t address) {
-  const int64_t distance = llvm::SignExtend64(Field(word, 5, 19) << 2 | Field(word, 29, 2), 21);
+  const int64_t distance = SignExtended(Field(word, 5, 19) << 2 | Field(word, 29, 2), 21);
   if (IsAdrp(word)) return (address & ~uint64_t{0xfff}) + distance * 0x1000;
   return IsAdr(word) ? std::optional(address + distance) : std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include "analyzer/abi/calls.h"
 #include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/patching/branches.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace racegate::patching {
 namespace {

@@ -14,6 +14,7 @@
 #include "analyzer/patching/exclusives.h"
 #include "analyzer/patching/frames.h"
 #include "analyzer/patching/kept_links.h"
+#include "analyzer/patching/library_calls.h"
 #include "analyzer/patching/stubs.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -25,6 +26,7 @@ using assembly::Blindness;
 using records::Patch;
 using records::PlanHeader;
 using records::PlanKind;
+using records::Shortcut;
 
 // How many instructions may lie between a fence and the relaxed atomic that it is for.
 constexpr int kFenceReach = 12;
@@ -40,15 +42,19 @@ std::string WrapperOf(std::string_view name) {
   return std::string(abi::kWrapperPrefix).append(name);
 }
 
-bool Allocates(std::string_view name) {
-  return assembly::StartsWithOneOf(name, {"_Znwm", "_Znam"}) ||
-         assembly::IsOneOf(
-             name, {"malloc", "calloc", "aligned_alloc", "memalign", "valloc", "posix_memalign"});
-}
-
-bool Releases(std::string_view name) {
-  return assembly::StartsWithOneOf(name, {"_ZdlPv", "_ZdaPv"}) ||
-         assembly::IsOneOf(name, {"free", "realloc", "reallocarray"});
+Shortcut ShortcutAt(const Instruction& instruction, Shortcut::Kind kind, uint64_t site = 0) {
+  const Operand& operand = instruction.address;
+  if (operand.base == kNoRegister || instruction.size > Shortcut::kMostBytes) return {};
+  return {.kind = kind,
+          .base = operand.base,
+          .has_index = operand.index != kNoRegister,
+          .index = operand.index % kNoRegister,
+          .extension = operand.extension,
+          .shift = operand.shift,
+          .offset = operand.offset,
+          .writes = instruction.Stores(),
+          .size = instruction.size,
+          .site = site};
 }
 
 template <typename Element>
@@ -81,10 +87,12 @@ class Planner {
     ForEachInstruction([&](uint64_t at) {
       if (map_.Has(at, CodeMap::kLiteral) || in_sequences_.contains(at)) return;
       const uint32_t stub = stubs_.Here();
+      shortcut_ = {};
       const uint32_t flags = EmitStub(at);
       if (stubs_.Here() == stub) return;
       patches_.push_back({static_cast<uint32_t>(at - map_.covered().begin), image_.WordAt(at),
-                          static_cast<uint32_t>(stub * records::kInstructionBytes), flags});
+                          static_cast<uint32_t>(stub * records::kInstructionBytes), flags,
+                          shortcut_});
     });
   }
 
@@ -252,7 +260,10 @@ class Planner {
     if (instruction.kind == Kind::kPlain) {
       if (MovesLinkRegister(instruction) &&
           (!instruction.Stores() || SavesReturnAddress(map_, address))) {
+        if (instruction.second == kLinkRegister) instruction.address.offset += sizeof(uint64_t);
         stubs_.FrameHook(instruction);
+        shortcut_ =
+            ShortcutAt(instruction, instruction.Stores() ? Shortcut::kEnter : Shortcut::kLeave);
         stubs_.Emit(word);
         return stubs_.Jump(address + 4);
       }
@@ -297,6 +308,8 @@ class Planner {
       default:
         if (!IsLiteralLoad(word)) {
           stubs_.AccessHook(instruction, site);
+          if (instruction.kind == Kind::kPlain)
+            shortcut_ = ShortcutAt(instruction, Shortcut::kAccess, site - address);
         } else if (const uint64_t literal = TargetOf(word, source); !image_.Holds(literal)) {
           stubs_.LiteralHook(instruction, literal, site);
         } else {
@@ -334,19 +347,33 @@ class Planner {
         !is_call && FlowOf(next) == Flow::kJump && TargetOf(next, target + 4) == address + 4 &&
         map_.At(target).kind == Kind::kPlain) {
       EmitAccess(address, target);
+      shortcut_ = {};
       return 0;
     }
     const std::string_view import = image_.ImportCalledAt(target);
     if (IsWrapped(import)) {
       stubs_.JumpToImport(WrapperOf(import));
-    } else if (Allocates(import) || Releases(import)) {
-      stubs_.MarkHook(Allocates(import));
-      stubs_.Jump(target);
-    } else if (import == "__cxa_begin_catch") {
-      stubs_.DeadFramesHook();
+    } else if (const LibraryCall& call = CallOf(import); call.kind != LibraryCall::Kind::kNothing) {
+      stubs_.LibraryHook(call, address + 4);
       stubs_.Jump(target);
     }
     return is_call ? Patch::kLinks : 0;
+  }
+
+  const LibraryCall& CallOf(std::string_view import) {
+    const auto [known, is_new] = library_calls_.try_emplace(import);
+    if (is_new) known->second = DescribeCall(import);
+    return known->second;
+  }
+
+  // Returns whether the branch here may be a call that needs a hook.
+  bool EmitCallThroughPointer(uint64_t address, uint32_t target) {
+    const std::optional<uint64_t> pointer = PointerCalledAt(map_, address);
+    if (!pointer || target == kLinkRegister) return false;
+    const std::string_view import = image_.imports.at(*pointer).name;
+    if (IsWrapped(import) || CallOf(import).kind == LibraryCall::Kind::kNothing) return false;
+    stubs_.LibraryHookIfAt(*pointer, target, CallOf(import), address + 4);
+    return true;
   }
 
   void EmitOutlineAtomic(uint64_t address, uint64_t target, const Instruction& atomic,
@@ -364,7 +391,11 @@ class Planner {
     const bool is_call = FlowOf(word) == Flow::kIndirectCall;
     if (!is_call && map_.Has(address, CodeMap::kAllKnown) && map_.IsTableJump(address)) return 0;
     const uint32_t target = Field(word, 5, 5);
-    stubs_.BranchHook(target);
+    const uint32_t stub = stubs_.Here();
+    const bool calls_library = EmitCallThroughPointer(address, target);
+    const uint64_t check = (stubs_.BranchHook(target) - stub) * records::kInstructionBytes;
+    if (!calls_library && (!is_call || !map_.At(address).Uses(kLinkRegister)))
+      shortcut_ = {.kind = Shortcut::kBranch, .base = target, .site = check};
     if (!is_call) {
       stubs_.Emit(word);
       const bool passes = map_.Has(address, CodeMap::kHasCaller) && target != kLinkRegister;
@@ -390,8 +421,10 @@ class Planner {
   const Image& image_;
   Stubs stubs_;
   std::vector<Patch> patches_;
+  Shortcut shortcut_;  // Of the stub that is being emitted.
   std::vector<records::ImportSlot> slots_;
   std::map<uint64_t, Sequence> sequences_;
+  std::map<std::string_view, LibraryCall> library_calls_;
   std::set<uint64_t> in_sequences_;
   std::set<uint64_t> beside_fences_;
   KeptLinks kept_links_;

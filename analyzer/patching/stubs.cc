@@ -84,14 +84,9 @@ void Stubs::JumpToImport(std::string_view name) {
   Emit(0xd61f0000 | kCallScratch << 5);
 }
 
-uint32_t Stubs::Adrp(uint32_t index, uint32_t destination, uint64_t address) const {
-  const auto pages = static_cast<uint32_t>((address >> 12) - (index * sizeof(uint32_t) >> 12));
-  return 0x90000000 | Field(pages, 0, 2) << 29 | Field(pages, 2, 19) << 5 | destination;
-}
-
 void Stubs::LoadAddress(uint32_t destination, uint64_t address) {
   fixups_.push_back(Here());
-  Emit(Adrp(Here(), destination, address));
+  Emit(Adrp(destination, Here() * sizeof(uint32_t), address));
   Emit(Add(destination, destination, address & 0xfff));
 }
 
@@ -112,7 +107,7 @@ void Stubs::Finish() {
   if (Here() % 2 != 0) Emit(0);
   for (const auto [index, name] : slot_loads_) {
     const uint64_t slot = Here() * sizeof(uint32_t) + name * sizeof(uint64_t);
-    words_[index] = Adrp(index, words_[index], slot);
+    words_[index] = Adrp(words_[index], index * sizeof(uint32_t), slot);
     words_[index + 1] |= (slot & 0xfff) / sizeof(uint64_t) << 10;
   }
   words_.resize(words_.size() + 2 * names_.size());
@@ -206,19 +201,63 @@ void Stubs::RequestHook(const assembly::Request& request, uint64_t site) {
   CallAndPop("__racegate_asm_request");
 }
 
-void Stubs::FrameHook(const Instruction& moves_link_register) {
-  Instruction slot = moves_link_register;
-  if (slot.second == kLinkRegister) slot.address.offset += sizeof(uint64_t);
+void Stubs::FrameHook(const Instruction& slot) {
   Push(0);
   ComputeAddress(slot);
   Emit(slot.Stores() ? Low48Bits(1, kLinkRegister) : Add(1, kStackPointer, kHookFrameSize));
   CallAndPop(slot.Stores() ? "__racegate_asm_enter" : "__racegate_asm_leave");
 }
 
-void Stubs::DeadFramesHook() {
+void Stubs::LibraryHook(const LibraryCall& call, uint64_t site) {
+  if (call.kind == LibraryCall::Kind::kCxx) return CxxCallHook(call.cxx, site);
+  if (call.kind == LibraryCall::Kind::kCatches) return DeadFramesHook(kHookFrameSize);
+  MarkHook(call.kind == LibraryCall::Kind::kAllocates);
+}
+
+void Stubs::LibraryHookIfAt(uint64_t pointer, uint32_t target_register, const LibraryCall& call,
+                            uint64_t site) {
+  const uint32_t scratch = target_register == kCallScratch ? kCallScratch + 1 : kCallScratch;
+  Emit(Pair(0xa9800000, scratch, target_register, -kHookFrameSize));
+  LoadAddress(scratch, pointer);
+  Emit(kLdr | scratch << 5 | scratch);
+  Emit(0xca000000 | target_register << 16 | scratch << 5 | scratch);  // eor
+  const uint32_t differs = Here();
+  Emit(0xb5000000 | scratch);  // cbnz
+  if (call.kind == LibraryCall::Kind::kCatches) {
+    DeadFramesHook(2 * kHookFrameSize);
+  } else {
+    LibraryHook(call, site);
+  }
+  Link(differs, Here());
+  Emit(Pair(0xa8c00000, scratch, target_register, kHookFrameSize));
+}
+
+// These functions take at most one floating-point argument, and x8 points to a large result.
+void Stubs::CxxCallHook(abi::CxxCall call, uint64_t site) {
+  constexpr int kFrameSize = 96;
+  constexpr uint32_t kQ0InFrame = 0x3d800000 | 80 / 16 << 10 | kStackPointer << 5;
+  const auto transfer = [&](uint32_t load) {
+    for (uint32_t first = 0; first <= 8; first += 2)
+      Emit(Pair(0xa9000000 | load, first, first < 8 ? first + 1 : kLinkRegister,
+                static_cast<int>(8 * first)));
+    Emit(kQ0InFrame | load);
+  };
+  Emit(Add(kStackPointer, kStackPointer, kFrameSize) | 1U << 30);
+  transfer(0);
+  Emit(Add(0, kStackPointer, 0));
+  MoveToX1(std::bit_cast<uint32_t>(call));
+  LoadAddress(2, site);
+  LoadImport(kLinkRegister, "__racegate_cxx_call");
+  Emit(0xd63f0000 | kLinkRegister << 5);
+  transfer(1U << 22);
+  Emit(Add(kStackPointer, kStackPointer, kFrameSize));
+}
+
+// The program's sp is `depth` above the hook's.
+void Stubs::DeadFramesHook(uint32_t depth) {
   Push(0);
   Emit(kMovz);
-  Emit(Add(1, kStackPointer, kHookFrameSize));
+  Emit(Add(1, kStackPointer, depth));
   CallAndPop("__racegate_asm_leave");
 }
 
@@ -228,12 +267,14 @@ void Stubs::MarkHook(bool allocates) {
   CallAndPop("__racegate_asm_mark");
 }
 
-void Stubs::BranchHook(uint32_t target_register) {
+uint32_t Stubs::BranchHook(uint32_t target_register) {
   Push(kCallScratch);
   Emit(Low48Bits(kCallScratch, target_register));
   LoadImport(kLinkRegister, "__racegate_check_indirect_call");
   Emit(0xd63f0000 | kLinkRegister << 5);
+  const uint32_t site = Here();
   Pop(kCallScratch);
+  return site;
 }
 
 }  // namespace racegate::patching

@@ -10,6 +10,7 @@
 
 #include "analyzer/abi/assembly_hooks.h"
 #include "analyzer/patching/decoder.h"
+#include "analyzer/patching/library_calls.h"
 #include "analyzer/records/patching.h"
 
 namespace racegate::patching {
@@ -36,10 +37,16 @@ class Stubs {
   void AccessHook(const Instruction& instruction, uint64_t site);
   void LiteralHook(const Instruction& instruction, uint64_t literal, uint64_t site);
   void RequestHook(const assembly::Request& request, uint64_t site);
-  void FrameHook(const Instruction& moves_link_register);
-  void DeadFramesHook();
-  void MarkHook(bool allocates);
-  void BranchHook(uint32_t target_register);
+  // For a load or store whose address is that of the saved link register.
+  void FrameHook(const Instruction& slot);
+  // Returns the index to which its check returns.
+  uint32_t BranchHook(uint32_t target_register);
+
+  // Before a call, and so it may change what the call may, but for the arguments.
+  void LibraryHook(const LibraryCall& call, uint64_t site);
+  // The same if the register, which it keeps, holds what the pointer at that address does.
+  void LibraryHookIfAt(uint64_t pointer, uint32_t target_register, const LibraryCall& call,
+                       uint64_t site);
 
   // Its index among the names.
   uint32_t Import(std::string_view name);
@@ -58,8 +65,10 @@ class Stubs {
   };
 
   void Branch(uint32_t opcode, uint64_t target);
-  uint32_t Adrp(uint32_t index, uint32_t destination, uint64_t address) const;
   void LoadImport(uint32_t destination, std::string_view name);
+  void DeadFramesHook(uint32_t depth);
+  void MarkHook(bool allocates);
+  void CxxCallHook(abi::CxxCall call, uint64_t site);
   void Push(uint32_t first);
   void Pop(uint32_t first);
   void CallAndPop(std::string_view trampoline);

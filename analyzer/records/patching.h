@@ -75,6 +75,32 @@ struct PlanHeader {
   uint32_t stubs_size;
 };
 
+// What a stub does before its instruction, where that is simple enough for the runtime to do it in
+// line once the code has proved hot.
+struct Shortcut {
+  enum Kind : uint64_t {
+    kNone,
+    kAccess,  // Announces `size` bytes at the operand.
+    kEnter,   // Pushes a frame, whose return address is about to be saved at the operand.
+    kLeave,
+    kBranch,  // Checks the target in the register `base`.
+  };
+  static constexpr uint32_t kMostBytes = 64;
+
+  Kind kind : 3 = kNone;
+  // The operand is base + (index, extended and shifted as by `add`) + offset. A base of 31 is sp.
+  uint64_t base : 5 = 0;
+  uint64_t has_index : 1 = 0;
+  uint64_t index : 5 = 0;
+  uint64_t extension : 3 = 0;
+  uint64_t shift : 3 = 0;
+  int64_t offset : 24 = 0;
+  uint64_t writes : 1 = 0;
+  uint64_t size : 7 = 0;
+  // An access's site, from its instruction; or the site of a branch's check, from its stub.
+  uint64_t site : 12 = 0;
+};
+
 // Replaces an instruction by a branch to its stub. Patches ascend by both offsets.
 struct Patch {
   static constexpr uint32_t kLinks = 1;         // It becomes a `bl`.
@@ -84,6 +110,7 @@ struct Patch {
   uint32_t original;
   uint32_t stub : 30;
   uint32_t flags : 2;
+  Shortcut shortcut __attribute__((packed));
 };
 
 // A pointer in the module's data, to a library function that has a wrapper.

@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "analyzer/abi/cxx_library.h"
+#include "annotations/standard_library/announcements.h"
 #include "annotations/standard_library/objects.h"
 
 namespace racegate::annotations {
@@ -143,9 +144,9 @@ class NodeCall {
 
 }  // namespace
 
-RACEGATE_EXPORT void __racegate_cxx_nodes(abi::NodeUse use, uintptr_t first, uintptr_t second,
-                                          uintptr_t third, uintptr_t fourth) {
-  const NodeCall call(RACEGATE_CALLER());
+void AnnounceNodes(runtime::Caller caller, abi::NodeUse use, uintptr_t first, uintptr_t second,
+                   uintptr_t third, uintptr_t fourth) {
+  const NodeCall call(caller);
   const auto tree = [](uintptr_t node) { return reinterpret_cast<const TreeNode*>(node); };
   const auto list = [](uintptr_t node) { return reinterpret_cast<const ListNode*>(node); };
   switch (use) {
@@ -168,6 +169,11 @@ RACEGATE_EXPORT void __racegate_cxx_nodes(abi::NodeUse use, uintptr_t first, uin
     case abi::NodeUse::kListSwap:
       return call.Swap(list(first), list(second));
   }
+}
+
+RACEGATE_EXPORT void __racegate_cxx_nodes(abi::NodeUse use, uintptr_t first, uintptr_t second,
+                                          uintptr_t third, uintptr_t fourth) {
+  AnnounceNodes(RACEGATE_CALLER(), use, first, second, third, fourth);
 }
 
 }  // namespace racegate::annotations

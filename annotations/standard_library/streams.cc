@@ -8,6 +8,7 @@
 
 #include "analyzer/abi/cxx_library.h"
 #include "analyzer/base/containers.h"
+#include "annotations/standard_library/announcements.h"
 #include "annotations/standard_library/objects.h"
 
 namespace racegate::annotations {
@@ -112,7 +113,23 @@ void EndUsingBuffer(runtime::Caller caller, uintptr_t area, StreamUse use, uintp
          use == StreamUse::kInput ? abi::Access::kRead : abi::Access::kWrite);
 }
 
+// As BeginUsingBuffer, for a stream's.
+uintptr_t BeginTransfer(runtime::Caller caller, uintptr_t ios, CxxLibrary library, StreamUse use) {
+  const uintptr_t field = BufferField(ios, library);
+  Access(caller, field, sizeof(void*), abi::Access::kRead);
+  // A stream that has failed leaves its buffer alone, which may therefore be gone.
+  if ((Peek<uint32_t>(ios + abi::kStreamStateOffset) & abi::kStreamFailedBits) != 0)
+    return kBufferUntouched;
+  return BeginUsingBuffer(caller, Peek(field), library, StreamPart::kIos, use);
+}
+
 }  // namespace
+
+void AnnounceBufferOf(runtime::Caller caller, uintptr_t stream, CxxLibrary library, StreamUse use) {
+  // The basic_ios is the only virtual base.
+  constexpr uintptr_t kBeforeTable = 24;
+  BeginTransfer(caller, stream + Peek(Peek(stream) - kBeforeTable), library, use);
+}
 
 RACEGATE_EXPORT abi::StreamMark __racegate_cxx_stream_begin(uintptr_t object, CxxLibrary library,
                                                             StreamPart part, StreamUse use,
@@ -121,7 +138,6 @@ RACEGATE_EXPORT abi::StreamMark __racegate_cxx_stream_begin(uintptr_t object, Cx
   if (part != StreamPart::kIos) {
     return {BeginUsingBuffer(caller, object, library, part, use), kFormatUnchecked};
   }
-  const uintptr_t field = BufferField(object, library);
   abi::StreamMark mark = {kBufferUntouched, kFormatUnchecked};
   if (const size_t index = FindStandard(object, *standard); index == standard->size()) {
     const bool changes = use == StreamUse::kAdjust || use == StreamUse::kRebind;
@@ -131,13 +147,10 @@ RACEGATE_EXPORT abi::StreamMark __racegate_cxx_stream_begin(uintptr_t object, Cx
   } else if (library == CxxLibrary::kLibcxx) {
     ExcuseLibcxxStream(object, index);
   }
-  if (use == StreamUse::kRebind) Access(caller, field, sizeof(void*), abi::Access::kWrite);
+  if (use == StreamUse::kRebind)
+    Access(caller, BufferField(object, library), sizeof(void*), abi::Access::kWrite);
   if (!UsesBuffer(use)) return mark;
-  Access(caller, field, sizeof(void*), abi::Access::kRead);
-  // A stream that has failed leaves its buffer alone, which may therefore be gone.
-  if ((Peek<uint32_t>(object + abi::kStreamStateOffset) & abi::kStreamFailedBits) == 0) {
-    mark.position = BeginUsingBuffer(caller, Peek(field), library, part, use);
-  }
+  mark.position = BeginTransfer(caller, object, library, use);
   return mark;
 }
 

@@ -5,6 +5,7 @@
 #include <cwchar>
 
 #include "analyzer/abi/cxx_library.h"
+#include "annotations/standard_library/announcements.h"
 #include "annotations/standard_library/objects.h"
 
 namespace racegate::annotations {
@@ -34,21 +35,31 @@ StringParts PartsOf(uintptr_t string, abi::CxxLibrary library, uint32_t char_siz
 
 }  // namespace
 
-RACEGATE_EXPORT void __racegate_cxx_string(uintptr_t string, abi::CxxLibrary library,
-                                           uint32_t char_size, abi::Access access) {
+void AnnounceString(runtime::Caller caller, uintptr_t string, abi::CxxLibrary library,
+                    uint32_t char_size, abi::Access access) {
   const StringParts parts = PartsOf(string, library, char_size);
-  runtime::Access(RACEGATE_CALLER(), string, parts.object_bytes, access);
+  runtime::Access(caller, string, parts.object_bytes, access);
   // Copies share the characters of a copy-on-write string, so a change may have written none.
   if (library == abi::CxxLibrary::kLibstdcxxOldAbi) access = abi::Access::kRead;
-  runtime::Access(RACEGATE_CALLER(), parts.data, (parts.length + 1) * char_size, access);
+  runtime::Access(caller, parts.data, (parts.length + 1) * char_size, access);
+}
+
+void AnnounceText(runtime::Caller caller, uintptr_t text, uint64_t limit, uint32_t char_size,
+                  abi::Access access) {
+  if (text == 0) return;
+  const size_t length = char_size == 1 ? strnlen(reinterpret_cast<const char*>(text), limit)
+                                       : wcsnlen(reinterpret_cast<const wchar_t*>(text), limit);
+  runtime::Access(caller, text, std::min(length + 1, limit) * char_size, access);
+}
+
+RACEGATE_EXPORT void __racegate_cxx_string(uintptr_t string, abi::CxxLibrary library,
+                                           uint32_t char_size, abi::Access access) {
+  AnnounceString(RACEGATE_CALLER(), string, library, char_size, access);
 }
 
 RACEGATE_EXPORT void __racegate_cxx_text(uintptr_t text, uint64_t limit, uint32_t char_size,
                                          abi::Access access) {
-  if (text == 0) return;
-  const size_t length = char_size == 1 ? strnlen(reinterpret_cast<const char*>(text), limit)
-                                       : wcsnlen(reinterpret_cast<const wchar_t*>(text), limit);
-  runtime::Access(RACEGATE_CALLER(), text, std::min(length + 1, limit) * char_size, access);
+  AnnounceText(RACEGATE_CALLER(), text, limit, char_size, access);
 }
 
 }  // namespace racegate::annotations

@@ -1,5 +1,6 @@
 #include "analyzer/runtime/accesses/flush.h"
 
+#include "analyzer/runtime/accesses/queued_misses.h"
 #include "analyzer/runtime/events/events.h"
 
 namespace racegate::runtime {
@@ -8,6 +9,8 @@ constinit uint32_t settling_round = 1;
 
 void CheckPending(Thread& thread, Drain how) {
   StackContext* stack_context = FindStackContext(*thread.os_thread);
+  if (stack_context != nullptr && stack_context->HasQueue())
+    DrainQueue(thread, *stack_context, how);
   if (stack_context != nullptr && !stack_context->streams.Empty())
     DrainStreams(thread, *stack_context, how);
   if (stack_context != nullptr && !stack_context->logs.Empty()) stack_context->logs.Drain(thread);
@@ -16,6 +19,8 @@ void CheckPending(Thread& thread, Drain how) {
 
 void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end) {
   StackContext* stack_context = FindStackContext(*thread.os_thread);
+  if (stack_context != nullptr && stack_context->HasQueue())
+    DrainQueue(thread, *stack_context, Drain::kEmpty);
   if (stack_context != nullptr && !stack_context->streams.Empty())
     DrainStreams(thread, *stack_context, Drain::kEmpty);
   if (stack_context != nullptr && !stack_context->logs.Empty())

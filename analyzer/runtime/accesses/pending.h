@@ -36,7 +36,6 @@ inline bool IsIgnoring(const Thread& thread, abi::Access access) {
 
 // The instruction that announces an access.
 struct Source {
-  // The trampolines of assembly compute this too.
   uint64_t Where() const {
     const auto kind_bits = static_cast<uint64_t>(kind);
     return (static_cast<uintptr_t>(caller) ^ (size << 1 | (kind_bits & 1) | (kind_bits >> 1) << 10)

@@ -7,6 +7,7 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/accesses/filter.h"
+#include "analyzer/runtime/accesses/miss_queue.h"
 #include "analyzer/runtime/accesses/page_logs.h"
 #include "analyzer/runtime/accesses/streams.h"
 #include "analyzer/runtime/api/caller.h"
@@ -17,7 +18,10 @@ namespace racegate::runtime {
 
 // Zero bytes are an empty one, once `top`, `miss` and `root` are set. See pending.h.
 struct StackContext : abi::StackContext {
-  StreamTable streams;  // First, where the trampolines of assembly find it.
+  bool HasQueue() const { return kQueuesMisses && queue.IsOpen(); }
+
+  MissQueue queue;  // First, where stubs find it.
+  StreamTable streams;
   Filter announced;
   uint64_t misses;             // Since the filter was emptied.
   uint64_t module_generation;  // That of the streams' sites.

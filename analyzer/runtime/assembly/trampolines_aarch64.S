@@ -1,4 +1,4 @@
-// The trampolines of abi/assembly_hooks.h. An access that the filter or its stream takes changes no
+// The trampolines of abi/assembly_hooks.h. An access that the filter or the queue takes changes no
 // flag and saves six registers. All else saves the whole machine state and goes on in
 // requests_aarch64.cc.
 
@@ -13,6 +13,12 @@
 
   .equ HOOK_X30, 24
   .equ SCRATCH_SIZE, 48
+
+// The MissQueue's place in a stack context, and that of its pushes, each in two parts.
+  .equ QUEUE_PAGES, RACEGATE_STACK_CONTEXT_QUEUE >> 12
+  .equ QUEUE, RACEGATE_STACK_CONTEXT_QUEUE & 0xfff
+  .equ PUSHES_PAGES, (QUEUE + RACEGATE_QUEUE_PUSHES) >> 12
+  .equ PUSHES, (QUEUE + RACEGATE_QUEUE_PUSHES) & 0xfff
 
   .macro trampoline name
   .globl \name
@@ -109,10 +115,23 @@ trampoline __racegate_asm_lanes
   b .Lrequest
   .size __racegate_asm_lanes, . - __racegate_asm_lanes
 
+// A probe that is known to miss.
+  .hidden __racegate_asm_queue
+trampoline __racegate_asm_queue
+  push_scratch
+  find_top .Lmiss
+  b .Lqueue
+  .size __racegate_asm_queue, . - __racegate_asm_queue
+
 trampoline __racegate_asm_probe
   push_scratch
 .Lprobe:
   find_top .Lmiss
+  add x5, x3, #QUEUE_PAGES, lsl #12
+  ldr x4, [x5, #QUEUE + RACEGATE_QUEUE_UNTIL_SAMPLE]
+  cbz x4, .Lmiss
+  sub x4, x4, #1
+  str x4, [x5, #QUEUE + RACEGATE_QUEUE_UNTIL_SAMPLE]
 
   // The filter, for x5 bytes from x4 on.
   mov x4, x0
@@ -123,9 +142,9 @@ trampoline __racegate_asm_probe
   ldp x6, x7, [x6, #RACEGATE_STACK_CONTEXT_FILTER]
   eor x6, x6, x4
   lsr x6, x6, #RACEGATE_FILTER_BLOCK_BITS
-  cbnz x6, .Lstream
+  cbnz x6, .Lqueue
   lsr x6, x4, #RACEGATE_FILTER_BLOCK_BITS
-  cbz x6, .Lstream                     // An empty entry would match.
+  cbz x6, .Lqueue                     // An empty entry would match.
   tbz x1, #0, 2f
   add x7, x7, #RACEGATE_WRITE_BITMAP
 2:
@@ -135,52 +154,68 @@ trampoline __racegate_asm_probe
   lsr x7, x7, x6
   sub x6, x5, #RACEGATE_MAX_INLINE_SIZE + 1
   tbnz x6, #63, 3f
-  cbnz w7, .Lstream
+  cbnz w7, .Lqueue
   add x4, x4, #32
   sub x5, x5, #32
   b 1b
 3:
   neg x5, x5
   lsl x7, x7, x5
-  cbnz x7, .Lstream
+  cbnz x7, .Lqueue
   pop_scratch
   ret
 
-// As Source::Where and StreamTable::Extend.
-.Lstream:
-  ldr x8, [x8, #RACEGATE_FRAME_STACK]
-  ldr x7, .Lmultiplier
-  and x5, x2, #~1
-  eor x5, x5, x1, lsl #48
-  tbz x2, #0, 1f                       // kSiteHasCaller
-  ldr x6, [sp, #SCRATCH_SIZE + HOOK_X30]
-  madd x5, x6, x7, x5
-1:
-  eor x4, x5, x8, lsl #RACEGATE_STREAM_STACK_SHIFT
-  mul x4, x4, x7
-  lsr x4, x4, #64 - RACEGATE_STREAM_INDEX_BITS
-  add x3, x3, #RACEGATE_STACK_CONTEXT_STREAMS >> 12, lsl #12
-  add x3, x3, #RACEGATE_STACK_CONTEXT_STREAMS & 0xfff
-2:
-  add x6, x3, x4, lsl #RACEGATE_STREAM_SIZE_BITS
-  ldp x7, x6, [x6]                     // where, stack
-  tbz x6, #RACEGATE_STREAM_OPEN_BIT, .Lmiss
-  eor x7, x7, x5
-  eor x6, x6, x8
-  orr x6, x6, x7
-  cbz x6, 3f
-  add x4, x4, #1
-  and x4, x4, #(1 << RACEGATE_STREAM_INDEX_BITS) - 1
-  b 2b
-3:
-  add x3, x3, x4, lsl #RACEGATE_STREAM_SIZE_BITS
-  ldp x6, x7, [x3, #RACEGATE_STREAM_NEXT]  // next, step
-  eor x6, x6, x0
-  cbnz x6, .Lmiss
-  add x7, x7, x0
-  str x7, [x3, #RACEGATE_STREAM_NEXT]
+// Appends a QueuedMiss.
+.Lqueue:
+  add x3, x3, #QUEUE_PAGES, lsl #12
+  ldr x4, [x3, #QUEUE + RACEGATE_QUEUE_ROOM]
+  cbz x4, .Lmiss
+  ldr x5, [x3, #QUEUE + RACEGATE_QUEUE_STATE]
+  ldrb w5, [x5]
+  sub x5, x5, #RACEGATE_STATE_OUTSIDE
+  cbnz x5, .Lmiss
+  ldr x5, [x8, #RACEGATE_FRAME_STACK]
+  cbz x5, .Lresolve
+.Lappend:
+  ldr x4, [x3, #QUEUE + RACEGATE_QUEUE_ROOM]
+  sub x4, x4, #RACEGATE_MISS_SIZE
+  add x6, x3, x4
+  stp x0, x5, [x6, #QUEUE + RACEGATE_QUEUE_MISSES]
+  orr x5, x2, x1, lsl #RACEGATE_MISS_SHAPE_SHIFT
+  ldr x7, [sp, #SCRATCH_SIZE + HOOK_X30]
+  stp x5, x7, [x6, #QUEUE + RACEGATE_QUEUE_MISSES + 16]
+  dmb ishst
+  str x4, [x3, #QUEUE + RACEGATE_QUEUE_ROOM]
   pop_scratch
   ret
+
+// Numbers the frames up to the top one from the KnownPushes, and leaves its stack in x5.
+.Lresolve:
+  mov x6, x8
+1:
+  ldr x6, [x6, #RACEGATE_FRAME_CALLER]
+  ldr x5, [x6, #RACEGATE_FRAME_STACK]
+  cbz x5, 1b
+2:
+  ldr x6, [x6, #RACEGATE_FRAME_CALLEE]
+  ldr x7, [x6, #RACEGATE_FRAME_RETURN_ADDRESS]
+  eor x4, x7, x5, lsl #RACEGATE_QUEUE_PUSH_SHIFT + 2
+  ubfx x4, x4, #2, #RACEGATE_QUEUE_PUSH_BITS
+  add x4, x3, x4, lsl #4
+  add x4, x4, #PUSHES_PAGES, lsl #12
+  ldr w7, [x4, #PUSHES + 8]            // caller
+  eor w5, w5, w7
+  cbnz w5, .Lmiss
+  ldr x5, [x4, #PUSHES]                // return_address
+  ldr x7, [x6, #RACEGATE_FRAME_RETURN_ADDRESS]
+  eor x5, x5, x7
+  cbnz x5, .Lmiss
+  ldr w5, [x4, #PUSHES + 12]           // stack
+  orr x5, x5, #1 << RACEGATE_STACK_IS_KNOWN_BIT
+  str x5, [x6, #RACEGATE_FRAME_STACK]
+  eor x4, x6, x8
+  cbnz x4, 2b
+  b .Lappend
 
 .Lmiss:
   pop_scratch
@@ -268,9 +303,5 @@ trampoline __racegate_asm_request
   ret
   .size __racegate_asm_request, . - __racegate_asm_request
   .cfi_endproc
-
-  .p2align 3
-.Lmultiplier:
-  .xword RACEGATE_HASH_MULTIPLIER
 
   .section .note.GNU-stack, "", %progbits

@@ -7,16 +7,21 @@
 #include <atomic>
 #include <bit>
 #include <cerrno>
+#include <optional>
 #include <span>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/records/debugging.h"
+#include "analyzer/runtime/accesses/queued_misses.h"
+#include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/machine_code/patched_code.h"
 #include "analyzer/runtime/machine_code/plan.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/modules.h"
+#include "analyzer/runtime/records/supervisor.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
 #if defined(__aarch64__)
@@ -61,6 +66,25 @@ bool MayHaveCodeToPatch() {
   return found;
 }
 
+// Of the probes that stubs make, one in this many is a sample. It is prime, so that it does not
+// keep step with a loop.
+constexpr uint64_t kSamplingPeriod = 509;
+
+// A hot copy is made after about as many probes as would have paid for it. Under `racegate debug`
+// none is, since it would run past breakpoints.
+void Sample(Caller site) {
+  constexpr int kNeighbourhoodBits = 10;
+  constexpr uint8_t kHotSamples = 4;
+  static constinit uint8_t samples[4096];
+  static constinit std::optional<bool> is_debugged;
+  const uintptr_t instruction = (static_cast<uintptr_t>(site) - 1) & -records::kInstructionBytes;
+  const std::lock_guard hold(patching_lock);
+  if (++samples[(instruction >> kNeighbourhoodBits) % std::size(samples)] % kHotSamples != 0)
+    return;
+  if (!is_debugged) is_debugged = SupervisorHas(records::kDebuggingSocket);
+  if (!*is_debugged) patched_code->Heat(instruction);
+}
+
 __attribute__((constructor)) void PatchAtStart() { PatchLoadedModules(); }
 
 }  // namespace
@@ -103,9 +127,11 @@ void PatchModulesIfNew(uintptr_t address) {
 }
 
 void ProtectionChanging(records::CodeRange pages, int protection) {
-  if (!has_generated_code) return;
+  const bool opens = (protection & PROT_WRITE) != 0 && Patches();
+  if (!has_generated_code && !opens) return;
   if (const Scope thread; thread) {
     const std::lock_guard hold(patching_lock);
+    if (opens) patched_code->BeforeWriting(pages);
     patched_code->BeforeProtecting(pages, protection);
   }
 }
@@ -120,16 +146,25 @@ void ProtectionChanged(records::CodeRange pages, int protection) {
   }
 }
 
+void ServeStub(Caller site, uintptr_t return_address, uintptr_t address, uint32_t shape) {
+  StackContext* stack_context = FindStackContext(this_os_thread);
+  const bool is_sample = stack_context != nullptr && stack_context->queue.until_sample == 0;
+  if (is_sample) stack_context->queue.until_sample = kSamplingPeriod - 1;
+  const Scope thread;
+  if (!thread) return;
+  if (is_sample) Sample(site);
+  GatherAndOpenQueue(
+      *thread, {site, static_cast<records::AccessKind>(shape & 1), shape >> 1, return_address},
+      address);
+}
+
 void RewindFaultToSite([[maybe_unused]] ucontext_t& context) {
 #if defined(__aarch64__)
   const Scope thread;
   if (!thread) return;
   const std::lock_guard hold(patching_lock);
   auto& pc = context.uc_mcontext.pc;
-  const Piece* piece = patched_code->PieceOfStub(pc);
-  if (piece == nullptr) return;
-  const records::Patch& patch = *piece->PatchOfStub(pc);
-  if (*std::bit_cast<const uint32_t*>(pc) == patch.original) pc = piece->SiteOf(patch);
+  if (const Piece* piece = patched_code->PieceOfStub(pc)) pc = piece->OriginalOf(pc);
 #endif
 }
 

@@ -13,6 +13,7 @@
 #include "analyzer/engine/shadow/stamp.h"
 #include "analyzer/records/format.h"
 #include "analyzer/records/patching.h"
+#include "analyzer/runtime/api/caller.h"
 
 namespace racegate::runtime {
 
@@ -33,6 +34,9 @@ void PatchModulesIfNew(uintptr_t address);
 // unmapped, or that another mapping may share, have PROT_NONE here.
 void ProtectionChanging(records::CodeRange pages, int protection);
 void ProtectionChanged(records::CodeRange pages, int protection);
+
+// As __racegate_miss_at, for a probe that its trampoline could not finish, or that is a sample.
+void ServeStub(Caller site, uintptr_t return_address, uintptr_t address, uint32_t shape);
 
 // If an instruction has faulted in its stub, makes it seem to have done so in its own place, from
 // which handlers can unwind, and resume.

@@ -158,6 +158,20 @@ Patched PatchedCode::PatchFrom(records::Root root) {
   return result;
 }
 
+void PatchedCode::Heat(uintptr_t address) {
+  const auto* run = EntryAt(runs_, address);
+  if (run == nullptr) return;
+  Piece* piece = run->second.piece;
+  if (const HotCopy* copy = piece->Heat(address, ProtectionAt(address)))
+    stubs_[copy->pages.begin] = {copy->pages.end, piece};
+}
+
+void PatchedCode::BeforeWriting(records::CodeRange pages) {
+  for (Piece* piece : pieces_) {
+    if (piece->Overlaps(pages)) piece->Cool(ProtectionAt(piece->runs().front().begin));
+  }
+}
+
 Piece* PatchedCode::PieceAt(records::Root root) {
   const auto* run = EntryAt(runs_, root.address);
   return run != nullptr ? run->second.piece : Discover(root);
@@ -223,6 +237,7 @@ void PatchedCode::Uninstall(Piece& piece) {
 void PatchedCode::Forget(Piece& piece) {
   for (const records::CodeRange& run : piece.runs()) runs_.erase(run.begin);
   stubs_.erase(piece.stubs().begin);
+  for (const HotCopy& copy : piece.copies()) stubs_.erase(copy.pages.begin);
   pieces_.erase(&piece);
   base::Delete(&piece);
 }

@@ -30,7 +30,12 @@ class PatchedCode {
 
   Patched PatchFrom(records::Root root);
 
-  // Null unless the address is in a stub.
+  // The patched instruction here runs often.
+  void Heat(uintptr_t address);
+  // The program is about to make these pages of a module's code writable.
+  void BeforeWriting(records::CodeRange pages);
+
+  // Null unless the address is in a stub or a hot copy.
   const Piece* PieceOfStub(uintptr_t address) const;
 
  private:

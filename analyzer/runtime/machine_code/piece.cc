@@ -1,17 +1,16 @@
 #include "analyzer/runtime/machine_code/piece.h"
 
 #include <elf.h>
-#include <linux/membarrier.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "analyzer/base/system_call.h"
+#include "analyzer/patching/branches.h"
 #include "analyzer/records/stub_branches.h"
+#include "analyzer/runtime/machine_code/code_pages.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/module_file.h"
 #include "analyzer/runtime/records/record_file.h"
@@ -24,20 +23,6 @@ using records::CodeRange;
 using records::Patch;
 
 constexpr uint32_t kBreakpoint = 0xd4200000;
-
-uint32_t& InstructionAt(uintptr_t address) { return *std::bit_cast<uint32_t*>(address); }
-
-uintptr_t PageDown(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }
-uintptr_t PageUp(uintptr_t address) { return PageDown(address + getpagesize() - 1); }
-
-bool Protect(CodeRange range, int protection) {
-  const uintptr_t begin = PageDown(range.begin);
-  return base::SystemCall(SYS_mprotect, begin, range.end - begin, protection) == 0;
-}
-
-void SyncInstructions(CodeRange range) {
-  __builtin___clear_cache(std::bit_cast<char*>(range.begin), std::bit_cast<char*>(range.end));
-}
 
 // dlsym would take the loader's lock, which must not happen inside a Scope. Returns 0 for none.
 uintptr_t FindOwnFunction(std::string_view name) {
@@ -58,33 +43,6 @@ uintptr_t FindOwnFunction(std::string_view name) {
         exports->names.compare(symbol.st_name, name.size(), name) == 0) {
       return runtime.bias + symbol.st_value;
     }
-  }
-  return 0;
-}
-
-// Returns 0 if there is no room that one branch reaches from everywhere in `reach`.
-uintptr_t MapNear(CodeRange reach, uintptr_t size) {
-  constexpr uintptr_t kStep = 1 << 20;
-  constexpr uintptr_t kReach = records::kBranchReach - (64 << 10);
-  static constinit uintptr_t latest = 0;
-  const uintptr_t lowest = PageUp(std::max(reach.end, kReach + kStep) - kReach);
-  const uintptr_t end = PageDown(reach.begin + kReach);
-  const auto fits = [&](uintptr_t at) { return at >= lowest && at < end && size <= end - at; };
-  const auto map = [&](uintptr_t hint) {
-    if (!fits(hint)) return false;
-    const long mapped = base::SystemCall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
-                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    if (fits(mapped)) return latest = mapped, true;
-    if (mapped > 0) base::SystemCall(SYS_munmap, mapped, size);
-    return false;
-  };
-  if (map(latest - size)) return latest;
-  for (uintptr_t at = PageDown(reach.begin) - size; fits(at); at -= kStep) {
-    if (map(at)) return latest;
-  }
-  // From the far end, since the heap grows from the executable's.
-  for (uintptr_t at = end - size; fits(at) && at >= reach.end; at -= kStep) {
-    if (map(at)) return latest;
   }
   return 0;
 }
@@ -125,6 +83,7 @@ void RecordGeneratedCode(uintptr_t base, std::span<const Patch> patches) {
 
 std::string_view Piece::Install(Plan& plan, int protection) {
   base_ = plan.header.covered.begin;
+  is_constant_ = module_ != nullptr;
   runs_ = std::move(plan.runs);
   patches_ = std::move(plan.patches);
   exits_ = std::move(plan.exits);
@@ -185,14 +144,67 @@ std::string_view Piece::WriteBranches(int protection) {
   }
   SyncInstructions(code);
   Protect(code, protection);
-  // Other processors must drop what they have fetched.
-  base::SystemCall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
-  base::SystemCall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
+  SyncProcessors();
   return {};
 }
 
 uint32_t Piece::BranchFor(const Patch& patch) const {
   return records::BranchToStub(patch, stubs_.begin - base_);
+}
+
+const HotCopy* Piece::Heat(uintptr_t address, int protection) {
+  const Patch* patch = PatchAt(address);
+  if (!has_room_ || !is_constant_ || patch == nullptr ||
+      patch->shortcut.kind == records::Shortcut::kNone || !LeadsToStub(*patch)) {
+    return nullptr;
+  }
+  HotCopy copy = CopyHotCode(*this, address);
+  if (copy.entries.empty()) return has_room_ = false, nullptr;
+  SyncProcessors();
+  Redirect(copy, protection, /*to_copy=*/true);
+  return &copies_.emplace_back(std::move(copy));
+}
+
+void Piece::Cool(int protection) {
+  if (!std::exchange(is_constant_, false)) return;
+  for (const HotCopy& copy : copies_) Redirect(copy, protection, /*to_copy=*/false);
+  SyncProcessors();
+}
+
+// One branch may replace another while other processors run it.
+void Piece::Redirect(const HotCopy& copy, int protection, bool to_copy) const {
+  const CodeRange code{copy.entries.front().original,
+                       copy.entries.back().original + records::kInstructionBytes};
+  if (!Protect(code, protection | PROT_WRITE)) return;
+  for (const auto [address, entry] : copy.entries) {
+    const uint32_t cold = BranchFor(*PatchAt(address));
+    const uint32_t hot = patching::WithDistance(cold, static_cast<int64_t>(entry - address) / 4);
+    if (InstructionAt(address) == (to_copy ? cold : hot))
+      InstructionAt(address) = to_copy ? hot : cold;
+  }
+  SyncInstructions(code);
+  Protect(code, protection);
+}
+
+const Patch* Piece::PatchAt(uintptr_t address) const {
+  const auto patch = std::ranges::lower_bound(patches_, address - base_, {},
+                                              [](const Patch& each) { return each.offset; });
+  return patch != patches_.end() && SiteOf(*patch) == address ? &*patch : nullptr;
+}
+
+bool Piece::LeadsToStub(const Patch& patch) const {
+  return InstructionAt(SiteOf(patch)) == BranchFor(patch);
+}
+
+uintptr_t Piece::OriginalOf(uintptr_t address) const {
+  if (const Patch* patch = PatchOfStub(address))
+    return InstructionAt(address) == patch->original ? SiteOf(*patch) : address;
+  for (const HotCopy& copy : copies_) {
+    const auto place =
+        std::ranges::lower_bound(copy.instructions, address, {}, &HotCopy::Place::copy);
+    if (place != copy.instructions.end() && place->copy == address) return place->original;
+  }
+  return address;
 }
 
 void Piece::Uninstall(const std::function<int(uintptr_t address)>& protection_of) const {
@@ -210,7 +222,8 @@ void Piece::Uninstall(const std::function<int(uintptr_t address)>& protection_of
 }
 
 void Piece::UnmapStubs() const {
-  if (stubs_.begin != 0) base::SystemCall(SYS_munmap, stubs_.begin, stubs_.end - stubs_.begin);
+  if (stubs_.begin != 0) UnmapCode(stubs_);
+  for (const HotCopy& copy : copies_) UnmapCode(copy.pages);
 }
 
 bool Piece::HasChanged() const {

@@ -10,6 +10,7 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/records/patching.h"
+#include "analyzer/runtime/machine_code/hot_copy.h"
 #include "analyzer/runtime/machine_code/plan.h"
 #include "analyzer/runtime/modules/modules.h"
 
@@ -28,16 +29,29 @@ class Piece {
   // Only once no thread can be in them.
   void UnmapStubs() const;
 
+  // Gives the code from this instruction on a hot copy, unless it has one or cannot. Returns the
+  // new copy, or null.
+  const HotCopy* Heat(uintptr_t address, int protection);
+  // Leads the patches to their stubs again, for good.
+  void Cool(int protection);
+
   // For generated code: whether the program has written over any of it.
   bool HasChanged() const;
   bool Overlaps(records::CodeRange range) const;
 
   // The patch whose stub holds the address; null if there is none.
   const records::Patch* PatchOfStub(uintptr_t address) const;
+  // Null if that instruction has none.
+  const records::Patch* PatchAt(uintptr_t address) const;
   uintptr_t SiteOf(const records::Patch& patch) const { return base_ + patch.offset; }
+  uintptr_t StubOf(const records::Patch& patch) const { return stubs_.begin + patch.stub; }
+  bool LeadsToStub(const records::Patch& patch) const;
+  // Where one of the program's instructions has moved from. Any other address stays as it is.
+  uintptr_t OriginalOf(uintptr_t address) const;
 
   const Module* module() const { return module_; }
   records::CodeRange stubs() const { return stubs_; }
+  std::span<const HotCopy> copies() const { return copies_; }
   std::span<const records::CodeRange> runs() const { return runs_; }
   std::span<const records::Root> exits() const { return exits_; }
 
@@ -45,6 +59,7 @@ class Piece {
   std::string_view PlaceStubs(Plan& plan);
   std::string_view WriteBranches(int protection);
   uint32_t BranchFor(const records::Patch& patch) const;
+  void Redirect(const HotCopy& copy, int protection, bool to_copy) const;
 
   const Module* module_;
   uintptr_t base_ = 0;
@@ -52,7 +67,10 @@ class Piece {
   base::Vector<records::CodeRange> runs_;
   base::Vector<records::Patch> patches_;
   base::Vector<records::Root> exits_;
-  base::String snapshot_;  // Of generated code's runs, once patched.
+  base::Vector<HotCopy> copies_;
+  bool is_constant_ = false;  // Only such code is copied.
+  bool has_room_ = true;      // For another copy.
+  base::String snapshot_;     // Of generated code's runs, once patched.
 };
 
 }  // namespace racegate::runtime

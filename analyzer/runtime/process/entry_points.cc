@@ -12,6 +12,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
 #include "analyzer/runtime/context/declarations.h"
+#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/shadow/shadow.h"
@@ -49,7 +50,8 @@ void __racegate_range_at(uintptr_t pc, uintptr_t address, uint64_t size, abi::Ac
 }
 
 void __racegate_miss_at(uintptr_t pc, uintptr_t return_address, uintptr_t address, uint32_t shape) {
-  runtime::MissAt(Caller{pc}, return_address, address, shape);
+  (runtime::kPatchesCode ? runtime::ServeStub : runtime::MissAt)(Caller{pc}, return_address,
+                                                                 address, shape);
 }
 
 void __racegate_strided(uintptr_t address, uint64_t size, abi::Access access,

@@ -90,7 +90,8 @@ bool WouldLearn(const Thread& thread, const LockedLine& line, uint64_t mask) {
 // Returns whether it has left the variable's line locked, in `line`.
 bool PrepareAcquire(Thread& thread, uintptr_t address, uint32_t size, LockedLine& line) {
   const StackContext* stack_context = FindStackContext(*thread.os_thread);
-  if (stack_context == nullptr || (stack_context->streams.Empty() && stack_context->logs.Empty()))
+  if (stack_context == nullptr ||
+      (stack_context->streams.Empty() && stack_context->logs.Empty() && !stack_context->HasQueue()))
     return false;
   if (IsInLongEpoch(*stack_context)) {
     line = shadow.LockLine(address);

@@ -5,14 +5,26 @@ scenario_test(
     name = "plain_test",
     srcs = [
         "compiled.cc",
+        "cxx_library.cc",
         "generated.cc",
         "handwritten.cc",
+        "hot.cc",
     ],
     archs = ["aarch64"],
     copts = [
         "-fnon-call-exceptions",
         "-mbranch-protection=standard",
     ],
+    own_itt = True,
+    plain = True,
+)
+
+# Each call to a library is a branch to a register.
+scenario_test(
+    name = "no_plt_test",
+    srcs = ["cxx_library.cc"],
+    archs = ["aarch64"],
+    copts = ["-fno-plt"],
     own_itt = True,
     plain = True,
 )

@@ -106,7 +106,7 @@ class Trial {
     uint8_t expected_page[kPageSize];
     memcpy(expected_page, page_, kPageSize);
 
-    for (const Prepared prepared : {Prepared::kNowhere, Prepared::kFilter, Prepared::kStream,
+    for (const Prepared prepared : {Prepared::kNowhere, Prepared::kFilter, Prepared::kQueue,
                                     Prepared::kFilterButForOneByte}) {
       recorder.Start(page_, prepared);
       const Machine actual = Run(hooked_);

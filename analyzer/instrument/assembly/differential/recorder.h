@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/abi/assembly_hooks.h"
 #include "analyzer/abi/layout.h"
 
 extern "C" {
@@ -25,19 +26,23 @@ inline constexpr uint8_t kWritten = 2;
 inline constexpr uint8_t kAtomic = 4;
 
 // What the trampolines know of the runtime's types.
-struct alignas(1 << RACEGATE_STREAM_SIZE_BITS) Stream {
-  uint64_t where;
+struct QueuedMiss {
+  bool operator==(const QueuedMiss&) const = default;
+
+  uintptr_t address;
   uint64_t stack;
-  uintptr_t next;
-  int64_t step;
+  uint64_t site_and_shape;
 };
 struct StackContext : abi::StackContext {
-  Stream streams[1 << RACEGATE_STREAM_INDEX_BITS];
+  uint64_t room = 0;
+  uint64_t until_sample = ~uint64_t{0};
+  const uint8_t* state = nullptr;
+  alignas(RACEGATE_QUEUE_MISSES) QueuedMiss miss{};
 };
-inline constexpr uint64_t kStack = uint64_t{1} << RACEGATE_STREAM_OPEN_BIT | 77;
+inline constexpr uint64_t kStack = uint64_t{1} << RACEGATE_STACK_IS_KNOWN_BIT | 77;
 
-// Where the latest miss is put, for the next run to find.
-enum class Prepared : uint8_t { kNowhere, kFilter, kFilterButForOneByte, kStream };
+// What is made ready to take the latest miss, in the next run.
+enum class Prepared : uint8_t { kNowhere, kFilter, kFilterButForOneByte, kQueue };
 
 class Recorder {
  public:
@@ -50,7 +55,7 @@ class Recorder {
     prepared_ = shape_ != 0 ? prepared : Prepared::kNowhere;
     missed_ = false;
     PrepareFilter();
-    PrepareStream();
+    PrepareQueue();
   }
 
   // Returns whether the probe, if there was one, went where it should.
@@ -59,7 +64,13 @@ class Recorder {
     if (prepared_ == Prepared::kNowhere) return true;
     if (prepared_ == Prepared::kFilterButForOneByte) return missed_;
     Note(address_, shape_ >> 1, 1 << (shape_ & 1));
-    if (prepared_ == Prepared::kStream) return !missed_ && stream_->next == address_ + kStep;
+    if (prepared_ == Prepared::kQueue) {
+      QueuedMiss queued = stack_context.miss;
+      queued.site_and_shape &= ~kSiteHasCaller;
+      return !missed_ && stack_context.room == 0 &&
+             queued ==
+                 QueuedMiss{address_, kStack, pc_ | uint64_t{shape_} << RACEGATE_MISS_SHAPE_SHIFT};
+    }
     // The filter may miss an access that runs past its block.
     return !missed_ || address_ % abi::kFilterBlockBytes + (shape_ >> 1) > abi::kFilterBlockBytes;
   }
@@ -100,7 +111,7 @@ class Recorder {
   StackContext stack_context;
 
  private:
-  static constexpr int64_t kStep = -24;
+  static constexpr uint8_t kOutside = RACEGATE_STATE_OUTSIDE;
   static constexpr size_t kBlocks = kPageSize / abi::kFilterBlockBytes;
 
   void PrepareFilter() {
@@ -118,23 +129,13 @@ class Recorder {
     }
   }
 
-  // Another site's stream takes the first place, so that the search must go on.
-  void PrepareStream() {
-    if (stream_ != nullptr) *stream_ = *rival_ = {};
-    if (prepared_ != Prepared::kStream) return;
-    const uint64_t where = pc_ ^ uint64_t{shape_} << 48;
-    const uint64_t index =
-        (where ^ kStack << RACEGATE_STREAM_STACK_SHIFT) * RACEGATE_HASH_MULTIPLIER >>
-        (64 - RACEGATE_STREAM_INDEX_BITS);
-    rival_ = &stack_context.streams[index];
-    stream_ = &stack_context.streams[(index + 1) % (1 << RACEGATE_STREAM_INDEX_BITS)];
-    *rival_ = {where, kStack + 1, address_, kStep};
-    *stream_ = {where, kStack, address_, kStep};
+  void PrepareQueue() {
+    stack_context.room = prepared_ == Prepared::kQueue ? RACEGATE_MISS_SIZE : 0;
+    stack_context.state = &kOutside;
+    stack_context.miss = {};
   }
 
   uint8_t bitmaps_[kBlocks][2 * abi::kWriteBitmap];
-  Stream* stream_;
-  Stream* rival_;
   Prepared prepared_;
   uintptr_t page_;
   uintptr_t pc_;
