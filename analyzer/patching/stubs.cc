@@ -210,7 +210,7 @@ void Stubs::FrameHook(const Instruction& slot) {
 
 void Stubs::LibraryHook(const LibraryCall& call, uint64_t site) {
   if (call.kind == LibraryCall::Kind::kCxx) return CxxCallHook(call.cxx, site);
-  if (call.kind == LibraryCall::Kind::kCatches) return DeadFramesHook(kHookFrameSize);
+  if (call.kind == LibraryCall::Kind::kCatches) return DeadFramesHook();
   MarkHook(call.kind == LibraryCall::Kind::kAllocates);
 }
 
@@ -253,7 +253,6 @@ void Stubs::CxxCallHook(abi::CxxCall call, uint64_t site) {
   Emit(Add(kStackPointer, kStackPointer, kFrameSize));
 }
 
-// The program's sp is `depth` above the hook's.
 void Stubs::DeadFramesHook(uint32_t depth) {
   Push(0);
   Emit(kMovz);

@@ -39,6 +39,8 @@ class Stubs {
   void RequestHook(const assembly::Request& request, uint64_t site);
   // For a load or store whose address is that of the saved link register.
   void FrameHook(const Instruction& slot);
+  // The program's sp is `depth` above the hook's.
+  void DeadFramesHook(uint32_t depth = assembly::kHookFrameSize);
   // Returns the index to which its check returns.
   uint32_t BranchHook(uint32_t target_register);
 
@@ -66,7 +68,6 @@ class Stubs {
 
   void Branch(uint32_t opcode, uint64_t target);
   void LoadImport(uint32_t destination, std::string_view name);
-  void DeadFramesHook(uint32_t depth);
   void MarkHook(bool allocates);
   void CxxCallHook(abi::CxxCall call, uint64_t site);
   void Push(uint32_t first);
