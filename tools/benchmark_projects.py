@@ -110,10 +110,14 @@ def fetch(package: str, folder: Path) -> Path:
     return next(path for path in (folder / "download").iterdir() if path.is_dir())
 
 
+def install(packages: list[str]) -> None:
+    needs = shlex.join(packages)
+    command = f"apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends {needs}"
+    shell(f"dpkg -s {needs} || {'' if os.geteuid() == 0 else 'sudo'} {command}", Path.cwd())
+
+
 def install_needs(project: Project) -> None:
-    needs = shlex.join(["dpkg-dev", *project.needs])
-    install = f"apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends {needs}"
-    shell(f"dpkg -s {needs} || {'' if os.geteuid() == 0 else 'sudo'} {install}", Path.cwd())
+    install(["dpkg-dev", *project.needs])
 
 
 def build(project: Project, compiler: str, compiler_version: str) -> Path:
