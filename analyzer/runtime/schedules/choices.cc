@@ -213,6 +213,7 @@ void Scheduler::TestChanged() {
   const std::lock_guard hold(scheduler_lock);
   if (choices->test != TextId{}) WriteChoices(choices->test, std::exchange(choices->in_test, {}));
   choices->test = CurrentTest();
+  RenewPatience();
   if (!choices->strategy || choices->test == TextId{}) return;
   uint64_t seed = choices->head.seed;
   for (const char letter : TextOf(choices->test)) seed = base::Mix(seed, letter);

@@ -38,6 +38,10 @@ constexpr uint64_t kYieldsBeforeWaking = 16;
 // beside it. They may be waiting for it, though they count their tries or read the clock.
 constexpr uint64_t kYieldsBeforeStarving = 64;
 constexpr uint64_t kYieldsInSlice = 32;
+// A hold lets the others spin for long, since a bounded spin may end in a faulty wait. Once a test
+// has spun for so many steps in all, its holds end when each has given way this often.
+constexpr uint64_t kMostPatientSpins = 1 << 16;
+constexpr uint64_t kYieldsInShortHold = 2;
 
 struct RunQueue {
   base::Vector<Participant*> all;
@@ -51,6 +55,7 @@ struct RunQueue {
   uint64_t decisions = 0;
   uint64_t slice_began = 0;
   uint64_t yields = 0;
+  uint64_t spins_in_test = 0;
 
   // Since this many changes.
   uint64_t changes_seen = 0;
@@ -120,7 +125,9 @@ void PassTime(const Participant& current, bool yields) {
 
 // The first in line after `current`. One that is held comes last, unless all only wait for it.
 Participant& NextInLine(const Participant& current) {
-  const bool passes_held = queue->idle_yields < kYieldsBeforeWaking * queue->ready.size();
+  const uint64_t patience =
+      queue->spins_in_test < kMostPatientSpins ? kYieldsBeforeWaking : kYieldsInShortHold;
+  const bool passes_held = queue->idle_yields < patience * queue->ready.size();
   return **std::ranges::min_element(queue->ready, {}, [&](const Participant* other) {
     return std::pair(other->is_held && passes_held, other->number <= current.number);
   });
@@ -225,6 +232,7 @@ void PassTurn(Participant& current, bool yields) {
     yields = true;
   }
   queue->yields += yields ? 1 : 0;
+  queue->spins_in_test += current.spinning.IsSpinning() ? 1 : 0;
   PassTime(current, yields);
   if (queue->ready.empty()) return GiveTurn(nullptr);
   Participant& next = ChooseThread(current, yields, Options(current, yields), NextInLine);
@@ -236,6 +244,8 @@ void PassTurn(Participant& current, bool yields) {
   }
   GiveTurn(&next);
 }
+
+void RenewPatience() { queue->spins_in_test = 0; }
 
 void ResumeIfIdle() {
   if (queue->running != nullptr) return;

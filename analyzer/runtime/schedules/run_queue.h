@@ -49,6 +49,8 @@ uint64_t StepsWithoutChange();
 
 // Gives the turn to whoever runs after `current`, which has it. That may be `current` again.
 void PassTurn(Participant& current, bool yields);
+// As a test begins, so that its schedule does not depend on those before it.
+void RenewPatience();
 // For when nobody has the turn: gives it to a thread that is ready, or whose deadline has come.
 void ResumeIfIdle();
 // Has those try again who wait for something that may have been freed unseen.
