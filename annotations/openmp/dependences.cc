@@ -8,16 +8,32 @@ constexpr uint64_t kAllMemory = ~uint64_t{0};
 
 }  // namespace
 
-void TaskDependences::AcquireAtStart() const {
+template <typename Visitor>
+void TaskDependences::ForEachConflict(const Visitor& visit) const {
   for (const auto& [variable, use] : clauses_) {
     for (const Use other : {kRead, kSet, kWrite}) {
-      if (other != use || use == kWrite) (*variable)[other].Acquire();
+      if (other != use || use == kWrite) visit(*variable, other);
     }
   }
 }
 
+void TaskDependences::AcquireAtStart() const {
+  ForEachConflict([](const Variable& variable, Use use) { variable.finished[use].Acquire(); });
+}
+
+bool TaskDependences::HasUnfinishedPredecessors() const {
+  bool found = false;
+  ForEachConflict(
+      [&](const Variable& variable, Use use) { found |= variable.unfinished[use] > 0; });
+  return found;
+}
+
+void TaskDependences::CountUnfinished(int change) const {
+  for (const auto& [variable, use] : clauses_) variable->unfinished[use] += change;
+}
+
 void TaskDependences::ReleaseAtEnd() const {
-  for (const auto& [variable, use] : clauses_) (*variable)[use].Release();
+  for (const auto& [variable, use] : clauses_) variable->finished[use].Release();
 }
 
 TaskDependences SiblingDependences::Add(std::span<const Dependence> dependences) {

@@ -4,6 +4,7 @@
 #define RACEGATE_ANNOTATIONS_OPENMP_DEPENDENCES_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -22,16 +23,28 @@ class TaskDependences {
   void AcquireAtStart() const;
   void ReleaseAtEnd() const;
 
+  // Counts the task in, with 1, or out, with -1.
+  void CountUnfinished(int change) const;
+  // For a taskwait, which is not counted itself.
+  bool HasUnfinishedPredecessors() const;
+
  private:
   friend class SiblingDependences;
 
   enum Use : uint8_t { kRead, kSet, kWrite, kUses };
-  // For each use of a variable, the tasks with that use that have finished.
-  using Variable = std::array<Signal, kUses>;
+  // The tasks that name it, by their use.
+  struct Variable {
+    std::array<Signal, kUses> finished;
+    std::array<std::atomic<int>, kUses> unfinished{};
+  };
   struct Clause {
     std::shared_ptr<Variable> variable;
     Use use;
   };
+
+  // Calls visit(variable, use) for the uses of other tasks that conflict with a clause.
+  template <typename Visitor>
+  void ForEachConflict(const Visitor& visit) const;
 
   base::Vector<Clause> clauses_;
 };

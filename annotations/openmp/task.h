@@ -4,6 +4,7 @@
 #define RACEGATE_ANNOTATIONS_OPENMP_TASK_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -33,11 +34,13 @@ struct Team {
 struct TaskGroup {
   std::shared_ptr<TaskGroup> outer;
   ForkJoinSignal finished;
+  std::atomic<int> unfinished = 0;
 };
 
 // What a task's children share. It outlives a parent that does not wait for them.
 struct Children {
   ForkJoinSignal finished;
+  std::atomic<int> unfinished = 0;
   SiblingDependences dependences;
 };
 

@@ -15,6 +15,7 @@
 #include "annotations/openmp/loops.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/openmp/task.h"
+#include "annotations/openmp/task_waits.h"
 #include "annotations/openmp/task_windows.h"
 #include "annotations/support/names.h"
 #include "annotations/support/scopes.h"
@@ -172,6 +173,7 @@ void OnTaskCreate(ToolData* parent_data, const void*, ToolData* data, unsigned f
   task->has_windows = creator->has_windows;
   if (task->has_windows && (flags & kTaskwaitTask) == 0 && MayBeDeferred(*task, *creator))
     AddToFork(*task, *creator, RACEGATE_TASK_FRAME(), runtime::Address(code));
+  CountCreated(*task);
   task->ready.Release();
 }
 
@@ -185,6 +187,7 @@ void OnDependences(ToolData* data, const Dependence* list, int count) {
     task->team->iterations.Find(dependences).Acquire();
   } else {
     task->dependences = task->siblings->dependences.Add(dependences);
+    NoteDependences(*task);
   }
 }
 
@@ -220,11 +223,12 @@ void Finish(Task& task, uintptr_t frame) {
   task.team->barriers[task.barrier].Release();
 }
 
-void Complete(ToolData* data, uintptr_t frame) {
-  const base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
+base::Owned<Task> Complete(ToolData* data, uintptr_t frame) {
+  base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   task->fulfilled.Acquire();
   Finish(*task, frame);
   runtime::ResumeWindows(task->displaced);
+  return task;
 }
 
 // A child that runs to its end at once, and is no window, is part of its creator's windows.
@@ -267,12 +271,13 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
   Task* next = TaskOf(next_data);
   if (prior == nullptr) return;
   const uintptr_t frame = RACEGATE_TASK_FRAME();
+  base::Owned<Task> completed;
   switch (status) {
     case TaskStatus::kEarlyFulfill:
       return prior->fulfilled.Release();
     case TaskStatus::kLateFulfill:
       prior->ready.Acquire();
-      return Complete(prior_data, frame);
+      return CountFinished(*Complete(prior_data, frame));
     case TaskStatus::kTaskwaitComplete:  // A taskwait with clauses, announced as a task.
       prior->dependences.AcquireAtStart();
       prior_data->pointer = nullptr;
@@ -282,7 +287,7 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
       ForgetTaskMemory();
       // A cancelled task that never ran still passes on what its predecessors did.
       if (!prior->started) Run(*prior, frame);
-      Complete(prior_data, frame);
+      completed = Complete(prior_data, frame);
       break;
     case TaskStatus::kDetach:
       // Whoever fulfils its event completes it, so its window has to release now.
@@ -304,6 +309,7 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
   next = TaskOf(next_data);  // Null if it is the one that has just completed.
   NoteRunning(next);
   if (next != nullptr) Run(*next, frame);
+  if (completed != nullptr) CountFinished(*completed);
 }
 
 }  // namespace

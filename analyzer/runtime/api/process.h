@@ -22,6 +22,8 @@ void RegisterModule(uintptr_t address, records::Coverage coverage);
 void CountNotification();
 
 bool AllSchedules();
+// Whether threads run one at a time, as under --explore.
+bool HasScheduler();
 
 // Each is recorded once for the same text and caller.
 void ReportLoss(Caller caller, std::string_view what);

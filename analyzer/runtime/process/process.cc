@@ -152,5 +152,6 @@ void CountNotification() {
 }
 
 bool AllSchedules() { return all_schedules; }
+bool HasScheduler() { return has_scheduler; }
 
 }  // namespace racegate::runtime

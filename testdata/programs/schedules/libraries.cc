@@ -57,3 +57,32 @@ SCENARIO(critical_sections_that_check_and_then_act, "failure") {
   }
   if (slots_left != 0) std::abort();  // RACE
 }
+
+// libomp's own waits for tasks never yield.
+SCENARIO(waits_for_tasks_on_another_thread, "none") {
+  static std::atomic<int> steps;
+  static int tile;
+  const auto update = [] {
+    for (int i = 0; i < 4; ++i) ++steps;
+    ++tile;
+  };
+#pragma omp parallel num_threads(3)
+#pragma omp single
+  {
+#pragma omp task
+    update();
+#pragma omp taskwait
+#pragma omp taskgroup
+    {
+#pragma omp task
+      {
+#pragma omp task
+        update();
+      }
+    }
+#pragma omp task depend(out : tile)
+    update();
+#pragma omp taskwait depend(in : tile)
+    REQUIRE(tile == 3);
+  }
+}
