@@ -56,7 +56,7 @@ void WriteEnd(const base::Vector<OsThread*>& os_threads, Ending ending, int stat
   for (OsThread* os_thread : os_threads) {
     Thread& thread = *os_thread->thread;
     totals += thread.totals;
-    if (ending != Ending::kStopped) continue;
+    if (ending != Ending::kStopped || os_thread->is_own) continue;
     if (thread.stopped_at == 0) thread.stopped_at = CallersOf(*os_thread);
     Record state(records::Type::kThreadState);
     state.Nested(Tag::kState, DescribeState(thread));

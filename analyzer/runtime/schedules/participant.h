@@ -31,12 +31,14 @@ struct Participant {
   std::atomic<pid_t> kernel_id{0};  // 0 until it starts.
   pthread_t handle{};
   const OsThread* os_thread = nullptr;
+  // It may have been given the turn, but has not gone back to the program with it. Were it to lose
+  // the turn for seeming asleep, it would wait for good. Set under the scheduler's lock.
+  std::atomic<bool> is_in_scheduler{false};
 
   // The rest is under the scheduler's lock.
   uint32_t number = 0;     // In the order of creation.
   engine::Epoch thread{};  // For reports.
   State state = State::kReady;
-  bool is_settling = false;      // It has the turn, and waits for other threads to come to rest.
   bool is_held = false;          // The usual schedule passes it over while another thread can run.
   bool has_run_handler = false;  // Since it last blocked.
   Step step;                     // What it is about to do, or is blocked in.

@@ -128,9 +128,10 @@ void InTurn(const Decide& decide) {
       if (!thread) return;
       const std::lock_guard hold(scheduler_lock);
       Participant& self = Arrive(*thread);
+      self.is_in_scheduler.store(true, std::memory_order_relaxed);
       unsettled = self.has_turn != 0 && !has_settled ? Unsettled(self) : base::Vector<pid_t>();
-      self.is_settling = has_settled = !unsettled.empty();
-      has_decided = self.has_turn != 0 && !self.is_settling;
+      has_settled = !unsettled.empty();
+      has_decided = self.has_turn != 0 && !has_settled;
       if (has_decided) decide(*thread, self);
       is_idle = Running() == nullptr;
     }
@@ -138,6 +139,7 @@ void InTurn(const Decide& decide) {
     if (is_idle) StartWatchdog();
     AwaitTurn(*this_participant);
   }
+  this_participant->is_in_scheduler.store(false, std::memory_order_release);
 }
 
 void NoteWhereabouts(Thread& thread, Participant& self, const Step& step) {
@@ -265,7 +267,9 @@ void Scheduler::HandlerStarting() {
 Participant* Scheduler::ThreadCreating(Thread& thread) {
   const std::lock_guard hold(scheduler_lock);
   Arrive(*this_os_thread.thread);
-  return &AddParticipant(thread.Id());
+  Participant& created = AddParticipant(thread.Id());
+  created.is_in_scheduler = true;
+  return &created;
 }
 
 void Scheduler::ThreadCreated(Participant& created, bool has_started) {
@@ -280,6 +284,7 @@ void Scheduler::ThreadCreated(Participant& created, bool has_started) {
 void Scheduler::ThreadStarting(Participant& self) {
   Bind(self);
   AwaitTurn(self);
+  self.is_in_scheduler = false;
 }
 
 void Scheduler::ThreadEnding() {

@@ -91,7 +91,7 @@ class Watchdog {
   }
 
   void LookAtRunning(Participant& running) {
-    if (running.kernel_id == 0 || running.is_settling) return;
+    if (running.is_in_scheduler) return;
     const clockid_t clock = ClockOfThread(running.kernel_id);
     const Moment time = ReadRealClock(clock);
     first_time_ = std::min(first_time_, time);
@@ -192,7 +192,7 @@ bool Scheduler::TakesSignal(const siginfo_t& info, const ucontext_t& context) {
   bool spins = false;
   if (const Scope thread; thread) {
     const std::lock_guard hold(scheduler_lock);
-    spins = Running() == this_participant && !Running()->is_settling &&
+    spins = Running() == this_participant && !Running()->is_in_scheduler &&
             Decisions() == sampled_decisions && samples.Add(context);
   }
   if (spins) AboutTo({records::Operation::kSpin, InterruptedAt(context)});
