@@ -1,11 +1,14 @@
 #include "annotations/tbb/running_task.h"
 
+#include <sched.h>
+
 #include <cstdint>
 #include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/support/signal.h"
 
@@ -87,7 +90,14 @@ void RunningTask::Join(const void* group) {
     return ShardOf(group).started;
   }();
   base::Backoff backoff;
-  for (int i = 0; i < kMostPauses && AnyEnding(group, started); ++i) backoff.Pause();
+  for (int i = 0; i < kMostPauses && AnyEnding(group, started); ++i) {
+    // Under the scheduler, no other thread moves while this one pauses.
+    if (runtime::HasScheduler()) {
+      sched_yield();
+    } else {
+      backoff.Pause();
+    }
+  }
   runtime::Acquire(Modelled(group), runtime::Edge::kForkJoin);
 }
 
