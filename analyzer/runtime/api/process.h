@@ -24,6 +24,8 @@ void CountNotification();
 bool AllSchedules();
 // Whether threads run one at a time, as under --explore.
 bool HasScheduler();
+// A prebuilt library runs a full fence here. The scheduler then lets no load pass an earlier store.
+void NoteUnseenFence();
 
 // Each is recorded once for the same text and caller.
 void ReportLoss(Caller caller, std::string_view what);

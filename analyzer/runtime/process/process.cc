@@ -153,5 +153,6 @@ void CountNotification() {
 
 bool AllSchedules() { return all_schedules; }
 bool HasScheduler() { return has_scheduler; }
+void NoteUnseenFence() { events::SynchronizedUnseen(); }
 
 }  // namespace racegate::runtime

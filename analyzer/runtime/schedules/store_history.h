@@ -24,7 +24,8 @@ struct Store {
   AtomicValue value;
   engine::Clock released;  // What a load that acquires from it learns.
   Whereabouts origin{};
-  bool is_update = false;  // It has read the store before it, so none may come between.
+  bool is_update = false;       // It has read the store before it, so none may come between.
+  bool orders_windows = false;  // What it releases includes a window.
 
   // Its own epoch, and that of each thread's first load of it.
   base::Vector<engine::Epoch> witnesses = {};

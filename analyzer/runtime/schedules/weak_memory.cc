@@ -13,6 +13,7 @@
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/clocks/clock.h"
 #include "analyzer/engine/shadow/geometry.h"
+#include "analyzer/engine/windows/launch_tree.h"
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/sync.h"
@@ -97,11 +98,12 @@ void StartHistory(const AtomicOperation& atomic, AtomicValue value) {
   if (BackingAt(atomic.address)) return;
   if (weak_memory->variables.size() == kMostVariables) weak_memory->variables.clear();
   const LockedObject locked({Space::kAtomic, atomic.address});
-  weak_memory->variables[atomic.address] = {
-      atomic.size,
-      {Store{value,
-             ReleasedThrough(locked.GetLine(),
-                             engine::LineMask(atomic.address, atomic.address + atomic.size))}}};
+  Store store{value,
+              ReleasedThrough(locked.GetLine(),
+                              engine::LineMask(atomic.address, atomic.address + atomic.size))};
+  store.orders_windows =
+      locked.Find() != nullptr && locked.Find()->GetChannel() != engine::Channel{};
+  weak_memory->variables[atomic.address] = {atomic.size, {store}};
 }
 
 void ChooseStaleValue(Thread& thread, AtomicOperation& atomic, Order order,
@@ -110,7 +112,7 @@ void ChooseStaleValue(Thread& thread, AtomicOperation& atomic, Order order,
   size_t oldest = weak_memory->total_order.NewestSeen(history, knowledge, order == Order::kSeqCst);
   // The order of windows keeps only what the newest store released.
   for (size_t i = oldest; thread.IsInWindow() && i + 1 < history.size(); ++i) {
-    if (!knowledge.Knows(history[i].released)) oldest = i + 1;
+    if (history[i].orders_windows || !knowledge.Knows(history[i].released)) oldest = i + 1;
   }
   weak_memory->passed_over =
       ChooseOutcome(*this_participant, Departure::kStaleLoad, history.size() - oldest);
@@ -128,6 +130,8 @@ Store StoreOf(Thread& thread, AtomicValue value, Order order) {
   } else if (thread.timeline.HasReleaseFence()) {
     store.released = *thread.timeline.ShareFenceClock();
   }
+  store.orders_windows = thread.IsInWindow() && (order >= Order::kRelease ||
+                                                 thread.window->release_fence != engine::Epoch{});
   return store;
 }
 
@@ -151,6 +155,7 @@ Store& AddToHistory(Thread& thread, AtomicOperation& atomic, AtomicOp op, Order 
   if (op == AtomicOp::kUpdate) {
     store.is_update = true;
     store.released.Join(history.back().released);
+    store.orders_windows |= history.back().orders_windows;
     return history.emplace_back(store);
   }
   const size_t place = ChoosePlace(thread, order, history);

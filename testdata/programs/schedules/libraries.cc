@@ -1,6 +1,8 @@
 // Stock oneTBB and libomp under the scheduler.
 
 #include <omp.h>
+#include <tbb/concurrent_queue.h>
+#include <tbb/concurrent_unordered_map.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 #include <tbb/task_group.h>
@@ -85,4 +87,27 @@ SCENARIO(waits_for_tasks_on_another_thread, "none") {
 #pragma omp taskwait depend(in : tile)
     REQUIRE(tile == 3);
   }
+}
+
+// Its headers load with no order, and rely on fences inside the library.
+SCENARIO(bounded_queue_loses_no_wake_up, "none") {
+  constexpr int kItems = 30;
+  tbb::concurrent_bounded_queue<int> queue;
+  queue.set_capacity(1);
+  RunThreads(
+      [&] {
+        for (int i = 0; i < kItems; ++i) queue.push(i);
+      },
+      [&] {
+        for (int i = 0, item = 0; i < kItems; ++i) queue.pop(item);
+      });
+}
+
+// A window that reads an older link must still be ordered after the window that made its node.
+SCENARIO(windows_share_a_concurrent_map, "none") {
+  tbb::concurrent_unordered_map<int, int> map;
+  tbb::parallel_for(0, 64, [&](int i) {
+    map.emplace(i / 2, i);
+    Use(map.emplace(-1, 0).first->second);
+  });
 }

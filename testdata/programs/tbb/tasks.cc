@@ -309,7 +309,8 @@ void ReuseBlocks() {
       [&] {
         for (int round = 0; round < kRounds; ++round) {
           turn.Await(2 * round + 1);
-          int* block = __atomic_load_n(&handed[round], __ATOMIC_ACQUIRE);
+          int* block = nullptr;
+          while (block == nullptr) block = __atomic_load_n(&handed[round], __ATOMIC_ACQUIRE);
           ++*Opaque(block);
           Allocator().deallocate(block, 200);  // RACE: scalable, cache_aligned, default_allocator
           turn.Pass();
