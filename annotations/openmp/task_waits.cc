@@ -24,6 +24,11 @@ void RunTasksWhile(const Condition& condition) {
   }
 }
 
+void AwaitGroup() {
+  if (const Task* task = CurrentTask(); task != nullptr && task->group != nullptr)
+    RunTasksWhile([&] { return task->group->unfinished > 0; });
+}
+
 void Count(const Task& task, int change) {
   if (!runtime::HasScheduler() || (task.flags & kTaskwaitTask) != 0) return;
   task.siblings->unfinished += change;
@@ -51,9 +56,15 @@ RACEGATE_LIBOMP("__kmpc_omp_taskwait", int, OmpAwaitChildren, (void* location, i
 }
 
 RACEGATE_LIBOMP("__kmpc_end_taskgroup", void, OmpEndTaskGroup, (void* location, int thread)) {
-  if (const Task* task = CurrentTask(); task != nullptr && task->group != nullptr)
-    RunTasksWhile([&] { return task->group->unfinished > 0; });
+  AwaitGroup();
   real_OmpEndTaskGroup(location, thread);
+}
+
+// It ends the group that reduction(task, ...) implies.
+RACEGATE_LIBOMP("__kmpc_task_reduction_modifier_fini", void, OmpEndTeamReduction,
+                (void* location, int thread, int worksharing)) {
+  AwaitGroup();
+  real_OmpEndTeamReduction(location, thread, worksharing);
 }
 
 }  // namespace racegate::annotations::openmp

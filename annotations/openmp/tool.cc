@@ -4,6 +4,7 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
+#include "analyzer/runtime/api/process.h"
 #include "annotations/openmp/loops.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/support/scopes.h"
@@ -25,6 +26,10 @@ void OnReduction(SyncKind, Endpoint endpoint, ToolData*, ToolData*, const void*)
 void OnFlush(ToolData*, const void*) { runtime::Fence(abi::Order::kSeqCst); }
 
 int Initialize(Ompt::Lookup lookup, int, ToolData*) {
+  // An idle thread looks for tasks, and then sleeps. A switch in between would leave it asleep
+  // beside a new task, which takes a fifth of a second of idling to happen without the scheduler.
+  if (IsInLibrary(reinterpret_cast<const void*>(lookup), "libomp"))
+    runtime::KeepTurnInside(reinterpret_cast<uintptr_t>(lookup));
   const Ompt ompt(lookup);
   ListenToTasks(ompt);
   ListenToMutexes(ompt);

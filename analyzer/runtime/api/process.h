@@ -26,6 +26,9 @@ bool AllSchedules();
 bool HasScheduler();
 // A prebuilt library runs a full fence here. The scheduler then lets no load pass an earlier store.
 void NoteUnseenFence();
+// The scheduler switches threads at that library's own mutexes and condition variables only if they
+// block. For one library.
+void KeepTurnInside(uintptr_t address_in_library);
 
 // Each is recorded once for the same text and caller.
 void ReportLoss(Caller caller, std::string_view what);

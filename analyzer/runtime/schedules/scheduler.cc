@@ -15,9 +15,11 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/events/subscribers.h"
+#include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/process/outside.h"
 #include "analyzer/runtime/schedules/choices.h"
 #include "analyzer/runtime/schedules/participant.h"
@@ -46,6 +48,14 @@ constexpr uint64_t kStepsBeforeSuspicion = 1 << 17;
 // The latest thread to end. What libc still does on it must not depend on the next one's speed.
 constinit std::atomic<pid_t> leaving{0};
 constinit bool signal_in_flight = false;
+constinit std::atomic<const Module*> uninterrupted_library{nullptr};
+
+bool KeepsTurn(const Step& step) {
+  const Module* library = uninterrupted_library;
+  const auto caller = static_cast<uintptr_t>(step.caller);
+  return library != nullptr && caller >= library->begin && caller < library->end &&
+         step.operation >= Operation::kLock && step.operation <= Operation::kNotify;
+}
 
 void Bind(Participant& self) {
   self.handle = pthread_self();
@@ -171,6 +181,10 @@ bool AllSpin(Thread& thread, Participant& self) {
 
 }  // namespace
 
+void KeepTurnInside(uintptr_t address_in_library) {
+  if (const Scope thread; thread) uninterrupted_library = FindModule(address_in_library);
+}
+
 void Scheduler::AboutTo(const Step& step) {
   bool all_spin = false;
   InTurn([&](Thread& thread, Participant& self) {
@@ -178,6 +192,7 @@ void Scheduler::AboutTo(const Step& step) {
     // For a report of where it spins.
     thread.stopped_at = self.stack;
     NoteStep(self);
+    if (KeepsTurn(step)) return;
     if (step.operation != Operation::kYield) self.clock_reads = 0;
     const bool yields = self.spinning.NoteStep(step, Changes());
     all_spin = AllSpin(thread, self);

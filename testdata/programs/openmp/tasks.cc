@@ -206,6 +206,8 @@ OMP_SCENARIO(detached_task, "race") {
   } else if (omp_get_thread_num() == 1) {
     turn.Await(1);
     if (!racy) value = 1;
+    while (__atomic_load_n(&published, __ATOMIC_RELAXED) == omp_event_handle_t{}) {
+    }
     omp_fulfill_event(__atomic_load_n(&published, __ATOMIC_RELAXED));
     if (racy) value = 1;  // RACE
     turn.Pass();

@@ -89,6 +89,20 @@ SCENARIO(waits_for_tasks_on_another_thread, "none") {
   }
 }
 
+SCENARIO(an_idle_thread_takes_a_new_task, "none") {
+  for (int round = 0; round < 10; ++round) {
+    int sum = 0;
+    Turn turn;
+#pragma omp parallel num_threads(2) reduction(task, + : sum)
+#pragma omp single
+    {
+#pragma omp task
+      turn.Pass();
+      turn.Await(1);
+    }
+  }
+}
+
 // Its headers load with no order, and rely on fences inside the library.
 SCENARIO(bounded_queue_loses_no_wake_up, "none") {
   constexpr int kItems = 30;
