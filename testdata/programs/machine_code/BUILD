@@ -9,6 +9,7 @@ scenario_test(
         "generated.cc",
         "handwritten.cc",
         "hot.cc",
+        "in_turn.h",
     ],
     archs = ["aarch64"],
     copts = [
@@ -19,10 +20,25 @@ scenario_test(
     plain = True,
 )
 
+scenario_test(
+    name = "strings_test",
+    srcs = [
+        "in_turn.h",
+        "strings.cc",
+    ],
+    archs = ["aarch64"],
+    own_itt = True,
+    plain = True,
+    standard = "c++17",
+)
+
 # Each call to a library is a branch to a register.
 scenario_test(
     name = "no_plt_test",
-    srcs = ["cxx_library.cc"],
+    srcs = [
+        "cxx_library.cc",
+        "in_turn.h",
+    ],
     archs = ["aarch64"],
     copts = ["-fno-plt"],
     own_itt = True,
@@ -34,6 +50,7 @@ sh_test(
     srcs = ["modules_test.py"],
     data = [
         "driver.c",
+        "float_atomics.cc",
         "kernels.S",
         "rows.c",
         "wide_atomics.c",

@@ -6,47 +6,11 @@
 #include <memory>
 #include <set>
 #include <sstream>
-#include <string>
 
 #include "testdata/harness/scenario.h"
+#include "testdata/programs/machine_code/in_turn.h"
 
 namespace {
-
-// Runs the second after the first. Only the clean twin orders them.
-void InTurn(auto first, auto second) {
-  Turn turn;
-  std::atomic<bool> done = false;
-  RunThreads(
-      [&] {
-        first();
-        if (!racy) done = true;
-        turn.Pass();
-      },
-      [&] {
-        turn.Await(1);
-        Use(done.load());
-        second();
-      });
-}
-
-SCENARIO(changed_string, "race") {
-  static std::string text(40, 'a');
-  static const std::string other(40, 'b');
-  InTurn([] { Use(text.compare("b")); },  // RACE
-         [] { text = other; });           // RACE
-}
-
-SCENARIO(characters_of_one_string, "none") {
-  static std::string text(40, 'a');
-  static const std::string shared(40, 'b');
-  const auto work = [](int index) {
-    text[index] = 'c';
-    std::string own = shared + "c";
-    own.insert(1, shared, 2, 3).append(shared.data(), text.size());
-    Use(own.find("bc", 4));
-  };
-  RunThreads([&] { work(0); }, [&] { work(1); });
-}
 
 SCENARIO(tree_links, "race") {
   static std::set<int> numbers = {1};
@@ -82,20 +46,26 @@ SCENARIO(deleted_block, "race") {
          });
 }
 
+// The pointer lies at an offset, where GCC puts no relaxed atomic.
+struct Holder {
+  [[gnu::noipa]] int Get() const { return *pointer.load(); }
+  [[gnu::noipa]] void Set() { pointer.store(std::make_shared<int>(2)); }
+
+  long before = 0;
+  std::atomic<std::shared_ptr<int>> pointer = std::make_shared<int>(1);
+};
+
 SCENARIO(atomic_shared_pointer, "none") {
-  static struct {
-    long before;
-    std::atomic<std::shared_ptr<int>> pointer = std::make_shared<int>(1);
-  } holder;
+  static Holder holder;
   Turn turn;
   RunThreads(
       [&] {
-        Use(*holder.pointer.load());
+        Use(holder.Get());
         turn.Pass();
       },
       [&] {
         turn.Await(1);
-        holder.pointer.store(std::make_shared<int>(2));
+        holder.Set();
       });
 }
 

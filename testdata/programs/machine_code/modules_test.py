@@ -86,6 +86,11 @@ class Modules(CommandTest):
         self.call(*clang, HERE / "wide_atomics.c", "-o", "program")
         self.judge(says="data race on 'message'")
 
+    def test_relaxed_floats_of_clang(self) -> None:
+        clang = ["clang++-19", "--target=aarch64-linux-gnu", "-O2", "-g", "-pthread"]
+        self.call(*clang, HERE / "float_atomics.cc", "-o", "program")
+        self.judge(says="data race on 'plain'")
+
     def test_system_library_on_request(self) -> None:
         # The name is that of a library which racegate leaves alone wherever it is.
         self.call(*GCC, "-shared", ROWS, "-o", "libarm_compute.so")
