@@ -1,4 +1,4 @@
-// The contract between a hook, which is the code inserted into assembly, and its trampoline.
+// The contract between a hook, which announces an instruction, and its trampoline.
 //
 // An AArch64 hook lowers sp by kHookFrameSize, stores x0, x1, x2 and x30 there, and calls through
 // the GOT, so that neither a linker veneer nor lazy binding runs. It passes the address in x0 and
@@ -17,8 +17,6 @@
 //   __racegate_asm_enter    Pushes a frame. The return address x1 is about to be saved at x0.
 //   __racegate_asm_leave    Pops the frames below the stack pointer x1, and the one saved at x0.
 //   __racegate_asm_mark     Sets abi::StackContext::freeing to x0.
-//
-// An x86-64 hook steps over the red zone and calls __racegate_asm_unseen, with no argument.
 
 #ifndef RACEGATE_ANALYZER_ABI_ASSEMBLY_HOOKS_H_
 #define RACEGATE_ANALYZER_ABI_ASSEMBLY_HOOKS_H_
@@ -59,7 +57,7 @@ enum class Action : uint32_t {
   kBulk,            // Writes register `reg` bytes. Reads as many at register `count`, unless 31.
 };
 
-enum class Blindness : uint32_t { kInstruction, kExclusives, kComputedJump };
+enum class Blindness : uint32_t { kInstruction, kExclusives };
 
 // How lanes are widened: those of a gather's offsets to 64 bits, or any to 128 bits. A lane of 128
 // bits is described as two of 64, each with half its bytes, of which the first speaks for both.

@@ -6,10 +6,13 @@
 #include "analyzer/abi/calls.h"
 #include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/patching/branches.h"
+#include "analyzer/records/assembly.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace racegate::patching {
 namespace {
+
+using records::AssemblyMark;
 
 // How far a compiler may schedule instructions that belong together.
 constexpr uint64_t kNearby = 8 * records::kInstructionBytes;
@@ -58,6 +61,12 @@ void CodeMap::Open() {
     };
     if (mark(begin - 8) || mark(begin - 16)) Close(function.range);
   }
+  for (const auto& [range, flags] : image_.assembly) {
+    const unsigned marks = kOpen | kAssembly |
+                           ((flags & AssemblyMark::kInStatement) != 0 ? kHasFrame : 0) |
+                           ((flags & AssemblyMark::kUnsanitized) != 0 ? kAnnounced : 0);
+    ForEachWord(range, [&](uint64_t at) { Set(at, marks); });
+  }
   // Instrumented code announces these itself, so their calls are patched instead.
   ForEachWord(covered_, [&](uint64_t at) {
     if (!Has(at, kOpen)) return;
@@ -80,8 +89,11 @@ void CodeMap::StartFromEvidence() {
     ForEachWord(range, [&](uint64_t at) { Set(at, kMarkedCode); });
   for (const uint64_t address : image_.pointed_to) Set(address, kAddressTaken);
   for (const Function& function : image_.functions) {
-    ForEachWord(function.range, [&](uint64_t at) { Set(at, kCompiled); });
+    ForEachWord(function.range, [&](uint64_t at) { Set(at, Has(at, kAssembly) ? 0 : kCompiled); });
     if (Has(function.range.begin, kOpen)) Reach(function.range.begin, function.is_entered);
+  }
+  for (const auto& [range, flags] : image_.assembly) {
+    if ((flags & AssemblyMark::kStartsWithCode) != 0) Reach(range.begin, /*is_entry=*/false);
   }
   for (const uint64_t entry : image_.entries) {
     // Some assembly calls its tables functions.

@@ -32,6 +32,10 @@ class CodeMap {
     // These are set by MarkFrames.
     kHasCaller = 1 << 9,  // x30 holds the function's return address.
     kPrivate = 1 << 10,   // It accesses stack memory of which no other thread can know.
+    kAssembly = 1 << 11,  // `racegate cc` assembled it. It is never kCompiled.
+    kHasFrame = 1 << 12,  // In a function whose instrumentation keeps its shadow frame.
+    // Unless it synchronizes, it needs no stub: its instrumentation announces it, or is not to.
+    kAnnounced = 1 << 13,
   };
 
   // Without a root, it starts from all the evidence that the image has.
@@ -48,6 +52,9 @@ class CodeMap {
   }
   void Set(uint64_t address, unsigned marks) {
     if (covered_.Contains(address)) marks_[IndexOf(address)] |= marks;
+  }
+  void Clear(uint64_t address, unsigned marks) {
+    if (covered_.Contains(address)) marks_[IndexOf(address)] &= ~marks;
   }
   const Instruction& At(uint64_t address) const { return decoder_.Decode(image_.WordAt(address)); }
 

@@ -25,13 +25,27 @@ void SpreadCaller(CodeMap& map, uint64_t start) {
   for (std::vector<uint64_t> pending = {start}; !pending.empty();) {
     uint64_t at = pending.back();
     pending.pop_back();
-    for (; map.Has(at, CodeMap::kCode) && !map.Has(at, CodeMap::kHasCaller); at += 4) {
+    for (; map.Has(at, CodeMap::kCode) && !map.Has(at, CodeMap::kHasCaller | CodeMap::kHasFrame);
+         at += 4) {
       map.Set(at, CodeMap::kHasCaller);
       if (LosesCaller(map, at)) break;
       const uint32_t word = map.image().WordAt(at);
       if (IsDirect(FlowOf(word))) pending.push_back(TargetOf(word, at));
       if (!FallsThrough(FlowOf(word))) break;
     }
+  }
+}
+
+// Assembly may have no unwind table, so its function lasts until the next. If nothing there changes
+// x30, even what only a computed jump reaches has its caller.
+void MarkLeafInAssembly(CodeMap& map, uint64_t entry) {
+  uint64_t end = entry;
+  do {
+    if (map.Has(end, CodeMap::kCode) && LosesCaller(map, end)) return;
+    end += 4;
+  } while (map.Has(end, CodeMap::kAssembly) && !map.Has(end, CodeMap::kEntry | CodeMap::kHasFrame));
+  for (uint64_t at = entry; at < end; at += 4) {
+    if (map.Has(at, CodeMap::kCode)) SpreadCaller(map, at);
   }
 }
 
@@ -113,6 +127,8 @@ void MarkFrames(CodeMap& map) {
   for (uint64_t at = map.covered().begin; at < map.covered().end; at += 4) {
     if (!map.Has(at, CodeMap::kCode)) continue;
     if (map.Has(at, CodeMap::kEntry)) SpreadCaller(map, at);
+    if (map.Has(at, CodeMap::kEntry) && map.Has(at, CodeMap::kAssembly))
+      MarkLeafInAssembly(map, at);
     const Instruction& instruction = map.At(at);
     // Any other load of x30 may be that of a temporary.
     if (MovesLinkRegister(instruction) && !instruction.Stores() &&
@@ -134,7 +150,10 @@ void MarkFrames(CodeMap& map) {
     return use.copies_stack_pointer || use.uses_x29;
   };
   for (const Function& function : functions) {
-    if (!map.Has(function.range.begin, CodeMap::kCode)) continue;
+    if (!map.Has(function.range.begin, CodeMap::kCode) ||
+        map.Has(function.range.begin, CodeMap::kHasFrame)) {
+      continue;
+    }
     FrameUse use = Examine(map, function);
     const bool is_whole = map.Has(function.range.begin, CodeMap::kAllKnown);
     use.is_leaf &= is_whole;

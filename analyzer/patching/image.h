@@ -28,6 +28,12 @@ struct Import {
   bool is_for_calls;  // Only a PLT entry uses the pointer.
 };
 
+// Code that `racegate cc` assembled, with the flags of a records::AssemblyMark.
+struct Assembly {
+  CodeRange range;
+  uint32_t flags;
+};
+
 struct Image {
   struct Section {
     uint64_t address;
@@ -46,9 +52,9 @@ struct Image {
   std::vector<Section> sections;
   std::map<uint64_t, Import> imports;  // By the pointer's address.
   std::vector<CodeRange> selected;     // What is to be checked, in order.
+  std::vector<Assembly> assembly;      // All of it is selected.
 
-  // GCC's -fsanitize=thread keeps the frames, and announces the calls and most scalar accesses.
-  bool is_sanitized = false;
+  bool is_sanitized = false;  // Some of it, by GCC's -fsanitize=thread.
   bool is_all_by_gcc = false;
 
   // The evidence of what is code. It is read only when a whole module is planned.

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "analyzer/records/assembly.h"
 #include "analyzer/records/libraries.h"
 #include "analyzer/records/link_record.h"
 #include "llvm/ADT/STLExtras.h"
@@ -76,7 +77,7 @@ std::map<uint64_t, Import> ReadImports(const ELF64LEFile& file) {
     }
     const StringRef name = OrEmpty(symbols[index].getName(names));
     const StringRef version = versions.substr(2 * index, 2);
-    if (name.starts_with("_Z") ||
+    if (name.starts_with("_Z") || name.starts_with("__tsan_") ||
         (version.size() == 2 &&
          library_versions.contains(llvm::support::endian::read16le(version.data())))) {
       imports[relocation.r_offset] = {name, type == elf::R_AARCH64_JUMP_SLOT};
@@ -135,6 +136,37 @@ std::vector<CodeRange> SelectObjects(StringRef record, const Selection& selects)
     }
   }
   return selected;
+}
+
+void ReadAssembly(const ELF64LEFile& file, Image& image) {
+  using records::AssemblyMark;
+  for (const SectionHeader& section : OrEmpty(file.sections())) {
+    if (NameOf(file, section) != StringRef(records::kMarkSection)) continue;
+    const StringRef bytes = BytesOf(file, &section);
+    for (size_t at = 0; at + sizeof(AssemblyMark) <= bytes.size(); at += sizeof(AssemblyMark)) {
+      AssemblyMark mark{};
+      std::memcpy(&mark, bytes.data() + at, sizeof mark);
+      const uint64_t begin = section.sh_addr + at + mark.begin;
+      const CodeRange range{llvm::alignTo(begin, 4), llvm::alignDown(begin + mark.size, 4)};
+      if ((mark.flags & AssemblyMark::kEntry) != 0) {
+        image.entries.push_back(begin + mark.size);
+      } else if (range.begin < range.end && image.Holds(range.begin) &&
+                 image.Holds(range.end - 4)) {
+        image.assembly.push_back({range, mark.flags});
+        image.selected.push_back(range);
+      }
+    }
+  }
+}
+
+void JoinOverlaps(std::vector<CodeRange>& ranges) {
+  std::ranges::sort(ranges, {}, &CodeRange::begin);
+  std::vector<CodeRange> joined;
+  for (const CodeRange& range : ranges) {
+    if (joined.empty() || joined.back().end <= range.begin) joined.push_back(range);
+    joined.back().end = std::max(joined.back().end, range.end);
+  }
+  ranges = std::move(joined);
 }
 
 // A part that the compiler split off has its frame from its first instruction on.
@@ -216,21 +248,23 @@ llvm::Expected<ModuleImage> ReadModule(const ELF64LEObjectFile& object, const Se
     if (!NameOf(file, section).ends_with("plt") && !bytes.empty())
       image.selected.push_back({section.sh_addr, section.sh_addr + bytes.size()});
   }
+  image.is_sanitized = HasUndefinedSymbol(object, "__tsan_init");
   if (const SectionHeader* record = FindSection(file, records::kLinkSection)) {
     image.selected = SelectObjects(BytesOf(file, record), selects);
     module.kind = PlanKind::kPart;
   } else if (HasUndefinedSymbol(object, "__racegate_module_init") || !selects({}, {}, is_system)) {
-    return ModuleImage();
+    image.selected.clear();
+    module.kind = PlanKind::kPart;
   } else if (OrEmpty(file.sections()).empty()) {
     return llvm::createStringError("it has no section headers");
   } else if (FindSection(file, ".go.buildinfo") != nullptr) {
     return llvm::createStringError("Go's stacks are too small for the checks");
   } else {
-    image.is_sanitized = HasUndefinedSymbol(object, "__tsan_init");
     module.kind = image.is_sanitized ? PlanKind::kPart : PlanKind::kWhole;
   }
+  ReadAssembly(file, image);
   if (image.selected.empty()) return ModuleImage();
-  std::ranges::sort(image.selected, {}, &CodeRange::begin);
+  JoinOverlaps(image.selected);
   image.imports = ReadImports(file);
   image.is_all_by_gcc = IsAllByGcc(file);
   return module;

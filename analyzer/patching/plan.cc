@@ -15,6 +15,7 @@
 #include "analyzer/patching/frames.h"
 #include "analyzer/patching/kept_links.h"
 #include "analyzer/patching/library_calls.h"
+#include "analyzer/patching/sanitized.h"
 #include "analyzer/patching/stubs.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -55,6 +56,11 @@ Shortcut ShortcutAt(const Instruction& instruction, Shortcut::Kind kind, uint64_
           .writes = instruction.Stores(),
           .size = instruction.size,
           .site = site};
+}
+
+bool Synchronizes(Kind kind) {
+  return kind == Kind::kFence || kind == Kind::kAtomic || kind == Kind::kCompareSwap ||
+         kind == Kind::kLoadExclusive || kind == Kind::kStoreExclusive;
 }
 
 template <typename Element>
@@ -231,11 +237,7 @@ class Planner {
   // Emits nothing for an instruction that can stay. Returns the patch's flags.
   uint32_t EmitStub(uint64_t address) {
     const uint32_t word = image_.WordAt(address);
-    if (image_.is_sanitized && (FlowOf(word) != Flow::kOnward || map_.At(address).is_scalar)) {
-      const bool is_atomic =
-          IsDirect(FlowOf(word)) && image_.OutlineAtomicAt(TargetOf(word, address));
-      if (!is_atomic) return 0;
-    }
+    if (map_.Has(address, CodeMap::kAnnounced) && !Synchronizes(map_.At(address).kind)) return 0;
     if (kept_links_.EmitStub(address, word, stubs_)) return 0;
     switch (FlowOf(word)) {
       case Flow::kOnward:
@@ -258,7 +260,7 @@ class Planner {
     Instruction instruction = map_.At(source);
     uint64_t site = SiteOf(address);
     if (instruction.kind == Kind::kPlain) {
-      if (MovesLinkRegister(instruction) &&
+      if (MovesLinkRegister(instruction) && !map_.Has(address, CodeMap::kHasFrame) &&
           (!instruction.Stores() || SavesReturnAddress(map_, address))) {
         if (instruction.second == kLinkRegister) instruction.address.offset += sizeof(uint64_t);
         stubs_.FrameHook(instruction);
@@ -356,6 +358,11 @@ class Planner {
     } else if (const LibraryCall& call = CallOf(import); call.kind != LibraryCall::Kind::kNothing) {
       stubs_.LibraryHook(call, address + 4);
       stubs_.Jump(target);
+    } else if (map_.Has(address, CodeMap::kAssembly) &&
+               (is_call || !map_.Has(address, CodeMap::kHasFrame))) {
+      // As in instrumented code, which lies beside code that nothing may have selected.
+      stubs_.DirectBranchHook(target);
+      stubs_.Jump(target);
     }
     return is_call ? Patch::kLinks : 0;
   }
@@ -444,6 +451,7 @@ std::string MakePlan(const ModuleImage& module, const records::PatchQuestion& qu
   if (covered.end - covered.begin >= records::kBranchReach)
     return Refusal("its code spans more than the 128 MiB that a branch reaches");
   CodeMap map(image, decoder, covered, is_whole ? nullptr : &question.root);
+  MarkSanitized(map);
   MarkFrames(map);
   Planner planner(map);
   planner.PlanCode();

@@ -266,6 +266,14 @@ void Stubs::MarkHook(bool allocates) {
   CallAndPop("__racegate_asm_mark");
 }
 
+void Stubs::DirectBranchHook(uint64_t target) {
+  Push(kCallScratch);
+  LoadAddress(kCallScratch, target);
+  LoadImport(kLinkRegister, "__racegate_check_indirect_call");
+  Emit(0xd63f0000 | kLinkRegister << 5);
+  Pop(kCallScratch);
+}
+
 uint32_t Stubs::BranchHook(uint32_t target_register) {
   Push(kCallScratch);
   Emit(Low48Bits(kCallScratch, target_register));

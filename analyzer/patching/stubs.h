@@ -43,6 +43,7 @@ class Stubs {
   void DeadFramesHook(uint32_t depth = assembly::kHookFrameSize);
   // Returns the index to which its check returns.
   uint32_t BranchHook(uint32_t target_register);
+  void DirectBranchHook(uint64_t target);
 
   // Before a call, and so it may change what the call may, but for the arguments.
   void LibraryHook(const LibraryCall& call, uint64_t site);

@@ -17,9 +17,10 @@ namespace racegate::records {
 inline constexpr std::string_view kLinkSection = ".racegate.link";
 
 enum class Provenance : uint64_t {
-  kInstrumented,  // By racegate, or by GCC's -fsanitize=thread.
+  kInstrumented,  // By racegate.
   kSystem,        // From a file that is installed in the system or the sysroot.
   kOther,         // May still hold functions with abi::kFunctionMark, as after `ld -r`.
+  kSanitized,     // By GCC's -fsanitize=thread, which leaves some accesses to be patched.
 };
 
 struct LinkHeader {

@@ -20,6 +20,8 @@
 namespace racegate::records {
 
 inline constexpr char kPatchSocket[] = "patches";
+// With no `racegate run`, this subcommand answers one question on its standard input.
+inline constexpr char kPlanSubcommand[] = "plan-patches";
 // Unless this file is in the folder too, no system library is to be patched.
 inline constexpr char kPatchesSystemFile[] = "patches-system";
 

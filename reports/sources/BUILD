@@ -8,6 +8,7 @@ cc_library(
     visibility = ["//reports:__subpackages__"],
     deps = [
         "//analyzer/disassembly",
+        "//analyzer/records:format",
         "//reports/model",
         "//reports/text",
         "@llvm//:symbolize",

@@ -11,6 +11,7 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "reports/sources/assembly_lines.h"
 #include "reports/sources/code_digests.h"
 #include "reports/sources/code_file.h"
 #include "reports/sources/function_names.h"
@@ -105,11 +106,14 @@ class ElfSymbolizer final : public Symbolizer {
                   .value_or(lines);
     }
     if (lines.getNumberOfFrames() == 0) lines.addFrame({});
+    const bool is_one_function = lines.getNumberOfFrames() == 1;
+    const uint32_t named = AddAssemblyLines(binary, offset, lines);
     for (uint32_t i = 0; i < lines.getNumberOfFrames(); ++i) {
       Frame frame = MakeFrame(module, binary, offset, lines.getFrame(i));
+      if (i < named) NameAfter(MakeFrame(module, binary, offset, lines.getFrame(named)), frame);
       frame.inlined = i + 1 < lines.getNumberOfFrames();
       if (binary.code && frame.origin != Origin::kRuntime) {
-        if (!frame.inlined) PlaceInFunction(binary, lines.getFrame(i), frame);
+        if (!frame.inlined || is_one_function) PlaceInFunction(binary, lines.getFrame(i), frame);
         if (i == 0 && shows_instructions_) frame.instruction = AccessAt(*binary.code, offset);
         if (binary.code->is_arm()) frame.offset &= -kArmInstructionSize;
       }
@@ -151,6 +155,7 @@ class ElfSymbolizer final : public Symbolizer {
     Origin origin = Origin::kUser;
     std::unique_ptr<CodeFile> code;
     std::optional<CodeDigests> digests;
+    std::optional<AssemblyLines> assembly;
     std::unordered_map<uint64_t, std::vector<SharedFrame>> frames;
   };
 
@@ -226,6 +231,44 @@ class ElfSymbolizer final : public Symbolizer {
     // A function that has only been entered is given by its first byte.
     if (!code.is_arm() || offset % kArmInstructionSize == 0) return "";
     return TextOfAccess(code.InstructionAt(offset & -kArmInstructionSize));
+  }
+
+  // Returns the index of the frame that names the access in baselines: in a macro, its call.
+  static uint32_t AddAssemblyLines(Binary& binary, uint64_t offset, llvm::DIInliningInfo& lines) {
+    const llvm::DILineInfo whole = lines.getFrame(0);
+    if (binary.origin == Origin::kRuntime || (whole.Line == 0 && whole.StartLine == 0)) return 0;
+    if (!binary.assembly) binary.assembly.emplace(binary.file);
+    const std::vector<AssemblyLines::Line> inner = binary.assembly->At(offset);
+    if (inner.empty()) return 0;
+    llvm::DIInliningInfo all;
+    for (const AssemblyLines::Line& each : inner) {
+      llvm::DILineInfo line = whole;
+      if (line.FileName != each.file) line.Source.reset();
+      line.FileName = each.file;
+      line.Line = each.line;
+      line.Column = 0;
+      all.addFrame(line);
+    }
+    const auto [file, line, role] = inner.back();
+    const uint32_t outermost = inner.size() - 1;
+    const bool is_whole = line == whole.Line && file == whole.FileName;
+    if (is_whole) *all.getMutableFrame(outermost) = whole;
+    const bool replaces = is_whole || role == records::LineRole::kInFile;
+    for (uint32_t i = replaces ? 1 : 0; i < lines.getNumberOfFrames(); ++i)
+      all.addFrame(lines.getFrame(i));
+    lines = all;
+    return !replaces && role == records::LineRole::kPartOfStatement ? outermost + 1 : outermost;
+  }
+
+  static void NameAfter(const Frame& call, Frame& frame) {
+    frame.routine = call.routine;
+    frame.statement = call.statement;
+    frame.body_digest = call.body_digest;
+    frame.file_digest = call.file_digest;
+    frame.scope = call.scope;
+    frame.wrapper = call.wrapper;
+    frame.is_virtual = call.is_virtual;
+    frame.version1 = call.version1;
   }
 
   Frame MakeFrame(const Module& module, const Binary& binary, uint64_t offset,

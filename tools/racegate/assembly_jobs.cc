@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/StringSaver.h"
 #include "llvm/Support/raw_ostream.h"
@@ -50,11 +51,22 @@ Words RewriteJob(const Installation& installation, const Words& job, const std::
       rewrite.push_back("--target=" + job[++i]);
     } else if (job[i] == "-defsym" || job[i] == "--defsym") {
       Append(rewrite, {"--defsym", job[++i]});
+    } else if (llvm::StringRef option = job[i]; option.starts_with("-fdebug-compilation-dir=") ||
+                                                option.starts_with("-fdebug-prefix-map=")) {
+      rewrite.push_back("-" + option.drop_front(sizeof "-fdebug").str());
     } else if (job[i].starts_with("-I")) {
       Append(rewrite, {"-I", job[i] == "-I" ? job[++i] : job[i].substr(2)});
     }
   }
   return rewrite;
+}
+
+// Errors and warnings are to show the text as it was written. A pipe can be read only once.
+llvm::Expected<int> ShowDiagnostics(Words job, const std::string& scratch_file) {
+  const auto output = std::ranges::find(job, "-o");
+  if (output >= job.end() - 1 || !llvm::sys::fs::is_regular_file(job.back())) return 0;
+  output[1] = scratch_file;
+  return RunJob(job);
 }
 
 }  // namespace
@@ -75,9 +87,11 @@ llvm::Expected<int> BuildWithAssembly(const Installation& installation, Words co
   const std::string rewritten = (*folder)->path() + "/instrumented.s";
   for (Words& job : jobs) {
     if (AssemblesOneOf(job, assembly_inputs)) {
-      llvm::Expected<int> status = RunJob(RewriteJob(installation, job, rewritten));
+      llvm::Expected<int> status = ShowDiagnostics(job, (*folder)->path() + "/plain.o");
+      if (status && *status == 0) status = RunJob(RewriteJob(installation, job, rewritten));
       if (!status || *status != 0) return status;
       job.back() = rewritten;
+      job.emplace_back("-massembler-no-warn");
     }
     llvm::Expected<int> status = RunJob(job);
     if (!status || *status != 0) return status;

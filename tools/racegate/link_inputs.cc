@@ -31,10 +31,10 @@ StringRef NameOf(const object::SymbolRef& symbol) {
   return llvm::expectedToOptional(symbol.getName()).value_or("");
 }
 
-bool IsGccObject(llvm::MemoryBufferRef bytes) {
+bool Names(llvm::MemoryBufferRef bytes, StringRef name) {
   const auto file = OpenElfObject(bytes);
-  return file && llvm::any_of(file->symbols(), [](const object::SymbolRef& symbol) {
-           return NameOf(symbol) == "__tsan_func_entry";
+  return file && llvm::any_of(file->symbols(), [&](const object::SymbolRef& symbol) {
+           return NameOf(symbol) == name;
          });
 }
 
@@ -116,11 +116,13 @@ bool IsInstrumentedObject(llvm::MemoryBufferRef bytes) {
   return initializes && (sources <= 1 || sources <= CountInitializerCalls(*file));
 }
 
+bool IsSanitizedObject(llvm::MemoryBufferRef bytes) { return Names(bytes, kGccInitializer); }
+
 bool LinksGccObjects(const CompilerCall& call) {
   bool found = false;
   for (const std::string& path : InputPaths(call)) {
     ForEachObject(path, [&](const ObjectName&, llvm::MemoryBufferRef bytes) {
-      found = found || IsGccObject(bytes);
+      found = found || Names(bytes, "__tsan_func_entry");
     });
   }
   return found;

@@ -24,6 +24,8 @@ void ForEachObject(const std::string& path,
 
 // Whether racegate, or GCC under -fsanitize=thread, compiled all of an ELF object.
 bool IsInstrumentedObject(llvm::MemoryBufferRef bytes);
+// Whether GCC instrumented any of it.
+bool IsSanitizedObject(llvm::MemoryBufferRef bytes);
 
 // The next two look in the objects and archives that the call names, and in the -l archives that
 // its -L folders hold.

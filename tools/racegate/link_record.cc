@@ -29,7 +29,7 @@ using records::Provenance;
 
 struct Source {
   Provenance provenance = Provenance::kInstrumented;
-  ObjectName name;  // Empty if it is instrumented.
+  ObjectName name;  // Empty if racegate instrumented it.
 };
 
 std::string RealPath(StringRef path) {
@@ -83,7 +83,11 @@ class SourceFinder {
       ForEachObject(path.str(), [&](const ObjectName& name, llvm::MemoryBufferRef bytes) {
         // A map does not tell apart two members with one name.
         Source& source = members[name.object];
-        if (!IsInstrumentedObject(bytes)) source = {otherwise, name};
+        if (!IsInstrumentedObject(bytes)) {
+          source = {otherwise, name};
+        } else if (source.name.object.empty() && IsSanitizedObject(bytes)) {
+          source = {Provenance::kSanitized, name};
+        }
       });
     }
     const std::string name = llvm::sys::path::filename(object).str();

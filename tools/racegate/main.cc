@@ -8,12 +8,14 @@
 #include <string>
 #include <string_view>
 
+#include "analyzer/records/patching.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 #include "reports/text/escape.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/options.h"
+#include "tools/racegate/patch_server.h"
 #include "tools/racegate/subcommands.h"
 
 namespace racegate::command {
@@ -62,6 +64,10 @@ llvm::Expected<int> Dispatch(const char* argv0, Words words) {
   }
   if (name == "--version") {
     llvm::outs() << kVersionLine << "\n";
+    return 0;
+  }
+  if (name == records::kPlanSubcommand) {
+    PatchServer({}, {}).Answer(STDIN_FILENO);
     return 0;
   }
   for (const Subcommand& subcommand : kSubcommands) {

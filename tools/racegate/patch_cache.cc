@@ -32,8 +32,7 @@ uint64_t HashOfThisProgram() {
 }  // namespace
 
 CachedPlan::CachedPlan(llvm::StringRef file, const patching::Image& image) {
-  uint64_t size = 0;
-  for (const records::CodeRange& range : image.selected) size += range.end - range.begin;
+  const uint64_t size = image.selected.back().end - image.selected.front().begin;
   llvm::SmallString<128> folder;
   if (size < kLeastCodeBytes || HashOfThisProgram() == 0 ||
       !llvm::sys::path::cache_directory(folder))

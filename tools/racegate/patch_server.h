@@ -29,9 +29,10 @@ class PatchServer {
   // Stops, and adds a gap for each --check that named nothing.
   void Finish(reports::Report& report);
 
+  void Answer(int peer);
+
  private:
   void Stop();
-  void Answer(int peer);
   bool Selects(const reports::UncheckedCode& code, bool is_system);
   std::string PlanGenerated(const records::PatchQuestion& question, const std::string& bytes);
   llvm::Expected<std::string> PlanModule(const records::PatchQuestion& question,

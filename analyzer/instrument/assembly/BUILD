@@ -28,44 +28,44 @@ cc_library(
 cc_library(
     name = "rewriting",
     srcs = [
-        "a64_flow.cc",
-        "a64_hooks.cc",
-        "a64_rewriter.cc",
-        "call_hooks.cc",
+        "a64_marks.cc",
+        "line_events.cc",
         "macros.cc",
         "operands.cc",
         "source_lines.cc",
-        "whole_file.cc",
-        "x86.cc",
+        "source_text.cc",
+        "x86_flow.cc",
+        "x86_footprint.cc",
+        "x86_hooks.cc",
+        "x86_operands.cc",
+        "x86_rewriter.cc",
     ],
     hdrs = [
-        "a64_flow.h",
-        "a64_hooks.h",
-        "a64_rewriter.h",
-        "call_hooks.h",
+        "a64_marks.h",
         "effect.h",
+        "line_events.h",
         "listing.h",
         "macros.h",
         "operands.h",
-        "rewritten.h",
         "source_lines.h",
-        "whole_file.h",
-        "x86.h",
+        "source_text.h",
+        "x86_flow.h",
+        "x86_footprint.h",
+        "x86_hooks.h",
+        "x86_operands.h",
+        "x86_rewriter.h",
     ],
     deps = [
         ":footprint",
         "//analyzer/abi",
+        "//analyzer/abi/x86",
+        "//analyzer/records:format",
     ],
 )
 
 [cc_library(
     name = "listing_" + version,
-    srcs = [
-        "data_check.cc",
-        "fixed_data.h",
-        "listing.cc",
-    ],
-    hdrs = ["data_check.h"],
+    srcs = ["listing.cc"],
     deps = [
         ":rewriting",
         llvm + "//:headers",
@@ -90,7 +90,11 @@ cc_library(
 
 cc_binary(
     name = "racegate-as",
-    srcs = ["racegate_as.cc"],
+    srcs = [
+        "racegate_as.cc",
+        "whole_file.cc",
+        "whole_file.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":listing_19",
@@ -112,9 +116,9 @@ cc_test(
     size = "small",
     srcs = [
         "a64_footprint_test.cc",
-        "a64_rewriter_test.cc",
-        "data_check_test.cc",
+        "a64_marks_test.cc",
         "operands_test.cc",
+        "source_text_test.cc",
         "x86_test.cc",
     ],
     copts = ["-O0"],

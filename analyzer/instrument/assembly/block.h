@@ -12,7 +12,6 @@
 #include "analyzer/abi/abi.h"
 #include "analyzer/instrument/assembly/operands.h"
 #include "analyzer/instrument/assembly/statement.h"
-#include "analyzer/instrument/assembly/x86.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Module.h"
@@ -60,23 +59,21 @@ struct Block {
       : call(call),
         assembly(*llvm::cast<llvm::InlineAsm>(call.getCalledOperand())),
         checks_accesses(checks_accesses) {
-    llvm::SmallVector<llvm::StringRef> spellings;
-    llvm::StringRef(assembly.getConstraintString()).split(spellings, ',');
     unsigned argument = 0;
     unsigned result = 0;
-    for (const auto& [constraint, spelling] : llvm::zip(assembly.ParseConstraints(), spellings)) {
+    for (const llvm::InlineAsm::ConstraintInfo& constraint : assembly.ParseConstraints()) {
       if (constraint.Type == llvm::InlineAsm::isClobber) {
         clobbers.push_back(constraint.Codes[0]);
         continue;
       }
       Operand operand;
       operand.is_output = constraint.Type == llvm::InlineAsm::isOutput;
-      operand.early_clobber = constraint.isEarlyClobber;
       llvm::Type* type = call.getType();
+      const llvm::Value* value = nullptr;
       arguments.emplace_back();
       if (constraint.hasArg()) {
         arguments.back() = argument;
-        operand.value = call.getArgOperand(argument);
+        value = call.getArgOperand(argument);
         type = constraint.isIndirect ? call.getParamElementType(argument)
                                      : call.getArgOperand(argument)->getType();
         ++argument;
@@ -88,9 +85,8 @@ struct Block {
         operand.bits = size.getKnownMinValue();
         operand.scalable = size.isScalable();
       }
-      ChooseForm(constraint, static_cast<const llvm::Value*>(operand.value), operand);
+      ChooseForm(constraint, value, operand);
       operands.push_back(std::move(operand));
-      constraints.push_back(spelling.str());
     }
   }
 
@@ -100,7 +96,6 @@ struct Block {
   const llvm::InlineAsm& assembly;
   bool checks_accesses;
   std::vector<Operand> operands;
-  std::vector<std::string> constraints;            // Of each operand, as written.
   std::vector<std::optional<unsigned>> arguments;  // Of each operand.
   std::vector<std::string> clobbers;
 };
@@ -112,41 +107,19 @@ class Announcer {
     builder_.SetCurrentDebugLocation(block.call.getDebugLoc());
   }
 
-  void Range(const x86::OperandAccess& access) {
+  void Write(size_t operand) {
     if (!block_.checks_accesses) return;
-    Call("__racegate_range", {Address(access), builder_.getInt64(Size(access)),
-                              Number(access.writes ? abi::Access::kWrite : abi::Access::kRead)});
+    llvm::Value* pointer = block_.call.getArgOperand(block_.arguments[operand].value_or(0));
+    Call("__racegate_range", {builder_.CreatePtrToInt(pointer, builder_.getInt64Ty()),
+                              builder_.getInt64(block_.operands[operand].bits / 8),
+                              builder_.getInt32(static_cast<uint32_t>(abi::Access::kWrite))});
   }
-
-  void AtomicBegin(const x86::OperandAccess& access) {
-    Call("__racegate_atomic_begin", {Address(access), Number(Size(access)),
-                                     Number(abi::AtomicOp::kUpdate), Number(abi::Order::kSeqCst)});
-  }
-
-  void AtomicEnd(abi::AtomicOp op) {
-    Call("__racegate_atomic_end", {Number(op), Number(abi::Order::kSeqCst)});
-  }
-
-  void Fence(abi::Order order) { Call("__racegate_fence", {Number(order)}); }
-  void StoreFence() { Call("__racegate_store_fence", {}); }
 
   void Unseen(llvm::StringRef what) {
     if (block_.checks_accesses) Call("__racegate_unseen", {builder_.CreateGlobalString(what)});
   }
 
  private:
-  llvm::Value* Number(auto value) { return builder_.getInt32(static_cast<uint32_t>(value)); }
-
-  uint64_t Size(const x86::OperandAccess& access) const {
-    return access.size != 0 ? access.size : block_.operands[access.operand].bits / 8;
-  }
-
-  llvm::Value* Address(const x86::OperandAccess& access) {
-    llvm::Value* pointer = block_.call.getArgOperand(*block_.arguments[access.operand]);
-    return builder_.CreateAdd(builder_.CreatePtrToInt(pointer, builder_.getInt64Ty()),
-                              builder_.getInt64(access.offset));
-  }
-
   void Call(llvm::StringRef name, llvm::ArrayRef<llvm::Value*> arguments) {
     llvm::SmallVector<llvm::Type*> types;
     for (const llvm::Value* argument : arguments) types.push_back(argument->getType());

@@ -7,7 +7,7 @@ namespace racegate::assembly {
 
 // What instrumented assembly means to the code around it, from the weakest to the strongest.
 enum class Effect : uint8_t {
-  // Left as it was. It needs no shadow frame, and accesses may be summarized across it.
+  // It announces nothing. It needs no shadow frame, and accesses may be summarized across it.
   kNone,
   // Calls the runtime, so its function needs a shadow frame.
   kAccesses,

@@ -1,4 +1,4 @@
-// Makes the assembly in an LLVM module announce its accesses. See docs/assembly.md.
+// Marks or hooks the assembly in an LLVM module, so that it is checked. See docs/assembly.md.
 
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_INLINE_ASSEMBLY_H_
 #define RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_INLINE_ASSEMBLY_H_
@@ -27,7 +27,7 @@ class InlineAssembly {
   // A naked function gets only assembly, and needs no shadow frame whatever the effect.
   Effect Instrument(llvm::CallBase& call, bool checks_accesses);
 
-  // Rewrites the module's file-scope assembly. Call it once, at any time.
+  // Instruments the module's file-scope assembly. Call it once, before anything else.
   void InstrumentFileScope();
 
  private:

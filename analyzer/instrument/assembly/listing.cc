@@ -7,7 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include "analyzer/instrument/assembly/fixed_data.h"
 #include "llvm-c/Target.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/MC/MCAsmBackend.h"
@@ -19,7 +18,6 @@
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/MCInstrInfo.h"
 #include "llvm/MC/MCObjectFileInfo.h"
-#include "llvm/MC/MCObjectWriter.h"
 #include "llvm/MC/MCParser/MCAsmParser.h"
 #include "llvm/MC/MCParser/MCAsmParserExtension.h"
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
@@ -73,6 +71,10 @@ class Lister::Target {
     llvm::raw_string_ostream stream(text);
     analysis_printer->printInst(&instruction, 0, "", *features, stream);
     statement.instruction = Trim(text);
+    if (is_a64) return;
+    text.clear();
+    printer->printInst(&instruction, 0, "", *features, stream);
+    statement.att = Trim(text);
     statement.stores = instructions->get(instruction.getOpcode()).mayStore();
   }
 
@@ -107,7 +109,6 @@ class Recorder final : public llvm::raw_ostream {
       : raw_ostream(/*unbuffered=*/true),
         target_(target),
         is_block_(source.is_block),
-        encoder_(target.target->createMCCodeEmitter(*target.instructions, context)),
         decoder_(target.target->createMCDisassembler(*target.features, context)) {
     if (!is_block_) listing_.statements.push_back(Statement::FromLine(".text"));
     context.setDiagnosticHandler(
@@ -117,24 +118,15 @@ class Recorder final : public llvm::raw_ostream {
   void set_parser(llvm::MCAsmParser* parser) { parser_ = parser; }
 
   // The next line of text is this instruction.
-  void OnInstruction(const llvm::MCInst& instruction, const llvm::MCSubtargetInfo& features) {
+  void OnInstruction(const llvm::MCInst& instruction) {
     Statement& statement = instruction_.emplace();
     statement.kind = Kind::kInstruction;
     target_.Explain(instruction, statement);
     Locate(instruction.getLoc(), statement);
-    // The streamer drops .arch and its kin, which give the parser features of its own.
-    if (!target_.is_a64 || (!is_block_ && &features == target_.features.get())) return;
-    llvm::SmallVector<char, 4> bytes;
-    llvm::SmallVector<llvm::MCFixup, 1> fixups;
-    encoder_->encodeInstruction(instruction, bytes, fixups, features);
-    if (bytes.size() == 4 && fixups.empty()) {
-      statement.text = ".inst " + std::to_string(llvm::support::endian::read32le(bytes.data()));
-    }
   }
 
   Listing Finish() && {
     if (!target_.is_a64) DecodeByteRuns();
-    if (!listing_.errors.empty()) listing_.statements.clear();
     return std::move(listing_);
   }
 
@@ -144,7 +136,7 @@ class Recorder final : public llvm::raw_ostream {
       if (c != '\n') {
         line_ += c;
       } else {
-        if (listing_.errors.empty() && !Trim(line_).empty()) OnLine();
+        if (!listing_.is_too_large && !Trim(line_).empty()) OnLine();
         line_.clear();
       }
     }
@@ -156,7 +148,7 @@ class Recorder final : public llvm::raw_ostream {
     std::vector<Statement>& statements = listing_.statements;
     Statement statement = Statement::FromLine(line_);
     if (instruction_) {
-      if (instruction_->text.empty()) instruction_->text = std::move(statement.text);
+      instruction_->text = std::move(statement.text);
       statement = *std::exchange(instruction_, std::nullopt);
       // Only a mark for the linker, which takes no space.
       if (statement.text.starts_with(".tlsdesccall")) statement.kind = Kind::kOther;
@@ -178,6 +170,7 @@ class Recorder final : public llvm::raw_ostream {
     }
     statements.push_back(std::move(statement));
     if (statements.size() > kMaxStatements) {
+      listing_.is_too_large = true;
       listing_.errors = "error: the assembly expands to more than " +
                         std::to_string(kMaxStatements) + " statements\n";
     }
@@ -185,7 +178,7 @@ class Recorder final : public llvm::raw_ostream {
 
   // Inside a macro, the parser follows a note with one for each call; the outermost comes last.
   void Locate(llvm::SMLoc location, Statement& statement) {
-    if (!location.isValid()) return;
+    if (!location.isValid() || target_.is_a64) return;
     located_ = &statement;
     parser_->Note(location, "");
     located_ = nullptr;
@@ -243,6 +236,7 @@ class Recorder final : public llvm::raw_ostream {
       for (size_t done = 0, size = 1; done < bytes.size() && size != 0; done += size) {
         statements[first + done].kind = Kind::kWord;
         size = Decode(llvm::ArrayRef(bytes).drop_front(done), statements[first + done]);
+        statements[first + done].bytes = size != 0 ? size : bytes.size() - done;
       }
       if (!bytes.empty()) first += bytes.size() - 1;
     }
@@ -250,7 +244,6 @@ class Recorder final : public llvm::raw_ostream {
 
   const Target& target_;
   const bool is_block_;
-  const std::unique_ptr<llvm::MCCodeEmitter> encoder_;
   const std::unique_ptr<llvm::MCDisassembler> decoder_;
   llvm::MCAsmParser* parser_ = nullptr;
   Listing listing_;
@@ -270,7 +263,7 @@ class Tap final : public llvm::MCInstPrinter {
 
   void printInst(const llvm::MCInst* instruction, uint64_t address, llvm::StringRef annotation,
                  const llvm::MCSubtargetInfo& features, llvm::raw_ostream& stream) override {
-    recorder_.OnInstruction(*instruction, features);
+    recorder_.OnInstruction(*instruction);
     printer_.printInst(instruction, address, annotation, features, stream);
   }
 
@@ -296,11 +289,13 @@ class Tap final : public llvm::MCInstPrinter {
 };
 
 // Lists .incbin as it stands, since its file may be large, or on a path that is not known here.
-class BinaryInclusion final : public llvm::MCAsmParserExtension {
+// So too kLineDirective.
+class Verbatim final : public llvm::MCAsmParserExtension {
  public:
-  explicit BinaryInclusion(llvm::MCAsmParser& parser) {
+  explicit Verbatim(llvm::MCAsmParser& parser) {
     Initialize(parser);
     parser.addDirectiveHandler(".incbin", {this, Copy});
+    parser.addDirectiveHandler(kLineDirective, {this, Copy});
   }
 
  private:
@@ -374,7 +369,8 @@ Listing Lister::List(const Source& source) const {
     return {{},
             {},
             source.name + ": error: the assembly is larger than " +
-                std::to_string(kMaxSourceSize >> 20) + " MiB\n"};
+                std::to_string(kMaxSourceSize >> 20) + " MiB\n",
+            /*is_too_large=*/true};
   }
   const Target& target = *target_;
   Session session(target, source);
@@ -391,7 +387,7 @@ Listing Lister::List(const Source& source) const {
 #endif
         nullptr, nullptr));
     Parser parser(target, session, *streamer);
-    BinaryInclusion inclusion(*parser.generic);
+    Verbatim verbatim(*parser.generic);
     recorder.set_parser(parser.generic.get());
     parser.Run();
     recorder.set_parser(nullptr);
@@ -399,30 +395,6 @@ Listing Lister::List(const Source& source) const {
   Listing listing = std::move(recorder).Finish();
   if (NeedsFrame(source) && !listing.statements.empty()) listing.statements.pop_back();
   return listing;
-}
-
-Assembled Lister::Assemble(const Source& source, Padding padding) const {
-  const Target& target = *target_;
-  Session session(target, source);
-  Assembled result;
-  session.context.setDiagnosticHandler([&](const llvm::SMDiagnostic& message, auto&&...) {
-    if (message.getKind() == llvm::SourceMgr::DK_Error) Append(message, result.errors);
-  });
-  llvm::SmallString<0> object;
-  llvm::raw_svector_ostream stream(object);
-  std::unique_ptr<llvm::MCAsmBackend> backend(
-      target.target->createMCAsmBackend(*target.features, *target.registers, target.options));
-  std::unique_ptr<llvm::MCObjectWriter> writer = backend->createObjectWriter(stream);
-  const std::unique_ptr<llvm::MCStreamer> streamer(target.target->createMCObjectStreamer(
-      target.triple, session.context, std::move(backend), std::move(writer),
-      std::unique_ptr<llvm::MCCodeEmitter>(
-          target.target->createMCCodeEmitter(*target.instructions, session.context)),
-      *target.features));
-  Parser parser(target, session, *streamer);
-  FixedData fixed(*parser.generic, target.is_a64, padding);
-  parser.Run();
-  result.object = object.str();
-  return result;
 }
 
 }  // namespace racegate::assembly

@@ -23,40 +23,25 @@ inline constexpr size_t kMaxStatements = size_t{1} << 21;
 // The first statement of a block's listing: the section of the function around it.
 inline constexpr std::string_view kHomeSection = ".section\t.racegate.home,\"ax\",@progbits";
 
+// It is listed as it stands; see line_events.h.
+inline constexpr std::string_view kLineDirective = ".racegate_line";
+
 struct Source {
   std::string_view text;
   std::string name = "<inline asm>";
   std::vector<std::string> include_directories = {};
   // Read first, for its macros and symbols. It is not listed.
   std::string_view prelude = {};
-  // An asm statement inside a function. Its instructions are listed as numbers where they can be,
-  // which keeps them from depending on directives.
-  bool is_block = false;
+  bool is_block = false;  // An asm statement inside a function.
 };
 
 struct Listing {
   std::vector<Statement> statements;
   std::vector<std::string> files;
-  std::string errors;  // As the assembler words them. If there are any, there are no statements.
-};
-
-// With kLeast, code is aligned to four bytes at most, so that no data depends on the size of code.
-enum class Padding : uint8_t { kLeast, kAsWritten };
-
-// Lists each Distance of an Assembled object, in order.
-inline constexpr std::string_view kDistanceSection = ".racegate.distances";
-
-// A value of one or two bytes that is computed from labels.
-struct Distance {
-  int64_t value;
-  uint64_t bits;
-};
-
-// An ELF object that serves only to be compared. A value that is computed from labels is zero, and
-// .incbin gives one word.
-struct Assembled {
-  std::string object;  // Empty if the text cannot be parsed.
+  // As the assembler words them. A faulty statement is left out, and a condition that cannot be
+  // decided lists both of its branches.
   std::string errors;
+  bool is_too_large = false;  // Then the statements are only the first.
 };
 
 class Lister {
@@ -65,7 +50,6 @@ class Lister {
   ~Lister();
 
   Listing List(const Source& source) const;
-  Assembled Assemble(const Source& source, Padding padding) const;
 
   class Target;
 

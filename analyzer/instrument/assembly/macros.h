@@ -15,6 +15,9 @@ using Macros = std::map<std::string, std::string>;
 // The outermost definitions in `text`. Of two with one name, the later wins.
 Macros MacrosOf(std::string_view text);
 
+// The definitions and the .purgem directives outside all macros, in order. A listing lacks them.
+std::string MacroChanges(std::string_view text);
+
 }  // namespace racegate::assembly
 
 #endif  // RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_MACROS_H_

@@ -1,7 +1,6 @@
 #include "analyzer/instrument/assembly/operands.h"
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
 
 #include "analyzer/abi/assembly_hooks.h"
@@ -11,17 +10,17 @@ namespace racegate::assembly {
 namespace {
 
 using Form = Operand::Form;
-using Register = A64Binding::Register;
+
+struct Register {
+  char bank = 0;  // 'x', 'v' or 'p'.
+  int number = 0;
+  bool operator==(const Register&) const = default;
+};
 
 constexpr size_t kNpos = std::string_view::npos;
-constexpr std::string_view kSymbolPrefix = "__racegate_operand_";
 
 std::string_view WithoutBraces(std::string_view code) {
   return code.starts_with('{') ? code.substr(1, code.size() - 2) : code;
-}
-
-std::string Negated(int64_t number) {
-  return std::to_string(static_cast<int64_t>(-static_cast<uint64_t>(number)));
 }
 
 std::optional<Register> ParseRegister(std::string_view name) {
@@ -56,131 +55,62 @@ std::vector<Register> Mentioned(std::string_view text) {
   return registers;
 }
 
-// The registers that meet a constraint, best first.
+// The registers that meet a constraint.
 std::vector<Register> Candidates(const Operand& operand) {
   std::vector<Register> result;
   const auto add = [&](char bank, int first, int last) {
     for (int number = first; number <= last; ++number) result.push_back({bank, number});
   };
   const std::string& code = operand.code;
-  if (operand.form == Form::kMemory || (IsOneOf(code, {"r", "p"}) && operand.bits <= 64)) {
-    // x19 may be needed as the frame's base pointer, and x29 is the frame pointer.
-    add('x', 0, 17);
-    add('x', 20, 28);
-    add('x', 30, 30);
-    add('x', 18, 19);
-  }
+  if (operand.form == Form::kMemory || IsOneOf(code, {"r", "p"})) add('x', 0, 30);
   if (code == "Uci") add('x', 8, 11);
   if (code == "Ucj") add('x', 12, 15);
-  if (operand.scalable || (std::has_single_bit(operand.bits) && operand.bits <= 128)) {
-    if (code == "w") add('v', 0, 31);
-    if (code == "x") add('v', 0, 15);
-    if (code == "y") add('v', 0, 7);
-  }
+  if (code == "w") add('v', 0, 31);
+  if (code == "x") add('v', 0, 15);
+  if (code == "y") add('v', 0, 7);
   if (code == "Upa") add('p', 0, 15);
   if (code == "Upl") add('p', 0, 7);
   if (code == "Uph") add('p', 8, 15);
   return result;
 }
 
-class Allocator {
- public:
-  Allocator(std::string_view text, std::span<const Operand> operands,
-            std::span<const std::string> unavailable)
-      : operands_(operands), mentioned_(Mentioned(text)), registers_(operands.size()) {
-    for (const std::string& name : unavailable) {
-      if (const auto found = ParseRegister(WithoutBraces(name))) unavailable_.push_back(*found);
-    }
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].code.starts_with('{')) {
-        registers_[i] = ParseRegister(WithoutBraces(operands[i].code));
-      }
-    }
-  }
-
-  bool Assign(size_t i) {
-    if (registers_[i]) return true;
-    // Sharing a register, or taking one that the text names, is legal but the last resort.
-    for (int strictness = 2; strictness >= 0; --strictness) {
-      for (const Register& candidate : Candidates(operands_[i])) {
-        if (!Fits(i, candidate, strictness)) continue;
-        registers_[i] = candidate;
-        return true;
-      }
-    }
-    return false;
-  }
-
-  std::vector<std::optional<Register>> Take() && { return std::move(registers_); }
-
- private:
-  bool Fits(size_t i, const Register& candidate, int strictness) const {
-    if (Contains(unavailable_, candidate)) return false;
-    if (strictness >= 1 && Contains(mentioned_, candidate)) return false;
-    for (size_t other = 0; other < operands_.size(); ++other) {
-      if (registers_[other] == candidate && (strictness == 2 || !MayShare(i, other))) return false;
-    }
-    return true;
-  }
-
-  bool MayShare(size_t a, size_t b) const {
-    if (!Writes(a) && !Writes(b)) return operands_[a].value == operands_[b].value;
-    if (Writes(a) && Writes(b)) return false;
-    const size_t output = Writes(a) ? a : b;
-    return !operands_[output].early_clobber &&
-           std::none_of(operands_.begin(), operands_.end(),
-                        [output](const Operand& each) { return each.tied_to == output; });
-  }
-
-  bool Writes(size_t i) const {
-    return operands_[i].is_output && operands_[i].form == Form::kRegister;
-  }
-
-  static bool Contains(const std::vector<Register>& registers, const Register& wanted) {
-    return std::find(registers.begin(), registers.end(), wanted) != registers.end();
-  }
-
-  std::span<const Operand> operands_;
-  std::vector<Register> mentioned_;
-  std::vector<Register> unavailable_;
-  std::vector<std::optional<Register>> registers_;
-};
-
-std::string X86GeneralRegister(std::string_view code, uint64_t bits, char modifier) {
-  std::string stem(code.starts_with('{') ? WithoutBraces(code) : "bx");
-  if (stem.size() == 3 && (stem[0] == 'e' || stem[0] == 'r') && stem[1] >= 'a') stem.erase(0, 1);
-  const size_t by_modifier = std::string_view("bwkq").find(modifier);
-  const size_t width =
-      by_modifier != kNpos ? by_modifier : std::clamp<int>(std::bit_width(bits / 16), 0, 3);
-  if (stem.starts_with('r')) return stem + std::vector<std::string>{"b", "w", "d", ""}[width];
-  if (modifier == 'h') return stem.substr(0, 1) + "h";
-  if (width == 0) return (stem.ends_with('x') ? stem.substr(0, 1) : stem) + "l";
-  return std::vector<std::string>{"", "", "e", "r"}[width] + stem;
+// Some instructions may not name one register twice, so it is one that is not yet taken, if any is.
+std::optional<Register> Choose(const Operand& operand, std::vector<Register>& taken) {
+  if (operand.code.starts_with('{')) return ParseRegister(WithoutBraces(operand.code));
+  const std::vector<Register> candidates = Candidates(operand);
+  if (candidates.empty()) return std::nullopt;
+  const auto free = std::ranges::find_if(
+      candidates, [&](const Register& each) { return std::ranges::count(taken, each) == 0; });
+  return taken.emplace_back(free != candidates.end() ? *free : candidates.back());
 }
 
-std::string X86Register(const Operand& operand, size_t index, char modifier) {
-  const std::string_view code = WithoutBraces(operand.code);
-  if (IsOneOf(code, {"x", "v", "Yz", "Yi", "Yt", "Y2"}) ||
-      StartsWithOneOf(code, {"xmm", "ymm", "zmm"})) {
-    size_t width = std::string_view("xtg").find(modifier);
-    if (width == kNpos) width = operand.bits > 256 ? 2 : operand.bits > 128 ? 1 : 0;
-    return "xyz"[width] + ("mm" + std::to_string(code == "Yz" ? 0 : index % 16));
+std::optional<std::string> SpellRegister(const Operand& operand, Register chosen, char modifier) {
+  const auto [bank, number] = chosen;
+  std::string name = std::to_string(number);
+  if (bank == 'x') {
+    name = number == kRegister31 ? (modifier == 'w' ? "wsp" : "sp")
+                                 : (modifier == 'w' ? "w" : "x") + name;
+    if (operand.form == Form::kMemory || modifier == 'a') return "[" + name + "]";
+    if (modifier == 0 || modifier == 'w' || modifier == 'x') return name;
+    return std::nullopt;
   }
-  if (code == "y" || code == "Ym") return "mm0";
-  if (code == "k" || code == "Yk") return "k1";
-  if (code == "f") return "st(1)";
-  if (StartsWithOneOf(code, {"st", "mm", "k"})) return std::string(code);
-  return X86GeneralRegister(operand.code, operand.bits, modifier);
+  if (modifier == 0) return (bank == 'v' && operand.scalable ? 'z' : bank) + name;
+  if (bank == 'v' && std::string_view("bhsdqz").find(modifier) != kNpos) return modifier + name;
+  return std::nullopt;
 }
 
 }  // namespace
 
+std::string Negated(int64_t number) {
+  return std::to_string(static_cast<int64_t>(-static_cast<uint64_t>(number)));
+}
+
 std::string OperandSymbol(size_t operand) {
-  return std::string(kSymbolPrefix) + std::to_string(operand) + "_";
+  return std::string(kOperandPrefix) + std::to_string(operand) + "_";
 }
 
 std::optional<size_t> OperandOfSymbol(std::string_view symbol) {
-  if (!ConsumePrefix(symbol, kSymbolPrefix) || !symbol.ends_with('_')) return std::nullopt;
+  if (!ConsumePrefix(symbol, kOperandPrefix) || !symbol.ends_with('_')) return std::nullopt;
   return ParseInteger(symbol.substr(0, symbol.size() - 1));
 }
 
@@ -222,96 +152,26 @@ std::optional<std::string> Expand(std::string_view text, int dialect, const Spel
   return result;
 }
 
-std::optional<std::string> SpellForX86(std::span<const Operand> operands, size_t index,
-                                       char modifier, bool intel) {
-  if (index < operands.size()) index = operands[index].tied_to.value_or(index);
-  if (index >= operands.size()) return std::nullopt;
-  const Operand& operand = operands[index];
-  const bool bare = intel || std::string_view("acnpP").find(modifier) != kNpos;
-  switch (operand.form) {
-    case Form::kNumber:
-      if (modifier == 'n') return Negated(operand.number);
-      return (bare ? "" : "$") + std::to_string(operand.number);
-    case Form::kSymbol:
-      return bare ? "__racegate_symbol" : "$__racegate_symbol";
-    case Form::kLabel:
-      return "__racegate_symbol";
-    case Form::kMemory: {
-      // The sign lets the text put a displacement in front, as in "8%0".
-      const std::string address = OperandSymbol(index) + (modifier == 'H' ? "+8" : "");
-      return intel ? "[" + address + "]" : "+" + address;
-    }
-    case Form::kRegister:
-      break;
+std::optional<std::string> ExpandForA64(std::string_view text, std::span<const Operand> operands) {
+  std::vector<Register> taken = Mentioned(text);
+  for (const Operand& operand : operands) {
+    if (operand.code.starts_with('{')) taken.push_back(Choose(operand, taken).value_or(Register()));
   }
-  const std::string name =
-      (intel || modifier == 'V' ? "" : "%") + X86Register(operand, index, modifier);
-  if (modifier == 'a') return intel ? "[" + name + "]" : "(" + name + ")";
-  return modifier == 'A' ? "*" + name : name;
-}
-
-std::optional<A64Binding> A64Binding::Make(std::string_view text, std::span<const Operand> operands,
-                                           std::span<const std::string> unavailable) {
-  std::vector<size_t> used;
-  const std::optional<std::string> bare = Expand(text, 0, [&](size_t index, char /*modifier*/) {
+  std::vector<std::optional<Register>> chosen(operands.size());
+  return Expand(text, 0, [&](size_t index, char modifier) -> std::optional<std::string> {
     if (index < operands.size()) index = operands[index].tied_to.value_or(index);
-    if (std::find(used.begin(), used.end(), index) == used.end()) used.push_back(index);
-    return index < operands.size() ? std::optional<std::string>(" ") : std::nullopt;
-  });
-  if (!bare) return std::nullopt;
-  // The most constrained operands choose first.
-  std::sort(used.begin(), used.end(), [&](size_t a, size_t b) {
-    return std::pair(Candidates(operands[a]).size(), a) <
-           std::pair(Candidates(operands[b]).size(), b);
-  });
-  Allocator allocator(*bare, operands, unavailable);
-  for (const size_t index : used) {
-    const Form form = operands[index].form;
-    if ((form == Form::kRegister || form == Form::kMemory) && !allocator.Assign(index)) {
-      return std::nullopt;
+    if (index >= operands.size()) return std::nullopt;
+    const Operand& operand = operands[index];
+    if (operand.form == Form::kSymbol || operand.form == Form::kLabel) return OperandSymbol(index);
+    if (operand.form == Form::kNumber) {
+      if (operand.number == 0 && modifier == 'w') return "wzr";
+      if (operand.number == 0 && (modifier == 'x' || operand.code == "z")) return "xzr";
+      return modifier == 'n' ? Negated(operand.number) : std::to_string(operand.number);
     }
-  }
-  A64Binding binding;
-  binding.operands_ = operands;
-  binding.registers_ = std::move(allocator).Take();
-  return binding;
-}
-
-std::optional<std::string> A64Binding::Spell(size_t index, char modifier) const {
-  index = operands_[index].tied_to.value_or(index);
-  const Operand& operand = operands_[index];
-  if (operand.form == Form::kSymbol || operand.form == Form::kLabel) return OperandSymbol(index);
-  if (operand.form == Form::kNumber) {
-    if (operand.number == 0 && modifier == 'w') return "wzr";
-    if (operand.number == 0 && (modifier == 'x' || operand.code == "z")) return "xzr";
-    return modifier == 'n' ? Negated(operand.number) : std::to_string(operand.number);
-  }
-  const auto [bank, number] = *registers_[index];
-  std::string name = std::to_string(number);
-  if (bank == 'x') {
-    name = number == kRegister31 ? (modifier == 'w' ? "wsp" : "sp")
-                                 : (modifier == 'w' ? "w" : "x") + name;
-    if (operand.form == Form::kMemory || modifier == 'a') return "[" + name + "]";
-    if (modifier == 0 || modifier == 'w' || modifier == 'x') return name;
-    return std::nullopt;
-  }
-  if (modifier == 0) return (bank == 'v' && operand.scalable ? 'z' : bank) + name;
-  if (bank == 'v' && std::string_view("bhsdqz").find(modifier) != kNpos) return modifier + name;
-  return std::nullopt;
-}
-
-std::optional<std::string> A64Binding::Constraint(size_t index) const {
-  const Operand& operand = operands_[index];
-  if (operand.code.starts_with('{')) return std::nullopt;
-  if (!registers_[index]) {
-    return operand.form == Form::kMemory ? std::optional<std::string>("r") : std::nullopt;
-  }
-  auto [bank, number] = *registers_[index];
-  if (bank == 'x' && number == 30) return "{lr}";
-  if (bank == 'v') {
-    bank = operand.scalable ? 'z' : "bhsdq"[std::bit_width(operand.bits / 16)];
-  }
-  return "{" + (bank + std::to_string(number)) + "}";
+    std::optional<Register>& own = chosen[index];
+    if (!own) own = Choose(operand, taken);
+    return own ? SpellRegister(operand, *own, modifier) : std::nullopt;
+  });
 }
 
 }  // namespace racegate::assembly

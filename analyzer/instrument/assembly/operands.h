@@ -1,8 +1,7 @@
 // The operands of an asm statement, and their expansion into its text.
 //
 // The text can only be parsed once every operand is spelled out, and the compiler picks registers
-// long after the pass has run. So on AArch64 the pass picks them itself, and pins each operand to
-// its register. On x86-64, where the text is only read, any register of the right kind will do.
+// long after the pass has run. So each operand gets a stand-in of the right kind.
 
 #ifndef RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_OPERANDS_H_
 #define RACEGATE_ANALYZER_INSTRUMENT_ASSEMBLY_OPERANDS_H_
@@ -23,17 +22,18 @@ struct Operand {
   Form form = Form::kRegister;
   std::string code;  // The constraint that is used, such as "r", "Upl" or "{x3}".
   bool is_output = false;
-  bool early_clobber = false;
   bool scalable = false;
   uint64_t bits = 0;
   int64_t number = 0;
   std::optional<size_t> tied_to = std::nullopt;
-  const void* value = nullptr;  // Equal for inputs that are one value.
 };
 
 // Stands for an operand whose text only the compiler knows.
+inline constexpr std::string_view kOperandPrefix = "__racegate_operand_";
 std::string OperandSymbol(size_t operand);
 std::optional<size_t> OperandOfSymbol(std::string_view symbol);
+
+std::string Negated(int64_t number);
 
 // Stands for `%=`. It is a number because it may be part of a numeric label.
 inline constexpr std::string_view kUniqueNumber = "7031954";
@@ -44,32 +44,9 @@ using Speller = std::function<std::optional<std::string>(size_t operand, char mo
 // Expands the text of LLVM's inline assembly, keeping its lines. `dialect` picks among variants.
 std::optional<std::string> Expand(std::string_view text, int dialect, const Speller& spell);
 
-std::optional<std::string> SpellForX86(std::span<const Operand> operands, size_t index,
-                                       char modifier, bool intel);
-
-class A64Binding {
- public:
-  // Gives a register to each operand that `text` uses. `unavailable` names the clobbered and
-  // reserved registers. Nothing if there are too few, or if a constraint is not known.
-  static std::optional<A64Binding> Make(std::string_view text, std::span<const Operand> operands,
-                                        std::span<const std::string> unavailable);
-
-  std::optional<std::string> Spell(size_t index, char modifier) const;
-
-  // The constraint that pins the operand, or nothing if the one that it has will do. A memory
-  // operand becomes an input that holds its address.
-  std::optional<std::string> Constraint(size_t index) const;
-
-  struct Register {
-    char bank = 0;  // 'x', 'v' or 'p'.
-    int number = 0;
-    bool operator==(const Register&) const = default;
-  };
-
- private:
-  std::span<const Operand> operands_;
-  std::vector<std::optional<Register>> registers_;
-};
+// Expands the text of an AArch64 statement, which is only ever read. Nothing if a constraint or a
+// modifier is not known.
+std::optional<std::string> ExpandForA64(std::string_view text, std::span<const Operand> operands);
 
 }  // namespace racegate::assembly
 

@@ -1,13 +1,14 @@
-// racegate-as: reads preprocessed assembly, and writes it again with its hooks.
+// racegate-as: reads preprocessed assembly, and writes it again with its marks or hooks.
 
 #include <string>
 
-#include "analyzer/instrument/assembly/data_check.h"
 #include "analyzer/instrument/assembly/listing.h"
 #include "analyzer/instrument/assembly/whole_file.h"
+#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -23,6 +24,25 @@ cl::opt<std::string> target("target", cl::Required, cl::desc("The triple"), cl::
 cl::list<std::string> directories("I", cl::Prefix, cl::desc("A folder for .include"),
                                   cl::cat(category));
 cl::list<std::string> symbols("defsym", cl::desc("NAME=VALUE"), cl::cat(category));
+cl::opt<std::string> folder("compilation-dir", cl::desc("As debug information has it"),
+                            cl::cat(category));
+cl::list<std::string> prefixes("prefix-map", cl::desc("OLD=NEW, for debug information"),
+                               cl::cat(category));
+
+// As a symbolizer would give it.
+std::string DebugPath(std::string_view name) {
+  const auto mapped = [](llvm::StringRef path) {
+    llvm::SmallString<256> result(path);
+    for (const llvm::StringRef pair : llvm::reverse(prefixes)) {
+      if (llvm::sys::path::replace_path_prefix(result, pair.split('=').first,
+                                               pair.split('=').second))
+        break;
+    }
+    return result.str().str();
+  };
+  const std::string path = mapped(name);
+  return path.starts_with('/') || folder.empty() ? path : mapped(folder) + "/" + path;
+}
 
 llvm::Expected<std::string> Instrument(llvm::StringRef text) {
   const llvm::Triple::ArchType architecture = llvm::Triple(target).getArch();
@@ -35,21 +55,14 @@ llvm::Expected<std::string> Instrument(llvm::StringRef text) {
   for (const std::string& symbol : symbols) prelude += symbol + "\n";
   const Processor processor =
       architecture == llvm::Triple::aarch64 ? Processor::kAArch64 : Processor::kX86_64;
-  // The name goes between the quotes of line markers.
-  const std::string name =
-      ReplaceAll(ReplaceAll(ReplaceAll(input, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n");
-  const Source source = {
-      .text = text, .name = name, .include_directories = directories, .prelude = prelude};
-  const Lister lister(processor);
-  const Listing listing = lister.List(source);
-  if (!listing.errors.empty()) {
-    return llvm::createStringError("cannot assemble " + input + "\n" +
-                                   llvm::StringRef(listing.errors).rtrim());
-  }
-  std::string instrumented = InstrumentFile(processor, listing);
-  const std::string error = CheckData(lister, source, instrumented);
-  if (!error.empty()) return llvm::createStringError(llvm::StringRef(error).rtrim());
-  return instrumented;
+  std::string errors;
+  std::string instrumented = InstrumentFile(
+      processor,
+      {.text = text, .name = input, .include_directories = directories, .prelude = prelude},
+      DebugPath, errors);
+  if (errors.empty()) return instrumented;
+  return llvm::createStringError("cannot assemble " + input + "\n" +
+                                 llvm::StringRef(errors).rtrim());
 }
 
 void Run() {

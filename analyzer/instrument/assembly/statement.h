@@ -14,6 +14,7 @@
 namespace racegate::assembly {
 
 struct Statement {
+  // The first three are bytes that may run.
   enum class Kind : uint8_t {
     kInstruction,
     kWord,  // Data, or an instruction written as a number: only the control flow tells.
@@ -27,8 +28,11 @@ struct Statement {
   Kind kind = Kind::kOther;
   std::string text;         // What the assembler is given.
   std::string instruction;  // What is analyzed; on x86-64 in Intel syntax. Empty if undecodable.
-  bool stores = false;      // LLVM's opinion, which only x86-64 needs.
-  uint32_t file = 0;        // An index into Listing::files.
+  // Only x86-64 needs these three.
+  std::string att;      // The instruction in AT&T syntax.
+  bool stores = false;  // LLVM's opinion.
+  uint8_t bytes = 0;    // How many statements from here on are the bytes of the instruction.
+  uint32_t file = 0;    // An index into Listing::files.
   uint32_t line = 0;
 
   // Classifies `line`, and takes an instruction's text for its meaning.

@@ -1,104 +1,151 @@
-#include "analyzer/instrument/assembly/x86.h"
-
 #include <string>
 
 #include "analyzer/instrument/assembly/listing.h"
 #include "analyzer/instrument/assembly/operands.h"
+#include "analyzer/instrument/assembly/x86_footprint.h"
+#include "analyzer/instrument/assembly/x86_hooks.h"
+#include "analyzer/instrument/assembly/x86_operands.h"
+#include "analyzer/instrument/assembly/x86_rewriter.h"
 #include "gtest/gtest.h"
 
 namespace racegate::assembly::x86 {
 namespace {
 
-Listing List(const std::string& text, bool is_block) {
+Listing List(const std::string& text, bool is_block = false) {
   static const Lister lister(Processor::kX86_64);
   Listing listing = lister.List({.text = text, .is_block = is_block});
   EXPECT_EQ(listing.errors, "");
   return listing;
 }
 
-// $0 is memory, and $1 a register.
-std::string Summarize(std::string_view text) {
-  const std::vector<Operand> operands = {{.form = Operand::Form::kMemory, .code = "m"},
-                                         {.code = "r", .bits = 32}};
-  const std::optional<std::string> expanded = Expand(text, 0, [&](size_t index, char modifier) {
-    return SpellForX86(operands, index, modifier, /*intel=*/false);
-  });
-  const BlockSummary summary = SummarizeBlock(List(*expanded, /*is_block=*/true).statements);
-  std::string result = summary.unseen ? "unseen" : summary.fences ? "fence" : "";
-  for (const OperandAccess& access : summary.accesses) {
-    if (access.may_be_skipped) result += "perhaps ";
-    result += access.atomic ? "atomic " : access.writes ? "write " : "read ";
-    result += std::to_string(access.size) + "@" + std::to_string(access.offset);
-  }
-  return result;
+std::string Describe(const std::string& instruction) {
+  const Footprint footprint = FootprintOf(List(instruction).statements.back(), {});
+  const Request& request = footprint.request;
+  if (footprint.kind == Footprint::Kind::kNothing) return "";
+  if (footprint.kind == Footprint::Kind::kUnseen) return "unseen";
+  std::string text = footprint.kind == Footprint::Kind::kAtomic ? "atomic "
+                     : request.writes != 0                      ? "write "
+                                                                : "read ";
+  if (request.lanes != 0) text += std::to_string(request.lanes) + "x";
+  return text + std::to_string(request.size) + " " + footprint.address + footprint.indices +
+         footprint.mask;
 }
 
-TEST(X86, HarmlessAssemblyTouchesNothing) {
-  for (const char* text :
-       {"pause", "rep; nop", "xchgq %rbx, ${1:q}; cpuid", "lfence; rdtsc", ".byte 0x0f, 0x01, 0xd0",
-        "prefetcht0 $0", "leaq 8(${1:q}), %rax", "pushfq; popq %rax", "movq %fs:0, %rax", "int3",
-        "bswap $1", "nop; .pushsection .note; .quad 1; .byte 0x8b, 0; .popsection"}) {
-    EXPECT_EQ(Summarize(text), "") << text;
-  }
-}
-
-TEST(X86, OperandsAreAccessedWithTheInstructionsSize) {
-  EXPECT_EQ(Summarize("movl $0, $1"), "read 4@0");
-  EXPECT_EQ(Summarize("cmpb $$0, 3$0"), "read 1@3");
-  EXPECT_EQ(Summarize("addw ${1:w}, -2+$0"), "write 2@-2");
-  EXPECT_EQ(Summarize("vmovups %ymm0, ${0:H}"), "write 32@8");
-  EXPECT_EQ(Summarize("ldmxcsr $0"), "read 4@0");
-  EXPECT_EQ(Summarize("fnstcw $0"), "write 2@0");
-  EXPECT_EQ(Summarize("stmxcsr $0"), "write 4@0");
-  EXPECT_EQ(Summarize("btsl $$5, $0"), "write 4@0");
-}
-
-TEST(X86, OnlyABranchForwardsMaySkipAnAccess) {
-  EXPECT_EQ(Summarize("1: decl $1; jnz 1b; movl $1, $0"), "write 4@0");
-  EXPECT_EQ(Summarize("testl $1, $1; jz 1f; mfence; 1:"), "unseen");
-  EXPECT_EQ(Summarize("testl $1, $1; jz 1f; movl $1, $0; 1:"), "perhaps write 4@0");
-}
-
-TEST(X86, LockedOperationsAreAtomics) {
-  EXPECT_EQ(Summarize("lock; xaddl $1, $0"), "atomic 4@0");
-  EXPECT_EQ(Summarize("lock cmpxchg16b $0"), "atomic 16@0");
-  EXPECT_EQ(Summarize("xchgb ${1:b}, $0"), "atomic 1@0");
-  EXPECT_EQ(Summarize("lock; addl $$0, -4(%rsp)"), "fence");
-  EXPECT_EQ(Summarize("mfence"), "fence");
-}
-
-TEST(X86, AllElseIsUnseen) {
-  for (const char* text :
-       {"movl (${1:q}), %eax", "rep stosb", "syscall", ".byte 0x8b, 0x00",
-        "maskmovdqu %xmm0, %xmm1", "vmovups %zmm0, $0 {%k1}", "incl counter", "lock btsl $1, $0"}) {
-    EXPECT_EQ(Summarize(text), "unseen") << text;
+TEST(X86, FootprintsHaveTheInstructionsSizeAndDirection) {
+  for (const auto& [instruction, footprint] : std::vector<std::pair<const char*, const char*>>{
+           {"prefetcht0 (%rax)", ""},
+           {"leaq 8(%rax), %rax", ""},
+           {"movq %fs:0, %rax", ""},
+           {"movq f@GOTPCREL(%rip), %rax", ""},
+           {"cmpb $0, 3(%rax)", "read 1 3(%rax)"},
+           {"addw %bx, -2(%rax,%rcx,8)", "write 2 -2(%rax,%rcx,8)"},
+           {"shlq (%rax)", "write 8 (%rax)"},
+           {"sete counter(%rip)", "write 1 counter(%rip)"},
+           {"pushq (%rax)", "read 8 (%rax)"},
+           {"popq (%rax)", "write 8 (%rax)"},
+           {"callq *8(%rax)", "read 8 8(%rax)"},
+           {"divl (%rax)", "read 4 (%rax)"},
+           {"fstpt (%rax)", "write 10 (%rax)"},
+           {"ldmxcsr (%rax)", "read 4 (%rax)"},
+           {"stmxcsr (%rax)", "write 4 (%rax)"},
+           {"fxsave (%rax)", "write 512 (%rax)"},
+           {"movhps %xmm0, (%rax)", "write 8 (%rax)"},
+           {"movntdq %xmm0, (%rax)", "write 16 (%rax)"},
+           {"pextrb $1, %xmm0, (%rax)", "write 1 (%rax)"},
+           {"vextracti128 $1, %ymm0, (%rax)", "write 16 (%rax)"},
+           {"vpmovzxbw (%rax), %ymm0", "read 16 (%rax)"},
+           {"vaddps (%rax){1to16}, %zmm0, %zmm0", "read 4 (%rax)"},
+           {"vmovdqu16 %zmm0, (%rax) {%k2}", "write 32x2 (%rax)%k2"},
+           {"vpmovdb %zmm0, (%rax) {%k1}", "write 16x1 (%rax)%k1"},
+           {"vfmadd231pd (%rax), %ymm1, %ymm0 {%k1} {z}", "read 4x8 (%rax)%k1"},
+           {"vpermd (%rax), %zmm1, %zmm0 {%k1}", "read 64 (%rax)"},
+           {"vmaskmovps (%rax), %ymm3, %ymm0", "read 8x4 (%rax)%ymm3"},
+           {"vpgatherqd %xmm2, 4(%rax,%ymm1,8), %xmm0", "read 4x4 4(%rax)%ymm1%xmm2"},
+           {"vscatterdpd %zmm0, (,%ymm1) {%k1}", "write 8x8 0%ymm1%k1"},
+           {"lock cmpxchg16b (%rax)", "atomic 16 (%rax)"},
+           {"xchgb %bl, (%rax)", "atomic 1 (%rax)"},
+           {"lock btsl %ecx, (%rax)", "atomic 4 (%rax)%ecx"},
+           {"syscall", "unseen"},
+           {"movl %gs:(%rax), %eax", "unseen"},
+           {"vpmaddwd (%rax), %zmm1, %zmm0 {%k1}", "unseen"}}) {
+    EXPECT_EQ(Describe(instruction), footprint) << instruction;
   }
 }
 
-TEST(X86, TheStackIsUnseenOnceItsAddressIsTaken) {
-  EXPECT_EQ(Summarize("movq %rsp, %rbp; movl $1, 8(%rsp); movq %rbp, %rsp"), "");
-  EXPECT_EQ(Summarize("leaq 8(%rsp), %rdi; call share; movl $1, 8(%rsp)"), "unseen");
-  EXPECT_EQ(Summarize("movq %rsp, %rbp; leaq -8(%rbp), %rdi; movl (%rsp), $1"), "unseen");
-}
-
-std::string HookedInFile(const std::string& text) {
-  std::string hooked;
-  for (const std::string& code : RewriteFile(List(text, /*is_block=*/false).statements).code) {
-    if (code.starts_with(kUnseenHook)) hooked += code.substr(kUnseenHook.size());
+// The statements that have a hook before them, and a question mark for each that is unseen.
+std::string Hooked(const std::string& text) {
+  const Listing listing = List(".type f, @function; f: " + text);
+  const Rewritten rewritten = Rewrite(listing.statements, Setting::kFile);
+  std::string hooked = rewritten.has_unhooked_gap ? "gap" : "";
+  for (size_t i = 0; i < rewritten.code.size(); ++i) {
+    if (rewritten.code[i].find(kUnseenHook) != std::string::npos) {
+      hooked += "?";
+    } else if (rewritten.code[i].starts_with("leaq -256(%RSP)")) {
+      hooked += listing.statements[i].text + ";";
+    }
   }
   return hooked;
 }
 
-TEST(X86, AFileGetsOneHookInEachStretchAndNoneAfterAPrefix) {
-  EXPECT_EQ(HookedInFile("f: push %rbx; lock; incl (%rdi); incl (%rsi); g: incl (%rdi); ret"),
-            "lock\nincl\t(%rdi)\n");
-  EXPECT_EQ(HookedInFile("f: mfence; ret"), "mfence\n");
+TEST(X86, HarmlessAssemblyGetsNoHook) {
+  EXPECT_EQ(Hooked("rep; nop; cpuid; pushfq; popq %rax; .byte 0x0f, 0x01, 0xd0; int3; ret"), "");
 }
 
-TEST(X86, NumbersAfterALabelAreCodeIfControlGoesThere) {
-  EXPECT_EQ(HookedInFile(".type f, @function; f: .byte 0x8b, 0; ret"), ".byte\t139\n");
-  EXPECT_EQ(HookedInFile("f: nop; 1: .byte 0x8b, 0; jnz 1b"), ".byte\t139\n");
-  EXPECT_EQ(HookedInFile("f: call abort; table: .byte 0x8b, 0"), "");
+TEST(X86, AHookGoesBeforeThePrefixes) { EXPECT_EQ(Hooked("lock; incl (%rdi)"), "lock;"); }
+
+TEST(X86, TheStackCountsOnceItsAddressIsTaken) {
+  EXPECT_EQ(Hooked("movq %rsp, %rbp; incl 8(%rsp); movq %rbp, %rsp"), "");
+  EXPECT_EQ(Hooked("leaq 8(%rsp), %rdi; incl 8(%rsp)"), "incl\t8(%rsp);");
+}
+
+TEST(X86, NumbersAreCodeOnlyIfControlGoesThere) {
+  EXPECT_EQ(Hooked(".byte 0x8b, 0; ret; .byte 0x8b, 0"), ".byte\t139;");
+  EXPECT_EQ(Hooked("ret; 1: .byte 0x8b, 0; jnz 1b"), ".byte\t139;");
+  EXPECT_EQ(Hooked("call f; table: .byte 0x8b, 0"), "");
+  EXPECT_EQ(Hooked("call 1f; .byte 0x8b, 0; 1: popq %rax"), "");
+}
+
+TEST(X86, CodeWhoseSizeCountsIsLeftAloneAndUnseen) {
+  for (const char* text : {"jmp .+4; incl (%rdi)", ".byte 0xeb, 2; incl (%rdi)",
+                           "leaq 1f(%rip), %rax; addq %rsi, %rax; jmp *%rax; 1: incl (%rdi)",
+                           "1: incl (%rdi); 2: ret; .byte 2b - 1b"}) {
+    EXPECT_EQ(Hooked(text), "?") << text;
+  }
+  EXPECT_EQ(Hooked("incl (%rdi); jmp f+2"), "gap");
+  EXPECT_EQ(Hooked("leaq 1f(%rip), %rax; 1: incl (%rdi); 2: ret; .long 2b - 1b"), "incl\t(%rdi);");
+}
+
+TEST(X86, TheReturnAddressIsFollowed) {
+  const auto depth_at_end = [](const std::string& text) {
+    return AnalyzeFlow(List(".globl f; f: " + text + "; nop").statements, Setting::kFile)
+        .nodes.back()
+        .depth;
+  };
+  EXPECT_EQ(depth_at_end("pushq %rbx; subq $24, %rsp; 1: pushq %rax; popq %rax; jnz 1b"), 32);
+  EXPECT_EQ(depth_at_end("pushq %rbp; movq %rsp, %rbp; andq $-32, %rsp; leave"), 0);
+  EXPECT_EQ(depth_at_end("1: pushq %rax; jnz 1b"), std::nullopt);
+}
+
+std::string RoundTrip(std::string_view text) {
+  const std::vector<Operand> operands = {{.form = Operand::Form::kMemory, .code = "m"},
+                                         {.code = "r", .bits = 32},
+                                         {.code = "x", .bits = 128},
+                                         {.code = "{si}", .bits = 64},
+                                         {.form = Operand::Form::kSymbol, .code = "i"},
+                                         {.code = "f", .bits = 80}};
+  StandIns stand_ins(text, operands, {}, /*is_intel=*/false);
+  const std::optional<std::string> expanded = Expand(
+      text, 0, [&](size_t index, char modifier) { return stand_ins.Spell(index, modifier); });
+  return stand_ins.Restore(List(expanded.value_or(""), true).statements.back().text).value_or("?");
+}
+
+TEST(X86, OperandsComeBack) {
+  EXPECT_EQ(RoundTrip("add $1, %ebp"), "addl\t${1}, %ebp");
+  EXPECT_EQ(RoundTrip("movb ${1:h}, ($3,${3:q})"), "movb\t${1:h}, (%rsi,%rsi)");
+  EXPECT_EQ(RoundTrip("vpaddd ${0:H}, ${2:t}, %ymm1"), "vpaddd\t${0:H}, ${2:t}, %ymm1");
+  EXPECT_EQ(RoundTrip("movl $$3, 8$0"), "movl\t$$3, 8${0}");
+  EXPECT_EQ(RoundTrip("movl $4, 8+$0"), "movl\t$$${4:c}, 8+${0}");
+  EXPECT_EQ(RoundTrip("fadd $5"), "?");
 }
 
 }  // namespace

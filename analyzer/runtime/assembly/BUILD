@@ -8,11 +8,17 @@ cc_library(
             "streaming_aarch64.S",
             "trampolines_aarch64.S",
         ],
-        "@platforms//cpu:x86_64": ["trampolines_x86_64.S"],
+        "@platforms//cpu:x86_64": [
+            "requests_x86_64.cc",
+            "trampolines_x86_64.S",
+        ],
     }),
     copts = ["-fno-exceptions"],
     visibility = ["//analyzer:__subpackages__"],
-    deps = ["//analyzer/abi"],
+    deps = [
+        "//analyzer/abi",
+        "//analyzer/abi/x86",
+    ],
     alwayslink = True,
 )
 

@@ -203,8 +203,6 @@ const char* Describe(Blindness blindness) {
   switch (blindness) {
     case Blindness::kExclusives:
       return "assembly with exclusive accesses that cannot be followed";
-    case Blindness::kComputedJump:
-      return "assembly that computes a jump from the size of its own code";
     case Blindness::kInstruction:
       break;
   }

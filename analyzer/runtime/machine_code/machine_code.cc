@@ -126,6 +126,21 @@ void PatchModulesIfNew(uintptr_t address) {
   PatchLoadedModules();
 }
 
+// See analyzer/records/assembly.h.
+RACEGATE_EXPORT void __racegate_assembly_init() {
+  const auto marked = static_cast<uintptr_t>(RACEGATE_CALLER());
+  const int saved_errno = errno;
+  PlanEvenWithoutSupervisor();
+  Activate();
+  PatchLoadedModules();
+  if (const Scope thread; thread) {
+    const std::lock_guard hold(patching_lock);
+    if (Module* module = FindModule(marked))
+      patched_code->RequireAssembly(*thread, *module, marked);
+  }
+  errno = saved_errno;
+}
+
 void ProtectionChanging(records::CodeRange pages, int protection) {
   const bool opens = (protection & PROT_WRITE) != 0 && Patches();
   if (!has_generated_code && !opens) return;

@@ -1,7 +1,7 @@
-// Checks AArch64 code that racegate did not build, by patching it in memory. See
+// Checks AArch64 assembly, and code that racegate did not build, by patching it in memory. See
 // docs/machine-code.md.
 //
-// On other processors, and in a process that runs with no `racegate run`, nothing is patched.
+// On other processors nothing is patched, nor in a process with no `racegate run` and no assembly.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_MACHINE_CODE_MACHINE_CODE_H_
 #define RACEGATE_ANALYZER_RUNTIME_MACHINE_CODE_MACHINE_CODE_H_

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "analyzer/records/assembly.h"
 #include "analyzer/records/libraries.h"
 #include "analyzer/records/link_record.h"
 #include "analyzer/runtime/memory/heap.h"
@@ -52,15 +53,32 @@ void PatchedCode::AddModule(Thread& thread, Module& module) {
       (FindPatchScope() != PatchScope::kSystemToo && IsSystemOrExempt(module))) {
     return;
   }
+  const base::String failure = PatchModule(thread, module);
+  // Instrumented code reports its own calls into the rest of its module.
+  if (!failure.empty() && ModuleFile(module).Section(records::kLinkSection).empty())
+    ReportUnpatched(&module, failure);
+}
+
+void PatchedCode::RequireAssembly(Thread& thread, Module& module, uintptr_t address) {
+  if (EntryAt(territories_, address) != nullptr) return;
+  const auto first = territories_.lower_bound(module.begin);
+  const bool is_patched = first != territories_.end() && first->second.module == &module;
+  modules_.insert(&module);
+  base::String failure = is_patched ? "" : PatchModule(thread, module);
+  if (EntryAt(territories_, address) != nullptr) return;
+  if (failure.empty()) (failure = "its file has no section ") += records::kMarkSection;
+  MarkChecked(Coverage::kPatched);
+  Remark(records::Type::kLoss, 0,
+         "The assembly in " + base::String(records::FileNameOf(module.path)) +
+             " could not be checked: " + failure);
+}
+
+base::String PatchedCode::PatchModule(Thread& thread, Module& module) {
   Plan plan(&module, {}, {});
-  if (plan.header.kind == PlanKind::kNothing) return;
+  if (plan.header.kind == PlanKind::kNothing) return "";
   const int protection = ProtectionOfCode(plan.header.is_guarded != 0);
-  if (std::string_view failure; Install(plan, &module, protection, failure) == nullptr) {
-    // Instrumented code reports its own calls into the rest of its module.
-    if (ModuleFile(module).Section(records::kLinkSection).empty())
-      ReportUnpatched(&module, failure);
-    return;
-  }
+  if (std::string_view failure; Install(plan, &module, protection, failure) == nullptr)
+    return base::String(failure);
   for (const records::CodeRange& range : plan.selected)
     territories_[range.begin] = {range.end, &module, protection};
   if (module.coverage == Coverage::kNone) {
@@ -70,6 +88,7 @@ void PatchedCode::AddModule(Thread& thread, Module& module) {
     ForgetBytes(thread, module.begin, module.end);
   }
   MarkChecked(Coverage::kPatched);
+  return "";
 }
 
 void PatchedCode::DropUnloadedModules() {

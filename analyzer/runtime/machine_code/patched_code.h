@@ -21,6 +21,9 @@ class PatchedCode {
  public:
   // Does nothing for a module that it has seen.
   void AddModule(Thread& thread, Module& module);
+  // For a module that has assembly at this address, even a system library. Unless that is patched,
+  // now or before, it is a gap.
+  void RequireAssembly(Thread& thread, Module& module, uintptr_t address);
   bool HasSeen(const Module& module) const { return modules_.contains(&module); }
   void DropUnloadedModules();
 
@@ -50,6 +53,8 @@ class PatchedCode {
     Piece* piece;
   };
 
+  // Returns why it cannot be done, or else nothing.
+  base::String PatchModule(Thread& thread, Module& module);
   // Returns null if it cannot be patched.
   Piece* PieceAt(records::Root root);
   Piece* Discover(records::Root root);

@@ -1,8 +1,11 @@
 #include "analyzer/runtime/machine_code/plan.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <bit>
+#include <csignal>
 #include <optional>
 
 #include "analyzer/base/local_sockets.h"
@@ -13,6 +16,8 @@
 namespace racegate::runtime {
 
 namespace {
+
+constinit std::atomic<bool> plans_alone{false};
 
 PatchScope LookForSupervisor() {
   if (!HasSupervisor()) return PatchScope::kNothing;
@@ -26,15 +31,20 @@ PatchScope FindPatchScope() {
   // The first call comes from the loader, as the runtime starts.
   static constinit std::optional<PatchScope> scope;
   if (!scope) scope = LookForSupervisor();
-  return *scope;
+  return plans_alone ? PatchScope::kAllButSystem : *scope;
+}
+
+void PlanEvenWithoutSupervisor() {
+  if (FindPatchScope() == PatchScope::kNothing) plans_alone = true;
 }
 
 Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
     : bias(module != nullptr ? module->bias : 0),
-      peer_(ConnectToSupervisor(records::kPatchSocket, SOCK_STREAM)) {
+      peer_(plans_alone ? StartPlanner()
+                        : ConnectToSupervisor(records::kPatchSocket, SOCK_STREAM)) {
   if (!Ask(module, root, window) || !ReadTables()) {
     header.kind = records::PlanKind::kRefusal;
-    names = "racegate run did not answer";
+    names = plans_alone ? CommandPath() + " did not run" : "racegate run did not answer";
     return;
   }
   const auto move = [&](records::CodeRange& range) {
@@ -48,7 +58,27 @@ Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
   for (records::ImportSlot& slot : slots) slot.address += bias;
 }
 
-Plan::~Plan() { base::SystemCall(SYS_close, peer_); }
+Plan::~Plan() {
+  base::SystemCall(SYS_close, peer_);
+  if (planner_ > 0) CallThroughSignals(SYS_wait4, planner_, nullptr, 0, nullptr);
+}
+
+long Plan::StartPlanner() {
+  int ends[2];
+  if (base::SystemCall(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    return -1;
+  const base::String command = CommandPath();
+  const char* const arguments[] = {command.c_str(), records::kPlanSubcommand, nullptr};
+  planner_ = base::SystemCall(SYS_clone, long{SIGCHLD}, 0L, 0L, 0L, 0L);
+  if (planner_ == 0) {
+    // The second of two descriptors is never the first of all.
+    base::SystemCall(SYS_dup3, ends[1], STDIN_FILENO, 0);
+    base::SystemCall(SYS_execve, arguments[0], arguments, environ);
+    base::SystemCall(SYS_exit_group, 127);
+  }
+  base::SystemCall(SYS_close, ends[1]);
+  return ends[0];
+}
 
 bool Plan::Ask(const Module* module, records::Root root, records::CodeRange window) {
   records::PatchQuestion question{};

@@ -16,6 +16,8 @@ enum class PatchScope : uint8_t { kNothing, kAllButSystem, kSystemToo };
 
 // Looks for the supervisor, once. It needs no Scope.
 PatchScope FindPatchScope();
+// If there is none, each question from now on goes to a `racegate` that is started for it.
+void PlanEvenWithoutSupervisor();
 
 // No descriptor outlasts it, since the program may close that or count on its number.
 class Plan {
@@ -41,11 +43,14 @@ class Plan {
   base::Vector<records::ImportSlot> slots;
 
  private:
+  // Returns a descriptor that leads to it.
+  long StartPlanner();
   bool Ask(const Module* module, records::Root root, records::CodeRange window);
   bool ReadTables();
   bool Read(void* destination, size_t size);
   bool Write(const void* source, size_t size);
 
+  long planner_ = -1;  // A child process.
   const long peer_;
 };
 

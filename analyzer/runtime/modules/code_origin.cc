@@ -112,7 +112,8 @@ CodeOrigin OriginOf(uintptr_t address) {
   const uintptr_t linked = address - module.bias;
   const auto range = std::ranges::upper_bound(code.ranges, linked, {}, &LinkedRange::end);
   if (range == code.ranges.end() || linked < range->begin) return {code.unlisted, &module};
-  if (range->provenance == Provenance::kInstrumented) return {Sort::kInstrumented, &module};
+  if (range->provenance == Provenance::kInstrumented || range->provenance == Provenance::kSanitized)
+    return {Sort::kInstrumented, &module};
 
   CodeOrigin origin{range->provenance == Provenance::kSystem ? Sort::kSystem : Sort::kUnchecked,
                     &module, &code.names[range->archive], &code.names[range->object]};

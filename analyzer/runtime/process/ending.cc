@@ -22,6 +22,7 @@
 #include "analyzer/runtime/records/describe.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/records/remarks.h"
+#include "analyzer/runtime/records/supervisor.h"
 #include "analyzer/runtime/stacks/places.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/registry.h"
@@ -74,9 +75,7 @@ void WriteEnd(const base::Vector<OsThread*>& os_threads, Ending ending, int stat
 
 // Runs `racegate report` on this process's own folder, and returns its status.
 int ReportStandalone() {
-  base::String command(ModulePathOf(reinterpret_cast<uintptr_t>(&Finish)));
-  command.resize(command.rfind('/') + 1);
-  command += "../../../bin/racegate";
+  const base::String command = CommandPath();
   const base::String folder(StandaloneFolder());
   const char* const arguments[] = {command.c_str(), "report", folder.c_str(), nullptr};
 

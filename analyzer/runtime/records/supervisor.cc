@@ -15,6 +15,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/context/descriptors.h"
+#include "analyzer/runtime/modules/modules.h"
 
 namespace racegate::runtime {
 
@@ -98,6 +99,12 @@ bool SupervisorHas(const char* file) { return HasSupervisor() && base::FolderHas
 
 long ConnectToSupervisor(const char* socket, int type) {
   return base::ConnectInFolder(Folder(), socket, type);
+}
+
+base::String CommandPath() {
+  base::String command(ModulePathOf(reinterpret_cast<uintptr_t>(&CommandPath)));
+  command.resize(command.rfind('/') + 1);
+  return command + "../../../bin/racegate";
 }
 
 pid_t SupervisorId() { return supervisor; }

@@ -7,6 +7,8 @@
 
 #include <span>
 
+#include "analyzer/base/containers.h"
+
 namespace racegate::runtime {
 
 // Copies the path of its folder for record files. False if there is no supervisor.
@@ -17,6 +19,9 @@ bool HasSupervisor();
 bool SupervisorHas(const char* file);
 // To one of the sockets in its folder. Returns a descriptor, or -1.
 long ConnectToSupervisor(const char* socket, int type);
+
+// The `racegate` that is installed with this runtime.
+base::String CommandPath();
 
 // 0 if there is none.
 pid_t SupervisorId();

@@ -87,7 +87,7 @@ struct ReachedCode : CodeOrigin {
 // which this does if need be.
 ReachedCode Reach(uintptr_t address, bool has_caller = true) {
   ReachedCode code{OriginOf(address)};
-  if (code.sort == CodeOrigin::Sort::kInstrumented) return code;
+  // Even what is instrumented may be assembly that nothing has shown to be code yet.
   const Patched patched = PatchCodeAt({address, has_caller ? 1U : 0U});
   if (patched != Patched::kNo) code.sort = CodeOrigin::Sort::kInstrumented;
   code.may_change = patched == Patched::kForNow;

@@ -65,6 +65,51 @@ SCENARIO(macros_from_elsewhere, "race") {
   });
 }
 
+SCENARIO(line_in_a_macro_of_another_statement, "race") {
+  asm volatile(
+      ".macro clear_pair base\n"
+      "nop\n"
+      "stp xzr, xzr, [\\base]\n"  // RACE
+      ".endm");
+  TouchesUpTo(16, [](uint8_t* p) {
+    asm volatile(  // RACE
+        "nop\n"
+        "clear_pair %0\n"  // RACE
+        :
+        : "r"(p)
+        : "memory");
+  });
+}
+
+SCENARIO(symbol_of_another_statement_and_a_wide_operand, "race") {
+  TouchesUpTo(32, [](uint8_t* p) {
+    asm volatile(".set kSecondPair, 16");
+    asm volatile(".if kSecondPair\n stp %x1, %x1, [%0, #kSecondPair]\n .endif"  // RACE
+                 :
+                 : "r"(p), "r"(__int128{1})
+                 : "memory");
+  });
+}
+
+SCENARIO(computed_jump_in_a_statement, "race") {
+  TouchesUpTo(2, [](uint8_t* p) {
+    asm volatile(  // RACE
+        "adr x9, 1f\n add x9, x9, #4\n br x9\n"
+        "1: strb wzr, [%0, #2]\n"
+        "strb wzr, [%0, #1]\n"  // RACE
+        :
+        : "r"(p)
+        : "x9", "memory");
+  });
+}
+
+void SetFlag(uint8_t* p) { asm volatile("str wzr, [%0]" : : "r"(p) : "memory"); }  // RACE
+
+// A compiler's would be a note, since it may be a relaxed atomic.
+SCENARIO(plain_stores_in_a_statement, "race") {
+  RunThreads([] { SetFlag(bytes); }, [] { SetFlag(bytes + (racy ? 0 : 4)); });
+}
+
 SCENARIO(encoded_instructions_and_fixed_registers, "race") {
   TouchesUpTo(8192 + 16, [](uint8_t* p) {
     register uint8_t* base asm("x16") = p;
@@ -130,7 +175,8 @@ SCENARIO(operands_of_every_kind, "race") {
         "fcmp %s[narrow], %s[wide]\n"
         : [memory] "=Q"(*reinterpret_cast<float32x4_t*>(p)), [wide] "+w"(wide),
           [narrow] "=&w"(narrow), [first] "+m"(floats[0]), [word] "=&r"(word), "=@cceq"(equal)
-        : [factor] "x"(single), [pointer] "r"(p), [offset] "I"(8), [zero] "rZ"(0), "r"(&equal));
+        : [factor] "x"(vdupq_n_f32(single)), [pointer] "r"(p), [offset] "I"(8), [zero] "rZ"(0),
+          "r"(&equal));
     REQUIRE(vgetq_lane_f32(wide, 3) == 6 && vget_lane_f32(narrow, 1) == 6);
     REQUIRE(word == 0x40c00000 && equal == 1 && floats[0] == 0);
   });

@@ -12,6 +12,8 @@
 extern "C" {
 void FillRows(uint8_t* first, uint64_t rows, uint64_t stride, uint8_t value);
 void ClearLast(uint8_t* first, uint64_t skipped);
+void ClearByTable(uint8_t* first, uint64_t index);
+void ClearInMacros(uint8_t* first);
 void ClearWithLibrary(uint8_t* first, uint64_t size);
 void StoreInOwnFrame(void (*share)(uint8_t*), void (*finish)());
 void StoreVectorInOwnFrame(void (*share)(uint8_t*), void (*finish)());
@@ -38,12 +40,36 @@ SCENARIO(library_call_from_a_file, "race") {
   });
 }
 
-// RACY-REPORT: computes a jump
-SCENARIO(computed_jump_still_works, "unchecked") {
-  FillRows(bytes, 1, 0, 7);
-  if (!racy) return;
-  ClearLast(bytes, 2);
-  REQUIRE(bytes[1] == 7 && bytes[2] == 0);
+// RACY-REPORT: ClearLast
+SCENARIO(computed_jump, "race") {
+  TouchesUpTo(4, [](uint8_t* p) {
+    p[1] = p[2] = 7;
+    ClearLast(p, 2);  // RACE
+    REQUIRE(p[1] == 7 && p[2] == 0);
+  });
+}
+
+// RACY-REPORT: ClearByTable
+SCENARIO(table_of_label_differences, "race") {
+  TouchesUpTo(48, [](uint8_t* p) {
+    ClearByTable(p, 1);  // RACE
+  });
+}
+
+// The store, the call in the outer macro, and that macro's call.
+// RACY-REPORT: a64_kernels.S:110
+// RACY-REPORT: a64_kernels.S:115
+// RACY-REPORT: a64_kernels.S:122
+SCENARIO(lines_in_nested_macros, "race") {
+  TouchesUpTo(16, [](uint8_t* p) {
+    ClearInMacros(p);  // RACE
+  });
+}
+
+// A compiler's would be a note, since it may be a relaxed atomic.
+SCENARIO(plain_stores_of_one_register, "race") {
+  RunThreads([] { ClearInMacros(bytes); },                     // RACE
+             [] { ClearInMacros(bytes + (racy ? 8 : 16)); });  // RACE
 }
 
 // Another thread writes the last byte that `kernel` stores in its frame or, if clean, the next one.

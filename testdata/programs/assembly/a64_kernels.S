@@ -84,6 +84,46 @@ FUNCTION(Prime)
   ret
   .size Prime, . - Prime
 
+// void ClearByTable(uint8_t* first, uint64_t index): clears 60 bytes, or 48.
+FUNCTION(ClearByTable)
+  adr x2, 3f
+  ldrb w1, [x2, x1]
+  sub x2, x2, x1
+  br x2
+1:
+  .rept 12
+  strb wzr, [x0], #1
+  .endr
+2:
+  .rept 48
+  strb wzr, [x0], #1
+  .endr
+  ret
+3:
+  .byte 3b - 1b, 3b - 2b
+  .if 3b - 2b != 49 * 4
+  .error "the code has moved"
+  .endif
+  .size ClearByTable, . - ClearByTable
+
+  .macro clear offset
+  str xzr, [x0, #\offset]  // The test names this line, 110,
+  .endm
+
+  .macro clear_both
+  clear 0
+  clear 8  // and this one, 115,
+  .endm
+
+// void ClearInMacros(uint8_t* first)
+FUNCTION(ClearInMacros)
+  .cfi_startproc
+  nop
+  clear_both  // and this one, 122.
+  ret
+  .cfi_endproc
+  .size ClearInMacros, . - ClearInMacros
+
   .section .rodata
 primes:
   # This comment survives the preprocessor.

@@ -1,6 +1,9 @@
-// x86-64 assembly is seen if it touches only its operands, and is otherwise reported as unseen.
+// What x86-64 assembly may hold. Each scenario also checks that its result is unchanged.
 
 #include <cpuid.h>
+#include <immintrin.h>
+
+#include <thread>
 
 #include "testdata/programs/assembly/boundary.h"
 
@@ -72,9 +75,150 @@ SCENARIO(locked_operation_that_branches, "race") {
       });
 }
 
-SCENARIO(operand_that_may_be_skipped, "unchecked") {
+SCENARIO(operand_that_may_be_skipped, "race") {
+  TouchesUpTo(1, [](uint8_t* p) {
+    asm volatile("incb %0; clc; jnc 1f; incb %1; 1:" : "+m"(p[0]), "+m"(p[1]) : : "cc");  // RACE
+  });
+}
+
+SCENARIO(names_the_instruction_and_keeps_the_machine, "race") {
+  TouchesUpTo(300 * 16, [](uint8_t* p) {
+    uint64_t sum = 0;
+    double kept = 1.5;
+    asm volatile(  // RACE
+        "movl $300, %%ecx\n"
+        "movq $7, -128(%%rsp)\n"
+        "1: stc\n"
+        "movups %[kept], (%[p])\n"  // RACE
+        "adcq -128(%%rsp), %[sum]\n"
+        "leaq 16(%[p]), %[p]\n"
+        "loop 1b\n"
+        : [p] "+r"(p), [sum] "+r"(sum), [kept] "+x"(kept)
+        :
+        : "rcx", "cc", "memory");
+    REQUIRE(sum == 300 * 8 && kept == 1.5);
+  });
+}
+
+SCENARIO(operands_of_every_kind, "race") {
+  TouchesUpTo(12, [](uint8_t* p) {
+    uint32_t word = 0x1234;
+    bool is_zero = false;
+    asm volatile(  // RACE
+        ".macro put at\n movb %h[word], \\at(%[p],%q[index],2)\n .endm\n"
+        ".irp at, 0, %c[last]\n put \\at\n .endr\n .purgem put\n"
+        "subl %[amount], %[word]\n"
+        : [word] "+Q"(word), "=@ccz"(is_zero)
+        : [p] "R"(p), [index] "R"(uint64_t{2}), [last] "i"(7), [amount] "rm"(0x1234)
+        : "memory");
+    REQUIRE(p[4] == 0x12 && word == 0 && is_zero);
+  });
+}
+
+SCENARIO(operand_on_the_stack, "race") {
+  alignas(16) uint64_t local[4] = {};
+  std::thread other([&] { local[racy ? 1 : 2] = 1; });
+  asm volatile("movq $2, %H0" : "+m"(local[0]));  // RACE
+  other.join();
+}
+
+SCENARIO(operand_of_a_thread, "race") {
+  static thread_local uint32_t cells[2];
+  std::thread other([cell = &cells[racy ? 0 : 1]] { *cell = 1; });
+  asm volatile("incl %0" : "+m"(cells[0]));  // RACE
+  other.join();
+}
+
+SCENARIO(string_instructions, "race") {
+  TouchesUpTo(40, [](uint8_t* p) {
+    uint64_t count = 5;
+    p += 32;
+    asm volatile("std; rep; stosq; cld" : "+D"(p), "+c"(count) : "a"(0) : "memory");  // RACE
+    REQUIRE(p == bytes - 8);
+  });
+}
+
+SCENARIO(scan_stops_at_its_match, "race") {
+  bytes[5] = 1;
+  RunThreads(
+      [] {
+        uint8_t* p = bytes;
+        uint64_t count = -1;
+        asm volatile("repne scasb" : "+D"(p), "+c"(count) : "a"(1) : "cc", "memory");  // RACE
+      },
+      [] { Opaque(bytes)[racy ? 5 : 6] = 1; });
+}
+
+SCENARIO(bit_in_another_word, "race") {
+  TouchesUpTo(16, [](uint8_t* p) {
+    asm volatile("lock btsl %1, (%0)" : : "r"(p), "r"(100) : "cc", "memory");  // RACE
+  });
+}
+
+SCENARIO(instruction_as_numbers_beside_a_table, "race") {
+  TouchesUpTo(4, [](uint8_t* p) {
+    uint32_t from_table = 0;
+    asm volatile(             // RACE
+        ".byte 0x89, 0x07\n"  // movl %eax, (%rdi)
+        "movzwl 1f(%%rip), %0\n jmp 2f\n 1: .byte 0x89, 0x07\n 2:"
+        : "=r"(from_table)
+        : "D"(p), "a"(0)
+        : "memory");
+    REQUIRE(from_table == 0x0789);
+  });
+}
+
+SCENARIO(masked_bytes, "race") {
+  TouchesUpTo(3, [](uint8_t* p) {
+    const __m128i mask = _mm_cvtsi32_si128(0x7f800080);
+    asm volatile("maskmovdqu %1, %1" : : "D"(p), "x"(mask) : "memory");  // RACE
+  });
+}
+
+[[gnu::target("avx2")]] void GatherUpTo(uint8_t* p) {
+  __m256i mask = _mm256_setr_epi32(-1, 0, -1, 0, 0, 0, 0, 0);
+  const __m256i indices = _mm256_setr_epi32(-2, 9, 3, 9, 9, 9, 9, 9);
+  __m256i values = mask;
+  asm volatile("vpmaskmovd %0, %1, (%3)\n vpgatherdd %1, 8(%3,%2,4), %0"
+               : "+&x"(values), "+&x"(mask)
+               : "x"(indices), "r"(p)
+               : "memory");
+}
+
+// A processor without these instructions runs a plain store in their place.
+void StoreAt(uint8_t* p) { *p = 1; }
+
+SCENARIO(gather, "race") {
+  TouchesUpTo(24, [](uint8_t* p) {
+    __builtin_cpu_supports("avx2") ? GatherUpTo(p) : StoreAt(p + 23);  // RACE
+  });
+}
+
+[[gnu::target("avx512bw")]] void StoreMasked(uint8_t* p) {
+  const __m512i ones = _mm512_set1_epi8(1);
+  asm volatile("vmovdqu8 %1, (%0) %{%2%}\n vpcompressd %1, 32(%0) %{%3%}"
+               :
+               : "r"(p), "v"(ones), "Yk"(__mmask64{1} << 40), "Yk"(__mmask16{0x8001})
+               : "memory");
+  REQUIRE(p[40] == 1 && p[39] == 1 && p[31] == 0);
+}
+
+SCENARIO(mask_registers, "race") {
+  TouchesUpTo(41, [](uint8_t* p) {
+    __builtin_cpu_supports("avx512bw") ? StoreMasked(p) : StoreAt(p + 40);  // RACE
+  });
+}
+
+SCENARIO(jump_by_the_size_of_code, "unchecked") {
   *Opaque(bytes) = 1;
-  if (racy) asm volatile("clc; jnc 1f; incb %0; 1:" : "+m"(bytes[0]) : : "cc");  // RACE
+  if (!racy) return;
+  asm volatile(  // RACE
+      "leaq 1f(%%rip), %%rax\n addq $3, %%rax\n jmp *%%rax\n"
+      "1: movb $2, (%0)\n movb $2, 1(%0)"
+      :
+      : "D"(bytes)
+      : "rax", "cc", "memory");
+  REQUIRE(bytes[0] == 1 && bytes[1] == 2);
 }
 
 __attribute__((naked)) void LockNaked(pthread_mutex_t* /*mutex*/) {
@@ -122,7 +266,7 @@ SCENARIO(harmless_or_unseen, "unchecked") {
   __get_cpuid(1, &registers[0], &registers[1], &registers[2], &registers[3]);
   asm volatile("" : "+m,r"(registers[0]) : : "memory");
   asm volatile("rep; nop; rdtsc" : : : "rax", "rdx", "memory");
-  if (racy) asm volatile("incb (%0)" : : "r"(bytes) : "memory");  // RACE
+  if (racy) asm volatile("movl $39, %%eax; syscall" : : : "rax", "rcx", "r11");  // RACE
 }
 
 // RACY-REPORT: message
@@ -148,17 +292,37 @@ SCENARIO(a_store_fence_orders_no_read, "race") {
 
 extern "C" uint64_t AddOne(uint8_t* p);
 extern "C" uint64_t Twice(uint64_t value);
+extern "C" void ClearByTable(uint8_t* p, uint64_t index);
+extern "C" void ClearWithLibrary(uint8_t* p, uint64_t size);
 
 // RACY-REPORT: x86_kernels.S:11
-SCENARIO(function_in_a_file, "unchecked") {
+SCENARIO(function_in_a_file, "race") {
   REQUIRE(Twice(4) == 8);
-  if (racy) REQUIRE(AddOne(bytes) == 3 && AddOne(bytes) == 3 && bytes[0] == 2);
+  TouchesUpTo(1, [](uint8_t* p) {
+    REQUIRE(AddOne(p) == 3);  // RACE
+  });
 }
 
-__attribute__((naked)) void ClearNaked(uint8_t* /*p*/) { asm("movb $0, (%rdi); ret"); }
+// The store, and its macro's call.
+// RACY-REPORT: x86_kernels.S:24
+// RACY-REPORT: x86_kernels.S:41
+SCENARIO(macro_behind_a_jump_table, "race") {
+  TouchesUpTo(24, [](uint8_t* p) { ClearByTable(p, 1); });
+}
 
-// RACY-REPORT: ClearNaked
-SCENARIO(naked_function, "unchecked") {
-  *Opaque(bytes) = 1;
-  if (racy) ClearNaked(bytes);
+SCENARIO(library_call_from_a_file, "race") {
+  TouchesUpTo(100, [](uint8_t* p) {
+    ClearWithLibrary(p, 100);  // RACE
+  });
+}
+
+__attribute__((naked)) void ClearNaked(uint8_t* /*p*/) {
+  asm("push %rbp; mov %rsp, %rbp; sub $24, %rsp; movb $0, (%rdi); leave; ret");  // RACE
+}
+
+SCENARIO(naked_function, "race") {
+  TouchesUpTo(1, [](uint8_t* p) {
+    ClearNaked(p);  // RACE
+    Opaque(p);
+  });
 }

@@ -73,13 +73,18 @@ class Modules(CommandTest):
         flags = ["racegate", "gcc-flags", "--target=aarch64-linux-gnu"]
         compiling = shlex.split(self.call(*flags[:2], "--compile").stdout)
         self.call(*GCC, *compiling, "-DKERNEL=Overrun", "-c", DRIVER)
-        body = 'asm volatile("st1 {v0.4s}, [%0]" : : "r"(row + count - 4) : "memory");'
-        Path("overrun.c").write_text("void Overrun(float* row, int count) { " + body + " }\n")
-        self.call(*GCC, *compiling, "-c", "overrun.c")
         linking = shlex.split(self.call(*flags, "--link").stdout)
-        self.call(*GCC, *linking, "driver.o", "overrun.o", "-o", "program")
-        self.gate(*EMULATOR, "./program", "clean")
-        self.gate(*EMULATOR, "./program", "racy", status=FINDINGS, says="Overrun")
+        for store, first, linker in [
+            ("st1 {v0.4s}", "row + count - 4", [*GCC, *linking]),
+            ("str wzr", "row + count - 1", [*GCC, *linking]),
+            ("str wzr", "row + count - 1", RACEGATE_CC),
+        ]:
+            body = f'*row = 0; asm volatile("{store}, [%0]" : : "r"({first}) : "memory");'
+            Path("overrun.c").write_text("void Overrun(float* row, int count) { " + body + " }\n")
+            self.call(*GCC, *compiling, "-c", "overrun.c")
+            self.call(*linker, "driver.o", "overrun.o", "-o", "program")
+            self.gate(*EMULATOR, "./program", "clean")
+            self.gate(*EMULATOR, "./program", "racy", status=FINDINGS, says="Overrun")
 
     def test_atomics_of_128_bits_by_clang(self) -> None:
         clang = ["clang-19", "--target=aarch64-linux-gnu", "-march=armv8.4-a", "-O2"]

@@ -6,11 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/instrument/assembly/a64_rewriter.h"
+#include "analyzer/instrument/assembly/a64_marks.h"
+#include "analyzer/instrument/assembly/line_events.h"
 #include "analyzer/instrument/assembly/macros.h"
 #include "analyzer/instrument/assembly/operands.h"
 #include "analyzer/instrument/assembly/source_lines.h"
-#include "analyzer/instrument/assembly/x86.h"
+#include "analyzer/instrument/assembly/x86_operands.h"
+#include "analyzer/instrument/assembly/x86_rewriter.h"
 
 namespace racegate::assembly {
 namespace {
@@ -25,12 +27,14 @@ void FuzzStatements(std::string_view text) {
     if (statement.kind == Statement::Kind::kWord) {
       statement.instruction = Trim(std::string_view(statement.text).substr(5));
     }
+    statement.att = statement.instruction;
   }
-  for (const bool is_block : {false, true}) {
-    if (a64::Rewrite(statements, is_block).code.size() != statements.size()) std::abort();
+  const Listing listing{.statements = statements, .files = {}, .errors = {}};
+  a64::EffectOf(listing);
+  a64::MarkFunctions(listing, "1");
+  for (const x86::Setting setting : {x86::Setting::kFile, x86::Setting::kNakedFunction}) {
+    if (x86::Rewrite(statements, setting).code.size() != statements.size()) std::abort();
   }
-  if (x86::RewriteFile(statements).code.size() != statements.size()) std::abort();
-  x86::SummarizeBlock(statements);
 }
 
 void FuzzOperands(std::string_view text) {
@@ -41,12 +45,10 @@ void FuzzOperands(std::string_view text) {
                                          {.form = Form::kNumber, .code = "i", .number = INT64_MIN},
                                          {.code = "0", .tied_to = 0},
                                          {.form = Form::kLabel, .code = "i"}};
-  if (const std::optional<A64Binding> binding = A64Binding::Make(text, operands, {})) {
-    Expand(text, 0, [&](size_t index, char modifier) { return binding->Spell(index, modifier); });
-  }
-  Expand(text, 1, [&](size_t index, char modifier) {
-    return SpellForX86(operands, index, modifier, /*intel=*/false);
-  });
+  ExpandForA64(text, operands);
+  x86::StandIns stand_ins(text, operands, {}, /*is_intel=*/false);
+  Expand(text, 1, [&](size_t index, char modifier) { return stand_ins.Spell(index, modifier); });
+  stand_ins.Restore(text);
 }
 
 }  // namespace
@@ -58,6 +60,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   assembly::FuzzStatements(text);
   assembly::FuzzOperands(text);
   assembly::MacrosOf(text);
+  assembly::SpellLineEvents(assembly::WithLineEvents(
+      text, static_cast<assembly::Processor>(size % 2), racegate::records::LineRole::kInFile,
+      [](const auto& statement) { return assembly::SourceLine{0, statement.line}; }));
   const uint64_t positions[] = {7, size / 2, size * 2, 0};
   assembly::SourceFile(std::string(text)).LinesOf(text, size % 4, size % 9, positions);
   return 0;
