@@ -9,5 +9,15 @@ cc_library(
         "//analyzer/patching:__pkg__",
         "//reports/sources:__pkg__",
     ],
-    deps = ["@llvm//:disassemblers"],
+    deps = [
+        ":llvm_target",
+        "@llvm//:disassemblers",
+    ],
+)
+
+# Its user links LLVM, in parts or whole.
+cc_library(
+    name = "llvm_target",
+    hdrs = ["llvm_target.h"],
+    visibility = ["//analyzer/instrument/assembly:__pkg__"],
 )

@@ -108,7 +108,10 @@ cc_library(
     testonly = True,
     srcs = ["instruction_table.cc"],
     hdrs = ["instruction_table.h"],
-    deps = ["@llvm//:shared"],
+    deps = [
+        "//analyzer/disassembly:llvm_target",
+        "@llvm//:shared",
+    ],
 )
 
 cc_test(
