@@ -168,12 +168,28 @@ class Recorder final : public llvm::raw_ostream {
       past_prelude_ = statement.text == kHomeSection;
       if (!past_prelude_) return;
     }
-    statements.push_back(std::move(statement));
+    if (!SplitIntoBytes(statement)) statements.push_back(std::move(statement));
     if (statements.size() > kMaxStatements) {
       listing_.is_too_large = true;
       listing_.errors = "error: the assembly expands to more than " +
                         std::to_string(kMaxStatements) + " statements\n";
     }
+  }
+
+  // A wider number among x86-64 code may be instructions too.
+  bool SplitIntoBytes(const Statement& number) {
+    if (target_.is_a64 || number.kind != Kind::kData || parser_ == nullptr ||
+        !parser_->getStreamer().getCurrentSectionOnly()->isText()) {
+      return false;
+    }
+    const std::string_view name = Words(number.text).mnemonic;
+    const int size = name == ".short" ? 2 : name == ".long" ? 4 : name == ".quad" ? 8 : 0;
+    const std::optional<int64_t> value = ValueOf(number);
+    for (int i = 0; value && i < size; ++i) {
+      listing_.statements.emplace_back(number).text =
+          ".byte\t" + std::to_string(*value >> 8 * i & 0xff);
+    }
+    return value && size != 0;
   }
 
   // Inside a macro, the parser follows a note with one for each call; the outermost comes last.

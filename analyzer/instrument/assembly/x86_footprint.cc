@@ -87,7 +87,10 @@ class Reader {
         att_(SkipPrefixes(statement.att)),
         stores_(statement.stores) {
     // What the instruction shows as a prefix is in its operands too.
-    prefixes_.changes_operand = prefixes.changes_operand;
+    // One that narrows is only padding before an instruction on 64-bit registers.
+    const bool is_wide =
+        Has(text_, "qword") && !Has(text_, "mm") && !IsOneOf(name_, {"push", "pop", "call", "jmp"});
+    prefixes_.changes_operand = prefixes.changes_operand || (prefixes.narrows_operand && !is_wide);
     memory_ = std::ranges::find_if(words_.operands, [](auto each) { return Has(each, "["); }) -
               words_.operands.begin();
   }
@@ -282,7 +285,9 @@ std::string_view SkipPrefixes(std::string_view text, Prefixes& prefixes) {
       prefixes.locks = true;
     } else if (word == "rep" || word == "repne") {
       prefixes.repeat = word == "rep" ? Repeat::kWhileEqual : Repeat::kWhileUnequal;
-    } else if (IsOneOf(word, {"data16", "addr32", "rex64", "fs", "gs"})) {
+    } else if (word == "data16") {
+      prefixes.narrows_operand = true;
+    } else if (IsOneOf(word, {"addr32", "rex64", "fs", "gs"})) {
       prefixes.changes_operand = true;
     } else if (!word.starts_with('{') &&
                !IsOneOf(word, {"notrack", "xacquire", "xrelease", "cs", "ds", "es", "ss"})) {

@@ -18,7 +18,9 @@ namespace racegate::assembly::x86 {
 // They may stand alone, as in "lock; incl (%rdi)".
 struct Prefixes {
   bool locks = false;
-  bool changes_operand = false;  // Its size or its segment, in a way that the text does not show.
+  // In ways that the instruction's text does not show.
+  bool narrows_operand = false;
+  bool changes_operand = false;
   Repeat repeat = Repeat::kOnce;
 };
 

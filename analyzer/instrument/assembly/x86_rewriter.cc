@@ -88,24 +88,25 @@ class Rewriter {
   void FindInstructions() {
     Prefixes prefixes;
     std::optional<size_t> first;
+    bool is_open = false;
     for (size_t i = 0; i < statements_.size(); ++i) {
-      if (!flow_.nodes[i].is_code) continue;
       const Statement& statement = statements_[i];
+      is_open &=
+          statement.kind != Statement::Kind::kLabel && statement.kind != Statement::Kind::kSection;
+      if (!flow_.nodes[i].is_code) continue;
       if (!first) first = i;
       if (!statement.instruction.empty() && SkipPrefixes(statement.instruction).empty()) {
         SkipPrefixes(statement.instruction, prefixes);
         continue;
       }
       const size_t last = i + std::max<size_t>(statement.bytes, 1) - 1;
-      // What cannot be decoded may be one instruction in several parts, so one hook serves for all.
-      const bool continues = !instructions_.empty() && statement.kind == Statement::Kind::kWord &&
-                             statements_[instructions_.back().main].instruction.empty() &&
-                             instructions_.back().last + 1 == i;
-      if (continues) {
+      // What cannot be decoded may be the start of this instruction, so no hook may come between.
+      if (is_open) {
         instructions_.back().last = last;
       } else {
         instructions_.push_back({*first, i, last, Describe(statement, prefixes), CalleeOf(i)});
       }
+      is_open = statement.instruction.empty();
       prefixes = {};
       first.reset();
     }

@@ -105,6 +105,13 @@ TEST(X86, NumbersAreCodeOnlyIfControlGoesThere) {
   EXPECT_EQ(Hooked("call 1f; .byte 0x8b, 0; 1: popq %rax"), "");
 }
 
+TEST(X86, NumbersMayBeWideOrOnlyAPrefix) {
+  EXPECT_EQ(Hooked(".long 0x9066a4f3"), ".byte\t243;");
+  EXPECT_EQ(Hooked(".byte 0x66; movq (%rdi), %rax"), ".byte\t102;");
+  EXPECT_EQ(Hooked(".byte 0x66; movl (%rdi), %eax"), "?");
+  EXPECT_EQ(Hooked(".byte 0x0f; movl (%rdi), %eax"), "?");
+}
+
 TEST(X86, CodeWhoseSizeCountsIsLeftAloneAndUnseen) {
   for (const char* text : {"jmp .+4; incl (%rdi)", ".byte 0xeb, 2; incl (%rdi)",
                            "leaq 1f(%rip), %rax; addq %rsi, %rax; jmp *%rax; 1: incl (%rdi)",
