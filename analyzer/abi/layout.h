@@ -1,5 +1,5 @@
-// What the trampolines know of abi.h and of the runtime's MissQueue, in a form that the assembler
-// reads. The runtime checks these against its own types.
+// What the trampolines know of abi.h and of the runtime's MissQueue and streams, in a form that the
+// assembler reads. The runtime checks these against its own types.
 
 #ifndef RACEGATE_ANALYZER_ABI_LAYOUT_H_
 #define RACEGATE_ANALYZER_ABI_LAYOUT_H_
@@ -33,6 +33,12 @@
 #define RACEGATE_QUEUE_PUSH_SHIFT 3
 #define RACEGATE_MISS_SIZE 32
 #define RACEGATE_MISS_SHAPE_SHIFT 48
+#define RACEGATE_STACK_CONTEXT_STREAMS \
+  (RACEGATE_STACK_CONTEXT_QUEUE + RACEGATE_QUEUE_PUSHES + (16 << RACEGATE_QUEUE_PUSH_BITS))
+#define RACEGATE_STREAM_SIZE_BITS 6
+#define RACEGATE_STREAM_INDEX_BITS 12
+#define RACEGATE_STREAM_STACK_SHIFT 20
+#define RACEGATE_STREAM_NEXT 16
 #define RACEGATE_HASH_MULTIPLIER 0x9e3779b97f4a7c15
 // NOLINTEND(modernize-macro-to-enum)
 

@@ -36,6 +36,7 @@ inline bool IsIgnoring(const Thread& thread, abi::Access access) {
 
 // The instruction that announces an access.
 struct Source {
+  // The trampoline of x86-64 assembly computes this too.
   uint64_t Where() const {
     const auto kind_bits = static_cast<uint64_t>(kind);
     return (static_cast<uintptr_t>(caller) ^ (size << 1 | (kind_bits & 1) | (kind_bits >> 1) << 10)

@@ -30,6 +30,11 @@ static_assert(abi::kWriteBitmap == RACEGATE_WRITE_BITMAP);
 static_assert(abi::kMaxInlineSize == RACEGATE_MAX_INLINE_SIZE);
 static_assert(abi::kMaxProbeSize == RACEGATE_MAX_PROBE_SIZE);
 static_assert(abi::ProbeShape(abi::Access::kWrite, 4) == 9);
+static_assert(sizeof(abi::StackContext) + sizeof(MissQueue) == RACEGATE_STACK_CONTEXT_STREAMS);
+static_assert(sizeof(Stream) == 1 << RACEGATE_STREAM_SIZE_BITS);
+static_assert(offsetof(Stream, next) == RACEGATE_STREAM_NEXT);
+static_assert(StreamTable::kIndexBits == RACEGATE_STREAM_INDEX_BITS);
+static_assert(StreamTable::kStackShift == RACEGATE_STREAM_STACK_SHIFT);
 static_assert(base::kHashMultiplier == RACEGATE_HASH_MULTIPLIER);
 
 // Stands in for a stack context until there is one. Instrumented code reads only its top frame's

@@ -20,8 +20,8 @@ namespace racegate::runtime {
 struct StackContext : abi::StackContext {
   bool HasQueue() const { return kQueuesMisses && queue.IsOpen(); }
 
-  MissQueue queue;  // First, where stubs find it.
-  StreamTable streams;
+  MissQueue queue;      // First, where stubs find it.
+  StreamTable streams;  // Next, where the trampoline of x86-64 assembly does.
   Filter announced;
   uint64_t misses;             // Since the filter was emptied.
   uint64_t module_generation;  // That of the streams' sites.

@@ -124,7 +124,7 @@ class StreamTable {
   static constexpr uint32_t kCapacity = 1 << kIndexBits;
   static constexpr uint32_t kMostOpen = kCapacity / 2;
 
-  Stream streams_[kCapacity];
+  Stream streams_[kCapacity];  // First, where the trampoline of x86-64 assembly finds it.
   uint32_t open_count_;
   uint16_t open_[kMostOpen];
   Detail details_[kCapacity];

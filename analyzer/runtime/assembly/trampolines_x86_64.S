@@ -121,7 +121,7 @@ __racegate_asm_access:
   mov %eax, %ecx
   shl $RACEGATE_STREAM_SIZE_BITS, %ecx
   lea RACEGATE_STACK_CONTEXT_STREAMS(%r8,%rcx), %rcx
-  btq $RACEGATE_STREAM_OPEN_BIT, 8(%rcx)
+  btq $RACEGATE_STACK_IS_KNOWN_BIT, 8(%rcx)
   jnc .Lserve
   inc %eax
   and $(1 << RACEGATE_STREAM_INDEX_BITS) - 1, %eax

@@ -60,7 +60,7 @@ Plan::Plan(const Module* module, records::Root root, records::CodeRange window)
 
 Plan::~Plan() {
   base::SystemCall(SYS_close, peer_);
-  if (planner_ > 0) CallThroughSignals(SYS_wait4, planner_, nullptr, 0, nullptr);
+  if (planner_ > 0) base::UninterruptedCall(SYS_wait4, planner_, nullptr, 0, nullptr);
 }
 
 long Plan::StartPlanner() {
