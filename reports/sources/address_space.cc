@@ -3,6 +3,8 @@
 #include <iterator>
 #include <utility>
 
+#include "reports/sources/access_text.h"
+
 namespace racegate::reports {
 namespace {
 

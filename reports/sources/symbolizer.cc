@@ -1,6 +1,5 @@
 #include "reports/sources/symbolizer.h"
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -11,6 +10,7 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "reports/sources/access_text.h"
 #include "reports/sources/assembly_lines.h"
 #include "reports/sources/code_digests.h"
 #include "reports/sources/code_file.h"
@@ -226,13 +226,6 @@ class ElfSymbolizer final : public Symbolizer {
     frame.former_statement = former_statement;
   }
 
-  // Empty if that is a call, as it is in all frames but the innermost of a patched access.
-  static std::string AccessAt(CodeFile& code, uint64_t offset) {
-    // A function that has only been entered is given by its first byte.
-    if (!code.is_arm() || offset % kArmInstructionSize == 0) return "";
-    return TextOfAccess(code.InstructionAt(offset & -kArmInstructionSize));
-  }
-
   // Returns the index of the frame that names the access in baselines: in a macro, its call.
   static uint32_t AddAssemblyLines(Binary& binary, uint64_t offset, llvm::DIInliningInfo& lines) {
     const llvm::DILineInfo whole = lines.getFrame(0);
@@ -311,13 +304,6 @@ class ElfSymbolizer final : public Symbolizer {
 };
 
 }  // namespace
-
-std::string TextOfAccess(const std::optional<disassembly::Instruction>& instruction) {
-  if (!instruction || instruction->is_call || instruction->is_jump) return "";
-  std::string text = instruction->text;
-  std::ranges::replace(text, '\t', ' ');
-  return text;
-}
 
 void NameByOffset(Frame& frame, uint64_t offset) {
   const std::string& name = frame.function.empty() ? frame.module : frame.function;

@@ -10,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/disassembly/disassembler.h"
 #include "reports/model/model.h"
 
 namespace racegate::reports {
@@ -44,11 +43,6 @@ class Symbolizer {
   // Why some frames have no names or lines, in sentences.
   virtual std::set<std::string> Problems() const = 0;
 };
-
-inline constexpr uint64_t kArmInstructionSize = 4;
-
-// As a frame shows it. Empty for a call or a jump.
-std::string TextOfAccess(const std::optional<disassembly::Instruction>& instruction);
 
 // Names a frame that has no line, by its offset in its function or else in its module.
 void NameByOffset(Frame& frame, uint64_t offset);

@@ -7,9 +7,17 @@
 
 #include "testdata/programs/assembly/boundary.h"
 
+// RACY-REPORT: => addl $3, (%r
 SCENARIO(memory_operand, "race") {
   TouchesUpTo(4, [](uint8_t* p) {
     asm("addl %1, %0" : "+m"(*reinterpret_cast<uint32_t*>(p)) : "ir"(3));  // RACE
+  });
+}
+
+// RACY-REPORT: => lock incq (%r
+SCENARIO(locked_operation_and_plain_store, "race") {
+  TouchesUpTo(8, [](uint8_t* p) {
+    asm volatile("lock incq (%0)" : : "r"(p) : "cc", "memory");  // RACE
   });
 }
 
@@ -129,6 +137,7 @@ SCENARIO(operand_of_a_thread, "race") {
   other.join();
 }
 
+// RACY-REPORT: => rep stosq %rax, %es:(%rdi)
 SCENARIO(string_instructions, "race") {
   TouchesUpTo(40, [](uint8_t* p) {
     uint64_t count = 5;
