@@ -48,6 +48,7 @@ class Watchdog {
   Verdict Look() {
     const Moment before = std::exchange(looked_at_, ReadRealClock(CLOCK_MONOTONIC));
     tick_ = std::min(2 * tick_, kLongestTick);
+    if (SleepsWithTurn(looked_at_ - before)) AdvanceTime(looked_at_ - before);
     if (std::exchange(decisions_, Decisions()) != decisions_) {
       StopSampling();
       first_time_ = latest_time_ = kNever;
@@ -71,6 +72,19 @@ class Watchdog {
       return each->state == Participant::State::kLoose ||
              (each->kernel_id != 0 && IsAsleep(each->kernel_id));
     });
+  }
+
+  // A thread may wait in the kernel again and again, each time too briefly to lose the turn, until
+  // the clock shows a deadline. Under an emulator, one look may find any thread asleep.
+  bool SleepsWithTurn(Moment elapsed) {
+    const Participant* running = Running();
+    const pid_t thread =
+        running != nullptr && !running->is_in_scheduler ? running->kernel_id.load() : 0;
+    const Moment time = thread != 0 ? ReadRealClock(ClockOfThread(thread)) : 0;
+    const bool is_same = std::exchange(sleeper_, thread) == thread && thread != 0;
+    const bool has_idled = time - std::exchange(sleepers_time_, time) < elapsed / 4;
+    looks_asleep_ = is_same && has_idled && IsAsleep(thread) ? looks_asleep_ + 1 : 0;
+    return looks_asleep_ > 2;
   }
 
   Verdict LookAtIdle(Moment elapsed) {
@@ -150,6 +164,10 @@ class Watchdog {
   // The running thread's processor time, since those decisions.
   Moment first_time_ = kNever;
   Moment latest_time_ = kNever;
+  // The thread that had the turn at the last look, and its processor time.
+  pid_t sleeper_ = 0;
+  Moment sleepers_time_ = 0;
+  int looks_asleep_ = 0;
   int timer_ = -1;
   int let_loose_ = 0;
   bool has_acted_ = false;

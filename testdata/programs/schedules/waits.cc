@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -117,6 +118,23 @@ SCENARIO(deadline_comes_beside_a_spinning_thread, "none") {
         std::this_thread::sleep_for(milliseconds(200));
         stop = true;
       });
+}
+
+// As an event loop waits for its timers.
+SCENARIO(short_waits_in_the_kernel_take_time, "none") {
+  RunThreads([] {
+    // By the end of this, the watchdog looks only seldom.
+    for (std::atomic<int> steps = 0; ++steps < 100'000;) {
+    }
+    const int poller = epoll_create1(0);
+    epoll_event event;
+    const auto deadline = steady_clock::now() + milliseconds(50);
+    for (int polls = 0; steady_clock::now() < deadline; ++polls) {
+      REQUIRE(polls < 1000);
+      epoll_wait(poller, &event, 1, 1);
+      std::this_thread::yield();
+    }
+  });
 }
 
 SCENARIO(raw_futex, "none") {
