@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/windows.h"
@@ -31,10 +32,8 @@ std::atomic<long>& OwnersOfException(void* thrown) {
 // What ends a handler, in one copy of a C++ library.
 struct Handlers {
   static Handlers In(void* handle) {
-    const Handlers found{dlsym(handle, "__cxa_end_catch"),
-                         dlsym(handle, "__cxa_current_primary_exception")};
-    dlerror();  // The program must not find our failures there.
-    return found;
+    const runtime::OwnLoaderCalls own_calls;
+    return {dlsym(handle, "__cxa_end_catch"), dlsym(handle, "__cxa_current_primary_exception")};
   }
 
   void* end_catch;
@@ -52,6 +51,7 @@ void Close(void* handle) {
 
 // Plug-ins may each bring a copy. After a tail call the caller says nothing of which is meant.
 Handlers FindPrivateHandlers(runtime::Caller caller) {
+  const runtime::OwnLoaderCalls own_calls;
   Dl_info module;
   void* handle = dladdr(std::bit_cast<void*>(caller), &module) != 0
                      ? dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "analyzer/base/containers.h"
+#include "analyzer/runtime/api/loader.h"
 
 namespace racegate::annotations {
 namespace {
@@ -34,6 +35,7 @@ int CollectMatch(dl_phdr_info* module, size_t, void* argument) {
 
 template <typename Accepts>
 void* OpenFirst(const char* library, const Accepts& accepts) {
+  const runtime::OwnLoaderCalls own_calls;
   Search search{library, {}};
   dl_iterate_phdr(CollectMatch, &search);
   for (const char* path : search.paths) {
@@ -56,10 +58,9 @@ void* FindInLoadedLibrary(const char* library, const char* symbol) {
 void* OpenLoadedLibrary(bool (*accepts)(void* handle)) { return OpenFirst("", accepts); }
 
 void* FindOriginal(const char* library, const char* symbol) {
+  const runtime::OwnLoaderCalls own_calls;
   void* found = dlsym(RTLD_NEXT, symbol);
-  if (found == nullptr) found = FindInLoadedLibrary(library, symbol);
-  dlerror();  // The program must not find our failures there.
-  return found;
+  return found != nullptr ? found : FindInLoadedLibrary(library, symbol);
 }
 
 void* RequireOriginal(const char* library, const char* symbol) {

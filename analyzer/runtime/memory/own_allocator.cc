@@ -17,6 +17,7 @@
 #include "analyzer/engine/clocks/timeline.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/stack_context.h"
+#include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/memory/heap.h"
@@ -205,9 +206,9 @@ struct Definition {
 };
 
 Definition FindDefinition(void* where, const char* name) {
+  const OwnLoaderCalls own_calls;
   void* address = dlsym(where, name);
   dl_find_object object{};
-  if (address == nullptr) dlerror();
   if (_dl_find_object(address, &object) != 0) return {};
   return {Address(address), Address(object.dlfo_map_start)};
 }
@@ -216,6 +217,7 @@ Definition NextDefinition(const char* name) { return FindDefinition(RTLD_NEXT, n
 
 // Of a definition that comes before the runtime's. An executable may have only a stub of that name.
 std::optional<uint64_t> SizeOfEarlierDefinition(const char* name) {
+  const OwnLoaderCalls own_calls;
   Dl_info found{};
   void* entry = nullptr;
   if (IsOwnDefinition(name) ||

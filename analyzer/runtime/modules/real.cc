@@ -2,16 +2,49 @@
 
 #include <dlfcn.h>
 
+#include <bit>
 #include <cerrno>
+#include <cstdint>
 #include <initializer_list>
-#include <string_view>
+#include <utility>
 
 #include "analyzer/base/fatal.h"
+#include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 
+namespace {
+
+// glibc's pointer to this thread's last error. It is first sought before anything is allocated, and
+// so before there is an error to lose.
+void*& LoaderError() {
+  // Relaxed: every thread finds the same offset, since libc's thread-local storage is static.
+  static constinit std::atomic<uintptr_t> offset{0};
+  const uintptr_t thread = Address(__builtin_thread_pointer());
+  if (offset.load(std::memory_order_relaxed) == 0) {
+    // A lookup that fails allocates, and so comes here again.
+    static constinit thread_local void* none __attribute__((tls_model("initial-exec"))) = nullptr;
+    offset.store(Address(&none) - thread, std::memory_order_relaxed);
+    if (const void* found = dlsym(RTLD_DEFAULT, "__libc_dlerror_result"))
+      offset.store(Address(found) - thread, std::memory_order_relaxed);
+  }
+  return *std::bit_cast<void**>(thread + offset.load(std::memory_order_relaxed));
+}
+
+}  // namespace
+
+OwnLoaderCalls::OwnLoaderCalls()
+    : error_(LoaderError()), programs_error_(std::exchange(error_, nullptr)) {}
+
+OwnLoaderCalls::~OwnLoaderCalls() {
+  // A call that succeeds frees the error.
+  if (error_ != nullptr) dlsym(RTLD_DEFAULT, "dlsym");
+  error_ = programs_error_;
+}
+
 bool IsOwnDefinition(const char* name) {
+  const OwnLoaderCalls own_calls;
   dl_find_object found{};
   dl_find_object own{};
   return _dl_find_object(dlsym(RTLD_DEFAULT, name), &found) == 0 &&
@@ -22,18 +55,8 @@ bool IsOwnDefinition(const char* name) {
 void* FindReal(const char* name) {
   const Muted muted;
   const int saved_errno = errno;
-  // dlsym frees the loader's last error message. What free needs is therefore found at the first
-  // call, which comes before anything is allocated.
-  static constinit std::atomic<void*> next_free{nullptr};
-  static constinit std::atomic<void*> next_usable_size{nullptr};
-  if (next_free == nullptr) {
-    next_usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
-    next_free = dlsym(RTLD_NEXT, "free");
-  }
-  const std::string_view wanted = name;
-  void* function = wanted == "free"                 ? next_free.load()
-                   : wanted == "malloc_usable_size" ? next_usable_size.load()
-                                                    : dlsym(RTLD_NEXT, name);
+  const OwnLoaderCalls own_calls;
+  void* function = dlsym(RTLD_NEXT, name);
   // The C++ library may be loaded for one plug-in alone, and libc may come before the runtime.
   for (const char* library : {"libc.so.6", "libstdc++.so.6", "libc++.so.1"}) {
     if (function != nullptr) break;

@@ -113,6 +113,31 @@ class Steps(CompileTest):
         self.gate("./program")
         self.gate("./program", "race", status=FINDINGS, says="user.c:9")
 
+    def test_the_runtime_s_lookups_leave_the_loader_s_error_alone(self):
+        # Each of these calls is the first of its kind, which makes the runtime look it up.
+        Path("loads.c").write_text(
+            """
+            #include <dlfcn.h>
+            #include <stdio.h>
+            #include <stdlib.h>
+            #include <string.h>
+            #include <unistd.h>
+            int main(void) {
+              if (dlerror() != NULL || dlopen("./no_such_plugin.so", RTLD_NOW) != NULL) return 1;
+              usleep(1);
+              const char* message = dlerror();
+              sleep(0);
+              for (int size = 8; size < 200; size += 8) {
+                void* volatile block = calloc(size, 1);
+                memset(block, 'x', size);
+              }
+              return message == NULL || strstr(message, "no_such_plugin") == NULL;
+            }
+            """
+        )
+        self.cc("-O1", "loads.c", "-o", "loads")
+        self.gate("./loads")
+
     def test_probes(self):
         for probe in ["-dumpversion", "-dumpmachine", "-print-search-dirs", "--version", "-v"]:
             ours, plain = (self.call(name, probe).stdout for name in ["racegate-cc", "clang-19"])

@@ -182,8 +182,8 @@ class RealBinariesTest(unittest.TestCase):
         self.assertEqual(
             self.call(RACEGATE, "report", "out", status=66).count("fingerprint:"), 1000
         )
-        lines = self.call(RACEGATE, "baseline", "out").splitlines(keepends=True)
-        (self.folder / "known").write_text("".join(lines))
+        self.call(RACEGATE, "baseline", "-o", "known", "out")
+        lines = (self.folder / "known").read_text().splitlines(keepends=True)
         self.assertIn(
             "1500 in the baseline", self.call(RACEGATE, "run", "--baseline=known", program)
         )
