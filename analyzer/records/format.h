@@ -50,7 +50,7 @@ inline constexpr int kStopValue = 0x72616365;
 // Beside each type, its fields. A star marks those that repeat.
 enum class Type : uint8_t {
   // First in the file. kPid, kParentPid, kPath (the executable), kArgument*, kName (processor),
-  // kDirectory, kInvokedAs, kTest (the one of pytest's that started it), kRunner.
+  // kDirectory, kInvokedAs, kTest (the one of pytest's that started it), kRunner, kKernelsView.
   kProcess = 1,
   // kPath, kAddress (load bias), kBegin, kEnd, kBuildId, kCoverage. A later record replaces the
   // modules that it overlaps, for the stacks and addresses that follow it.
@@ -211,6 +211,8 @@ enum class Tag : uint8_t {
   kExecution = 126,    // Packed; see coverage.h.
   kSpot = 127,         // kKernel, kFrames (packed; see coverage.h).
   kWriter = 128,       // On findings and kEnd: the kernel's id of the thread that wrote it.
+  // kArgument*, as the kernel has them. Under an emulator, its own come first.
+  kKernelsView = 129,
 
   // What a race's two accesses do not tell.
   kPartial = 80,    // 1 if more bytes may be in common than are listed.

@@ -45,6 +45,18 @@ void ReadRunner(const Fields& runner, Process& process) {
     process.outer_command = RunnerCommand(framework, ArgumentsOf(runner), folder, name);
 }
 
+Words EmulatorOf(const Fields& kernels_view, const Process& process) {
+  Words words = ArgumentsOf(kernels_view);
+  words.resize(words.size() - std::min(words.size(), process.arguments.size()));
+  // One that the kernel started for a foreign program has no options, and other conventions.
+  if (words.empty() || StringRef(words[0]).contains("binfmt")) return {};
+  // A debugger's socket does not last.
+  if (const auto flag = std::ranges::find(words, "-g"); words.end() - flag >= 2)
+    words.erase(flag, flag + 2);
+  for (std::string& word : words) word = WithoutSandbox(word);
+  return words;
+}
+
 // Where the command must run; empty if that is here, or a place that does not last.
 std::string DirectoryToEnter(const Process& process) {
   const std::string& directory = process.directory;
@@ -84,6 +96,8 @@ Process ReadProcess(const Fields& record) {
   Process process{std::string(record.Bytes(Tag::kPath)), ArgumentsOf(record),
                   record.Text(Tag::kName), std::string(record.Bytes(Tag::kDirectory)),
                   std::string(record.Bytes(Tag::kInvokedAs))};
+  if (const std::optional<Fields> kernels_view = record.Nested(Tag::kKernelsView))
+    process.emulator = EmulatorOf(*kernels_view, process);
   if (const std::optional<Fields> runner = record.Nested(Tag::kRunner))
     ReadRunner(*runner, process);
   // A test that is around racegate itself is no part of the run.
@@ -152,8 +166,13 @@ std::string RerunCommand(const Process& process, std::span<const TestName> tests
   Words command;
   if (const std::string directory = DirectoryToEnter(process); !directory.empty())
     command = {"env", "-C", directory};
-  if (const std::string root = EmulatorRoot(process.processor); !root.empty())
-    command.insert(command.end(), {"qemu-" + process.processor, "-L", root});
+  if (const std::string root = EmulatorRoot(process.processor); !root.empty()) {
+    // Its options choose the processor's features and vector length, and the libraries.
+    Words emulator =
+        process.emulator.empty() ? Words{"qemu-" + process.processor} : process.emulator;
+    if (!llvm::is_contained(emulator, "-L")) emulator.insert(emulator.begin() + 1, {"-L", root});
+    llvm::append_range(command, emulator);
+  }
   command.push_back(Executable(process));
   Words arguments;
   for (size_t i = 1; i < process.arguments.size(); ++i)

@@ -28,8 +28,9 @@ struct Process {
   std::string executable;
   std::vector<std::string> arguments;  // With the program's name first.
   std::string processor;
-  std::string directory = {};   // In which it started.
-  std::string invoked_as = {};  // The path that was given to exec.
+  std::string directory = {};              // In which it started.
+  std::string invoked_as = {};             // The path that was given to exec.
+  std::vector<std::string> emulator = {};  // With its options; empty unless a command named it.
 
   // The test of CTest, Meson or pytest that the whole process is a part of, if any.
   TestName outer_test = {};

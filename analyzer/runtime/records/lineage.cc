@@ -141,6 +141,10 @@ void DescribeLineage(Fields& process) {
   NoteStart();
   process.Text(Tag::kPath, ReadLink("/proc/self/exe"));
   AddArguments(process, "/proc/self/cmdline");
+  // QEMU answers for the path above, and not for this one.
+  Fields kernels_view;
+  AddArguments(kernels_view, "/proc/thread-self/cmdline");
+  process.Nested(Tag::kKernelsView, kernels_view);
   process.Text(Tag::kDirectory, start_directory);
   if (const unsigned long invoked = getauxval(AT_EXECFN); invoked != 0)
     process.Text(Tag::kInvokedAs, std::bit_cast<const char*>(invoked));

@@ -6,7 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from support import FINDINGS, HERE, CommandTest, Word, main
+from support import FINDINGS, HERE, ON_ARM, CommandTest, Word, main
 
 FILL = HERE / "names/fill.c"
 CASES = HERE / "names/cases.cc"
@@ -126,6 +126,14 @@ class Names(CommandTest):
         self.assertEqual(self.reruns("env", "PATH=bin", "linked", "1"), {"": line})
         elsewhere = {"": f"env -C {self.folder}/bin {line}"}
         self.assertEqual(self.reruns("sh", "-c", "cd bin && ./linked 1"), elsewhere)
+
+    @unittest.skipIf(ON_ARM, "needs no emulator")
+    def test_the_rerun_line_keeps_the_emulator_s_options(self) -> None:
+        self.build_fill("-DPROGRAM", "--target=aarch64-linux-gnu")
+        words = ["qemu-aarch64", "-cpu", "max,sve256=on", "-L", "/usr/aarch64-linux-gnu"]
+        words += [f"{self.folder}/fill", "1"]
+        self.assertEqual(self.reruns(*words), {"": " ".join(words)})
+
 
 
 if __name__ == "__main__":
