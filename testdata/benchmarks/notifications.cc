@@ -35,5 +35,5 @@ double Write(Pool&, long) {
 int main(int argc, char** argv) {
   using namespace benchmarks;
   return Main(argc, argv,
-              {{"sync", "notification", Lock}, {"memory_write", "notification", Write}});
+              {Workloads{{"sync", "notification", Lock}, {"memory_write", "notification", Write}}});
 }
