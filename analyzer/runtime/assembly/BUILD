@@ -2,7 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "assembly",
-    srcs = select({
+    srcs = ["caller_frame.h"] + select({
         "@platforms//cpu:aarch64": [
             "requests_aarch64.cc",
             "streaming_aarch64.S",

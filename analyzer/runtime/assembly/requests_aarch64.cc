@@ -11,6 +11,7 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/abi/assembly_hooks.h"
+#include "analyzer/runtime/assembly/caller_frame.h"
 
 namespace racegate::assembly {
 
@@ -53,29 +54,6 @@ struct SavedState {
 };
 
 namespace {
-
-// The shadow frame that a function in assembly did not push, for as long as the runtime is called.
-class CallerFrame {
- public:
-  // Takes kSiteHasCaller out of `site`.
-  CallerFrame(uintptr_t& site, const SavedState& state) {
-    if ((site & kSiteHasCaller) == 0) return;
-    site -= kSiteHasCaller;
-    frame_ = __racegate_stack_context->top->callee;
-    if (frame_ == nullptr) frame_ = __racegate_grow_stack();
-    frame_->return_address = state.General(30);
-    frame_->stack_pointer = reinterpret_cast<uintptr_t>(&state);
-    frame_->stack = 0;
-    frame_->stack_context->top = frame_;
-  }
-
-  ~CallerFrame() {
-    if (frame_ != nullptr) frame_->stack_context->top = frame_->caller;
-  }
-
- private:
-  abi::Frame* frame_ = nullptr;
-};
 
 struct Comparand {
   uint64_t low = 0;
@@ -244,7 +222,8 @@ void __racegate_asm_serve_enter(uintptr_t slot, uintptr_t return_address) {
 
 void __racegate_asm_serve_request(uintptr_t address, uint64_t bits, uintptr_t site,
                                   const SavedState* state) {
-  const CallerFrame frame(site, *state);
+  const CallerFrame frame((site & kSiteHasCaller) != 0 ? state->General(30) : 0, state);
+  site &= ~kSiteHasCaller;
   const auto request = std::bit_cast<Request>(static_cast<uint32_t>(bits));
   const auto op = static_cast<AtomicOp>(request.operation);
   switch (request.action) {

@@ -7,6 +7,7 @@
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/abi/x86/hooks.h"
+#include "analyzer/runtime/assembly/caller_frame.h"
 
 namespace racegate::assembly::x86 {
 
@@ -31,27 +32,6 @@ namespace {
 using abi::Access;
 using abi::AtomicOp;
 using abi::Order;
-
-// The shadow frame that a function in assembly did not push, for as long as the runtime is called.
-class CallerFrame {
- public:
-  CallerFrame(const Request& request, const SavedState& state) {
-    if (request.caller == 0) return;
-    frame_ = __racegate_stack_context->top->callee;
-    if (frame_ == nullptr) frame_ = __racegate_grow_stack();
-    frame_->return_address = state.ReturnAddress(request);
-    frame_->stack_pointer = reinterpret_cast<uintptr_t>(&state);
-    frame_->stack = 0;
-    frame_->stack_context->top = frame_;
-  }
-
-  ~CallerFrame() {
-    if (frame_ != nullptr) frame_->stack_context->top = frame_->caller;
-  }
-
- private:
-  abi::Frame* frame_ = nullptr;
-};
 
 // Of one, two, four or eight bytes.
 int64_t ReadSigned(const void* bytes, uint64_t size) {
@@ -142,7 +122,7 @@ extern "C" __attribute__((visibility("hidden"))) void __racegate_asm_serve(
     return __racegate_miss_at(state->site, state->ReturnAddress(request), address,
                               abi::ProbeShape(access, request.size));
   }
-  const CallerFrame frame(request, *state);
+  const CallerFrame frame(state->ReturnAddress(request), state);
   const auto op = static_cast<AtomicOp>(request.operation);
   switch (request.action) {
     case Action::kPlain:
