@@ -140,6 +140,8 @@ __attribute__((naked)) void __racegate_check_direct_call() { asm("ret"); }
 __attribute__((naked)) void __racegate_check_indirect_call() { asm("ret"); }
 void __racegate_thread_routine(uintptr_t /*routine*/) {}
 
+void __racegate_assembly_init() {}
+
 void __racegate_module_init(uint32_t abi_version) {
   if (abi_version != kVersion) abort();
   stack_context.top = &root;

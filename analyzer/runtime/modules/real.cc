@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <initializer_list>
+#include <tuple>
 #include <utility>
 
 #include "analyzer/base/fatal.h"
@@ -39,7 +40,7 @@ OwnLoaderCalls::OwnLoaderCalls()
 
 OwnLoaderCalls::~OwnLoaderCalls() {
   // A call that succeeds frees the error.
-  if (error_ != nullptr) dlsym(RTLD_DEFAULT, "dlsym");
+  if (error_ != nullptr) std::ignore = dlsym(RTLD_DEFAULT, "dlsym");
   error_ = programs_error_;
 }
 

@@ -135,6 +135,5 @@ class Names(CommandTest):
         self.assertEqual(self.reruns(*words), {"": " ".join(words)})
 
 
-
 if __name__ == "__main__":
     main()
