@@ -69,7 +69,6 @@ inline constexpr unsigned kInvokedByProgram = 1;
 
 inline constexpr unsigned kTaskwaitTask = 1 << 4;
 inline constexpr unsigned kUndeferredTask = 1 << 27;
-inline constexpr unsigned kUntiedTask = 1 << 28;
 inline constexpr unsigned kFinalTask = 1 << 29;
 
 enum class TaskStatus : int {

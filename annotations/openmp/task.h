@@ -92,8 +92,7 @@ struct Task {
   std::shared_ptr<Children> children;
   TaskDependences dependences;
   bool started = false;
-  bool running = false;
-  // From its creation or suspension to when it runs, and from its body's end to its completion.
+  // From its creation to its start, and from its body's end to its completion.
   ForkJoinSignal ready;
   Signal fulfilled;
   unsigned flags = 0;
@@ -101,14 +100,11 @@ struct Task {
   bool alone = false;                    // Its team has one thread, but may have had more.
   runtime::Window* suspended = nullptr;  // The windows that it is in, while it is not running.
 
-  runtime::Window* displaced = nullptr;  // Those of the task on top of which it runs a part.
-
   std::shared_ptr<Fork> creators_fork;  // Null if it is no window.
   std::shared_ptr<Fork> fork;           // Of the tasks that it creates.
   base::Vector<std::shared_ptr<Fork>> outer_forks;
   bool fork_was_refused = false;
   bool is_window = false;
-  uintptr_t frame = 0;                                 // Below which its latest part ran.
   base::Vector<std::pair<uintptr_t, size_t>> scratch;  // Until its window ends.
 
   base::Owned<Strand> strand;

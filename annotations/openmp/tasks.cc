@@ -227,43 +227,20 @@ base::Owned<Task> Complete(ToolData* data, uintptr_t frame) {
   base::Owned<Task> task(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   task->fulfilled.Acquire();
   Finish(*task, frame);
-  runtime::ResumeWindows(task->displaced);
   return task;
 }
 
 // A child that runs to its end at once, and is no window, is part of its creator's windows.
 bool RunsInsideCreator(const Task& task) {
-  return !task.started && task.creators_fork == nullptr &&
-         (task.flags & (kUndeferredTask | kUntiedTask)) == kUndeferredTask;
+  return !task.started && task.creators_fork == nullptr && (task.flags & kUndeferredTask) != 0;
 }
 
 void Run(Task& task, uintptr_t frame) {
-  task.running = true;
-  // Each part of an untied task has new frames, perhaps on another thread.
-  if ((task.flags & kUntiedTask) != 0) {
-    task.frame = frame;
-    runtime::ForgetDeadFrames(frame);
-  }
   runtime::ResumeWindows(std::exchange(task.suspended, nullptr));
   if (!task.started && task.creators_fork != nullptr)
     task.is_window = runtime::BeginLibraryWindow(task.creators_fork->launch, frame);
   if (task.siblings != nullptr) task.ready.Acquire();
   if (!std::exchange(task.started, true)) task.dependences.AcquireAtStart();
-}
-
-// An untied task runs in parts. If one part runs at once on top of the one before, its start and
-// its end are both announced as a switch from the task to itself.
-void SwitchParts(Task& task, uintptr_t frame) {
-  if (task.running) {
-    task.running = false;
-    task.ready.Release();
-    task.suspended = runtime::SuspendWindows();
-    runtime::ForgetDeadFrames(task.frame);
-    runtime::ResumeWindows(std::exchange(task.displaced, nullptr));
-  } else {
-    task.displaced = runtime::SuspendWindows();
-    Run(task, frame);
-  }
 }
 
 void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data) {
@@ -297,13 +274,8 @@ void OnTaskSchedule(ToolData* prior_data, TaskStatus status, ToolData* next_data
       break;
     case TaskStatus::kYield:
     case TaskStatus::kSwitch:
-      if (next == prior) return SwitchParts(*prior, frame);
-      prior->running = false;
-      // An implicit task never moves to another thread.
-      if (prior->siblings != nullptr) prior->ready.Release();
       if (next == nullptr || !RunsInsideCreator(*next))
         prior->suspended = runtime::SuspendWindows();
-      if ((prior->flags & kUntiedTask) != 0) runtime::ForgetDeadFrames(prior->frame);
       break;
   }
   next = TaskOf(next_data);  // Null if it is the one that has just completed.

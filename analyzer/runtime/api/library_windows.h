@@ -36,9 +36,6 @@ bool BeginLibraryWindow(Launch* launch, uintptr_t frame);
 void EndLibraryWindow(Launch* launch, uintptr_t frame);
 // The bytes, and the blocks that they own, are scratch to the window that has just begun.
 void DeclareWindowScratch(uintptr_t address, uint64_t size);
-// A scheduler runs windows from any branch of a launch tree on the same bytes of stack. So frames
-// that have returned keep no history.
-void ForgetDeadFrames(uintptr_t frame);
 
 // A continuation is what a creator of tasks does until it waits: one more window of their launch.
 // It ends with the launch, or with the window that began it, if not before.

@@ -31,7 +31,8 @@ std::shared_ptr<LaunchState> FindRoomyLaunch(const Launch* handle) {
   return launch != nullptr && launch->tree != nullptr && !launch->tree->IsFull() ? launch : nullptr;
 }
 
-// The thread has flushed.
+// A scheduler runs windows from any branch of a launch tree on the same bytes of stack. So frames
+// that have returned keep no history. The thread has flushed.
 void ForgetStackBelow(Thread& thread, uintptr_t frame) {
   uintptr_t& lowest = thread.worker->lowest_stack_use;
   if (!thread.os_thread->OnStack(frame) || lowest >= frame) return;
@@ -105,13 +106,6 @@ void EndLibraryWindow(Launch* launch, uintptr_t frame) {
 void DeclareWindowScratch(uintptr_t address, uint64_t size) {
   if (const Scope thread; thread && thread->window != nullptr)
     WindowOf(*thread)->scratch = {address, size};
-}
-
-void ForgetDeadFrames(uintptr_t frame) {
-  const Scope thread;
-  if (!thread || thread->worker.Find() == nullptr) return;
-  if (thread->window != nullptr) Flush(*thread);
-  ForgetStackBelow(*thread, frame);
 }
 
 void BeginContinuation(Launch* handle) {

@@ -66,6 +66,20 @@ int Fibonacci(int n) {
 }
 
 // The runtime reuses the memory of the tasks' private variables.
+// Its parts must neither move, since libomp may announce nothing of the last one's end, nor nest.
+OMP_SCENARIO(untied_task_of_many_parts, "none") {
+#pragma omp parallel
+#pragma omp single
+#pragma omp task untied
+  {
+    const pthread_t first = pthread_self();
+    for (int part = 0; part < 200'000; ++part) {
+#pragma omp taskyield
+      REQUIRE(pthread_equal(Opaque(&pthread_self)(), first));
+    }
+  }
+}
+
 OMP_SCENARIO(many_tasks, "race") {
   int results[8] = {};
 #pragma omp parallel

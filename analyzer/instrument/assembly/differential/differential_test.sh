@@ -9,7 +9,7 @@ here=analyzer/instrument/assembly/differential
 work=$TEST_TMPDIR
 
 flags=(--target=aarch64-linux-gnu -std=c++20 -O2 -fno-exceptions "-I$PWD" -static -fuse-ld=lld
-  -Wall -Wextra -Werror -Wno-unused-command-line-argument)
+  -fno-threadsafe-statics -Wall -Wextra -Werror -Wno-unused-command-line-argument)
 emulator=(qemu-aarch64 -cpu max)
 if [[ $2 == later ]]; then
   flags+=(-DLATER_FORMS)
