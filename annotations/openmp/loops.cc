@@ -15,7 +15,7 @@ namespace racegate::annotations::openmp {
 namespace {
 
 using runtime::Address;
-using Statics = Strand::Statics;
+using Statics = TeamMember::Statics;
 
 // libomp's schedules. A team of one thread takes a whole loop at once, unless it is unmerged.
 constexpr int32_t kScheduleBits = 0xff;
@@ -34,8 +34,8 @@ constinit KernelName loop_name("omp for");
 constinit KernelName sections_name("omp sections");
 constinit KernelName single_name("omp single");
 
-// The current task, if it has a strand.
-constinit thread_local Task* stranded = nullptr;
+// The current task, if it is a running team member.
+constinit thread_local Task* member_task = nullptr;
 
 bool IsLoop(WorkKind kind) {
   return kind == WorkKind::kLoop || (kind >= WorkKind::kStaticLoop && kind <= WorkKind::kOtherLoop);
@@ -43,12 +43,13 @@ bool IsLoop(WorkKind kind) {
 
 // The current task, if it is in a construct that has shares.
 Task* SharingTask() {
-  return stranded != nullptr && stranded->strand->construct.has_shares ? stranded : nullptr;
+  return member_task != nullptr && member_task->member->construct.has_shares ? member_task
+                                                                             : nullptr;
 }
 
 // Returns false if it was refused, and then the rest of the construct has none.
 bool NextShare(Task& task) {
-  Construct& construct = task.strand->construct;
+  Construct& construct = task.member->construct;
   LeaveFork(task);
   const uint64_t index = construct.shares++;
   const bool is_single = construct.kind == WorkKind::kSingleExecutor;
@@ -57,9 +58,9 @@ bool NextShare(Task& task) {
       runtime::BeginShare({.name = name.Id(),
                            .index = index,
                            .key = construct.key != 0 ? base::Mix(construct.key, index) : 0,
-                           .private_end = task.strand->frame,
+                           .private_end = task.member->frame,
                            .owner = task.team->owner,
-                           .counts_launch = index == 0 && task.strand->is_first,
+                           .counts_launch = index == 0 && task.member->is_first,
                            .is_counted = !is_single},
                           Address(__builtin_frame_address(0)));
   if (construct.has_shares && construct.carries_state) runtime::IdentifyWorker();
@@ -69,13 +70,13 @@ bool NextShare(Task& task) {
 // Past a thread's first chunks, each share takes more and more of them.
 void NextChunk(Task& task) {
   constexpr uint64_t kSharesForEachDoubling = 512;
-  const uint64_t chunk = task.strand->construct.chunks++;
+  const uint64_t chunk = task.member->construct.chunks++;
   const uint64_t merged = std::bit_floor(chunk) / kSharesForEachDoubling;
   if (merged <= 1 || (chunk & (merged - 1)) == 0 || runtime::AllSchedules()) NextShare(task);
 }
 
 void EndConstruct(Task& task) {
-  const Construct ended = std::exchange(task.strand->construct, {});
+  const Construct ended = std::exchange(task.member->construct, {});
   if (!ended.is_open) return;
   EndForkScope(task);
   if (ended.has_shares && ended.shares != 0) runtime::EndShare(Address(__builtin_frame_address(0)));
@@ -84,37 +85,37 @@ void EndConstruct(Task& task) {
 // Static loops of the same shape give each iteration to the same thread. Their shares have keys, so
 // that each goes on from its like in the loop before. With no key, all of that loop is before it.
 void BeginStaticLoop(Task& task, uint64_t key) {
-  Strand& strand = *task.strand;
-  if (!IsLoop(strand.construct.kind)) return;
+  TeamMember& member = *task.member;
+  if (!IsLoop(member.construct.kind)) return;
   const Statics before =
-      std::exchange(strand.statics, key != 0 ? Statics::kKeyed : Statics::kOther);
+      std::exchange(member.statics, key != 0 ? Statics::kKeyed : Statics::kOther);
   if (before == Statics::kOther || (before == Statics::kKeyed && key == 0)) runtime::OrderShares();
-  strand.construct.key = key;
+  member.construct.key = key;
 }
 
 // What a thread allocates for itself is its own. What one allocates for the team is not.
 void OnExclusiveWork(Endpoint endpoint, Task& task) {
-  task.strand->allocates_for_team = endpoint == Endpoint::kBegin;
+  task.member->allocates_for_team = endpoint == Endpoint::kBegin;
   NoteRunning(&task);
 }
 
 void OnWork(WorkKind kind, Endpoint endpoint, ToolData*, ToolData* data, uint64_t, const void*) {
   Task* task = TaskOf(data);
-  if (task == nullptr || task->strand == nullptr) return;
+  if (task == nullptr || task->member == nullptr) return;
   const bool is_single = kind == WorkKind::kSingleExecutor;
   if (is_single) OnExclusiveWork(endpoint, *task);
   if (!IsLoop(kind) && kind != WorkKind::kSections && !is_single) return;
   EndConstruct(*task);
-  Strand& strand = *task->strand;
-  if (endpoint == Endpoint::kEnd || std::exchange(strand.in_doacross, false) || !strand.is_running)
+  TeamMember& member = *task->member;
+  if (endpoint == Endpoint::kEnd || std::exchange(member.in_doacross, false) || !member.is_running)
     return;
-  strand.construct = {.kind = kind, .is_open = true, .has_shares = true};
+  member.construct = {.kind = kind, .is_open = true, .has_shares = true};
   BeginForkScope(*task);
   if (is_single) NextShare(*task);
 }
 
 void OnMasked(Endpoint endpoint, ToolData*, ToolData* data, const void*) {
-  if (Task* task = TaskOf(data); task != nullptr && task->strand != nullptr)
+  if (Task* task = TaskOf(data); task != nullptr && task->member != nullptr)
     OnExclusiveWork(endpoint, *task);
 }
 
@@ -127,7 +128,9 @@ void OnDispatch(ToolData*, ToolData*, DispatchKind kind, uint64_t) {
     NextChunk(*task);
 }
 
-bool IsLone() { return stranded != nullptr && stranded->alone && !stranded->strand->in_doacross; }
+bool IsLone() {
+  return member_task != nullptr && member_task->alone && !member_task->member->in_doacross;
+}
 
 // The chunks in which a lone thread runs iterations 0 to `last`: whole ones of the program's.
 template <typename Step>
@@ -198,7 +201,7 @@ int64_t BoundAt(const void* bound, uint32_t width) {
 // must not be cut. Otherwise it is only the rounding of a sum that must not change.
 bool MayCut(const Task& task, uint32_t traits) {
   if (!runtime::AllSchedules()) return (traits & abi::kSumsInLanes) == 0;
-  return !task.strand->knows_its_number && (task.alone || (traits & abi::kCarriesState) == 0);
+  return !task.member->knows_its_number && (task.alone || (traits & abi::kCarriesState) == 0);
 }
 
 }  // namespace
@@ -210,33 +213,33 @@ void ListenToLoops(const Ompt& ompt) {
 }
 
 void NoteRunning(Task* task) {
-  const auto* strand = task != nullptr ? task->strand.get() : nullptr;
-  stranded = strand != nullptr && strand->is_running ? task : nullptr;
-  const bool for_itself = stranded != nullptr && !strand->allocates_for_team;
+  const auto* member = task != nullptr ? task->member.get() : nullptr;
+  member_task = member != nullptr && member->is_running ? task : nullptr;
+  const bool for_itself = member_task != nullptr && !member->allocates_for_team;
   runtime::SetAllocatingFor(for_itself ? task->team->owner : runtime::Owner::kNone);
 }
 
-void BeginStrand(Task& task) {
-  if (task.strand == nullptr) return;
-  Strand& strand = *task.strand;
+void BeginMemberWindow(Task& task) {
+  if (task.member == nullptr) return;
+  TeamMember& member = *task.member;
   Team& team = *task.team;
-  if (const uint64_t phase = strand.phases++; phase != 0) {
+  if (const uint64_t phase = member.phases++; phase != 0) {
     const std::lock_guard guard(team.lock);
     if (team.phase < phase) runtime::RenewLaunch(team.launch);
     team.phase = std::max(team.phase, phase);
   }
-  strand.statics = Statics::kNone;
-  strand.is_running = runtime::BeginStrand(team.launch, strand.frame, strand.knows_worker);
-  strand.knows_worker |= !strand.is_running;
+  member.statics = Statics::kNone;
+  member.is_running = runtime::BeginMemberWindow(team.launch, member.frame, member.knows_worker);
+  member.knows_worker |= !member.is_running;
   NoteRunning(&task);
 }
 
-void EndStrand(Task& task) {
+void EndMemberWindow(Task& task) {
   // A construct that is cancelled does not say that it has ended.
-  if (task.strand != nullptr) EndConstruct(task);
+  if (task.member != nullptr) EndConstruct(task);
   LeaveAllForks(task);
-  if (task.strand == nullptr || !std::exchange(task.strand->is_running, false)) return;
-  task.strand->knows_worker = runtime::EndStrand(task.team->launch);
+  if (task.member == nullptr || !std::exchange(task.member->is_running, false)) return;
+  task.member->knows_worker = runtime::EndMemberWindow(task.team->launch);
   NoteRunning(&task);
 }
 
@@ -252,12 +255,12 @@ RACEGATE_EXPORT void __racegate_begin_static_pieces(void* lower, void* upper, ui
   const int64_t last = BoundAt(upper, width);
   if (first < 0 || last < first) return;
   const uint64_t count = static_cast<uint64_t>(last - first) + 1;
-  Construct& construct = task->strand->construct;
+  Construct& construct = task->member->construct;
   construct.carries_state = (traits & abi::kCarriesState) != 0;
   const bool cuts = MayCut(*task, traits);
   BeginStaticLoop(*task, cuts ? base::Mix(first, count) | 1 : 0);
   if (!NextShare(*task) || !cuts) return;
-  const uint64_t most = std::max(kPieces / task->strand->threads, kLeastPiecesOfThread);
+  const uint64_t most = std::max(kPieces / task->member->threads, kLeastPiecesOfThread);
   construct.pieces = Cut(first, count, IsLoop(construct.kind) ? most : count);
   TakePiece(construct.pieces, lower, upper, width);
 }
@@ -265,11 +268,11 @@ RACEGATE_EXPORT void __racegate_begin_static_pieces(void* lower, void* upper, ui
 RACEGATE_EXPORT uint32_t __racegate_next_static_piece(void* lower, void* upper, uint32_t width) {
   // The loop's result depends on this, so libomp itself is asked.
   Task* current = CurrentTask();
-  if (current == nullptr || current->strand == nullptr) return 0;
+  if (current == nullptr || current->member == nullptr) return 0;
   Task& task = *current;
-  if (task.strand->construct.pieces.left == 0) return 0;
-  Construct& construct = task.strand->construct;
-  if (task.strand->knows_its_number) {
+  if (task.member->construct.pieces.left == 0) return 0;
+  Construct& construct = task.member->construct;
+  if (task.member->knows_its_number) {
     StopCutting(construct.pieces);
     if (construct.key != 0) {
       // The rest is one share, which follows all of the static loops before.
@@ -288,7 +291,8 @@ RACEGATE_EXPORT uint32_t __racegate_next_static_piece(void* lower, void* upper, 
 
 RACEGATE_LIBOMP("omp_get_thread_num", int, OmpThreadNumber, ()) {
   runtime::IdentifyWorker();
-  if (stranded != nullptr && runtime::AllSchedules()) stranded->strand->knows_its_number = true;
+  if (member_task != nullptr && runtime::AllSchedules())
+    member_task->member->knows_its_number = true;
   return real_OmpThreadNumber();
 }
 
@@ -296,8 +300,8 @@ RACEGATE_LIBOMP("omp_get_thread_num", int, OmpThreadNumber, ()) {
 // iteration would be a link in the chains between windows.
 RACEGATE_LIBOMP("__kmpc_doacross_init", void, OmpBeginDoacross,
                 (void* location, int32_t thread, int32_t rank, const void* bounds)) {
-  if (stranded != nullptr)
-    stranded->strand->in_doacross = stranded->alone || !runtime::AllSchedules();
+  if (member_task != nullptr)
+    member_task->member->in_doacross = member_task->alone || !runtime::AllSchedules();
   real_OmpBeginDoacross(location, thread, rank, bounds);
 }
 
@@ -307,7 +311,7 @@ RACEGATE_LIBOMP("__kmpc_doacross_init", void, OmpBeginDoacross,
                    void* combine, void* lock)) {                                               \
     const int32_t method =                                                                     \
         real_##function(location, thread, count, size, partials, combine, lock);               \
-    if (stranded != nullptr) runtime::BeginCombining();                                        \
+    if (member_task != nullptr) runtime::BeginCombining();                                     \
     return method;                                                                             \
   }
 

@@ -1,6 +1,6 @@
-// Worksharing as windows. From one barrier to the next a team is a launch, with a strand for each
-// thread. The chunks of loops, the sections and the single blocks that a thread runs are its
-// strand's shares.
+// Worksharing as windows. From one barrier to the next a team is a launch, with a member window for
+// each thread. The chunks of loops, the sections and the single blocks that a thread runs are its
+// member's shares.
 
 #ifndef RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_
 #define RACEGATE_ANNOTATIONS_OPENMP_LOOPS_H_
@@ -16,8 +16,8 @@ void ListenToLoops(const Ompt& ompt);
 void NoteRunning(Task* task);
 
 // For an implicit task: at its start and after each barrier; and before each and at its end.
-void BeginStrand(Task& task);
-void EndStrand(Task& task);
+void BeginMemberWindow(Task& task);
+void EndMemberWindow(Task& task);
 
 }  // namespace racegate::annotations::openmp
 

@@ -66,7 +66,7 @@ struct Construct {
 };
 
 // What an implicit task has if its team might have had any size.
-struct Strand {
+struct TeamMember {
   // The latest static loop since the last barrier.
   enum class Statics : uint8_t { kNone, kKeyed, kOther };
 
@@ -107,7 +107,7 @@ struct Task {
   bool is_window = false;
   base::Vector<std::pair<uintptr_t, size_t>> scratch;  // Until its window ends.
 
-  base::Owned<Strand> strand;
+  base::Owned<TeamMember> member;
 };
 
 // Null on a thread that is in no task.

@@ -85,7 +85,7 @@ Task* NewTask(ToolData* data) {
 void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsigned threads,
                     unsigned index, int) {
   if (endpoint == Endpoint::kEnd) {
-    if (Task* task = TaskOf(data)) EndStrand(*task);
+    if (Task* task = TaskOf(data)) EndMemberWindow(*task);
     NoteRunning(nullptr);
     return base::Delete(static_cast<Task*>(std::exchange(data->pointer, nullptr)));
   }
@@ -97,10 +97,10 @@ void OnImplicitTask(Endpoint endpoint, ToolData* parallel, ToolData* data, unsig
   task->has_windows = region != nullptr && region->has_windows;
   task->alone = threads == 1;
   if (task->team->launch != nullptr)
-    task->strand = base::MakeOwned<Strand>(RACEGATE_TASK_FRAME(), threads, index == 0);
+    task->member = base::MakeOwned<TeamMember>(RACEGATE_TASK_FRAME(), threads, index == 0);
   NoteRunning(task);
   task->team->forked.Acquire();
-  BeginStrand(*task);
+  BeginMemberWindow(*task);
 }
 
 void BeginSync(SyncKind kind, Task& task) {
@@ -110,7 +110,7 @@ void BeginSync(SyncKind kind, Task& task) {
     task.group = std::move(group);
     BeginForkScope(task);
   } else if (kind != SyncKind::kTaskwait) {
-    EndStrand(task);
+    EndMemberWindow(task);
     task.team->barriers[task.barrier].Release();
   }
 }
@@ -128,7 +128,7 @@ void EndSync(SyncKind kind, Task& task) {
   } else {
     task.team->barriers[task.barrier].Acquire();
     task.barrier ^= 1;
-    if (kind != SyncKind::kLastBarrier) BeginStrand(task);
+    if (kind != SyncKind::kLastBarrier) BeginMemberWindow(task);
   }
   task.children->dependences.Clear();
 }

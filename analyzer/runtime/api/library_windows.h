@@ -48,17 +48,17 @@ void EndContinuationsAbove(const Window* window);
 // windows that have run may order them before that task.
 void NoteSpawner(Launch* launch);
 
-// A strand is one thread's part of a team's launch. It is there for what is nested in it: strands
-// are on different threads, so their own accesses keep this run's order. `knows_worker` passes from
-// one to the thread's next.
-bool BeginStrand(Launch* team, uintptr_t frame, bool knows_worker);
+// A member window is one thread's part of a team's launch. It is there for what is nested in it:
+// members are on different threads, so their own accesses keep this run's order. `knows_worker`
+// passes from one to the thread's next.
+bool BeginMemberWindow(Launch* team, uintptr_t frame, bool knows_worker);
 // Returns `knows_worker`.
-bool EndStrand(Launch* team);
-// What the strand does until its next share only combines results.
+bool EndMemberWindow(Launch* team);
+// What the member does until its next share only combines results.
 void BeginCombining();
 
-// A share is a piece of a team's work, which any of its threads might have had. A strand's shares
-// are parallel to each other until the strand synchronizes.
+// A share is a piece of a team's work, which any of its threads might have had. A member's shares
+// are parallel to each other until the member synchronizes.
 struct Share {
   TextId name;
   uint64_t index;  // In its construct, on this thread.

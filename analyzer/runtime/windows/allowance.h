@@ -48,7 +48,7 @@ class Allowance {
   static constexpr int64_t kForEachLaunch = kWindowCost / 4;
 
   std::atomic<int64_t> left_{2 * kMostTreeCost};
-  std::atomic<TextId> kernel_{};  // None while it has had only strands.
+  std::atomic<TextId> kernel_{};  // None while it has had only team members.
   std::atomic<bool> refused_{false};
 };
 

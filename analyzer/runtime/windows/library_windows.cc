@@ -1,4 +1,5 @@
-// The kinds of window that libraries make: chunks and tasks, continuations, strands and shares.
+// The kinds of window that libraries make: chunks and tasks, continuations, team members and
+// shares.
 
 #include "analyzer/runtime/api/library_windows.h"
 
@@ -152,7 +153,7 @@ void NoteSpawner(Launch* handle) {
   shared.known_outside.Join(thread->timeline.Knowledge().All());
 }
 
-bool BeginStrand(Launch* team, uintptr_t frame, bool knows_worker) {
+bool BeginMemberWindow(Launch* team, uintptr_t frame, bool knows_worker) {
   if (team == nullptr) return false;
   FindThreadLocals();
   const Scope thread;
@@ -176,17 +177,17 @@ bool BeginStrand(Launch* team, uintptr_t frame, bool knows_worker) {
   return true;
 }
 
-bool EndStrand(Launch* team) {
+bool EndMemberWindow(Launch* team) {
   if (team == nullptr || !HasWindow()) return true;
   const Scope thread;
   if (!thread) return true;
   Flush(*thread);
-  Window* strand = FindWindow(*thread, team);
-  if (strand == nullptr) return true;
-  bool knows_worker = strand->launch->tree->IsFull();
-  for (const Window* window = WindowOf(*thread); window != strand->outer; window = window->outer)
+  Window* member = FindWindow(*thread, team);
+  if (member == nullptr) return true;
+  bool knows_worker = member->launch->tree->IsFull();
+  for (const Window* window = WindowOf(*thread); window != member->outer; window = window->outer)
     knows_worker |= window->knows_worker || window->drew;
-  LeaveWindow(*thread, *strand);
+  LeaveWindow(*thread, *member);
   return knows_worker;
 }
 

@@ -129,7 +129,7 @@ void EnterWindow(Thread& thread, Window& window) {
     window.id = tree.BeginWindow(launch.id);
   });
   launch.Spend(kWindowCost);
-  // Tasks and strands may be ordered in ways that the search for lock cycles does not follow.
+  // Tasks and team members may be ordered in ways that the search for lock cycles does not follow.
   if (launch.kind != LaunchKind::kTasks && launch.kind != LaunchKind::kTeam) {
     window.place = {launch.tree->serial, static_cast<uint32_t>(window.Outermost()),
                     static_cast<uint32_t>(launch.id), static_cast<uint32_t>(window.id)};
