@@ -32,15 +32,21 @@ class SarifTest(unittest.TestCase):
         rules = run["tool"]["driver"]["rules"]
         levels = [result["level"] for result in run["results"]]
         self.assertEqual(levels, ["error"] * 4 + ["warning", "note"])
-        self.assertFalse(run["invocations"][0]["executionSuccessful"])
         for result in run["results"]:
             self.assertEqual(rules[result["ruleIndex"]]["id"], result["ruleId"])
-            self.assertTrue(result["partialFingerprints"]["primaryLocationLineHash"])
+            self.assertEqual(list(result["partialFingerprints"]), ["racegate/v2"])
             for related in result["relatedLocations"]:
                 self.assertIn(f"]({related['id']})", result["message"]["text"])
         place = run["results"][0]["locations"][0]["physicalLocation"]
         self.assertEqual(place["artifactLocation"]["uri"], "kernels/pooling.cc")
         self.assertEqual(place["region"]["startLine"], 57)
+
+    def test_a_gap_does_not_fail_the_run(self):
+        (invocation,) = load("sample")["runs"][0]["invocations"]
+        levels = {each["level"] for each in invocation["toolExecutionNotifications"]}
+        self.assertIn("warning", levels)
+        self.assertNotIn("error", levels)
+        self.assertTrue(invocation["executionSuccessful"])
 
     def test_names_make_no_links_or_placeholders(self):
         result = load("awkward")["runs"][0]["results"][0]

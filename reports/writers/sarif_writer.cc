@@ -120,8 +120,8 @@ Json Result(const Finding& finding) {
       {"level", kLevels[static_cast<size_t>(finding.status)]},
       {"message", Json{{"text", text}}},
       {"locations", Array{LocationOf(places.empty() ? nullptr : places[0])}},
-      {"partialFingerprints", Json{{"primaryLocationLineHash", finding.fingerprint + ":1"},
-                                   {"racegate/v2", finding.fingerprint}}},
+      // GitHub's upload adds its own primaryLocationLineHash, and warns of any other.
+      {"partialFingerprints", Json{{"racegate/v2", finding.fingerprint}}},
       {"occurrenceCount", std::max<uint64_t>(finding.count, 1)},
       {"relatedLocations", std::move(related)},
   };
@@ -146,14 +146,16 @@ Json Tool() {
 void WriteSarif(const Report& report, llvm::raw_ostream& out) {
   std::vector<const Finding*> results;
   Array notifications;
-  bool whole = report.checked.processes > 0;
+  // GitHub rejects a run that failed, with all its results. So a gap is only a warning. But a run
+  // that checked nothing must not be taken, or it would close every open alert.
+  const bool succeeded = report.checked.processes > 0;
+  const char* gap_level = succeeded ? "warning" : "error";
   for (const Finding& finding : report.findings) {
-    whole &= finding.status != Status::kNoVerdict;
     if (finding.status > Status::kNote) continue;
     if (finding.kind < Kind::kLoss) {
       results.push_back(&finding);
     } else {
-      notifications.push_back(Json{{"level", finding.kind == Kind::kLoss ? "error" : "note"},
+      notifications.push_back(Json{{"level", finding.kind == Kind::kLoss ? gap_level : "note"},
                                    {"message", Message(Title(finding))}});
     }
   }
@@ -168,7 +170,7 @@ void WriteSarif(const Report& report, llvm::raw_ostream& out) {
   const auto write_run = [&] {
     json.attribute("tool", Tool());
     json.attribute("invocations",
-                   Array{Json{{"executionSuccessful", whole},
+                   Array{Json{{"executionSuccessful", succeeded},
                               {"exitCode", ExitStatus(report)},
                               {"toolExecutionNotifications", std::move(notifications)}}});
     json.attributeArray("results", [&] {
