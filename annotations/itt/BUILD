@@ -8,6 +8,7 @@ guest_library(
         "context.cc",
         "jit.cc",
         "memory.cc",
+        "static_library.cc",
         "sync.cc",
     ],
     visibility = ["//annotations:__subpackages__"],

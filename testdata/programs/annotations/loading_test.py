@@ -67,6 +67,11 @@ class LoadingTest(unittest.TestCase):
         self.assert_reports_by_itself(program)
         self.assert_gated(NOTIFIED, program)
 
+    def test_functions_of_the_static_library(self):
+        for headers in [], [f"-I{INTEL}/include"]:
+            program = self.build(*RACEGATE_CC, "-w", *headers, FOLDER / "collection.c")
+            subprocess.run([program], check=True)
+
     def test_tbb_loaded_privately(self):
         source = FOLDER / "plugin.cc"
         libraries = ["-Wl,--as-needed", "-ltbb", "-ltbbmalloc"]
