@@ -21,6 +21,8 @@ installed_layout(
         "bin/racegate": "//tools/racegate",
         "bin/racegate-c++": "//tools/racegate",
         "bin/racegate-cc": "//tools/racegate",
+        "bin/racegate-llvm-ar": "//tools/racegate",
+        "bin/racegate-llvm-ranlib": "//tools/racegate",
         "lib/racegate/llvm-19/racegate_pass.so": "//analyzer/instrument:racegate_pass_19.so",
         "lib/racegate/llvm-22/racegate_pass.so": "//analyzer/instrument:racegate_pass_22.so",
         "lib/racegate/racegate-as": "//analyzer/instrument/assembly:racegate-as",

@@ -49,7 +49,7 @@ constexpr bool IsExemptByName(std::string_view file_name) {
       "libomp", "libiomp5", "libgomp", "libgomp-*", "libarm_compute*", "libabsl_synchronization",
       "libpthreadpool", "libittnotify", "ittnotify_static", "libjitprofiling", "jitprofiling",
       // The command, which one run may start inside another.
-      "racegate", "racegate-as", "racegate-cc", "racegate-c++",
+      "racegate", "racegate-as", "racegate-cc", "racegate-c++", "racegate-llvm-*",
       // Test frameworks.
       "libgtest", "libgtestd", "libgtest_main*", "libgmock", "libgmockd", "libgmock_main*",
       "gtest-all", "gmock-all", "gtest_main", "gmock_main", "libCatch2*", "libdoctest*",

@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.append(str(Path("testdata/programs/command").absolute()))
 
 import support  # noqa: E402
+from gate import emulator  # noqa: E402
 from support import FINDINGS, CommandTest  # noqa: E402
 
 EXAMPLE = Path("testdata/examples/kernels").absolute()
@@ -92,6 +93,10 @@ class CMake(Example):
     def test_compiler_variables(self):
         self.first_week(self.configure("env", *COMPILERS, "cmake", "-DCMAKE_BUILD_TYPE=Release"))
 
+    def test_compiler_variables_with_lto(self):
+        lto = "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"
+        self.finds_each(self.configure("env", *COMPILERS, "cmake", lto))
+
     def test_find_package_with_clang_and_lto(self):
         clang = ["env", "CC=clang-19", "CXX=clang++-19"]
         flags = ["-DRACEGATE=ON", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"]
@@ -110,6 +115,40 @@ class MakeAndSCons(Example):
 
     def test_scons(self):
         self.finds_each(self.checker(["scons", *COMPILERS], ["scons", "check"]))
+
+    def test_scons_with_a_launcher(self):
+        """The commands that the recipe for Arm Compute Library leads to."""
+        target = "--target=aarch64-linux-gnu"
+        compilers = [
+            f"CC=racegate launch clang-19 {target}",
+            f"CXX=racegate launch clang++-19 {target}",
+        ]
+        build = ["scons", *compilers, "CCFLAGS=-O3 -no-integrated-as -fintegrated-as"]
+        check = self.checker(build, [*emulator("aarch64"), "./kernels_test", "halve"])
+        check()
+        plant("halve.cc")
+        check("halve.cc")
+
+
+class Meson(Example):
+    def configure(self, *flags):
+        self.call("env", *COMPILERS, "meson", "setup", "build", *flags)
+        test = ["meson", "test", "-Cbuild", "--no-rebuild"]
+        return self.checker(["meson", "compile", "-Cbuild"], test)
+
+    def test_native_build(self):
+        self.finds_each(self.configure())
+
+    def test_cross_build(self):
+        self.finds_each(self.configure("--cross-file=aarch64.ini"))
+
+
+class Configure(Example):
+    def test_automake_and_libtool(self):
+        self.call("autoreconf", "--install")
+        os.mkdir("build")
+        self.call("../configure", *COMPILERS, cwd="build")
+        self.finds_each(self.checker(["make", "-Cbuild"], ["make", "-Cbuild", "check"]))
 
 
 class Bazel(Example):

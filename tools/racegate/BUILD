@@ -31,6 +31,7 @@ cc_library(
 cc_library(
     name = "compile",
     srcs = [
+        "archiver.cc",
         "assembly_jobs.cc",
         "clang.cc",
         "compile.cc",
@@ -42,6 +43,7 @@ cc_library(
         "link_record.cc",
     ],
     hdrs = [
+        "archiver.h",
         "assembly_jobs.h",
         "clang.h",
         "compiler_call.h",

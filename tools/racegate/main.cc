@@ -13,6 +13,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 #include "reports/text/escape.h"
+#include "tools/racegate/archiver.h"
 #include "tools/racegate/failure.h"
 #include "tools/racegate/options.h"
 #include "tools/racegate/patch_server.h"
@@ -55,6 +56,8 @@ llvm::Expected<int> Dispatch(const char* argv0, Words words) {
   if (program == "racegate-cc" || program == "racegate-c++") {
     words.insert(words.begin(), program.split('-').second.str());
   }
+  if (program == "racegate-llvm-ar" || program == "racegate-llvm-ranlib")
+    return RunArchiver(program.rsplit('-').second.str(), words);
   if (words.empty()) return Failure("no command given; see racegate --help");
   const std::string name = words.front();
   words.erase(words.begin());
