@@ -16,6 +16,7 @@
 #include "analyzer/instrument/libraries/library_hooks.h"
 #include "analyzer/instrument/libraries/linker_wraps.h"
 #include "analyzer/instrument/libraries/openmp_loops.h"
+#include "analyzer/instrument/libraries/sanitizer_callbacks.h"
 #include "analyzer/instrument/libraries/test_frameworks.h"
 #include "analyzer/instrument/libraries/window_hooks.h"
 #include "analyzer/instrument/lowering/call_checks.h"
@@ -312,6 +313,7 @@ void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize
   for (Function* function : functions) ForgetInferences(*function);
   WrapLibraryCalls(module);
   FollowLinkerWraps(module);
+  ExportSanitizerCallbacks(module);
   for (Function* function : functions) {
     analyses.invalidate(*function, PreservedAnalyses::none());
     SpeculateLoads(*function, analyses);

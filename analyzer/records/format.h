@@ -117,6 +117,10 @@ enum class Type : uint8_t {
   kChoices = 26,
   // Generated code was patched. kBegin, kInstructions.
   kGeneratedCode = 55,
+  // Suppressions that the process has through ThreadSanitizer's settings. kName (the setting),
+  // kPath
+  // (their file, if any), kText.
+  kSuppressions = 75,
 };
 
 enum class Tag : uint8_t {

@@ -1,8 +1,10 @@
 // How a process asks `racegate run` whether a suppression or a baseline may hide some code's races.
 //
 // If anything may be hidden, kHidingSocket exists in the folder of records. A process connects to
-// it (SOCK_SEQPACKET) for each question, sends a HidingQuestion with the module's build id and path
-// after it, and receives one byte of Hiding. No answer means kInStack, which is always safe.
+// it (SOCK_SEQPACKET) for each question, sends a HidingQuestion with the module's build id, its own
+// suppressions and the module's path after it, and receives one byte of Hiding. No answer means
+// kInStack, which is always safe. If `racegate run` itself hides nothing, the socket is called
+// kOwnHidingSocket, and only a process that has suppressions of its own asks.
 
 #ifndef RACEGATE_ANALYZER_RECORDS_HIDING_H_
 #define RACEGATE_ANALYZER_RECORDS_HIDING_H_
@@ -12,11 +14,13 @@
 namespace racegate::records {
 
 inline constexpr char kHidingSocket[] = "hiding";
+inline constexpr char kOwnHidingSocket[] = "own-hiding";
 
 struct HidingQuestion {
   uint64_t offset;  // Of an instruction, in its module.
   uint32_t build_id_size;
   uint32_t is_aarch64;
+  uint64_t suppressions_size;
 };
 
 // Which accesses may be hidden if the instruction is in their stack.

@@ -2,7 +2,7 @@ load("//analyzer/base:guest.bzl", "guest_library")
 
 guest_library(
     name = "tsan",
-    srcs = ["annotations.cc"],
+    srcs = glob(["*.cc"]),
     visibility = ["//annotations:__subpackages__"],
     deps = [
         "//analyzer/abi",

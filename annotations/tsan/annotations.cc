@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/runtime/api/caller.h"
@@ -135,6 +136,12 @@ RACEGATE_EXPORT void __tsan_external_write(void* object, void* user_pc, void*) {
 
 RACEGATE_EXPORT const void* __tsan_external_register_tag(const char* type) { return type; }
 
+RACEGATE_EXPORT void __tsan_ignore_thread_begin() {
+  runtime::BeginIgnoreRegion(RACEGATE_CALLER(), Ignored::kAccesses);
+}
+
+RACEGATE_EXPORT void __tsan_ignore_thread_end() { runtime::EndIgnoreRegion(Ignored::kAccesses); }
+
 // The older calls. Each begins with a file and a line, which the stack already tells.
 
 #define RACEGATE_ANNOTATION(name, ...) \
@@ -227,6 +234,26 @@ RACEGATE_NO_EFFECT(AnnotatePublishMemoryRange)
 RACEGATE_NO_EFFECT(AnnotateTraceMemory)
 RACEGATE_NO_EFFECT(AnnotateUnpublishMemoryRange)
 // clang-format on
+
+// These describe the report that a callback has been given. racegate makes none in the process.
+
+#define RACEGATE_NO_REPORT(name) \
+  RACEGATE_EXPORT uintptr_t name() { return 0; }
+
+// clang-format off
+RACEGATE_NO_REPORT(__tsan_get_current_report)
+RACEGATE_NO_REPORT(__tsan_get_report_data)
+RACEGATE_NO_REPORT(__tsan_get_report_loc)
+RACEGATE_NO_REPORT(__tsan_get_report_mop)
+RACEGATE_NO_REPORT(__tsan_get_report_mutex)
+RACEGATE_NO_REPORT(__tsan_get_report_stack)
+RACEGATE_NO_REPORT(__tsan_get_report_thread)
+RACEGATE_NO_REPORT(__tsan_get_report_unique_tid)
+// clang-format on
+
+RACEGATE_EXPORT const char* ThreadSanitizerQuery(const char* query) {
+  return std::string_view(query) == "pure_happens_before" ? "1" : "0";
+}
 
 RACEGATE_EXPORT int RunningOnValgrind() { return 0; }
 RACEGATE_EXPORT double ValgrindSlowdown() { return 1; }

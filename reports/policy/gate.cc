@@ -1,6 +1,7 @@
 #include "reports/policy/gate.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "llvm/ADT/STLExtras.h"
@@ -10,6 +11,7 @@
 #include "reports/findings/unchecked_code.h"
 #include "reports/findings/wording.h"
 #include "reports/policy/hiding.h"
+#include "reports/policy/own_suppressions.h"
 #include "reports/policy/required_parallel.h"
 #include "reports/sources/source_tree.h"
 #include "reports/text/escape.h"
@@ -58,7 +60,7 @@ void AddOnce(Report& report, Kind kind, const std::string& text) {
 }
 
 // No run saw a cycle that takes several of them, so it is treated as one whole run would have been.
-void JoinLockGraphs(Report& report) {
+void JoinLockGraphs(const OwnSuppressions& own, Report& report) {
   const size_t known = report.findings.size();
   AddCyclesAcrossTests(report);
   const bool strict = std::ranges::any_of(report.runs, &Run::strict_lock_order);
@@ -66,14 +68,18 @@ void JoinLockGraphs(Report& report) {
     if (finding.kind != Kind::kLockOrder) continue;
     finding.occurrences[0].strict = strict;
     finding.occurrences[0].baselined = report.gone_from_baseline.contains(finding.fingerprint);
+    own.Apply(finding);
   }
 }
 
-void AddStandInGaps(const Policy& policy, Report& report) {
+void AddStandInGaps(const Policy& policy, const OwnSuppressions& own, Report& report) {
+  Policy own_policy;
+  own_policy.suppressions = own.suppressor();
   std::set<std::string> places;
   for (const Finding& finding : report.findings) {
     for (const Occurrence& occurrence : finding.occurrences) {
-      if (!occurrence.race || !MayHideAnother(policy, finding.kind, occurrence)) continue;
+      const Policy& hider = IsOwnSuppression(occurrence.suppressed_by) ? own_policy : policy;
+      if (!occurrence.race || !MayHideAnother(hider, finding.kind, occurrence)) continue;
       for (const Access* access : {&occurrence.race->earlier, &occurrence.race->later}) {
         if (!access->stands_in) continue;
         const Frame* place = access->stack.PlaceOfAccess();
@@ -102,7 +108,7 @@ bool SetStatus(const Policy& policy, Finding& finding) {
     if (occurrence.callee && !policy.trusted.empty()) {
       occurrence.trusted_by = FindEntry(policy.trusted, *occurrence.callee);
     }
-    if (policy.suppressions) {
+    if (policy.suppressions && !IsOwnSuppression(occurrence.suppressed_by)) {
       occurrence.suppressed_by = policy.suppressions->FirstMatch(finding.kind, occurrence);
     }
   }
@@ -115,7 +121,8 @@ void ApplyPolicy(const Policy& policy, Report& report) {
     for (std::string& word : run.command) word = ValidText(WithoutSandbox(word));
     run.strict_lock_order |= policy.strict_lock_order;
   }
-  JoinLockGraphs(report);
+  const OwnSuppressions own = OwnSuppressions::Of(report);
+  JoinLockGraphs(own, report);
   for (const std::string& library : policy.required_instrumented) {
     RequireInstrumented(library, report);
   }
@@ -124,9 +131,9 @@ void ApplyPolicy(const Policy& policy, Report& report) {
     if (!unmet.empty()) AddLoss(report, unmet);
   }
   for (Finding& finding : report.findings) SetStatus(policy, finding);
-  AddStandInGaps(policy, report);
+  AddStandInGaps(policy, own, report);
   if (policy.suppressions) {
-    report.unused_suppressions.clear();
+    std::erase_if(report.unused_suppressions, std::not_fn(IsOwnSuppression));
     for (const Suppression& entry : policy.suppressions->entries()) {
       report.unused_suppressions.insert(entry.Text());
     }

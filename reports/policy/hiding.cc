@@ -1,16 +1,20 @@
 #include "reports/policy/hiding.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analyzer/records/hiding.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace racegate::reports {
 
 using records::Hiding;
 
-HidingAdvisor::HidingAdvisor(const Policy& policy)
-    : baseline_(policy.baseline.value_or(Baseline())), version1_(baseline_.plain) {
-  if (policy.suppressions) suppressions_ = policy.suppressions->entries();
+HidingAdvisor::HidingAdvisor(const Policy& policy, Suppressions own)
+    : suppressions_(std::move(own)),
+      baseline_(policy.baseline.value_or(Baseline())),
+      version1_(baseline_.plain) {
+  if (policy.suppressions) llvm::append_range(suppressions_, policy.suppressions->entries());
   std::erase_if(suppressions_, [](const Suppression& entry) { return !AppliesToRaces(entry); });
 }
 

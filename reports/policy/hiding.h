@@ -20,7 +20,8 @@ namespace racegate::reports {
 
 class HidingAdvisor {
  public:
-  explicit HidingAdvisor(const Policy& policy);
+  // `own` is what a process has besides.
+  explicit HidingAdvisor(const Policy& policy, Suppressions own = {});
 
   bool MayHideRaces() const;
 

@@ -116,7 +116,7 @@ bool NamesTheRest(const Suppressions& entries, const Race& race) {
 // What an entry, which is one of `entries`, can match besides a frame.
 bool NameMatches(const Suppression& entry, const Suppressions& entries, Kind kind,
                  const Occurrence& occurrence) {
-  const auto& [type, pattern] = entry;
+  const auto& [type, pattern, comment] = entry;
   if (type == "called_from_lib" || type == "read") return false;
   if (occurrence.failure) return PatternMatches(pattern, occurrence.failure->subject);
   return InterceptedCallMatches(pattern, kind, occurrence) ||
@@ -196,7 +196,7 @@ bool AppliesToRaces(const Suppression& entry) {
 
 uint8_t HidingOf(const Suppression& entry, const Frame& frame) {
   using records::Hiding;
-  const auto& [type, pattern] = entry;
+  const auto& [type, pattern, comment] = entry;
   if (type == "called_from_lib") return ModuleMatches(pattern, frame) ? Hiding::kAtTop : 0;
   if (type == "read") return FrameMatches(pattern, frame) ? Hiding::kReadsAtTop : 0;
   uint8_t hiding = 0;

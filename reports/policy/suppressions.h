@@ -18,8 +18,9 @@ namespace racegate::reports {
 struct Suppression {
   std::string type;
   std::string pattern;
+  std::string comment = {};  // See own_suppressions.h.
 
-  std::string Text() const { return type + ":" + pattern; }
+  std::string Text() const { return type + ":" + pattern + comment; }
 };
 
 using Suppressions = std::vector<Suppression>;

@@ -6,5 +6,5 @@ cc_library(
     hdrs = glob(["*.h"]),
     linkstatic = True,
     visibility = ["//reports:__subpackages__"],
-    deps = ["//reports/findings"],
+    deps = ["//reports/policy"],
 )

@@ -118,6 +118,7 @@ std::vector<Finding> ProcessDecoder::TakeNews() {
   announced_ = ripe;
   seen_ = all.size();
   JoinCopies(news.findings);
+  for (Finding& finding : news.findings) suppressions_.Apply(finding);
   Merger merger;
   merger.Add(std::move(news));
   return merger.Finish().findings;
@@ -198,6 +199,9 @@ void ProcessDecoder::Decode(Type type, const Fields& record, std::vector<std::st
         tests.push_back(std::move(test.name));
       }
       return;
+    case Type::kSuppressions:
+      return suppressions_.Add(record.Text(Tag::kName), record.Text(Tag::kPath),
+                               record.Bytes(Tag::kText), report_);
     case Type::kCoveredCode:
       return covered_code_.Read(record, addresses_);
     case Type::kKernel:
@@ -346,6 +350,7 @@ std::string ProcessDecoder::Name() const {
 Report ProcessDecoder::Finish() {
   DropCoveredNotes();
   JoinCopies(report_.findings);
+  for (Finding& finding : report_.findings) suppressions_.Apply(finding);
   if (!stopped_threads_.threads.empty()) {
     report_.findings.push_back(MakeFinding(Kind::kRemark, std::move(stopped_threads_),
                                            Name() + " was stopped with its threads here."));

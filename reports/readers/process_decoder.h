@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "reports/model/model.h"
+#include "reports/policy/own_suppressions.h"
 #include "reports/readers/covered_code.h"
 #include "reports/sources/address_space.h"
 #include "reports/sources/record_fields.h"
@@ -54,6 +55,7 @@ class ProcessDecoder {
   AddressSpace addresses_;
   Process process_;
   CoveredCode covered_code_;
+  OwnSuppressions suppressions_;
   int pid_ = 0;
   std::string pending_;  // The start of a record.
   bool began_ = false;

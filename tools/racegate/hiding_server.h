@@ -3,8 +3,11 @@
 #ifndef RACEGATE_TOOLS_RACEGATE_HIDING_SERVER_H_
 #define RACEGATE_TOOLS_RACEGATE_HIDING_SERVER_H_
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include "llvm/Support/Error.h"
@@ -17,7 +20,7 @@ namespace racegate::command {
 // It has a thread of its own, since a process waits for each answer.
 class HidingServer {
  public:
-  explicit HidingServer(const reports::Policy& policy) : advisor_(policy) {}
+  explicit HidingServer(const reports::Policy& policy) : policy_(policy) {}
   HidingServer(const HidingServer&) = delete;
   HidingServer& operator=(const HidingServer&) = delete;
   ~HidingServer();
@@ -27,8 +30,11 @@ class HidingServer {
 
  private:
   void Answer(int peer);
+  // For a process that has these suppressions of its own. Null if they cannot be parsed.
+  const reports::HidingAdvisor* AdvisorFor(std::string_view suppressions);
 
-  const reports::HidingAdvisor advisor_;
+  const reports::Policy& policy_;
+  std::map<std::string, reports::HidingAdvisor, std::less<>> advisors_;
   const std::unique_ptr<reports::Symbolizer> symbolizer_ = reports::MakeSymbolizer();
   int listener_ = -1;
   std::thread thread_;

@@ -21,6 +21,7 @@ namespace {
 
 void* Reallocate(Caller caller, void* block, size_t size) {
   if (block != nullptr && IsActive()) {
+    HookRelease(block);
     const size_t usable = UsableSize(block);
     if (const Scope thread; thread) {
       const bool as_write = TakeFreeingMark(*thread->os_thread, caller, Address(block));

@@ -11,6 +11,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/memory/heap.h"
+#include "analyzer/runtime/memory/heap_hooks.h"
 #include "analyzer/runtime/memory/reuse.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/shadow/shadow.h"
@@ -42,7 +43,9 @@ __attribute__((always_inline)) inline void* Allocate(Caller caller, size_t size,
       has_settled_blocks = HasSettledBlocks(*thread);
     }
     if (has_settled_blocks) ReleaseDeclined();
-    if (taken) return block;
+    if (!taken) continue;
+    HookAllocation(block, size);
+    return block;
   }
 }
 
@@ -56,6 +59,7 @@ __attribute__((always_inline)) inline void Deallocate(Caller caller, void* block
                                                       size_t claimed = 0) {
   if (block == nullptr) return;
   if (!IsActive()) return RACEGATE_REAL(free)(block);
+  HookRelease(block);
   // Asking the allocator would wait for the two headers around the block, one after the other.
   if (claimed - 1 >= kLargestTagged) return Free(caller, block, {UsableSize(block), false});
   Free(caller, block, {claimed, true});

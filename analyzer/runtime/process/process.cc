@@ -22,6 +22,7 @@
 #include "analyzer/runtime/events/events.h"
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/memory/heap.h"
+#include "analyzer/runtime/memory/heap_hooks.h"
 #include "analyzer/runtime/memory/own_allocator.h"
 #include "analyzer/runtime/memory/shared_memory.h"
 #include "analyzer/runtime/modules/modules.h"
@@ -31,6 +32,7 @@
 #include "analyzer/runtime/process/signals.h"
 #include "analyzer/runtime/process/tests.h"
 #include "analyzer/runtime/process/thread_life.h"
+#include "analyzer/runtime/process/tsan_suppressions.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/sync/sync_lifetime.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -121,6 +123,8 @@ void Activate() {
   }
   InitSignals();
   InitTests();
+  LoadTsanSuppressions();
+  AddLinkedHeapHooks();
   if (live) {
     RedirectOwnAllocator();
   } else {

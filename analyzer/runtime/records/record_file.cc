@@ -36,6 +36,7 @@ struct Written {
 // Guards `written` and the order of records.
 constinit base::SpinLock file_lock;
 constinit base::Lazy<Written> written;
+constinit base::Lazy<base::String> in_every_file;
 constinit char folder[PATH_MAX - 64] = {};
 constinit char path[PATH_MAX] = {};  // Empty until the file exists.
 constinit bool standalone = false;
@@ -199,6 +200,12 @@ void Record::Write() const {
   WriteLocked(with_writer);
 }
 
+void Record::WriteToEveryFile() const {
+  const std::lock_guard hold(file_lock);
+  *in_every_file += Encode();
+  WriteLocked(*this);
+}
+
 void InitRecordFile() {
   owner = SystemCall(SYS_getpid);
   standalone = !FindSupervisorFolder(folder);
@@ -233,6 +240,7 @@ void StartNewRecordFile() {
   owner = SystemCall(SYS_getpid);
   path[0] = '\0';
   *written = {};
+  written->backlog = *in_every_file;
   anything_to_say = failed = false;
   for (uint32_t rest = coverages.exchange(0); rest != 0; rest &= rest - 1) {
     MarkChecked(static_cast<records::Coverage>(std::countr_zero(rest)));

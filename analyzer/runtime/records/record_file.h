@@ -49,6 +49,8 @@ class Record : public Fields {
   explicit Record(records::Type type) : type_(type) {}
   base::String Encode() const;
   void Write() const;
+  // Also to the files that this process and its forks start later. It must name no stack.
+  void WriteToEveryFile() const;
 
  private:
   records::Type type_;

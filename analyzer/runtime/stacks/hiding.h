@@ -4,6 +4,7 @@
 #define RACEGATE_ANALYZER_RUNTIME_STACKS_HIDING_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "analyzer/runtime/modules/modules.h"
 
@@ -14,6 +15,8 @@ extern constinit bool races_may_be_hidden;
 
 // The supervisor's folder of records, whose path must last for good.
 void InitHiding(const char* folder);
+// The text of all the suppressions that this process has by itself. For use at start-up.
+void HideByOwnSuppressions(std::string_view text);
 
 // Returns records::Hiding bits. The first call for an instruction waits for the supervisor. For use
 // inside a Scope.

@@ -24,6 +24,12 @@ scenario_test(
 )
 
 sh_test(
+    name = "habits_test",
+    srcs = ["habits_test.py"],
+    data = glob(["habits/*"]) + ["//testdata/programs/command:support"],
+)
+
+sh_test(
     name = "loading_test",
     srcs = ["loading_test.py"],
     data = glob(["loading/*"]) + [

@@ -296,4 +296,14 @@ SCENARIO(external_object, "race") {
       [] { (racy ? __tsan_external_write : __tsan_external_read)(&object, nullptr, tag); });
 }
 
+SCENARIO(unaligned_words, "race") {
+  static char packet[16] = {0, 0, 0, 0, 0, 7};
+  RunThreads([] { __sanitizer_unaligned_store32(packet + 1, 1); },  // RACE
+             [] {
+               const uint64_t word = __sanitizer_unaligned_load64(packet + (racy ? 4 : 5));  // RACE
+               REQUIRE(racy || word == 7);
+             });
+  REQUIRE(packet[1] == 1);
+}
+
 }  // namespace

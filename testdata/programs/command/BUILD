@@ -12,6 +12,7 @@ filegroup(
     visibility = [
         "//analyzer/runtime/testing:__pkg__",
         "//testdata/examples:__pkg__",
+        "//testdata/programs/annotations:__pkg__",
         "//testdata/programs/assembly:__pkg__",
         "//testdata/programs/machine_code:__pkg__",
     ],
