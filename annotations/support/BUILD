@@ -6,6 +6,7 @@ guest_library(
     name = "support",
     srcs = [
         "environment.cc",
+        "fit.cc",
         "interpose.cc",
         "unwinding.cc",
     ],

@@ -9,15 +9,19 @@
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/shared_memory.h"
 #include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/libraries.h"
 #include "analyzer/runtime/threads/os_thread.h"
-
-#if defined(__aarch64__)
 
 namespace racegate::runtime {
 
 // The start files of every module call this, if it exists, after relocation and before the module's
 // constructors. Standing in for dlopen instead would hide its caller, whose run path it searches.
-RACEGATE_EXPORT void __gmon_start__() { PatchLoadedModules(); }
+RACEGATE_EXPORT void __gmon_start__() {
+  PatchLoadedModules();
+  ExamineNewModules();
+}
+
+#if defined(__aarch64__)
 
 RACEGATE_INTERCEPTOR(int, mprotect, void* address, size_t size, int protection) {
   const uintptr_t page = getpagesize();
@@ -31,6 +35,6 @@ RACEGATE_INTERCEPTOR(int, mprotect, void* address, size_t size, int protection) 
   return result;
 }
 
-}  // namespace racegate::runtime
-
 #endif
+
+}  // namespace racegate::runtime

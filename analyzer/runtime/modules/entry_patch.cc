@@ -53,8 +53,12 @@ class Stub {
   uint8_t bytes_[kRoom];
 };
 
-// Half of what one AArch64 branch reaches, which leaves the rest for the function's own branches.
+// Half of what one branch reaches, which leaves the rest for the function's own branches.
+#if defined(__x86_64__)
+constexpr int64_t kStubReach = int64_t{1} << 30;
+#else
 constexpr int64_t kStubReach = int64_t{64} << 20;
+#endif
 
 bool IsNear(uintptr_t a, uintptr_t b) { return std::abs(static_cast<int64_t>(a - b)) < kStubReach; }
 

@@ -28,6 +28,7 @@
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
+#include "analyzer/runtime/process/libraries.h"
 #include "analyzer/runtime/process/outside.h"
 #include "analyzer/runtime/process/signals.h"
 #include "analyzer/runtime/process/tests.h"
@@ -127,6 +128,7 @@ void Activate() {
   AddLinkedHeapHooks();
   if (live) {
     RedirectOwnAllocator();
+    ExamineNewModules();
   } else {
     ReportLoss(Caller{},
                "the runtime was loaded too late to see threads and locks: start the program with "
@@ -138,6 +140,7 @@ void Activate() {
 
 void RegisterModule(uintptr_t address, records::Coverage coverage) {
   Activate();
+  ExamineNewModules();  // For a module with no start files.
   const Scope thread;
   Module* module = FindModule(address);
   if (module == nullptr) return;

@@ -16,6 +16,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/records/lineage.h"
 #include "analyzer/runtime/records/supervisor.h"
+#include "analyzer/runtime/records/withholding.h"
 #include "analyzer/runtime/stacks/hiding.h"
 #include "analyzer/runtime/stacks/places.h"
 
@@ -187,6 +188,7 @@ base::String Record::Encode() const {
 }
 
 void Record::Write() const {
+  if (IsWithheld(type_)) return;
   constexpr Type kForUsers[] = {Type::kRace,   Type::kLockCycle,    Type::kDeadlock,
                                 Type::kMisuse, Type::kUnseen,       Type::kLoss,
                                 Type::kNote,   Type::kUncheckedCall};
