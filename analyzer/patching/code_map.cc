@@ -1,6 +1,7 @@
 #include "analyzer/patching/code_map.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "analyzer/abi/calls.h"
@@ -17,6 +18,9 @@ using records::AssemblyMark;
 // How far a compiler may schedule instructions that belong together.
 constexpr uint64_t kNearby = 8 * records::kInstructionBytes;
 
+// A function with more instructions than this is not judged by its shape.
+constexpr size_t kMostFollowed = 1 << 12;
+
 bool NeverReturns(std::string_view import) {
   return import.starts_with("_ZSt")
              ? import.find("__throw_") != std::string_view::npos
@@ -24,6 +28,9 @@ bool NeverReturns(std::string_view import) {
                                           "__stack_chk_fail", "__cxa_throw", "__cxa_rethrow",
                                           "_Unwind_Resume", "longjmp", "pthread_exit"});
 }
+
+// The instructions that sign and authenticate x30 are among these.
+bool IsHint(uint32_t word) { return (word & 0xfffff01f) == 0xd503201f; }
 
 // stp x29, x30, [sp, #-n]!, paciasp or bti c.
 bool IsPrologue(uint32_t word) {
@@ -37,6 +44,25 @@ void CodeMap::ForEachWord(CodeRange range, const Visitor& visit) const {
   const uint64_t end = std::min(range.end, covered_.end);
   for (uint64_t at = llvm::alignTo(std::max(range.begin, covered_.begin), 4); at < end; at += 4)
     visit(at);
+}
+
+// Asks holds(address, whether the word before leads there) of each word that control can reach
+// without following a call.
+template <typename Predicate>
+bool CodeMap::HoldsOnEveryPath(uint64_t start, const Predicate& holds) const {
+  std::set<uint64_t> seen;
+  for (std::vector<std::pair<uint64_t, bool>> pending = {{start, false}}; !pending.empty();) {
+    const auto [at, falls_in] = pending.back();
+    pending.pop_back();
+    if (!seen.insert(at).second) continue;
+    if (seen.size() > kMostFollowed || !holds(at, falls_in)) return false;
+    const uint32_t word = image_.WordAt(at);
+    const Flow flow = FlowOf(word);
+    if (FallsThrough(flow)) pending.emplace_back(at + 4, true);
+    if (IsDirect(flow) && !IsCall(flow) && !LeavesFunction(at))
+      pending.emplace_back(TargetOf(word, at), false);
+  }
+  return true;
 }
 
 CodeMap::CodeMap(const Image& image, Decoder& decoder, CodeRange covered, const records::Root* root)
@@ -88,6 +114,9 @@ void CodeMap::StartFromEvidence() {
   for (const CodeRange& range : image_.marked_code)
     ForEachWord(range, [&](uint64_t at) { Set(at, kMarkedCode); });
   for (const uint64_t address : image_.pointed_to) Set(address, kAddressTaken);
+  for (const uint64_t label : image_.exported_labels) {
+    if (Has(label, kData)) Set(label, kAddressTaken);
+  }
   for (const Function& function : image_.functions) {
     ForEachWord(function.range, [&](uint64_t at) { Set(at, Has(at, kAssembly) ? 0 : kCompiled); });
     if (Has(function.range.begin, kOpen)) Reach(function.range.begin, function.is_entered);
@@ -115,7 +144,7 @@ void CodeMap::StartFromEvidence() {
   for (bool found = true; std::exchange(found, false);) {
     ForEachWord(covered_, [&](uint64_t at) {
       if (!Has(at, kAddressTaken) || !Has(at, kOpen) || Has(at, kCode | kData | kLiteral) ||
-          !IsPrologue(image_.WordAt(at))) {
+          !(IsPrologue(image_.WordAt(at)) || IsWholeFunction(at))) {
         return;
       }
       found = true;
@@ -168,9 +197,58 @@ bool CodeMap::MayReturnTo(uint64_t address) const {
       NeverReturns(image_.ImportCalledAt(TargetOf(call, address - 4)))) {
     return false;
   }
+  if (Has(address, kData)) {
+    return ContinuesAsCode(address) &&
+           (FlowOf(call) != Flow::kCall || !MayReadReturnAddress(TargetOf(call, address - 4)));
+  }
   // Among known code, an address that is taken is that of a label.
-  return !Has(address, kData | kLiteral) && At(address).is_valid &&
+  return !Has(address, kLiteral) && At(address).is_valid &&
          (!Has(address, kAddressTaken) || Has(address, kCompiled | kMarkedCode));
+}
+
+// Instructions may be written as `.word`. Nothing refers to those, and the function goes on after
+// them.
+bool CodeMap::ContinuesAsCode(uint64_t address) const {
+  for (; Has(address, kData); address += 4) {
+    const Flow flow = FlowOf(image_.WordAt(address));
+    if (Has(address, kLiteral | kAddressTaken) || !At(address).is_valid || flow == Flow::kTrap)
+      return false;
+    if (!FallsThrough(flow)) return true;
+  }
+  return Has(address, kMarkedCode) && !Has(address, kEntry);
+}
+
+// Assembly may pass a function its arguments in the words after the call.
+bool CodeMap::MayReadReturnAddress(uint64_t callee) const {
+  if (!Has(callee, kOpen) || Has(callee, kCompiled)) return false;
+  return !HoldsOnEveryPath(callee, [&](uint64_t at, bool) {
+    const Instruction& instruction = At(at);
+    const uint32_t word = image_.WordAt(at);
+    const bool only_keeps_it =
+        FlowOf(word) != Flow::kOnward || IsHint(word) || instruction.address.base == kStackPointer;
+    return instruction.address.base != kLinkRegister &&
+           (only_keeps_it || !instruction.Uses(kLinkRegister));
+  });
+}
+
+// By a return or a tail call.
+bool CodeMap::LeavesFunction(uint64_t address) const {
+  const uint32_t word = image_.WordAt(address);
+  const Flow flow = FlowOf(word);
+  if (flow == Flow::kReturn || flow == Flow::kIndirectJump) return true;
+  return flow == Flow::kJump && (Has(TargetOf(word, address), kEntry) ||
+                                 !image_.ImportCalledAt(TargetOf(word, address)).empty());
+}
+
+// A table would have to decode without exception, and hold its own way out.
+bool CodeMap::IsWholeFunction(uint64_t entry) const {
+  bool leaves = false;
+  return !Has(entry, kAddressRead) && HoldsOnEveryPath(entry, [&](uint64_t at, bool falls_in) {
+    leaves |= LeavesFunction(at);
+    return Has(at, kOpen) && !Has(at, kCode | kData | kLiteral) &&
+           !(falls_in && Has(at, kAddressTaken)) && At(at).is_valid &&
+           At(at).kind != Kind::kUnseen && FlowOf(image_.WordAt(at)) != Flow::kTrap;
+  }) && leaves;
 }
 
 void CodeMap::Walk(uint64_t address) {
@@ -202,11 +280,26 @@ void CodeMap::NoteAddressesIn(uint64_t address) {
       if (FlowOf(next) == Flow::kIndirectJump && IsTableJump(at) && !Has(*taken, kLiteral)) return;
       if (FlowOf(next) != Flow::kOnward) break;
     } else if (Field(next, 5, 5) == Field(word, 0, 5)) {
-      if (IsAddImmediate(next)) return Set(*taken + Field(next, 10, 12), kAddressTaken);
-      if (At(at).kind == Kind::kPlain) return Set(*taken + At(at).address.offset, kAddressTaken);
+      if (IsAddImmediate(next))
+        return NoteTaken(*taken + Field(next, 10, 12), Field(next, 0, 5), at);
+      if (At(at).kind == Kind::kPlain)
+        return Set(*taken + At(at).address.offset, kAddressTaken | kAddressRead);
     }
   }
-  if (IsAdr(word)) Set(*taken, kAddressTaken);
+  if (IsAdr(word)) NoteTaken(*taken, Field(word, 0, 5), address);
+}
+
+// The instruction at `from` leaves the address in the register `holder`.
+void CodeMap::NoteTaken(uint64_t taken, uint32_t holder, uint64_t from) {
+  if (!covered_.Contains(taken)) return;
+  Set(taken, kAddressTaken);
+  for (uint64_t at = from + 4; at <= from + kNearby; at += 4) {
+    const uint32_t word = image_.WordAt(at);
+    const bool is_copied = IsDirect(FlowOf(word)) && holder == 1 &&
+                           image_.ImportCalledAt(TargetOf(word, at)).starts_with("mem");
+    if (is_copied || At(at).address.base == holder) return Set(taken, kAddressRead);
+    if (!FallsThrough(FlowOf(word))) return;
+  }
 }
 
 bool CodeMap::IsTableJump(uint64_t address) const {

@@ -36,6 +36,7 @@ class CodeMap {
     kHasFrame = 1 << 12,  // In a function whose instrumentation keeps its shadow frame.
     // Unless it synchronizes, it needs no stub: its instrumentation announces it, or is not to.
     kAnnounced = 1 << 13,
+    kAddressRead = 1 << 14,  // Code that takes its address then loads through it.
   };
 
   // Without a root, it starts from all the evidence that the image has.
@@ -75,7 +76,14 @@ class CodeMap {
   void Follow();
   void Walk(uint64_t address);
   void NoteAddressesIn(uint64_t address);
+  void NoteTaken(uint64_t taken, uint32_t holder, uint64_t from);
   bool MayReturnTo(uint64_t address) const;
+  bool ContinuesAsCode(uint64_t address) const;
+  bool MayReadReturnAddress(uint64_t callee) const;
+  bool LeavesFunction(uint64_t address) const;
+  bool IsWholeFunction(uint64_t entry) const;
+  template <typename Predicate>
+  bool HoldsOnEveryPath(uint64_t start, const Predicate& holds) const;
   bool HoldsOnlyCode(const Function& function) const;
 
   const Image& image_;

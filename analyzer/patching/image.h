@@ -61,7 +61,7 @@ struct Image {
   std::vector<Function> functions;        // In order.
   std::vector<uint64_t> entries;          // Function symbols, and the entry point.
   std::vector<uint64_t> exported_labels;  // With no type. Those that are code start functions.
-  std::vector<uint64_t> pointed_to;       // By relocations.
+  std::vector<uint64_t> pointed_to;       // By relocations, and the symbols of objects.
   std::vector<CodeRange> marked_code;     // By mapping symbols.
   std::vector<CodeRange> marked_data;
 };

@@ -219,6 +219,7 @@ void ReadSymbols(const ELF64LEFile& file, const SectionHeader* table, Image& ima
       image.entries.push_back(symbol.st_value);
     } else if (symbol.getType() == elf::STT_OBJECT) {
       image.marked_data.push_back({symbol.st_value, symbol.st_value + symbol.st_size});
+      image.pointed_to.push_back(symbol.st_value);
     } else if (name == "$x" || name == "$d") {
       Mapping& mapping = mappings[symbol.st_value];
       mapping = {mapping.is_code && name == "$x", section.sh_addr + section.sh_size};

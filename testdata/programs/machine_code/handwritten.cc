@@ -24,6 +24,11 @@ FUNCTION(StoreAfterCall,
          "mov x9, x30\n adr x10, 1f\n bl 2f\n"
          "1: str q0, [x0]\n ret x9\n"
          "2: ret");
+// The words are `str q0, [x0]`. Only in the first is that an instruction.
+FUNCTION(WordAfterCall, "mov x9, x30\n bl 1f\n .word 0x3d800000\n ret x9\n 1: ret");
+FUNCTION(ArgumentAfterCall,
+         "mov x9, x30\n bl 1f\n .word 0x3d800000\n ret x9\n"
+         "1: ldr w0, [x30], #4\n ret");
 FUNCTION(SystemCall, "mov x8, #172\n svc #0\n ret");
 FUNCTION(LoadExclusive, "ldxr w0, [x0]\n ret");
 // Its words are stores, written as instructions.
@@ -38,6 +43,8 @@ void StoreSlice(uint32_t* out, long count);
 uint64_t LoadVariable();
 void CallThroughLink(char* base, int index);
 void StoreAfterCall(char* out);
+void WordAfterCall(char* out);
+uint32_t ArgumentAfterCall();
 int SystemCall();
 int LoadExclusive(int* word);
 uint32_t SumOfTable();
@@ -81,7 +88,16 @@ SCENARIO(label_after_a_call, "race") {
   RunThreads([] { StoreAfterCall(tile); }, [] { StoreAfterCall(tile + (racy ? 15 : 16)); });
 }
 
-SCENARIO(data_among_code, "none") { REQUIRE(SumOfTable() == 0x3d800000U + 0xb9000001U); }
+// RACY-REPORT: WordAfterCall
+SCENARIO(word_after_a_call, "race") {
+  static char tile[32];
+  RunThreads([] { WordAfterCall(tile); }, [] { WordAfterCall(tile + (racy ? 15 : 16)); });
+}
+
+SCENARIO(data_among_code, "none") {
+  REQUIRE(SumOfTable() == 0x3d800000U + 0xb9000001U);
+  REQUIRE(ArgumentAfterCall() == 0x3d800000U);
+}
 
 // RACY-REPORT: SystemCall
 SCENARIO(system_call, "unchecked") {
