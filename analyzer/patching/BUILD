@@ -2,7 +2,10 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "branches",
-    hdrs = ["branches.h"],
+    hdrs = [
+        "branches.h",
+        "encodings.h",
+    ],
     visibility = ["//analyzer/runtime/machine_code:__pkg__"],
 )
 
@@ -11,7 +14,10 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(
         ["*.h"],
-        exclude = ["branches.h"],
+        exclude = [
+            "branches.h",
+            "encodings.h",
+        ],
     ),
     visibility = [
         "//analyzer/instrument/assembly/differential:__pkg__",

@@ -2,37 +2,35 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <utility>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/patching/branches.h"
+#include "analyzer/patching/encodings.h"
 
 namespace racegate::patching {
 namespace {
 
+using a64::AddConstant;
+using a64::SetQuarter;
 using assembly::kHookFrameSize;
 
 constexpr uint32_t kB = 0x14000000;
 constexpr uint32_t kBl = 0x94000000;
-constexpr uint32_t kMovz = 0xd2800000;
-constexpr uint32_t kMovk = 0xf2800000;
 constexpr uint32_t kMovn = 0x92800000;
-constexpr uint32_t kLdr = 0xf9400000;
 constexpr uint32_t kCallScratch = 16;
 
 constexpr uint32_t Pair(uint32_t opcode, uint32_t first, uint32_t second, int offset) {
-  return opcode | (offset / 8 & 0x7f) << 15 | second << 10 | kStackPointer << 5 | first;
+  return a64::MovePair(opcode, first, second, kStackPointer, offset);
 }
 
-// Either register may be sp.
-constexpr uint32_t Add(uint32_t destination, uint32_t source, uint32_t immediate) {
-  return 0x91000000 | immediate << 10 | source << 5 | destination;
+constexpr uint32_t Constant(uint32_t destination, uint32_t value) {
+  return SetQuarter(destination, 0, value, /*keeps_rest=*/false);
 }
 
 // Strips a signature.
 constexpr uint32_t Low48Bits(uint32_t destination, uint32_t source) {
-  return 0xd340bc00 | source << 5 | destination;
+  return a64::Extract(destination, source, 0, 48);
 }
 
 // cntb, cnth, cntw or cntd x1.
@@ -60,7 +58,7 @@ void Stubs::EmitMoved(uint32_t word, uint64_t address) {
     Emit(kVectorLoads[width] | destination);
     Pop(0);
   } else if (width != 3 && destination != assembly::kRegister31) {  // Not a prefetch.
-    constexpr uint32_t kLoads[] = {0xb9400000, kLdr, 0xb9800000};
+    constexpr uint32_t kLoads[] = {0xb9400000, a64::kLoad, 0xb9800000};
     LoadAddress(destination, TargetOf(word, address));
     Emit(kLoads[width] | destination << 5 | destination);
   }
@@ -87,7 +85,7 @@ void Stubs::JumpToImport(std::string_view name) {
 void Stubs::LoadAddress(uint32_t destination, uint64_t address) {
   fixups_.push_back(Here());
   Emit(Adrp(destination, Here() * sizeof(uint32_t), address));
-  Emit(Add(destination, destination, address & 0xfff));
+  Emit(AddConstant(destination, destination, Field(address, 0, 12)));
 }
 
 uint32_t Stubs::Import(std::string_view name) {
@@ -100,7 +98,7 @@ uint32_t Stubs::Import(std::string_view name) {
 void Stubs::LoadImport(uint32_t destination, std::string_view name) {
   slot_loads_.push_back({Here(), Import(name)});
   Emit(destination);
-  Emit(kLdr | destination << 5 | destination);
+  Emit(a64::kLoad | destination << 5 | destination);
 }
 
 void Stubs::Finish() {
@@ -115,26 +113,24 @@ void Stubs::Finish() {
 
 // Saves this register and the next, x2 and x30.
 void Stubs::Push(uint32_t first) {
-  Emit(Pair(0xa9800000, first, first + 1, -kHookFrameSize));
-  Emit(Pair(0xa9000000, 2, kLinkRegister, 16));
+  Emit(Pair(a64::kPushPair, first, first + 1, -kHookFrameSize));
+  Emit(Pair(a64::kStorePair, 2, kLinkRegister, 16));
 }
 
 void Stubs::Pop(uint32_t first) {
-  Emit(Pair(0xa9400000, 2, kLinkRegister, 16));
-  Emit(Pair(0xa8c00000, first, first + 1, kHookFrameSize));
+  Emit(Pair(a64::kLoadPair, 2, kLinkRegister, 16));
+  Emit(Pair(a64::kPopPair, first, first + 1, kHookFrameSize));
 }
 
 void Stubs::CallAndPop(std::string_view trampoline) {
   LoadImport(kLinkRegister, trampoline);
-  Emit(0xd63f0000 | kLinkRegister << 5);
+  Emit(a64::kCallLink);
   Pop(0);
 }
 
 void Stubs::AddToX0(int64_t offset) {
-  const uint32_t subtracts = offset < 0 ? 1U << 30 : 0;
-  const auto distance = static_cast<uint32_t>(std::abs(offset));
-  if (distance % 4096 != 0) Emit(Add(0, 0, distance % 4096) | subtracts);
-  if (distance >= 4096) Emit(Add(0, 0, distance / 4096) | subtracts | 1U << 22);
+  if (offset % 4096 != 0) Emit(AddConstant(0, 0, offset % 4096));
+  if (offset / 4096 != 0) Emit(AddConstant(0, 0, offset / 4096 * 4096));
 }
 
 // Leaves the address in x0. Reads the program's registers before it writes any.
@@ -143,25 +139,25 @@ void Stubs::ComputeAddress(const Instruction& instruction) {
   int64_t offset = address.offset_in_vectors ? 0 : address.offset;
   if (address.base == kStackPointer) offset += kHookFrameSize;
   if (address.base == kNoRegister) {
-    Emit(kMovz);
+    Emit(Constant(0, 0));
   } else if (address.index != kNoRegister) {
     Emit(0x8b200000 | address.index << 16 | address.extension << 13 | address.shift << 10 |
          address.base << 5);
   } else {
-    Emit(Add(0, address.base, offset > 0 && offset < 4096 ? std::exchange(offset, 0) : 0));
+    Emit(AddConstant(0, address.base, offset > 0 && offset < 4096 ? std::exchange(offset, 0) : 0));
   }
   if (address.offset_in_vectors) {
     const int32_t step = address.offset * (1 << instruction.request.memory_shift);
     Emit(CountLanes(instruction.request.lane_shift));
-    Emit((step < 0 ? kMovn | ~step << 5 : kMovz | step << 5) | 2);
+    Emit(step < 0 ? kMovn | ~step << 5 | 2 : Constant(2, step));
     Emit(0x9b020020);  // madd x0, x1, x2, x0
   }
   AddToX0(offset);
 }
 
 void Stubs::MoveToX1(uint32_t value, bool keeps_upper_half) {
-  Emit((keeps_upper_half ? kMovk : kMovz) | Field(value, 0, 16) << 5 | 1);
-  if (value >> 16 != 0) Emit(kMovk | 1U << 21 | value >> 16 << 5 | 1);
+  Emit(SetQuarter(1, 0, Field(value, 0, 16), keeps_upper_half));
+  if (value >> 16 != 0) Emit(SetQuarter(1, 1, value >> 16, /*keeps_rest=*/true));
 }
 
 void Stubs::AccessHook(const Instruction& instruction, uint64_t site) {
@@ -204,7 +200,7 @@ void Stubs::RequestHook(const assembly::Request& request, uint64_t site) {
 void Stubs::FrameHook(const Instruction& slot) {
   Push(0);
   ComputeAddress(slot);
-  Emit(slot.Stores() ? Low48Bits(1, kLinkRegister) : Add(1, kStackPointer, kHookFrameSize));
+  Emit(slot.Stores() ? Low48Bits(1, kLinkRegister) : AddConstant(1, kStackPointer, kHookFrameSize));
   CallAndPop(slot.Stores() ? "__racegate_asm_enter" : "__racegate_asm_leave");
 }
 
@@ -217,19 +213,19 @@ void Stubs::LibraryHook(const LibraryCall& call, uint64_t site) {
 void Stubs::LibraryHookIfAt(uint64_t pointer, uint32_t target_register, const LibraryCall& call,
                             uint64_t site) {
   const uint32_t scratch = target_register == kCallScratch ? kCallScratch + 1 : kCallScratch;
-  Emit(Pair(0xa9800000, scratch, target_register, -kHookFrameSize));
+  Emit(Pair(a64::kPushPair, scratch, target_register, -kHookFrameSize));
   LoadAddress(scratch, pointer);
-  Emit(kLdr | scratch << 5 | scratch);
-  Emit(0xca000000 | target_register << 16 | scratch << 5 | scratch);  // eor
+  Emit(a64::kLoad | scratch << 5 | scratch);
+  Emit(a64::Compute(a64::kExclusiveOr, scratch, scratch, target_register));
   const uint32_t differs = Here();
-  Emit(0xb5000000 | scratch);  // cbnz
+  Emit(a64::kIfNotZero | scratch);
   if (call.kind == LibraryCall::Kind::kCatches) {
     DeadFramesHook(2 * kHookFrameSize);
   } else {
     LibraryHook(call, site);
   }
   Link(differs, Here());
-  Emit(Pair(0xa8c00000, scratch, target_register, kHookFrameSize));
+  Emit(Pair(a64::kPopPair, scratch, target_register, kHookFrameSize));
 }
 
 // These functions take at most one floating-point argument, and x8 points to a large result.
@@ -238,31 +234,31 @@ void Stubs::CxxCallHook(abi::CxxCall call, uint64_t site) {
   constexpr uint32_t kQ0InFrame = 0x3d800000 | 80 / 16 << 10 | kStackPointer << 5;
   const auto transfer = [&](uint32_t load) {
     for (uint32_t first = 0; first <= 8; first += 2)
-      Emit(Pair(0xa9000000 | load, first, first < 8 ? first + 1 : kLinkRegister,
+      Emit(Pair(a64::kStorePair | load, first, first < 8 ? first + 1 : kLinkRegister,
                 static_cast<int>(8 * first)));
     Emit(kQ0InFrame | load);
   };
-  Emit(Add(kStackPointer, kStackPointer, kFrameSize) | 1U << 30);
+  Emit(AddConstant(kStackPointer, kStackPointer, -kFrameSize));
   transfer(0);
-  Emit(Add(0, kStackPointer, 0));
+  Emit(AddConstant(0, kStackPointer, 0));
   MoveToX1(std::bit_cast<uint32_t>(call));
   LoadAddress(2, site);
   LoadImport(kLinkRegister, "__racegate_cxx_call");
-  Emit(0xd63f0000 | kLinkRegister << 5);
+  Emit(a64::kCallLink);
   transfer(1U << 22);
-  Emit(Add(kStackPointer, kStackPointer, kFrameSize));
+  Emit(AddConstant(kStackPointer, kStackPointer, kFrameSize));
 }
 
 void Stubs::DeadFramesHook(uint32_t depth) {
   Push(0);
-  Emit(kMovz);
-  Emit(Add(1, kStackPointer, depth));
+  Emit(Constant(0, 0));
+  Emit(AddConstant(1, kStackPointer, depth));
   CallAndPop("__racegate_asm_leave");
 }
 
 void Stubs::MarkHook(bool allocates) {
   Push(0);
-  if (allocates) Emit(kMovz | abi::kAllocating << 5);
+  if (allocates) Emit(Constant(0, abi::kAllocating));
   CallAndPop("__racegate_asm_mark");
 }
 
@@ -270,7 +266,7 @@ void Stubs::DirectBranchHook(uint64_t target) {
   Push(kCallScratch);
   LoadAddress(kCallScratch, target);
   LoadImport(kLinkRegister, "__racegate_check_indirect_call");
-  Emit(0xd63f0000 | kLinkRegister << 5);
+  Emit(a64::kCallLink);
   Pop(kCallScratch);
 }
 
@@ -278,7 +274,7 @@ uint32_t Stubs::BranchHook(uint32_t target_register) {
   Push(kCallScratch);
   Emit(Low48Bits(kCallScratch, target_register));
   LoadImport(kLinkRegister, "__racegate_check_indirect_call");
-  Emit(0xd63f0000 | kLinkRegister << 5);
+  Emit(a64::kCallLink);
   const uint32_t site = Here();
   Pop(kCallScratch);
   return site;
