@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "analyzer/records/debugging.h"
+#include "analyzer/records/qemu_command.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
@@ -71,22 +72,15 @@ GdbStart Attaching(pid_t process) {
 }
 
 std::optional<Emulation> WaitForGdbInQemu(Words& command, const std::string& socket) {
-  const auto qemu = llvm::find_if(command, [](const std::string& word) {
-    const llvm::StringRef name = llvm::sys::path::filename(word);
-    return name.starts_with("qemu-aarch64") || name.starts_with("qemu-x86_64");
-  });
+  const auto qemu = llvm::find_if(command, records::IsQemu);
   if (qemu == command.end()) return std::nullopt;
-  constexpr llvm::StringRef kFlags[] = {"strace",  "singlestep", "one-insn-per-tb",
-                                        "perfmap", "jitdump",    ""};
   const char* default_root = std::getenv("QEMU_LD_PREFIX");
   Emulation emulation{socket, default_root != nullptr ? default_root : "", ""};
-  auto word = qemu + 1;
-  for (; word != command.end() && word->starts_with('-'); ++word) {
-    const llvm::StringRef option = llvm::StringRef(*word).ltrim('-');
-    if (llvm::is_contained(kFlags, option) || word + 1 == command.end()) continue;
-    ++word;
-    if (option == "L") emulation.library_root = *word;
-  }
+  auto word = records::ForEachQemuOption(qemu + 1, command.end(),
+                                         [&](std::string_view option, std::string_view value) {
+                                           if (option == "L") emulation.library_root = value;
+                                         });
+  if (word != command.end() && *word == "--") ++word;
   if (word == command.end()) return std::nullopt;
   emulation.program = *word;
   // As in a rerun line, `env -C` may have changed the directory.

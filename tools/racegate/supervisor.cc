@@ -14,9 +14,11 @@
 #include <utility>
 
 #include "analyzer/records/format.h"
+#include "analyzer/records/qemu_command.h"
 #include "analyzer/records/schedule.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 #include "tools/racegate/failure.h"
 
@@ -65,6 +67,13 @@ void StepAside(const std::string& output) {
 
 // As execvp, which however would hand another processor's program to the shell as a script.
 void Execute(Words& command) {
+  // QEMU's options may replace the runtime's variables. A process that has the runtime puts them
+  // back as it starts QEMU, so one is put between.
+  if (const auto path = llvm::sys::findProgramByName(command[0]);
+      path && records::IsQemu(*path) && llvm::sys::fs::can_execute(*path) &&
+      !llvm::StringRef(command[0]).contains('=')) {
+    command.insert(command.begin(), "env");
+  }
   const std::vector<char*> argv = ArgumentVector(command);
   llvm::file_magic kind;
   if (const auto path = llvm::sys::findProgramByName(command[0]);

@@ -14,11 +14,19 @@ size_t BytesToMend(char* const* environment);
 // A copy, in `storage`, that has the variables of `racegate run` again.
 char* const* MendEnvironment(char* const* environment, void* storage);
 
-// Uses only the stack, as the child of a vfork must.
+// The same for the arguments of QEMU, whose options set its guest's environment.
+size_t BytesToMendGuest(char* const* arguments, char* const* environment);
+char* const* MendGuest(char* const* arguments, char* const* environment, void* storage);
+
+// Returns start(arguments, environment), with both mended. Uses only the stack, as the child of a
+// vfork must.
 template <typename Start>
-int WithChildEnvironment(char* const* environment, const Start& start) {
-  const size_t bytes = BytesToMend(environment);
-  return start(bytes == 0 ? environment : MendEnvironment(environment, alloca(bytes)));
+int WithChildEnvironment(char* const* arguments, char* const* environment, const Start& start) {
+  if (const size_t bytes = BytesToMend(environment); bytes != 0)
+    environment = MendEnvironment(environment, alloca(bytes));
+  if (const size_t bytes = BytesToMendGuest(arguments, environment); bytes != 0)
+    arguments = MendGuest(arguments, environment, alloca(bytes));
+  return start(arguments, environment);
 }
 
 // For calls that give a child this process's own environment.

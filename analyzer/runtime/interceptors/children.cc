@@ -21,9 +21,9 @@ namespace {
 using Strings = char* const*;
 
 template <typename RealExec>
-int ReplaceImage(Strings environment, const RealExec& real_exec) {
+int ReplaceImage(Strings arguments, Strings environment, const RealExec& real_exec) {
   Finish(records::Ending::kExec, 0);
-  WithChildEnvironment(environment, real_exec);
+  WithChildEnvironment(arguments, environment, real_exec);
   const int error = errno;
   Resume();
   errno = error;
@@ -47,24 +47,27 @@ int WithArgumentArray(const char* first, va_list& rest, const Exec& exec) {
 }  // namespace
 
 RACEGATE_INTERCEPTOR(int, execve, const char* path, Strings arguments, Strings environment) {
-  return ReplaceImage(
-      environment, [&](Strings mended) { return RACEGATE_REAL(execve)(path, arguments, mended); });
+  return ReplaceImage(arguments, environment, [&](Strings words, Strings variables) {
+    return RACEGATE_REAL(execve)(path, words, variables);
+  });
 }
 
 RACEGATE_INTERCEPTOR(int, execvpe, const char* file, Strings arguments, Strings environment) {
-  return ReplaceImage(
-      environment, [&](Strings mended) { return RACEGATE_REAL(execvpe)(file, arguments, mended); });
+  return ReplaceImage(arguments, environment, [&](Strings words, Strings variables) {
+    return RACEGATE_REAL(execvpe)(file, words, variables);
+  });
 }
 
 RACEGATE_INTERCEPTOR(int, fexecve, int file, Strings arguments, Strings environment) {
-  return ReplaceImage(
-      environment, [&](Strings mended) { return RACEGATE_REAL(fexecve)(file, arguments, mended); });
+  return ReplaceImage(arguments, environment, [&](Strings words, Strings variables) {
+    return RACEGATE_REAL(fexecve)(file, words, variables);
+  });
 }
 
 RACEGATE_INTERCEPTOR(int, execveat, int folder, const char* path, Strings arguments,
                      Strings environment, int flags) {
-  return ReplaceImage(environment, [&](Strings mended) {
-    return RACEGATE_REAL(execveat)(folder, path, arguments, mended, flags);
+  return ReplaceImage(arguments, environment, [&](Strings words, Strings variables) {
+    return RACEGATE_REAL(execveat)(folder, path, words, variables, flags);
   });
 }
 
@@ -90,13 +93,13 @@ RACEGATE_INTERCEPT_EXECL(execl, Intercept_execve, environ)
 RACEGATE_INTERCEPT_EXECL(execlp, Intercept_execvpe, environ)
 RACEGATE_INTERCEPT_EXECL(execle, Intercept_execve, va_arg(rest, Strings))
 
-#define RACEGATE_INTERCEPT_SPAWN(name)                                                      \
-  RACEGATE_INTERCEPTOR(                                                                     \
-      int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions, \
-      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) {        \
-    return WithChildEnvironment(environment, [&](Strings mended) {                          \
-      return RACEGATE_REAL(name)(child, file, actions, attributes, arguments, mended);      \
-    });                                                                                     \
+#define RACEGATE_INTERCEPT_SPAWN(name)                                                          \
+  RACEGATE_INTERCEPTOR(                                                                         \
+      int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,     \
+      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) {            \
+    return WithChildEnvironment(arguments, environment, [&](Strings words, Strings variables) { \
+      return RACEGATE_REAL(name)(child, file, actions, attributes, words, variables);           \
+    });                                                                                         \
   }
 
 RACEGATE_INTERCEPT_SPAWN(posix_spawn)

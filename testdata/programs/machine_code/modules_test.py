@@ -44,6 +44,34 @@ class Modules(CommandTest):
             self.link(GCC, "ClearRow", ROWS, *bare, *flags)
             self.judge(says="4 bytes in common")
 
+    def test_stripped_leaf_that_only_the_c_library_calls(self) -> None:
+        Path("sort.c").write_text(
+            "#define _GNU_SOURCE\n#include <stdlib.h>\n"
+            "static int Compare(const void* a, const void* b, void* last) {\n"
+            "  *(float*)last = 1;\n  return a != b;\n}\n"
+            "void Sort(float* row, int count) {\n  int pair[2] = {0, 0};\n"
+            "  qsort_r(pair, 2, sizeof(int), Compare, row);\n"
+            "  qsort_r(pair, 2, sizeof(int), Compare, row + count - 1);\n}\n"
+        )
+        bare = ["-s", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+        self.link(GCC, "Sort", "sort.c", *bare)
+        self.judge(says="4 bytes in common")
+
+    def test_qemu_options_that_replace_the_runtimes_variables(self) -> None:
+        self.call(*GCC, "-shared", ROWS, "-o", "librows.so")
+        library = ["-Wl,--no-as-needed", "-L.", "-lrows"]
+        self.call(*GCC, "-DKERNEL=FillRow", DRIVER, *library, "-o", "program")
+        qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+        path = f"LD_LIBRARY_PATH={self.folder}"
+        for command in [
+            [*qemu, "-E", f"OTHER=1,{path}"],
+            ["sh", "-c", '"$@"', "sh", *qemu, "-E", path, "-U", "LD_PRELOAD", "--"],
+            ["env", f"QEMU_SET_ENV={path}", *qemu],
+        ]:
+            done = self.gate("--", *command, "./program", "clean")
+            self.assertNotIn("ld.so", done.stderr)
+            self.gate("--", *command, "./program", "racy", status=FINDINGS, says="FillRow")
+
     def test_plugin_that_is_loaded_twice(self) -> None:
         self.call(*GCC, "-DKERNEL=FillRow", DRIVER, "-o", "program")
         for flags in [[], ["-nostartfiles"]]:
