@@ -45,6 +45,12 @@ struct ScheduleHead {
 // A seed with all these bits only holds a few threads up, which gives the shortest explanations.
 inline constexpr uint64_t kHoldingSeedBits = 7;
 
+// A *driver* is unchecked code that calls checked code, as Python does. Its own lock would order
+// the calls, unless a thread is held before it takes that lock again. A seed with the first bit
+// holds some threads there, and one with all these bits holds every one.
+inline constexpr uint64_t kSomeDriverHoldsBit = 8;
+inline constexpr uint64_t kAllDriverHoldsBits = 56;
+
 inline constexpr int kTokenBase = 36;
 
 // Calls add(deviation) for each. Returns nothing if the text is no token.

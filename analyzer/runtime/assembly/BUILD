@@ -16,10 +16,17 @@ cc_library(
     copts = ["-fno-exceptions"],
     visibility = ["//analyzer:__subpackages__"],
     deps = [
+        ":vector_state",
         "//analyzer/abi",
         "//analyzer/abi/x86",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "vector_state",
+    textual_hdrs = ["vector_state_x86_64.inc"],
+    visibility = ["//analyzer/runtime/calls:__pkg__"],
 )
 
 # For the test that links the trampolines with a stand-in for the runtime.

@@ -1,16 +1,13 @@
 // The trampolines of abi/x86/hooks.h.
 
 #include "analyzer/abi/layout.h"
+#include "analyzer/runtime/assembly/vector_state_x86_64.inc"
 
   .equ RECENT_SITES, 256
   .equ SCRATCH_SIZE, 6 * 8
 
-// The x87, SSE, AVX and AVX-512 state. The runtime leaves the AMX tiles alone.
-  .equ XSAVE_COMPONENTS, 0xe7
-  .equ XSAVE_SIZE, 2688
-  .equ XSAVE_HEADER, 512
-
-  .section .tbss, "awT", @nobits
+// All threads share it, since each site and stack is reported once.
+  .bss
   .p2align 3
 recent_sites:
   .zero RECENT_SITES * 8
@@ -144,19 +141,10 @@ __racegate_asm_access:
   .endr
   mov %rsp, %rbp
   cld
-  sub $XSAVE_SIZE, %rsp
-  and $-64, %rsp
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-  movq $0, XSAVE_HEADER + \n * 8(%rsp)
-  .endr
-  mov $XSAVE_COMPONENTS, %eax
-  xor %edx, %edx
-  xsave64 (%rsp)
+  save_vector_state
   lea 8(%rbp), %rdx                    # The SavedState.
   call __racegate_asm_serve
-  mov $XSAVE_COMPONENTS, %eax
-  xor %edx, %edx
-  xrstor64 (%rsp)
+  restore_vector_state
   mov %rbp, %rsp
   .irp r, rbp, r11, r10, r9, r8, rdx, rcx, rax
   pop %\r
@@ -179,12 +167,11 @@ __racegate_asm_unseen:
   push %rax
   push %rcx
   push %rdi
-  mov 32(%rsp), %rdi                   # The site.
   mov __racegate_stack_context@gottpoff(%rip), %rax
   mov %fs:(%rax), %rax
   mov RACEGATE_STACK_CONTEXT_TOP(%rax), %rax
   mov %rax, %rcx
-  mov %rdi, %rax
+  mov 32(%rsp), %rax                   # The site.
 2:                                     # Hashes the calls, up to one whose stack has a number.
   imul multiplier(%rip), %rax
   rol $29, %rax
@@ -199,35 +186,23 @@ __racegate_asm_unseen:
   add RACEGATE_FRAME_STACK(%rcx), %rax
 4:
   movzbl %al, %ecx
-  shl $3, %rcx
-  add recent_sites@gottpoff(%rip), %rcx
-  cmp %rax, %fs:(%rcx)
+  lea recent_sites(%rip), %rdi
+  cmp %rax, (%rdi,%rcx,8)
   je 1f
-  mov %rax, %fs:(%rcx)
+  mov %rax, (%rdi,%rcx,8)
+  mov 32(%rsp), %rdi
 
-  .irp r, rdx, rbx, rsi, r8, r9, r10, r11, rbp
+  .irp r, rdx, rsi, r8, r9, r10, r11, rbp
   push %\r
   .endr
   mov %rsp, %rbp
   cld
-  mov $13, %eax
-  xor %ecx, %ecx
-  cpuid                                # rbx: the size of the enabled state.
-  sub %rbx, %rsp
-  and $-64, %rsp
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-  movq $0, XSAVE_HEADER + \n * 8(%rsp)
-  .endr
-  mov $-1, %eax
-  mov $-1, %edx
-  xsave64 (%rsp)
+  save_vector_state
   lea what(%rip), %rsi
   call __racegate_unseen_at@PLT
-  mov $-1, %eax
-  mov $-1, %edx
-  xrstor64 (%rsp)
+  restore_vector_state
   mov %rbp, %rsp
-  .irp r, rbp, r11, r10, r9, r8, rsi, rbx, rdx
+  .irp r, rbp, r11, r10, r9, r8, rsi, rdx
   pop %\r
   .endr
 1:

@@ -11,6 +11,7 @@ guest_library(
     visibility = ["//analyzer/runtime:__pkg__"],
     deps = [
         "//analyzer/abi",
+        "//analyzer/runtime/assembly:vector_state",
         "//analyzer/runtime/unchecked_calls",
     ],
     alwayslink = True,

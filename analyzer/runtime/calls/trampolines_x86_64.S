@@ -1,9 +1,6 @@
 // The functions of analyzer/abi/calls.h.
 
-// The x87, SSE, AVX and AVX-512 state. The runtime leaves the AMX tiles alone.
-  .equ XSAVE_COMPONENTS, 0xe7
-  .equ XSAVE_SIZE, 2688
-  .equ XSAVE_HEADER, 512
+#include "analyzer/runtime/assembly/vector_state_x86_64.inc"
 
   .macro enter_trampoline name
   .globl \name
@@ -43,19 +40,11 @@ enter_trampoline __racegate_check_direct_call
   test %al, %al
   jz 1f
 
-  sub $XSAVE_SIZE, %rsp
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-  movq $0, XSAVE_HEADER + \n * 8(%rsp)
-  .endr
-  mov $XSAVE_COMPONENTS, %eax
-  xor %edx, %edx
-  xsave64 (%rsp)
+  save_vector_state
   load_arguments
   cld
   call __racegate_look_at_call
-  mov $XSAVE_COMPONENTS, %eax
-  xor %edx, %edx
-  xrstor64 (%rsp)
+  restore_vector_state
 1:
   lea -9 * 8(%rbp), %rsp
   .irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp, r10

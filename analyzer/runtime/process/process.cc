@@ -3,15 +3,18 @@
 #include "analyzer/runtime/process/process.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <string_view>
 #include <utility>
 
 #include "analyzer/base/containers.h"
 #include "analyzer/base/fatal.h"
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/base/system_call.h"
 #include "analyzer/records/format.h"
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/accesses/flush.h"
@@ -45,6 +48,7 @@ namespace {
 
 constinit base::SpinLock activation_lock;
 
+constinit std::atomic<bool> stays_passive{false};
 constinit bool all_schedules = false;
 
 // Set while a fork is under way, by the thread that has stopped the world for it.
@@ -56,6 +60,17 @@ void OnExit(int status, void*) {
   // A process that reports by itself may exit from inside Finish.
   if (IsActive() && !StandaloneFolder().empty() && OwnsRecordFile()) std::fflush(nullptr);
   Finish(records::Ending::kExit, status);
+}
+
+// For a program that loads a checked library by itself, as Python does outside `racegate run`. Its
+// threads and locks cannot be seen, and nobody has asked for a verdict.
+void StayPassive() {
+  if (stays_passive.exchange(true)) return;
+  constexpr std::string_view kNotice =
+      "racegate: nothing is checked in this process, which loaded the runtime with dlopen; to "
+      "check "
+      "it, start it with `racegate run`\n";
+  base::SystemCall(SYS_write, STDERR_FILENO, kNotice.data(), kNotice.size());
 }
 
 // Runs before the constructors of whatever links the runtime. A handler registered this early runs
@@ -103,11 +118,16 @@ void RegisterForkHandlers() {
 }
 
 void Activate() {
-  if (IsActive()) return;
+  if (IsActive() || stays_passive) return;
   const int saved_errno = errno;
   // The loader's lock comes before ours, since a library's constructor may be the caller.
   // No program takes this function's address, which would give the executable a stub for it.
   const bool live = IsOwnDefinition("pthread_rwlock_clockwrlock");
+  if (!live && std::getenv(records::kFolderVariable) == nullptr) {
+    StayPassive();
+    errno = saved_errno;
+    return;
+  }
   {
     const Muted muted;
     const std::lock_guard hold(activation_lock);
@@ -131,8 +151,8 @@ void Activate() {
     ExamineNewModules();
   } else {
     ReportLoss(Caller{},
-               "the runtime was loaded too late to see threads and locks: start the program with "
-               "`racegate run`, or link it with `racegate cc`");
+               "the runtime was loaded too late to see threads and locks: keep it in LD_PRELOAD, "
+               "or link the program with `racegate cc`");
     SetPaused(true);
   }
   errno = saved_errno;
@@ -140,6 +160,7 @@ void Activate() {
 
 void RegisterModule(uintptr_t address, records::Coverage coverage) {
   Activate();
+  if (stays_passive) return;
   ExamineNewModules();  // For a module with no start files.
   const Scope thread;
   Module* module = FindModule(address);

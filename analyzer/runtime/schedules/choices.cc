@@ -83,10 +83,7 @@ uint32_t ProcessorsOfSchedule() {
   return processors;
 }
 
-void StartStrategy(uint64_t seed) {
-  choices->strategy.emplace(seed,
-                            /*only_holds=*/(~choices->head.seed & records::kHoldingSeedBits) == 0);
-}
+void StartStrategy(uint64_t seed) { choices->strategy.emplace(seed, choices->head.seed); }
 
 TestChoices& CurrentChoices() {
   return choices->test != TextId{} ? choices->in_test : choices->outside_tests;

@@ -43,8 +43,9 @@ struct Participant {
   bool has_run_handler = false;  // Since it last blocked.
   Step step;                     // What it is about to do, or is blocked in.
   bool holds_lock = false;       // At that step.
-  uint32_t stack = 0;            // Of that step.
-  uint64_t position = 0;         // Of its latest decision.
+  bool returns_to_driver = false;  // That step is unchecked code's lock, after checked accesses.
+  uint32_t stack = 0;              // Of that step.
+  uint64_t position = 0;           // Of its latest decision.
   uint64_t priority = 0;
   uint64_t ready_since = 0;  // In yields of all threads.
 

@@ -156,6 +156,8 @@ void NoteWhereabouts(Thread& thread, Participant& self, const Step& step) {
   self.step = step;
   self.thread = thread.Id();
   self.holds_lock = !thread.held.empty();
+  self.returns_to_driver = step.operation == Operation::kLock && thread.has_pending &&
+                           CoverageOf(step.caller) == records::Coverage::kNone;
   self.stack = step.caller != Caller{} && step.operation != Operation::kSpin
                    ? StackAt(*thread.os_thread, step.caller)
                    : CallersOf(*thread.os_thread);

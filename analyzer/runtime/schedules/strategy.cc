@@ -18,7 +18,7 @@ constexpr uint64_t kFreePreemptions = 512;
 
 }  // namespace
 
-Strategy::Strategy(uint64_t seed, bool only_holds)
+Strategy::Strategy(uint64_t seed, uint64_t traits)
     : state_(seed), lowest_priority_(kLeastDrawnPriority) {
   constexpr Kind kKinds[] = {Kind::kWalk, Kind::kWalk, Kind::kPriorities, Kind::kPriorities,
                              Kind::kPartialOrder};
@@ -31,7 +31,13 @@ Strategy::Strategy(uint64_t seed, bool only_holds)
       kind_ == Kind::kPartialOrder ? 1 : one_of(kind_ == Kind::kWalk ? kWalkSteps : kPrioritySteps);
   stale_every_ = one_of(kStaleLoads);
   wakes_early_ = Below(6) != 0;
-  if (!only_holds) return;
+  constexpr uint64_t kDriverReturns[] = {2, 4, 16};
+  if ((traits & records::kSomeDriverHoldsBit) != 0) {
+    driver_hold_every_ = (~traits & records::kAllDriverHoldsBits) == 0
+                             ? 1
+                             : kDriverReturns[base::Mix(seed, 1) % std::size(kDriverReturns)];
+  }
+  if ((~traits & records::kHoldingSeedBits) != 0) return;
   constexpr uint64_t kFirstHoldSteps[] = {2, 3, 5, 10, 30, 200};
   kind_ = Kind::kHolds;
   change_every_ = one_of(kFirstHoldSteps);
@@ -63,6 +69,7 @@ Participant& Strategy::Walk(Participant& current, bool yields,
 
 // They grow rarer fast, so that a run of any length has a few, early and late.
 bool Strategy::Holds(const Participant& current) {
+  if (current.returns_to_driver && driver_hold_every_ != 0) return Below(driver_hold_every_) == 0;
   // The others would mostly just come to its lock, and it would go on at once.
   const uint64_t every = current.holds_lock ? 16 * change_every_ : change_every_;
   if (kind_ != Kind::kHolds || current.spinning.IsSpinning() || Below(every) != 0) return false;
@@ -77,6 +84,7 @@ Participant& Strategy::ChooseThread(Participant& current, bool yields,
     return wakes_early_ && other.state != Participant::State::kReady && Below(2) == 0 ? other
                                                                                       : usual;
   }
+  if (std::ranges::any_of(options, &Participant::is_held)) return usual;
   const bool can_go_on = current.state == Participant::State::kReady && !yields;
   const bool changes =
       !can_go_on || (!current.spinning.IsSpinning() &&

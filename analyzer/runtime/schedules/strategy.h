@@ -6,6 +6,9 @@
 //   priorities (PCT)         lets one thread get far ahead, with a few changes of the lead
 //   partial-order sampling   draws again only between operations on the same object
 //   holds                    keeps to the usual schedule, but lets a few threads fall far behind
+//
+// With any of them, a thread may also be held as it returns to a driver. The usual schedule then
+// runs the others as far as they can go.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_SCHEDULES_STRATEGY_H_
 #define RACEGATE_ANALYZER_RUNTIME_SCHEDULES_STRATEGY_H_
@@ -21,7 +24,8 @@ namespace racegate::runtime {
 
 class Strategy {
  public:
-  Strategy(uint64_t seed, bool only_holds);
+  // Only the bits that records/schedule.h names count in `traits`.
+  Strategy(uint64_t seed, uint64_t traits);
 
   // Gives a thread its first priority.
   void Admit(Participant& participant);
@@ -48,8 +52,9 @@ class Strategy {
 
   uint64_t state_;
   Kind kind_;
-  uint64_t change_every_;  // Steps, on average.
-  uint64_t stale_every_;   // Loads that could be stale, on average; 0 for none.
+  uint64_t change_every_;           // Steps, on average.
+  uint64_t stale_every_;            // Loads that could be stale, on average; 0 for none.
+  uint64_t driver_hold_every_ = 0;  // Returns to a driver, on average; 0 for none.
   bool wakes_early_;
   uint64_t preemptions_ = 0;
   uint64_t lowest_priority_;

@@ -24,6 +24,7 @@ filegroup(
     data = [":support"],
 ) for name in [
     "compile_test",
+    "python_test",
     "run_test",
 ]]
 

@@ -46,6 +46,15 @@ uint32_t ProcessorsFor(uint64_t seed, uint32_t index) {
   return counts[index / 2 % counts.size()];
 }
 
+// The first departure from the usual schedule holds every thread that returns to a driver, and no
+// other. So calls that the driver makes side by side meet at once, whatever the seed.
+uint64_t SeedFor(uint64_t seed, uint32_t index) {
+  const uint64_t drawn = Hash(Hash(1, seed), index);
+  return (index == 1 ? (drawn & ~records::kHoldingSeedBits) | records::kAllDriverHoldsBits
+                     : drawn) |
+         1;
+}
+
 // Equal for occurrences that every suppression and baseline treats alike.
 uint64_t HashOf(const Finding& finding, const reports::Occurrence& occurrence) {
   uint64_t stacks = 0;
@@ -157,7 +166,7 @@ bool Explorer::HasOtherSchedules(const Subject& subject, std::optional<uint32_t>
 }
 
 std::optional<Trial> Explorer::Plan(uint32_t index) const {
-  Trial trial{{ProcessorsFor(options_.seed, index), Hash(Hash(1, options_.seed), index) | 1, 0}};
+  Trial trial{{ProcessorsFor(options_.seed, index), SeedFor(options_.seed, index), 0}};
   trial.number = index + 1;
   size_t filter_bytes = 0;
   for (const auto& [subject, tree] : subjects_) {
