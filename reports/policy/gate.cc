@@ -22,7 +22,8 @@ namespace {
 bool IsCalled(const std::string& module, const std::string& name) {
   for (const std::string& stem : {name, "lib" + name}) {
     if (module == stem || module == stem + ".a" || module == stem + ".o" ||
-        module.starts_with(stem + ".so") ||
+        module.starts_with(stem + ".so") || module.starts_with(stem + ".cpython-") ||
+        module == stem + ".abi3.so" ||
         (stem.find(".so") != std::string::npos && module.starts_with(stem + "."))) {
       return true;
     }

@@ -173,7 +173,7 @@ Participant& ChooseThread(Participant& current, bool yields, std::span<Participa
     if (found != options.end()) next = *found;
   }
   if (holds) {
-    current.is_held = true;
+    current.held_at = Decisions();
     next = &next_in_line(current);
   }
   Count(options.size(), std::ranges::find(options, next) - options.begin());

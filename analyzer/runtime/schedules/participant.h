@@ -39,10 +39,12 @@ struct Participant {
   uint32_t number = 0;     // In the order of creation.
   engine::Epoch thread{};  // For reports.
   State state = State::kReady;
-  bool is_held = false;          // The usual schedule passes it over while another thread can run.
-  bool has_run_handler = false;  // Since it last blocked.
-  Step step;                     // What it is about to do, or is blocked in.
-  bool holds_lock = false;       // At that step.
+  // The decision at which it was held, or 0. The usual schedule then passes it over while another
+  // thread can run.
+  uint64_t held_at = 0;
+  bool has_run_handler = false;    // Since it last blocked.
+  Step step;                       // What it is about to do, or is blocked in.
+  bool holds_lock = false;         // At that step.
   bool returns_to_driver = false;  // That step is unchecked code's lock, after checked accesses.
   uint32_t stack = 0;              // Of that step.
   uint64_t position = 0;           // Of its latest decision.

@@ -123,13 +123,14 @@ void PassTime(const Participant& current, bool yields) {
   if (all_wait && !std::exchange(queue->has_retried, true)) RetryWaits();
 }
 
-// The first in line after `current`. One that is held comes last, unless all only wait for it.
+// The first in line after `current`. Those that are held come last, unless all only wait for them.
+// The latest of those goes on first, since it may only have been held with a lock that others need.
 Participant& NextInLine(const Participant& current) {
   const uint64_t patience =
       queue->spins_in_test < kMostPatientSpins ? kYieldsBeforeWaking : kYieldsInShortHold;
   const bool passes_held = queue->idle_yields < patience * queue->ready.size();
   return **std::ranges::min_element(queue->ready, {}, [&](const Participant* other) {
-    return std::pair(other->is_held && passes_held, other->number <= current.number);
+    return std::pair(passes_held ? -other->held_at : 0, other->number <= current.number);
   });
 }
 
@@ -236,7 +237,7 @@ void PassTurn(Participant& current, bool yields) {
   PassTime(current, yields);
   if (queue->ready.empty()) return GiveTurn(nullptr);
   Participant& next = ChooseThread(current, yields, Options(current, yields), NextInLine);
-  next.is_held = false;
+  next.held_at = 0;
   if (next.state == State::kBlocked) {
     ++next.early_wakes;
     AdvanceTimeTo(next.blocking.deadline);

@@ -84,7 +84,7 @@ Participant& Strategy::ChooseThread(Participant& current, bool yields,
     return wakes_early_ && other.state != Participant::State::kReady && Below(2) == 0 ? other
                                                                                       : usual;
   }
-  if (std::ranges::any_of(options, &Participant::is_held)) return usual;
+  if (std::ranges::any_of(options, &Participant::held_at)) return usual;
   const bool can_go_on = current.state == Participant::State::kReady && !yields;
   const bool changes =
       !can_go_on || (!current.spinning.IsSpinning() &&

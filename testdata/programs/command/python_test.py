@@ -39,6 +39,19 @@ if __name__ == "__main__":
     print("filled")
 """
 
+# As an extension module does, it touches memory before it lets go of the interpreter's lock.
+EXTENSION = """
+void* PyEval_SaveThread(void);
+void PyEval_RestoreThread(void*);
+int calls;
+void fill(float* out, int begin, int end) {
+  ++calls;
+  void* state = PyEval_SaveThread();
+  for (int i = begin; i < end; ++i) out[i] = 1;
+  PyEval_RestoreThread(state);
+}
+"""
+
 SCRIPT = [sys.executable, "-S", "test_fill.py"]
 
 
@@ -63,6 +76,16 @@ class Python(CommandTest):
             flags = ["--explore=2", f"--seed={seed}"]
             self.gate(*flags, *SCRIPT, env=shape(1), status=FINDINGS, says="fill.c:3")
         self.gate("--explore=12", *SCRIPT, env=shape(0))
+
+    def test_an_extension_that_lets_go_of_the_lock_itself(self):
+        module = "_fill.cpython-311-x86_64-linux-gnu.so"
+        Path("fill.c").write_text(EXTENSION)
+        Path("test_fill.py").write_text(TESTS.replace('CDLL("./libfill.so', f'PyDLL("./{module}'))
+        self.call("racegate-cc", "-O2", "-shared", "-fPIC", "fill.c", "-o", module)
+        for seed in range(4):
+            flags = ["--explore=2", f"--seed={seed}"]
+            self.gate(*flags, *SCRIPT, env=shape(1), status=FINDINGS, says="fill.c:8")
+        self.gate("--explore=12", "--require-instrumented=_fill", *SCRIPT, env=shape(0))
 
     def test_a_late_call_meets_an_early_one(self):
         flags = ["--explore=200", "--halt-on-finding"]
