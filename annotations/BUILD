@@ -29,6 +29,7 @@ cc_library(
         "//annotations/abseil",
         "//annotations/compute_library",
         "//annotations/itt",
+        "//annotations/libgomp",
         "//annotations/openmp",
         "//annotations/pthreadpool",
         "//annotations/standard_library",

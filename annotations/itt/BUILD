@@ -17,7 +17,6 @@ guest_library(
         "//analyzer/abi",
         "//analyzer/base",
         "//analyzer/runtime/api",
-        "//annotations/openmp",
         "//annotations/support",
     ],
     alwayslink = True,

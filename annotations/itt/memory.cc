@@ -9,7 +9,6 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "annotations/itt/interface.h"
-#include "annotations/openmp/libgomp.h"
 #include "annotations/support/scopes.h"
 
 namespace racegate::annotations::itt {
@@ -32,7 +31,6 @@ bool HidesRaces(unsigned mask) { return (mask & __itt_suppress_threading_errors)
 
 void CheckAccess(Caller caller, void* address, size_t size, abi::Access access) {
   runtime::CountNotification();
-  if (openmp::ReportIfInLibgomp(caller)) return;
   runtime::NotifiedAccess(caller, Address(address), size, access);
 }
 

@@ -42,7 +42,13 @@ enum class Event : int {
 enum class Endpoint : int { kBegin = 1, kEnd = 2 };
 
 // Every other kind is a barrier too.
-enum class SyncKind : int { kTaskwait = 5, kTaskgroup = 6, kReduction = 7, kLastBarrier = 9 };
+enum class SyncKind : int {
+  kBarrier = 3,
+  kTaskwait = 5,
+  kTaskgroup = 6,
+  kReduction = 7,
+  kLastBarrier = 9
+};
 
 enum class MutexKind : int {
   kLock = 1,
@@ -112,9 +118,13 @@ class Ompt {
 
   template <typename... Parameters>
   void Listen(Event event, void (*callback)(Parameters...)) const {
-    reinterpret_cast<int (*)(Event, void*)>(lookup_("ompt_set_callback"))(
-        event, reinterpret_cast<void*>(callback));
+    constexpr int kAlways = 5;
+    has_refused_ |= reinterpret_cast<int (*)(Event, void*)>(lookup_("ompt_set_callback"))(
+                        event, reinterpret_cast<void*>(callback)) != kAlways;
   }
+
+  // Whether the runtime may leave out an event that was listened to.
+  bool has_refused() const { return has_refused_; }
 
   GetTaskMemory get_task_memory() const {
     return reinterpret_cast<GetTaskMemory>(lookup_("ompt_get_task_memory"));
@@ -126,10 +136,12 @@ class Ompt {
 
  private:
   Lookup lookup_;
+  mutable bool has_refused_ = false;
 };
 
 void ListenToTasks(const Ompt& ompt);
 void ListenToMutexes(const Ompt& ompt);
+void ListenToLoops(const Ompt& ompt);
 
 }  // namespace racegate::annotations::openmp
 

@@ -110,7 +110,7 @@ struct Task {
   base::Owned<TeamMember> member;
 };
 
-// Null on a thread that is in no task.
+// libomp's. Null on a thread that is in no task.
 Task* CurrentTask();
 
 inline Task* TaskOf(const ToolData* data) {

@@ -19,6 +19,7 @@ guest_library(
         "versions.lds",
         "//analyzer/abi",
         "//analyzer/base",
+        "//analyzer/records:format",
         "//analyzer/runtime/api",
     ],
     alwayslink = True,

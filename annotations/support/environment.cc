@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "analyzer/base/spin_lock.h"
+#include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
 
 namespace racegate::annotations {
@@ -36,6 +37,8 @@ const char* LookUp(std::string_view name) {
   if (name == "INTEL_LIBITTNOTIFY64") return kRuntimeSoname;
   if (name == "INTEL_JIT_PROFILER64") return JitAgentPath();
   if (name == "OMP_TOOL") return "enabled";
+  // Under the scheduler, no other thread runs while one of libgomp's spins.
+  if (name == "GOMP_SPINCOUNT" && LookUp(records::kScheduleVariable) != nullptr) return "0";
   if (environ == nullptr || name.empty()) return nullptr;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=') {

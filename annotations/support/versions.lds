@@ -1,8 +1,18 @@
 /* The versions of interposed symbols; see interpose.h. RACEGATE must come first. */
 RACEGATE {};
+GOMP_1.0 {};
+GOMP_2.0 {};
 GOMP_4.0 {};
 GOMP_4.5 {};
 GOMP_5.0 {};
+GOMP_5.0.1 {};
+GOMP_5.1 {};
+GOMP_5.1.1 {};
+GOMP_5.1.3 {};
+OMP_1.0 {};
+OMP_3.0 {};
+OMP_5.0.1 {};
+OMP_5.0.2 {};
 VERSION {};
 CXXABI_1.3.13 {};
 GCC_3.0 {};

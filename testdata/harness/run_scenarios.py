@@ -26,23 +26,42 @@ def unpacked(variable: str, folder: str) -> str:
     return os.environ.get(variable) or str(Path(os.environ.get("RACEGATE_CACHE", CACHE), folder))
 
 
-def build_command(options: argparse.Namespace, program: Path) -> list[str]:
+def gcc_commands(options: argparse.Namespace, program: Path, flags: list[str]) -> list[list[str]]:
+    def printed(*words: str) -> list[str]:
+        command = [f"{options.prefix}/bin/racegate", "gcc-flags", *words]
+        return shlex.split(subprocess.check_output(command, text=True))
+
+    compiler = f"{options.arch}-linux-gnu-g++"
+    objects = [f"{program}.{number}.o" for number in range(len(options.sources))]
+    compiling = [compiler, *printed("--compile"), *flags, *options.flag, "-c"]
+    linking = [compiler, *printed("--link", f"--target={options.arch}-linux-gnu"), *flags]
+    return [
+        *([*compiling, source, "-o", made] for source, made in zip(options.sources, objects, strict=True)),
+        [*linking, *objects, "-o", str(program), *options.flag],
+    ]
+
+
+def build_commands(options: argparse.Namespace, program: Path) -> list[list[str]]:
     foreign = options.arch != platform.machine()
     flags = ["-std=c++20", "-O2", "-g", "-pthread", "-Wall", "-Werror", f"-I{WORKSPACE}"]
+    if options.gcc:
+        return gcc_commands(options, program, flags)
     flags += [*options.sources, "-o", str(program), *options.flag]
     if foreign and options.arch == "aarch64":
         root = unpacked("RACEGATE_ARM64_ROOT", "arm64")
         flags += ["-isystem", f"{root}/usr/include/aarch64-linux-gnu"]
-        for folder in (f"{root}/usr/lib/aarch64-linux-gnu", f"{root}/usr/lib/llvm-19/lib"):
+        # LLVM's folder has a libgomp.so that is libomp.
+        llvm = [] if options.plain else [f"{root}/usr/lib/llvm-19/lib"]
+        for folder in (f"{root}/usr/lib/aarch64-linux-gnu", *llvm):
             flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
     if not options.plain:
         target = [f"--target={options.arch}-linux-gnu"] if foreign else []
-        return [f"{options.prefix}/bin/racegate", "c++", *target, *flags]
+        return [[f"{options.prefix}/bin/racegate", "c++", *target, *flags]]
     if foreign or options.own_itt:  # Intel's library is not to be had for the other processor.
         headers = f"{options.prefix}/include/racegate/itt"
-        return [f"{options.arch}-linux-gnu-g++", *flags, "-isystem", headers]
+        return [[f"{options.arch}-linux-gnu-g++", *flags, "-isystem", headers]]
     itt = unpacked("RACEGATE_ITTAPI_ROOT", "ittapi")
-    return ["g++", *flags, "-isystem", f"{itt}/include", f"{itt}/lib/libittnotify.a", "-ldl"]
+    return [["g++", *flags, "-isystem", f"{itt}/include", f"{itt}/lib/libittnotify.a", "-ldl"]]
 
 
 def emulator_for(options: argparse.Namespace) -> list[str]:
@@ -71,12 +90,14 @@ def parse_options() -> argparse.Namespace:
     add("--prefix", default=WORKSPACE / "out/bin/tools/prefix", help="an installed racegate")
     add("--arch", default=platform.machine(), choices=["aarch64", "x86_64"])
     add("--plain", action="store_true", help="build with g++ and Intel's libittnotify.a")
+    add("--gcc", action="store_true", help="build with g++ and its -fsanitize=thread")
     add("--own-itt", action="store_true", help="with --plain, use racegate's ITT headers instead")
     add("--later-qemu", metavar="CPU", help="run on this -cpu of the QEMU that tools/setup fetches")
     add("--flag", action="append", default=[], help="for the compiler, as in --flag=-ltbb")
     add("--run-flag", action="append", default=[], help="for `racegate run`")
     add("--env", action="append", default=[], metavar="NAME=VALUE")
     add("--filter", default=environment("SCENARIO_FILTER") or environment("TESTBRIDGE_TEST_ONLY"))
+    add("--without", action="append", default=[], metavar="NAME", help="leave this scenario out")
     add("--repeat", type=int, default=int(environment("SCENARIO_REPEAT", "1")))
     add("--timeout", type=float, default=60, help="seconds for one run")
     add("--log-lines", type=int, default=60, help="how much of a failed run's output to show")
@@ -92,9 +113,9 @@ def main() -> int:
     os.environ.update(setting.split("=", 1) for setting in options.env)
     with tempfile.TemporaryDirectory() as folder:
         program = (options.keep or Path(folder, "scenarios")).absolute()
-        command = build_command(options, program)
-        if subprocess.run(command, check=False).returncode != 0:
-            sys.exit(f"does not build: {shlex.join(command)}")
+        for command in build_commands(options, program):
+            if subprocess.run(command, check=False).returncode != 0:
+                sys.exit(f"does not build: {shlex.join(command)}")
         listing = subprocess.run(
             [*emulator_for(options), program, "list"], capture_output=True, text=True, check=False
         )
@@ -103,6 +124,7 @@ def main() -> int:
         except ValueError as error:
             sys.exit(str(error))
         chosen = [each for each in scenarios if re.search(options.filter or "", each.name)]
+        chosen = [each for each in chosen if each.name not in options.without]
         if not chosen:
             sys.exit(f"no scenario to run, of {len(scenarios)}\n{listing.stderr}")
         verdicts = Verdicts(options.log_lines)

@@ -13,6 +13,8 @@ def scenario_test(
         env = {},
         plain = False,
         own_itt = False,
+        gcc = False,
+        without = [],
         later_qemu = "",
         data = [],
         tags = [],
@@ -31,6 +33,8 @@ def scenario_test(
       env: Environment variables for the compiler and the runs.
       plain: Build with g++ against Intel's libittnotify.a, with no instrumentation.
       own_itt: With `plain`, use racegate's ITT headers instead, as the other processor always does.
+      gcc: Build with g++ and the flags that `racegate gcc-flags` prints.
+      without: The names of scenarios to leave out.
       later_qemu: Run on this -cpu of a QEMU that has SME2, which Debian's lacks.
       data: Files that the scenarios need.
       tags: As for any test.
@@ -39,6 +43,8 @@ def scenario_test(
     """
     args = ["--prefix=tools/prefix"] + (["--plain"] if plain else [])
     args += ["--own-itt"] if own_itt else []
+    args += ["--gcc"] if gcc else []
+    args += ["--without=" + scenario for scenario in without]
     args += ["--later-qemu=" + later_qemu] if later_qemu else []
     tags = tags + (["needs-qemu"] if later_qemu else [])
     args += ["'--flag=%s'" % flag for flag in ["-std=" + standard] + copts + linkopts]

@@ -54,8 +54,8 @@ void NoteSpawner(Launch* launch);
 bool BeginMemberWindow(Launch* team, uintptr_t frame, bool knows_worker);
 // Returns `knows_worker`.
 bool EndMemberWindow(Launch* team);
-// What the member does until its next share only combines results.
-void BeginCombining();
+// Whether what the member does from now on, until its next share at most, only combines results.
+void SetCombining(bool is_combining);
 
 // A share is a piece of a team's work, which any of its threads might have had. A member's shares
 // are parallel to each other until the member synchronizes.

@@ -191,11 +191,11 @@ bool EndMemberWindow(Launch* team) {
   return knows_worker;
 }
 
-void BeginCombining() {
+void SetCombining(bool is_combining) {
   if (!HasWindow()) return;
   if (const Scope thread; thread) {
     Flush(*thread);
-    WindowOf(*thread)->is_combining = true;
+    WindowOf(*thread)->is_combining = is_combining;
   }
 }
 

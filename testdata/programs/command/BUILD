@@ -15,6 +15,7 @@ filegroup(
         "//testdata/programs/annotations:__pkg__",
         "//testdata/programs/assembly:__pkg__",
         "//testdata/programs/machine_code:__pkg__",
+        "//testdata/programs/openmp:__pkg__",
     ],
 )
 

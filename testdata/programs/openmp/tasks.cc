@@ -158,13 +158,21 @@ OMP_SCENARIO(depend_sets, "race") {
       ++count;
     }
     for (int i = 0; i < 20; ++i) {
+#if HAS_OPENMP_51
 #pragma omp task depend(inoutset : count)
+#else
+#pragma omp task depend(in : count)
+#endif
       {
         if (i < 2) turn.Pass(), turn.Await(2);
         cells[racy ? i / 2 : i] = count;  // RACE
       }
     }
+#if HAS_OPENMP_51
 #pragma omp task depend(inout : omp_all_memory)
+#else
+#pragma omp task depend(inout : count)
+#endif
     count = cells[9];
   }
   REQUIRE(count == 20);
@@ -172,6 +180,11 @@ OMP_SCENARIO(depend_sets, "race") {
 
 OMP_SCENARIO(taskloop, "race") {
   constexpr int kCount = 3000;
+#ifdef __clang__
+  constexpr int kGrain = 3;  // So many tasks that libomp has helpers create them.
+#else
+  constexpr int kGrain = 30;  // So few that libgomp does not run them all at once.
+#endif
   std::vector<int> cells(kCount, 1);
   int sum = 0;
   int started = 0;
@@ -179,7 +192,7 @@ OMP_SCENARIO(taskloop, "race") {
 #pragma omp parallel
 #pragma omp single
   {
-#pragma omp taskloop grainsize(3) reduction(+ : sum)
+#pragma omp taskloop grainsize(kGrain) reduction(+ : sum)
     for (int i = 0; i < kCount; ++i) {
       const bool early = __atomic_fetch_add(&started, 1, __ATOMIC_RELAXED) < 2;
       if (early) turn.Pass(), turn.Await(2);

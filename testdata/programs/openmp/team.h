@@ -7,6 +7,12 @@
 
 #include "testdata/harness/scenario.h"
 
+#if defined(__clang__) || __GNUC__ >= 13
+#define HAS_OPENMP_51 1
+#else
+#define HAS_OPENMP_51 0
+#endif
+
 // A scenario that runs with teams of 2 threads and then of 8, or of $THREADS alone.
 #define OMP_SCENARIO(name, kind)                      \
   static void Body_##name();                          \

@@ -103,7 +103,9 @@ WINDOWS_SCENARIO(allocator_reuses_memory, "race") {
     {
       int* own = static_cast<int*>(omp_realloc(omp_alloc(sizeof(int)), 2 * sizeof(int)));
       int variable = 0;
+#ifdef __clang__
 #pragma omp allocate(variable) allocator(omp_low_lat_mem_alloc)
+#endif
       *Opaque(racy ? common : own) = ++*Opaque(&variable);  // RACE
       omp_free(own);
     }

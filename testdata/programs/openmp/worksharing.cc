@@ -96,10 +96,12 @@ OMP_SCENARIO(sections, "race") {
     {
       ++values[0];  // RACE
       turn.Pass();
+      turn.Await(2);
     }
 #pragma omp section
     {
       turn.Await(1);
+      turn.Pass();
       ++values[racy ? 0 : 1];  // RACE
     }
   }

@@ -5,7 +5,7 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/memory.h"
 #include "analyzer/runtime/api/process.h"
-#include "annotations/openmp/loops.h"
+#include "annotations/openmp/libomp_fit.h"
 #include "annotations/openmp/ompt.h"
 #include "annotations/support/scopes.h"
 
@@ -36,6 +36,7 @@ int Initialize(Ompt::Lookup lookup, int, ToolData*) {
   ListenToLoops(ompt);
   ompt.Listen(Event::kReduction, OnReduction);
   ompt.Listen(Event::kFlush, OnFlush);
+  NoteToolStarted(ompt);
   return 1;
 }
 

@@ -1,4 +1,4 @@
-#include "annotations/openmp/task_waits.h"
+#include "annotations/openmp/libomp_task_waits.h"
 
 #include <sched.h>
 

@@ -4,8 +4,8 @@
 // never repeats. So the waiting thread first runs tasks and yields by turns, until that loop would
 // end at once. With no scheduler, nothing here does anything.
 
-#ifndef RACEGATE_ANNOTATIONS_OPENMP_TASK_WAITS_H_
-#define RACEGATE_ANNOTATIONS_OPENMP_TASK_WAITS_H_
+#ifndef RACEGATE_ANNOTATIONS_OPENMP_LIBOMP_TASK_WAITS_H_
+#define RACEGATE_ANNOTATIONS_OPENMP_LIBOMP_TASK_WAITS_H_
 
 #include "annotations/openmp/task.h"
 
@@ -19,4 +19,4 @@ void CountFinished(const Task& task);
 
 }  // namespace racegate::annotations::openmp
 
-#endif  // RACEGATE_ANNOTATIONS_OPENMP_TASK_WAITS_H_
+#endif  // RACEGATE_ANNOTATIONS_OPENMP_LIBOMP_TASK_WAITS_H_
