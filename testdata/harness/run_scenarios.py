@@ -36,7 +36,10 @@ def gcc_commands(options: argparse.Namespace, program: Path, flags: list[str]) -
     compiling = [compiler, *printed("--compile"), *flags, *options.flag, "-c"]
     linking = [compiler, *printed("--link", f"--target={options.arch}-linux-gnu"), *flags]
     return [
-        *([*compiling, source, "-o", made] for source, made in zip(options.sources, objects, strict=True)),
+        *(
+            [*compiling, source, "-o", made]
+            for source, made in zip(options.sources, objects, strict=True)
+        ),
         [*linking, *objects, "-o", str(program), *options.flag],
     ]
 

@@ -120,7 +120,10 @@ ONLY_ON_LIBOMP = IN_STATIC_LOOPS + [
     without = ONLY_ON_LIBOMP,
 ) for name, flags in [
     ("chunks", []),
-    ("windows", ["--all-schedules"]),
+    (
+        "windows",
+        ["--all-schedules"],
+    ),
 ]]
 
 sh_test(

@@ -48,9 +48,13 @@ class Linking(CommandTest):
     def test_two_private_copies_and_a_region_in_a_constructor(self):
         self.compile("-DAT_LOAD")
         library = Path(self.call("gcc", "-print-file-name=libgomp.so.1").stdout.strip())
-        Path("libgomp.so.9").write_bytes(library.read_bytes().replace(b"libgomp.so.1", b"libgomp.so.9"))
+        Path("libgomp.so.9").write_bytes(
+            library.read_bytes().replace(b"libgomp.so.1", b"libgomp.so.9")
+        )
         self.gcc("--link", "-shared", "rows.o", "-fopenmp", "-o", "first.so")
-        self.gcc("--link", "-shared", "rows.o", "libgomp.so.9", "-Wl,-rpath,$ORIGIN", "-o", "second.so")
+        self.gcc(
+            "--link", "-shared", "rows.o", "libgomp.so.9", "-Wl,-rpath,$ORIGIN", "-o", "second.so"
+        )
         Path("host.c").write_text(HOST)
         self.call("racegate-cc", "host.c", "-ldl")
         self.judges()
@@ -73,7 +77,9 @@ class Linking(CommandTest):
         self.gate("./a.out", status=NO_VERDICT, says="a.out calls GOMP_later")
 
     def test_libomp_with_another_tool(self):
-        Path("tool.c").write_text("void* ompt_start_tool(unsigned version, char* name) { return 0; }")
+        Path("tool.c").write_text(
+            "void* ompt_start_tool(unsigned version, char* name) { return 0; }"
+        )
         self.call("racegate-cc", "-fopenmp", "main.c", ROWS, "tool.c")
         self.gate("./a.out", status=NO_VERDICT, says="has a tool of its own")
 
