@@ -42,7 +42,7 @@ class SarifTest(unittest.TestCase):
         self.assertEqual(place["region"]["startLine"], 57)
 
     def test_a_gap_does_not_fail_the_run(self):
-        (invocation,) = load("sample")["runs"][0]["invocations"]
+        (invocation,) = load("cut")["runs"][0]["invocations"]
         levels = {each["level"] for each in invocation["toolExecutionNotifications"]}
         self.assertIn("warning", levels)
         self.assertNotIn("error", levels)
