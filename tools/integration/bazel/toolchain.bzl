@@ -4,8 +4,6 @@ load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_confi
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_toolchain")
 load(":runner.bzl", "racegate_runner")
 
-_BINUTILS = ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]
-
 # A test has no sources beside it on a remote worker, and findings are identified by their text.
 _DEBUG_FLAGS = ["-fdebug-compilation-dir=.", "-gdwarf-5", "-gembed-source"]
 
@@ -13,20 +11,19 @@ def _constraints(cpu):
     # Labels resolve here, so the user's module need not depend on @platforms.
     return [Label("@platforms//cpu:" + cpu), Label("@platforms//os:linux"), ":instrumented"]
 
-def _toolchain(cpu, system_headers):
+def _toolchain(cpu, flags, headers, tools):
     triple = cpu + "-linux-gnu"
-    tools = {name: "/usr/bin/%s-%s" % (triple, name) for name in _BINUTILS}
     cc_toolchain_config(
         name = cpu + "_config",
         abi_libc_version = "glibc",
         abi_version = "local",
-        compile_flags = ["--target=" + triple] + _DEBUG_FLAGS,
+        compile_flags = flags + _DEBUG_FLAGS,
         compiler = "clang",
         cpu = {"x86_64": "k8"}.get(cpu, cpu),
-        cxx_builtin_include_directories = system_headers + ["prefix/include"],
+        cxx_builtin_include_directories = headers + ["prefix/include"],
         dbg_compile_flags = ["-g"],
         host_system_name = "local",
-        link_flags = ["--target=" + triple],
+        link_flags = flags,
         link_libs = ["-lstdc++", "-lm"],
         opt_compile_flags = ["-O2", "-DNDEBUG"],
         target_libc = "glibc",
@@ -55,12 +52,13 @@ def _toolchain(cpu, system_headers):
     native.platform(name = cpu, constraint_values = _constraints(cpu))
 
 # buildifier: disable=unnamed-macro
-def racegate_targets(host, system_headers):
+def racegate_targets(host, compilers, has_test_toolchains):
     """Declares a platform and a toolchain for each CPU, and the default runners.
 
     Args:
       host: This machine's CPU.
-      system_headers: Maps a CPU to the folders that its compiler searches.
+      compilers: Maps a CPU to its compiler's `flags`, folders of `headers`, and paths of `tools`.
+      has_test_toolchains: Whether this Bazel picks a test's machine by a toolchain.
     """
 
     # Only our platforms have this value, so the tools that a build runs are not instrumented.
@@ -73,8 +71,18 @@ def racegate_targets(host, system_headers):
         name = "compiler",
         srcs = ["compiler.sh", "prefix/bin/racegate"] + native.glob(["prefix/include/**", "prefix/lib/**"]),
     )
-    for cpu, headers in system_headers.items():
-        _toolchain(cpu, headers)
+    for cpu, compiler in compilers.items():
+        _toolchain(cpu, **compiler)
+
+    # Bazel 9 would run a test only on a machine that is itself "instrumented", and of its CPU.
+    if has_test_toolchains:
+        native.toolchain(
+            name = "test_toolchain",
+            exec_compatible_with = [Label("@platforms//cpu:" + host)],
+            target_compatible_with = [":instrumented"],
+            toolchain = "@bazel_tools//tools/test:empty_toolchain",
+            toolchain_type = "@bazel_tools//tools/test:default_test_toolchain_type",
+        )
 
     native.alias(name = "racegate", actual = "prefix/bin/racegate")
     native.filegroup(name = "runtimes", srcs = native.glob(["prefix/lib/racegate/*/libracegate_*.so"]))
