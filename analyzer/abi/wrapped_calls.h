@@ -2,6 +2,9 @@
 //
 // The pass turns each use of NAME into __racegate_call_NAME, which has the same signature. For
 // objects built by GCC the linker's --wrap=NAME does the same, through the alias __wrap_NAME.
+//
+// A call of a listed name links whatever glibc has. So a function that build scripts test for, and
+// that glibc 2.28 lacks, belongs in analyzer/runtime/interceptors/wrappers/later_calls.cc.
 
 #ifndef RACEGATE_ANALYZER_ABI_WRAPPED_CALLS_H_
 #define RACEGATE_ANALYZER_ABI_WRAPPED_CALLS_H_
@@ -19,7 +22,7 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "__wmemcpy_chk", "wmemmove", "__wmemmove_chk", "wmempcpy", "__wmempcpy_chk", "bcopy", "swab",
     "memccpy", "memset", "__memset_chk", "wmemset", "__wmemset_chk", "explicit_bzero",
     "__explicit_bzero_chk", "bzero", "memcmp", "bcmp", "wmemcmp", "memchr", "rawmemchr", "wmemchr",
-    "memrchr", "memmem", "qsort", "qsort_r",
+    "memrchr", "memmem", "__memcmpeq", "qsort", "qsort_r",
     // Text.
     "strlen", "wcslen", "strnlen", "wcsnlen", "strcpy", "__strcpy_chk", "wcscpy", "__wcscpy_chk",
     "stpcpy", "__stpcpy_chk", "strncpy", "__strncpy_chk", "wcsncpy", "__wcsncpy_chk", "stpncpy",
@@ -36,11 +39,17 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "mbstowcs", "__mbstowcs_chk", "wcstombs", "__wcstombs_chk", "mbsrtowcs", "__mbsrtowcs_chk",
     "wcsrtombs", "__wcsrtombs_chk", "mbrtowc", "wcrtomb", "__wcrtomb_chk", "wctomb", "__wctomb_chk",
     "mbtowc", "mbsnrtowcs", "__mbsnrtowcs_chk", "wcsnrtombs", "__wcsnrtombs_chk", "iconv",
-    "inet_addr", "inet_aton", "inet_pton", "inet_ntop",
+    "inet_addr", "inet_aton", "inet_pton", "__inet_pton_chk", "inet_ntop", "__inet_ntop_chk",
+    "__isoc23_strtol", "__isoc23_strtoll", "__isoc23_strtoul", "__isoc23_strtoull",
+    "__isoc23_strtoimax", "__isoc23_strtoumax", "__isoc23_wcstol", "__isoc23_wcstoll",
+    "__isoc23_wcstoul", "__isoc23_wcstoull", "__isoc23_wcstoimax", "__isoc23_wcstoumax",
     // scanf's family.
     "__isoc99_vsscanf", "__isoc99_sscanf", "__isoc99_vfscanf", "__isoc99_fscanf", "__isoc99_vscanf",
     "__isoc99_scanf", "__isoc99_vswscanf", "__isoc99_swscanf", "__isoc99_vfwscanf",
-    "__isoc99_fwscanf",
+    "__isoc99_fwscanf", "__isoc23_vsscanf", "__isoc23_sscanf", "__isoc23_vfscanf",
+    "__isoc23_fscanf", "__isoc23_vscanf", "__isoc23_scanf", "__isoc23_vswscanf", "__isoc23_swscanf",
+    "__isoc23_vfwscanf", "__isoc23_fwscanf", "vsscanf", "sscanf", "vfscanf", "fscanf", "vscanf",
+    "scanf", "vswscanf", "swscanf", "vfwscanf", "fwscanf",
     // printf's family.
     "vsprintf", "sprintf", "__vsprintf_chk", "__sprintf_chk", "vsnprintf", "snprintf",
     "__vsnprintf_chk", "__snprintf_chk", "vswprintf", "swprintf", "__vswprintf_chk",
@@ -51,14 +60,14 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "vsyslog", "syslog", "__vsyslog_chk", "__syslog_chk",
     // Descriptors and streams.
     "read", "__read_chk", "pread", "__pread_chk", "pread64", "__pread64_chk", "recv", "__recv_chk",
-    "mq_receive", "mq_timedreceive", "eventfd_read", "getrandom", "getentropy", "arc4random_buf",
+    "mq_receive", "mq_timedreceive", "eventfd_read", "getrandom", "getentropy",
     "readv", "preadv", "preadv64", "preadv2", "preadv64v2", "recvmsg", "recvmmsg", "write",
     "pwrite", "pwrite64", "send", "sendto", "mq_send", "mq_timedsend", "writev", "pwritev",
     "pwritev64", "pwritev2", "pwritev64v2", "sendmsg", "sendmmsg", "msgsnd", "msgrcv", "sendfile",
     "sendfile64", "aio_read", "aio_write", "lio_listio", "aio_return", "aio_read64", "aio_write64",
     "lio_listio64", "aio_return64", "recvfrom", "__recvfrom_chk", "getsockname", "getpeername",
     "getsockopt", "accept", "accept4", "setsockopt", "bind", "connect", "poll", "__poll_chk",
-    "ppoll", "__ppoll_chk", "select", "pselect", "epoll_ctl", "epoll_pwait2", "epoll_wait",
+    "ppoll", "__ppoll_chk", "select", "pselect", "epoll_ctl", "epoll_wait",
     "epoll_pwait", "fread", "fread_unlocked", "__fread_chk", "__fread_unlocked_chk", "fgets",
     "fgets_unlocked", "fgetws", "__fgets_chk", "__fgets_unlocked_chk", "__fgetws_chk", "getline",
     "getdelim", "__getdelim", "fwrite", "fwrite_unlocked", "fputs", "fputs_unlocked", "fputws",
@@ -74,10 +83,12 @@ inline constexpr std::string_view kWrappedCalls[] = {
     "fstat64", "fstatfs", "fstatfs64", "fstatvfs", "fstatvfs64", "fopen", "fopen64", "mkstemp",
     "mkstemp64", "mkdtemp", "getcwd", "__getcwd_chk", "realpath", "__realpath_chk", "readlink",
     "__readlink_chk", "readlinkat", "__readlinkat_chk", "mkostemp", "mkstemps", "freopen",
+    "mkostemp64", "mkstemps64",
     "freopen64", "fdopen", "ttyname_r", "__ttyname_r_chk", "ptsname_r", "__ptsname_r_chk",
     "tcgetattr", "tcsetattr", "readdir", "scandir", "glob", "globfree", "readdir64", "scandir64",
     "glob64", "globfree64", "getxattr", "setxattr", "listxattr", "lgetxattr", "lsetxattr",
-    "llistxattr", "fgetxattr", "fsetxattr", "flistxattr",
+    "llistxattr", "fgetxattr", "fsetxattr", "flistxattr", "__xstat", "__xstat64", "__lxstat",
+    "__lxstat64", "__fxstat", "__fxstat64", "__fxstatat", "__fxstatat64",
     // The time, signals and the process.
     "clock_gettime", "clock_getres", "gettimeofday", "time", "mktime", "timegm", "localtime",
     "localtime_r", "gmtime", "gmtime_r", "ctime", "ctime_r", "asctime", "asctime_r", "strftime",

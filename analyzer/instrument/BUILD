@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
-load(":pass.bzl", "LLVM", "pass_sources")
+load(":pass.bzl", "LLVM", "llvm_tags", "pass_sources")
 
 pass_sources(
     name = "stages",
@@ -34,9 +34,11 @@ genrule(
         "-fvisibility-inlines-hidden",
     ],
     linkshared = True,
+    tags = llvm_tags(version),
     visibility = ["//visibility:public"],
     deps = [
         ":stages",
+        "//analyzer/base/backports",
         "//analyzer/instrument/assembly:inline_assembly_" + version,
         repository + "//:headers",
     ],

@@ -1,11 +1,14 @@
 """The rule for one folder of the LLVM pass."""
 
+load("@installed_llvm//:versions.bzl", "INSTALLED_LLVM")
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/third_party:repositories.bzl", _LLVM = "LLVM")
 
-LLVM = {
-    "19": "@llvm",
-    "22": "@llvm22",
-}
+LLVM = {version: "@" + name for version, name in _LLVM.items()}
+
+def llvm_tags(version):
+    """Leaves a target for an LLVM that is not installed to those that ask for it."""
+    return [] if version in INSTALLED_LLVM else ["manual"]
 
 def pass_sources(name, deps = []):
     """The folder's sources as text, and NAME_unit.inc, which includes them all.

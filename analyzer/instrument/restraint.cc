@@ -6,6 +6,7 @@
 #include "analyzer/instrument/ir/effects.h"
 #include "analyzer/instrument/ir/rounding.h"
 #include "analyzer/instrument/line_keeper.h"
+#include "analyzer/instrument/optimizer_options.h"
 #include "analyzer/instrument/stages.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/Loads.h"
@@ -18,7 +19,19 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ValueHandle.h"
-#include "llvm/Support/CommandLine.h"
+#include "llvm/Transforms/AggressiveInstCombine/AggressiveInstCombine.h"
+#include "llvm/Transforms/IPO/ArgumentPromotion.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/DeadStoreElimination.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/GVN.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopIdiomRecognize.h"
+#include "llvm/Transforms/Scalar/MemCpyOptimizer.h"
+#include "llvm/Transforms/Scalar/MergedLoadStoreMotion.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Vectorize/VectorCombine.h"
 
 namespace racegate::instrument {
 
@@ -26,31 +39,15 @@ using namespace llvm;
 
 namespace {
 
-// These make one access, or one call, out of those of two lines.
-constexpr const char* kBranchMerging[] = {
-    "simplifycfg-hoist-common",
-    "simplifycfg-sink-common",
-    "simplifycfg-hoist-cond-stores",
-    "simplifycfg-merge-cond-stores",
-};
-
-// Loads for the next iteration before it is known that there will be one.
-constexpr const char* kLoadsAhead = "enable-load-in-loop-pre";
-
 // In instructions: enough for std::min and its kin.
 constexpr int kLookBehind = 12;
 // A value that takes more instructions than this to compute might be anything.
 constexpr unsigned kMaxAncestors = 32;
 
-void SetOption(StringRef name, StringRef value) {
-  cl::Option* option = cl::getRegisteredOptions().lookup(name);
-  if (option->getNumOccurrences() == 0) option->addOccurrence(0, name, value);
-}
-
-// Unlike SetOption, this can be undone. It too leaves the user's choice alone.
-void Switch(StringRef name, bool on) {
-  auto* option = static_cast<cl::opt<bool>*>(cl::getRegisteredOptions().lookup(name));
-  if (option->getNumOccurrences() == 0) option->setValue(on);
+// By its class, so that a pass that LLVM renames is an error when racegate is built.
+template <typename... Passes>
+bool Is(StringRef pass) {
+  return ((pass == Passes::name()) || ...);
 }
 
 Function& FunctionOf(const Any& unit) {
@@ -152,8 +149,13 @@ bool MayCopyBack(const MemTransferInst& copy) {
 // None of the passes that it acts on runs another, so each After undoes the last Before.
 class Restraint {
  public:
+  Restraint() {
+    for (const OptimizerOption& option : branch_merging_) option.Set(false);
+    loads_ahead_.Set(false);
+  }
+
   void Before(StringRef pass, const Any& unit) {
-    if (pass == "LICMPass") {
+    if (Is<LICMPass>(pass)) {
       const Loop& loop = **any_cast<const Loop*>(&unit);
       if (!IsChecked(*loop.getHeader()->getParent())) return;
       lines_.Record(loop);
@@ -162,18 +164,18 @@ class Restraint {
     }
     if (any_cast<const Function*>(&unit) == nullptr) return;
     Function& function = FunctionOf(unit);
-    if (pass == "SimplifyCFGPass" || pass == "MergedLoadStoreMotionPass") {
+    if (Is<SimplifyCFGPass, MergedLoadStoreMotionPass>(pass)) {
       if (KeepsPlainShape(function)) AllowBranchMerging(function);
-    } else if (pass == "GVNPass") {
+    } else if (Is<GVNPass>(pass)) {
       // Between two synchronizations, it repeats only what has been read already.
-      if (KeepsPlainShape(function) && !MaySynchronizeInLoop(function)) SwitchOn(kLoadsAhead);
+      if (KeepsPlainShape(function) && !MaySynchronizeInLoop(function)) SwitchOn(loads_ahead_);
     } else if (IsChecked(function)) {
       KeepAccesses(pass, function);
     }
   }
 
   void After() {
-    for (const char* option : switched_on_) Switch(option, false);
+    for (const OptimizerOption& option : switched_on_) option.Set(false);
     switched_on_.clear();
     for (Value* access : pinned_) {
       if (access != nullptr) SetVolatile(*cast<Instruction>(access), false);
@@ -199,25 +201,25 @@ class Restraint {
     const auto is_shared_store = [](const Instruction& instruction) {
       return isa<StoreInst>(instruction) && MayBeShared(instruction);
     };
-    if (pass == "MemCpyOptPass" || pass == "AggressiveInstCombinePass") {
+    if (Is<MemCpyOptPass, AggressiveInstCombinePass>(pass)) {
       // These fuse the stores of several lines.
       pin_if([&](const Instruction& instruction) {
         const auto* copy = dyn_cast<MemTransferInst>(&instruction);
         return copy != nullptr ? MayCopyBack(*copy) : is_shared_store(instruction);
       });
-    } else if (pass == "VectorCombinePass") {
+    } else if (Is<VectorCombinePass>(pass)) {
       // It narrows a vector's load and store to the lanes that matter.
       pin_if(MayBeShared);
-    } else if (pass == "EarlyCSEPass") {
+    } else if (Is<EarlyCSEPass>(pass)) {
       // It drops a store of what is there already, as do the next two. Another compiler keeps it.
       pin_if(is_shared_store);
       HideMaskedData(function);
-    } else if (pass == "DSEPass") {
+    } else if (Is<DSEPass>(pass)) {
       pin_if([&](const Instruction& instruction) {
         return is_shared_store(instruction) && isa<LoadInst>(instruction.getOperand(0)) &&
                MayStoreBack(cast<StoreInst>(instruction));
       });
-    } else if (pass == "InstCombinePass") {
+    } else if (Is<InstCombinePass>(pass)) {
       pin_if([&](const Instruction& instruction) {
         return is_shared_store(instruction) && MayStoreBack(cast<StoreInst>(instruction));
       });
@@ -225,19 +227,19 @@ class Restraint {
       HideMaskedPointers(function);
       HideMaskedData(function);
       if (!KeepsPlainShape(function)) SeparateBranches(function);
-    } else if (pass == "SROAPass" && LLVM_VERSION_MAJOR < 20) {
+    } else if (Is<SROAPass>(pass) && LLVM_VERSION_MAJOR < 20) {
       HideChosenPointers(function, /*promotes_locals=*/true);
     }
   }
 
-  void SwitchOn(const char* option) {
-    Switch(option, true);
+  void SwitchOn(const OptimizerOption& option) {
+    option.Set(true);
     switched_on_.push_back(option);
   }
 
   // An access that stands for two keeps the line of one. A call is in stacks, and stays apart.
   void AllowBranchMerging(Function& function) {
-    for (const char* option : kBranchMerging) SwitchOn(option);
+    for (const OptimizerOption& option : branch_merging_) SwitchOn(option);
     lines_.Record(function);
     for (Instruction& instruction : instructions(function)) {
       auto* call = dyn_cast<CallBase>(&instruction);
@@ -353,12 +355,21 @@ class Restraint {
   }
 
   CallInst* AddTemporary(InlineAsm* opaque, ArrayRef<Value*> arguments, Instruction& before) {
-    CallInst* call = CallInst::Create(opaque, arguments, "", before.getIterator());
+    CallInst* call = CallInst::Create(opaque, arguments);
+    call->insertInto(before.getParent(), before.getIterator());
     temporaries_.emplace_back(call);
     return call;
   }
 
-  std::vector<const char*> switched_on_;
+  // These make one access, or one call, out of those of two lines.
+  const OptimizerOption branch_merging_[4] = {OptimizerOption("simplifycfg-hoist-common"),
+                                              OptimizerOption("simplifycfg-sink-common"),
+                                              OptimizerOption("simplifycfg-hoist-cond-stores"),
+                                              OptimizerOption("simplifycfg-merge-cond-stores")};
+  // Loads for the next iteration before it is known that there will be one.
+  const OptimizerOption loads_ahead_{"enable-load-in-loop-pre"};
+
+  std::vector<OptimizerOption> switched_on_;
   std::vector<WeakVH> pinned_;
   std::vector<WeakVH> temporaries_;
   LineKeeper lines_;
@@ -367,16 +378,14 @@ class Restraint {
 }  // namespace
 
 void RestrainOptimizer(PassInstrumentationCallbacks& callbacks) {
-  for (const char* option : kBranchMerging) Switch(option, false);
-  Switch(kLoadsAhead, false);
   // This merges calls even with nomerge, once a reload has been folded into them.
-  SetOption("enable-tail-merge", "false");
+  OptimizerOption("enable-tail-merge").Set(false);
   // The copy's load would get the line of its store.
-  SetOption("disable-loop-idiom-memcpy", "true");
+  DisableLIRP::Memcpy = true;
   callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, const Any& unit) {
-    if (pass == "MergedLoadStoreMotionPass") return KeepsPlainShape(FunctionOf(unit));
+    if (Is<MergedLoadStoreMotionPass>(pass)) return KeepsPlainShape(FunctionOf(unit));
     // It moves a callee's loads into its callers, even those that it might not have made.
-    return pass != "ArgumentPromotionPass";
+    return !Is<ArgumentPromotionPass>(pass);
   });
   const auto restraint = std::make_shared<Restraint>();
   callbacks.registerBeforeNonSkippedPassCallback(

@@ -44,6 +44,9 @@ constexpr bool IsExemptByName(std::string_view file_name) {
       "libpthread", "libpthread_nonshared", "libresolv", "libutil", "libgcc", "libgcc_*",
       "libstdc++*", "libsupc++", "libc++*", "libunwind", "libatomic", "libgcov", "libclang_rt",
       "libubsan", "clang_rt", "crt1", "Scrt1", "crti", "crtn", "crtbegin*", "crtend*",
+      // Before 2.34, glibc's files have names such as libc-2.28.so.
+      "ld-2", "libc-2", "libm-2", "libmvec-2", "libdl-2", "librt-2", "libpthread-2", "libresolv-2",
+      "libutil-2",
       // What racegate models.
       "libracegate_*", "libtbb", "libtbb_debug", "libtbb12*", "libtbbmalloc*", "libtbbbind*",
       "libomp", "libiomp5", "libgomp", "libgomp-*", "libarm_compute*", "libabsl_synchronization",

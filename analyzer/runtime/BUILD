@@ -1,18 +1,14 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
-# It needs libc alone: the few parts of libstdc++ and libgcc that it uses are linked in, hidden.
+# It needs glibc alone: the few parts of libstdc++ and libgcc that it uses are linked in, hidden.
 [cc_binary(
     name = name,
     linkopts = [
         "-Wl,-soname,libracegate_rt.so",
         "-Wl,--no-undefined",
-        "-Wl,--as-needed",
         "-Wl,--gc-sections",
-        "-Wl,--exclude-libs,libstdc++.a:libgcc_eh.a:libgcc.a",
         "-Wl,-z,now",
         "-Wl,-z,nodelete",
-        "-l:libstdc++.a",
-        "-static-libgcc",
     ],
     linkshared = True,
     visibility = [
@@ -20,6 +16,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         "//tools:__subpackages__",
     ],
     deps = [
+        "//analyzer/base/backports",
         "//analyzer/runtime/assembly",
         "//analyzer/runtime/calls",
         "//analyzer/runtime/coverage",

@@ -31,7 +31,10 @@ cc_library(
 cc_binary(
     name = "libracegate_jit.so",
     srcs = ["jit_agent.cc"],
-    linkopts = ["-nostdlib"],
+    linkopts = [
+        "-nostdlib",
+        "-Wl,--as-needed",
+    ],
     linkshared = True,
     visibility = ["//tools:__subpackages__"],
     deps = [

@@ -58,6 +58,8 @@ void* FindInLoadedLibrary(const char* library, const char* symbol) {
 void* OpenLoadedLibrary(bool (*accepts)(void* handle)) { return OpenFirst("", accepts); }
 
 void* FindOriginal(const char* library, const char* symbol) {
+  // The library may be the allocator, which dlsym calls before glibc 2.34.
+  if (void* early = runtime::FindNext(symbol)) return early;
   const runtime::OwnLoaderCalls own_calls;
   void* found = dlsym(RTLD_NEXT, symbol);
   return found != nullptr ? found : FindInLoadedLibrary(library, symbol);

@@ -17,7 +17,8 @@ bool IsModelled(const std::string& module) {
   constexpr std::array kPrefixes = {
       "ld-linux",   "linux-vdso", "libracegate",  "libc.so",   "libm.so",      "libdl.so",
       "librt.so",   "libgcc_s.",  "libstdc++.so", "libc++.so", "libc++abi.so", "libpthread.so",
-      "libunwind.", "libatomic.", "libtbb",       "libomp.so", "[vdso]"};
+      "libunwind.", "libatomic.", "libtbb",       "libomp.so", "[vdso]",       "ld-2.",
+      "libc-2.",    "libm-2.",    "libdl-2.",     "librt-2.",  "libpthread-2."};
   return module.empty() || std::any_of(kPrefixes.begin(), kPrefixes.end(), [&](const char* prefix) {
            return module.starts_with(prefix);
          });

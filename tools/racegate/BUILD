@@ -111,6 +111,7 @@ cc_binary(
         ":common",
         ":compile",
         ":run",
+        "//analyzer/base/backports",
         "//reports",
         "@llvm//:support",
     ],

@@ -9,8 +9,9 @@
 
 namespace racegate::command {
 
-llvm::Error RunArchiver(const std::string& tool, const Words& arguments) {
-  llvm::Expected<Clang> clang = FindClang();
+llvm::Error RunArchiver(const Installation& installation, const std::string& tool,
+                        const Words& arguments) {
+  llvm::Expected<Clang> clang = FindClang(installation);
   if (!clang) return clang.takeError();
   const Captured found = Capture({clang->path, "-print-prog-name=llvm-" + tool});
   // CMake prefers these names for every archive, also where LLVM's tools are not installed.

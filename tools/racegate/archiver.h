@@ -7,12 +7,14 @@
 #include <string>
 
 #include "llvm/Support/Error.h"
+#include "tools/racegate/installation.h"
 #include "tools/racegate/words.h"
 
 namespace racegate::command {
 
 // Becomes the tool, "ar" or "ranlib", that belongs to racegate's clang. Returns only an error.
-llvm::Error RunArchiver(const std::string& tool, const Words& arguments);
+llvm::Error RunArchiver(const Installation& installation, const std::string& tool,
+                        const Words& arguments);
 
 }  // namespace racegate::command
 

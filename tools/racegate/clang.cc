@@ -1,6 +1,7 @@
 #include "tools/racegate/clang.h"
 
 #include <cstdlib>
+#include <optional>
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallString.h"
@@ -15,7 +16,7 @@ namespace racegate::command {
 namespace {
 
 constexpr char kAdvice[] =
-    "racegate needs clang 19 or 22: install one (apt-get install clang-19), or name it in "
+    "racegate needs clang 17 to 22: install one (apt-get install clang-19), or name it in "
     "RACEGATE_CLANG";
 
 // clang's own installation names the program clang-N, which spares a process for each compile.
@@ -58,15 +59,25 @@ llvm::Expected<Clang> NamedClang(const std::string& name) {
   return Failure("there is no program " + name + "; " + kAdvice);
 }
 
-llvm::Expected<Clang> FindClang() {
+llvm::Error RequirePass(const Installation& installation, const Clang& clang) {
+  const std::string pass = installation.Plugin(clang.version);
+  if (llvm::sys::fs::exists(pass)) return llvm::Error::success();
+  return Failure(pass + " is missing: install racegate again, from its package, or with " +
+                 "tools/install once llvm-" + std::to_string(clang.version) + "-dev is installed");
+}
+
+llvm::Expected<Clang> FindClang(const Installation& installation) {
   if (const char* name = std::getenv(kClangVariable); name != nullptr && *name != '\0') {
     return NamedClang(name);
   }
+  std::optional<Clang> without_pass;
   for (const int version : kClangVersions) {
     if (const auto path = llvm::sys::findProgramByName("clang-" + std::to_string(version))) {
-      return Clang{*path, version};
+      if (llvm::sys::fs::exists(installation.Plugin(version))) return Clang{*path, version};
+      if (!without_pass) without_pass = Clang{*path, version};
     }
   }
+  if (without_pass) return *without_pass;
   if (const auto path = llvm::sys::findProgramByName("clang")) return Identify(*path);
   return Failure(llvm::Twine("no clang is on PATH; ") + kAdvice);
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "llvm/Support/Error.h"
+#include "tools/racegate/installation.h"
 
 namespace racegate::command {
 
@@ -19,8 +20,11 @@ struct Clang {
 // `name` is a path, or a program on PATH.
 llvm::Expected<Clang> NamedClang(const std::string& name);
 
-// The one that kClangVariable names, or else the first supported version on PATH.
-llvm::Expected<Clang> FindClang();
+// The one that kClangVariable names, or else the first version on PATH that has a pass.
+llvm::Expected<Clang> FindClang(const Installation& installation);
+
+// Fails with advice unless the installation has the pass for this clang.
+llvm::Error RequirePass(const Installation& installation, const Clang& clang);
 
 }  // namespace racegate::command
 

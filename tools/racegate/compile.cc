@@ -27,7 +27,7 @@ constexpr llvm::StringRef kPrefixOption = "--racegate-prefix=";
 constexpr char kHelp[] = R"(Usage: racegate cc|c++ CLANG-ARGUMENTS...
 
 Runs clang with racegate's pass, and links racegate's runtime. Also installed as racegate-cc and
-racegate-c++, for CC= and CXX=. RACEGATE_CLANG names the clang to use: version 19 or 22.
+racegate-c++, for CC= and CXX=. RACEGATE_CLANG names the clang to use: version 17 to 22.
 clang's own help follows.
 
 )";
@@ -62,7 +62,7 @@ llvm::Expected<int> Compile(Installation installation, bool is_cxx, Words argume
   // Build systems identify a compiler by the first line of its standard output.
   if (arguments == Words{"--version"}) llvm::errs() << kVersionLine << "\n";
   llvm::outs().flush();
-  llvm::Expected<Clang> clang = FindClang();
+  llvm::Expected<Clang> clang = FindClang(installation);
   if (!clang) return clang.takeError();
   return RunClang(installation, *clang, is_cxx, arguments);
 }

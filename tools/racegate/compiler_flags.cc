@@ -106,7 +106,7 @@ llvm::Expected<Words> InstrumentedArguments(const Installation& installation, co
   if (!processor) return processor.takeError();
   if (llvm::Error error = CheckSupported(call)) return error;
   if (call.inputs.empty() && !call.links) return arguments;
-  if (llvm::Error error = RequirePart(installation.Plugin(clang.version))) return error;
+  if (llvm::Error error = RequirePass(installation, clang)) return error;
 
   Words result;
   if (call.links) {

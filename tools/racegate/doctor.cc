@@ -20,17 +20,21 @@ namespace racegate::command {
 namespace {
 
 // Races unless it is given an argument.
-constexpr char kSample[] = R"(#include <thread>
+constexpr char kSample[] = R"(#include <gnu/libc-version.h>
+#include <cstdio>
+#include <thread>
 int shared;
 int main(int argc, char**) {
   std::thread other([] { shared = 1; });
   if (argc > 1) other.join();
   shared = 2;
   if (argc == 1) other.join();
+  std::printf("sample ran on glibc %s\n", gnu_get_libc_version());
 }
 )";
 constexpr char kSampleName[] = "sample.cc";
-constexpr char kRacingLine[] = "sample.cc:6";
+constexpr char kRacingLine[] = "sample.cc:8";
+constexpr char kGlibcLine[] = "sample ran on glibc ";
 
 class Examination {
  public:
@@ -56,17 +60,23 @@ class Examination {
 
   bool healthy() const { return healthy_; }
 
-  static llvm::Expected<std::string> Compiler() {
-    llvm::Expected<Clang> clang = FindClang();
+  llvm::Expected<std::string> Compiler() const {
+    llvm::Expected<Clang> clang = FindClang(installation_);
     if (!clang) return clang.takeError();
+    if (llvm::Error error = RequirePass(installation_, *clang)) return error;
     return clang->path + " is clang " + std::to_string(clang->version);
   }
 
   llvm::Expected<std::string> Build(Processor processor) {
     const std::string triple = ProcessorName(processor) + "-linux-gnu";
-    if (Status({"c++", "--target=" + triple, "-pthread", folder_ + "/" + kSampleName, "-o",
-                Program(processor)}) == 0) {
-      return "a sample builds";
+    Words build = {"c++", "-pthread", folder_ + "/" + kSampleName, "-o", Program(processor)};
+    // conda's clang finds its sysroot and its C++ library only under its own name for the host.
+    if (processor != kHostProcessor) build.push_back("--target=" + triple);
+    if (Status(build) == 0) return "a sample builds";
+    if (evidence_.find("@GLIBC_") != std::string::npos) {
+      return Failure(
+          "a sample does not link; the compiler's sysroot may have too old a glibc (with conda, "
+          "install a later sysroot_linux-64 or sysroot_linux-aarch64)");
     }
     std::string package = processor == kHostProcessor ? "g++" : "g++-" + triple;
     std::ranges::replace(package, '_', '-');
@@ -84,7 +94,9 @@ class Examination {
     }
     run.emplace_back("corrected");
     if (Status(run) != 0) return Failure("the corrected sample did not pass");
-    return "the sample's race is found, and its corrected form passes";
+    const llvm::StringRef glibc = llvm::StringRef(evidence_).split(kGlibcLine).second;
+    return "the sample's race is found, and its corrected form passes, on glibc " +
+           glibc.split('\n').first.str();
   }
 
  private:
@@ -150,7 +162,7 @@ llvm::Expected<int> Doctor(const Installation& installation, const Words& argume
     return error;
   }
   Examination examination(installation, (*folder)->path());
-  if (examination.Show("compiler", Examination::Compiler())) {
+  if (examination.Show("compiler", examination.Compiler())) {
     Examine(examination, kHostProcessor);
     if (kHostProcessor != Processor::kAarch64 && !host_only) {
       Examine(examination, Processor::kAarch64);

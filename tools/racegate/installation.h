@@ -23,7 +23,7 @@ inline constexpr Processor kHostProcessor = Processor::kX86_64;
 #endif
 
 // In order of preference.
-inline constexpr std::array kClangVersions = {19, 22};
+inline constexpr std::array kClangVersions = {19, 22, 21, 20, 18, 17};
 
 inline constexpr char kRuntimeName[] = "libracegate_rt.so";
 

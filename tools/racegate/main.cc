@@ -57,7 +57,7 @@ llvm::Expected<int> Dispatch(const char* argv0, Words words) {
     words.insert(words.begin(), program.split('-').second.str());
   }
   if (program == "racegate-llvm-ar" || program == "racegate-llvm-ranlib")
-    return RunArchiver(program.rsplit('-').second.str(), words);
+    return RunArchiver(Installation::OfThisProgram(argv0), program.rsplit('-').second.str(), words);
   if (words.empty()) return Failure("no command given; see racegate --help");
   const std::string name = words.front();
   words.erase(words.begin());

@@ -27,8 +27,8 @@ namespace {
 using records::PatchQuestion;
 
 // The checks themselves run on these.
-constexpr const char* kUsedByRuntime[] = {"libc.so.6", "ld-linux-aarch64.so.1",
-                                          "libracegate_rt.so"};
+constexpr const char* kUsedByRuntime[] = {"libc.so.6", "libpthread.so.0", "libdl.so.2",
+                                          "ld-linux-aarch64.so.1", "libracegate_rt.so"};
 
 std::optional<std::string> Receive(int peer, size_t size) {
   std::string bytes(size, '\0');

@@ -6,6 +6,7 @@
 
 #include "analyzer/instrument/accesses/over_reads.h"
 #include "analyzer/instrument/ir/footprints.h"
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/rounding.h"
 #include "analyzer/instrument/loops/inspectors.h"
@@ -61,7 +62,7 @@ CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
     Access access = *summary.origin;
     if (const auto* size = dyn_cast<SCEVConstant>(summary.size)) access.size = size->getValue();
     if (summary.offset != 0) {
-      access.pointer = builder.CreatePtrAdd(access.pointer, builder.getInt64(summary.offset));
+      access.pointer = AddBytes(builder, access.pointer, builder.getInt64(summary.offset));
     }
     if (summary.only_if != nullptr) {
       access.condition = access.condition != nullptr
@@ -76,7 +77,7 @@ CallInst* MarkSummary(const Summary& summary, const Analyses& analyses) {
   Value* pointer = expansion.Expand(
       analyses.evolution.getMinusSCEV(summary.base, analyses.evolution.getConstant(offset)),
       before);
-  if (!offset->isZero()) pointer = builder.CreatePtrAdd(pointer, offset);
+  if (!offset->isZero()) pointer = AddBytes(builder, pointer, offset);
   const Access access = {summary.site, pointer, expansion.Expand(summary.size, before),
                          expansion.Expand(summary.guards, before)};
   SmallVector<Value*> dimensions;
@@ -101,7 +102,7 @@ void AddProbedCopy(Loop& loop, Value* taken, Value* implied, ArrayRef<LaneAccess
                    std::vector<LaneAccess>& copied_lanes, const Analyses& analyses) {
   BasicBlock* test = loop.getLoopPreheader();
   BasicBlock* preheader =
-      SplitBlock(test, test->getTerminator()->getIterator(), &analyses.dominators, &analyses.loops);
+      SplitBlock(test, PlaceOf(test->getTerminator()), &analyses.dominators, &analyses.loops);
   ValueToValueMapTy copies;
   SmallVector<BasicBlock*> blocks;
   Loop* probed = cloneLoopWithPreheader(preheader, test, &loop, copies, ".probed", &analyses.loops,

@@ -1,11 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//analyzer/instrument:pass.bzl", "LLVM", "llvm_tags")
 
 package(default_visibility = [":__subpackages__"])
-
-LLVM_VERSIONS = {
-    "19": "@llvm",
-    "22": "@llvm22",
-}
 
 cc_library(
     name = "footprint",
@@ -66,11 +62,12 @@ cc_library(
 [cc_library(
     name = "listing_" + version,
     srcs = ["listing.cc"],
+    tags = llvm_tags(version),
     deps = [
         ":rewriting",
         llvm + "//:headers",
     ],
-) for version, llvm in LLVM_VERSIONS.items()]
+) for version, llvm in LLVM.items()]
 
 [cc_library(
     name = "inline_assembly_" + version,
@@ -79,6 +76,7 @@ cc_library(
         "inline_assembly.cc",
     ],
     hdrs = ["inline_assembly.h"],
+    tags = llvm_tags(version),
     visibility = ["//analyzer/instrument:__subpackages__"],
     deps = [
         ":listing_" + version,
@@ -86,7 +84,7 @@ cc_library(
         "//analyzer/abi",
         llvm + "//:headers",
     ],
-) for version, llvm in LLVM_VERSIONS.items()]
+) for version, llvm in LLVM.items()]
 
 cc_binary(
     name = "racegate-as",
@@ -99,7 +97,8 @@ cc_binary(
     deps = [
         ":listing_19",
         ":rewriting",
-        "@llvm//:shared",
+        "//analyzer/base/backports",
+        "@llvm//:assemblers",
     ],
 )
 

@@ -160,7 +160,7 @@ class Recorder final : public llvm::raw_ostream {
     }
     // Outside a code section, even an instruction is only bytes for the program to read.
     if ((statement.kind == Kind::kInstruction || statement.kind == Kind::kWord) &&
-        parser_ != nullptr && !parser_->getStreamer().getCurrentSectionOnly()->isText()) {
+        parser_ != nullptr && !IsInCode()) {
       statement.kind = Kind::kData;
       statement.instruction.clear();
     }
@@ -176,10 +176,18 @@ class Recorder final : public llvm::raw_ostream {
     }
   }
 
+  bool IsInCode() const {
+    const llvm::MCSection& section = *parser_->getStreamer().getCurrentSectionOnly();
+#if LLVM_VERSION_MAJOR >= 19
+    return section.isText();
+#else
+    return section.getKind().isText();
+#endif
+  }
+
   // A wider number among x86-64 code may be instructions too.
   bool SplitIntoBytes(const Statement& number) {
-    if (target_.is_a64 || number.kind != Kind::kData || parser_ == nullptr ||
-        !parser_->getStreamer().getCurrentSectionOnly()->isText()) {
+    if (target_.is_a64 || number.kind != Kind::kData || parser_ == nullptr || !IsInCode()) {
       return false;
     }
     const std::string_view name = Words(number.text).mnemonic;
@@ -283,7 +291,7 @@ class Tap final : public llvm::MCInstPrinter {
     printer_.printInst(instruction, address, annotation, features, stream);
   }
 
-#if LLVM_VERSION_MAJOR >= 22
+#if LLVM_VERSION_MAJOR >= 20
   std::pair<const char*, uint64_t> getMnemonic(const llvm::MCInst& instruction) const override {
     return printer_.getMnemonic(instruction);
   }
@@ -345,6 +353,9 @@ struct Session {
                 &sources, &target.options),
         sections(target.target->createMCObjectFileInfo(context, /*PIC=*/true)) {
     context.setObjectFileInfo(sections.get());
+#if LLVM_VERSION_MAJOR < 19
+    context.setAllowTemporaryLabels(false);  // What MCSaveTempLabels does later.
+#endif
   }
 
   static llvm::SourceMgr Load(const Source& source) {
@@ -396,12 +407,14 @@ Listing Lister::List(const Source& source) const {
     auto tap = std::make_unique<Tap>(target, recorder);
     const std::unique_ptr<llvm::MCStreamer> streamer(target.target->createAsmStreamer(
         context, std::make_unique<llvm::formatted_raw_ostream>(recorder),
-#if LLVM_VERSION_MAJOR >= 22
-        std::move(tap),
+#if LLVM_VERSION_MAJOR >= 21
+        std::move(tap), nullptr, nullptr));
+#elif LLVM_VERSION_MAJOR >= 19
+        tap.release(), nullptr, nullptr));
 #else
-        tap.release(),
+        /*IsVerboseAsm=*/false, /*UseDwarfDirectory=*/true, tap.release(), nullptr, nullptr,
+        /*ShowInst=*/false));
 #endif
-        nullptr, nullptr));
     Parser parser(target, session, *streamer);
     Verbatim verbatim(*parser.generic);
     recorder.set_parser(parser.generic.get());

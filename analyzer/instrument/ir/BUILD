@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
-load("//analyzer/instrument:pass.bzl", "LLVM", "pass_sources")
+load("//analyzer/instrument:pass.bzl", "LLVM", "llvm_tags", "pass_sources")
 
 pass_sources(name = "ir")
 
@@ -10,6 +10,7 @@ pass_sources(name = "ir")
         "intrinsic_forms.cc",
         "intrinsic_forms_test.cc",
     ],
+    tags = llvm_tags(version),
     deps = [
         ":ir",
         repository + "//:shared",

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
 
@@ -17,7 +18,7 @@ class AbiBuilder : public llvm::IRBuilder<> {
   using IRBuilder::IRBuilder;
 
   llvm::Value* Field(llvm::Value* object, size_t offset) {
-    return offset == 0 ? object : CreatePtrAdd(object, getInt64(offset));
+    return offset == 0 ? object : AddBytes(*this, object, getInt64(offset));
   }
   llvm::Value* Load(llvm::Type* type, llvm::Value* object, size_t offset) {
     return CreateLoad(type, Field(object, offset), /*isVolatile=*/true);
@@ -34,8 +35,14 @@ class AbiBuilder : public llvm::IRBuilder<> {
 
   llvm::Value* Address(llvm::Value* pointer) { return CreatePtrToInt(pointer, getInt64Ty()); }
 
+  llvm::Value* StackPointer() {
+    return CreateIntrinsic(getPtrTy(), llvm::Intrinsic::stacksave, {});
+  }
+
   // The weights of a branch whose condition seldom holds.
-  llvm::MDNode* Rarely() { return llvm::MDBuilder(getContext()).createUnlikelyBranchWeights(); }
+  llvm::MDNode* Rarely() {
+    return llvm::MDBuilder(getContext()).createBranchWeights(1, (1 << 20) - 1);
+  }
 };
 
 }  // namespace racegate::instrument

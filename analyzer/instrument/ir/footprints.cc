@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/source_lines.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
@@ -186,8 +187,10 @@ class FootprintFinder {
         // This also runs outside streaming mode, where vscale is that of other vectors.
         Value* size = Times(
             builder_.CreateIntrinsic(builder_.getInt64Ty(), Intrinsic::aarch64_sme_cntsd, {}), 8);
-        Value* index = builder_.CreateSExt(argument(2), builder_.getInt64Ty());
-        AddRun(kind, builder_.CreatePtrAdd(Pointer(), builder_.CreateMul(index, size)), size);
+        // LLVM 17 has added the vector's number to the pointer already.
+        Value* index = call.arg_size() > 2 ? builder_.CreateSExt(argument(2), builder_.getInt64Ty())
+                                           : builder_.getInt64(0);
+        AddRun(kind, AddBytes(builder_, Pointer(), builder_.CreateMul(index, size)), size);
         break;
       }
       case Form::kLookupTable:

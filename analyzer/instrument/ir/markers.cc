@@ -1,7 +1,9 @@
 #include "analyzer/instrument/ir/markers.h"
 
 #include "analyzer/instrument/ir/effects.h"
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/source_lines.h"
+#include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ModRef.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -50,8 +52,14 @@ Value* MarkLeadingLanes(IRBuilder<>& builder, const LaneAccess& access) {
           builder.CreateXor(leading, all)});
     return leading;
   }
+#if LLVM_VERSION_MAJOR >= 19
   Value* ones = builder.CreateZExt(access.mask, VectorType::get(builder.getInt16Ty(), type));
   Value* active = builder.CreateZExt(builder.CreateAddReduce(ones), word);
+#else
+  // Code generation crashes on that sum where the processor has dot products.
+  Value* active =
+      builder.CreateIntrinsic(word, Intrinsic::aarch64_sve_cntp, {access.mask, access.mask});
+#endif
   Value* run =
       builder.CreateIntrinsic(type, Intrinsic::get_active_lane_mask, {builder.getInt64(0), active});
   Value* leading = builder.CreateNot(builder.CreateOrReduce(builder.CreateXor(run, access.mask)));
@@ -62,14 +70,12 @@ Value* MarkLeadingLanes(IRBuilder<>& builder, const LaneAccess& access) {
 
 Value* LaneAddress(IRBuilder<>& builder, const LaneAccess& access, Value* lane) {
   if (access.offsets == nullptr) {
-    return builder.CreatePtrAdd(access.base,
-                                builder.CreateMul(lane, builder.getInt64(access.size)));
+    return AddBytes(builder, access.base, builder.CreateMul(lane, builder.getInt64(access.size)));
   }
   Value* offset = builder.CreateExtractElement(access.offsets, lane);
   if (access.base == nullptr) return offset;
   offset = builder.CreateIntCast(offset, builder.getInt64Ty(), access.signed_offsets);
-  return builder.CreatePtrAdd(access.base,
-                              builder.CreateMul(offset, builder.getInt64(access.scale)));
+  return AddBytes(builder, access.base, builder.CreateMul(offset, builder.getInt64(access.scale)));
 }
 
 }  // namespace
@@ -122,7 +128,7 @@ void Mark(const LaneAccess& access) {
   IRBuilder<> builder(before);
   if (access.offsets == nullptr && access.lane_limit == 0) {
     Value* scattered = builder.CreateNot(MarkLeadingLanes(builder, access));
-    before = SplitBlockAndInsertIfThen(scattered, before->getIterator(), false);
+    before = SplitBlockAndInsertIfThen(scattered, PlaceOf(before), false);
     builder.SetInsertPoint(before);
   }
   const ElementCount lanes = access.lane_limit != 0

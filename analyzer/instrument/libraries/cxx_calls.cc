@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/source_lines.h"
 #include "llvm/IR/IRBuilder.h"
@@ -291,8 +292,8 @@ class Announcer {
   Value* IosOf(Value* stream) {
     constexpr int64_t kFirstBaseOffsetSlot = -24;
     Value* table = Load(builder_.getPtrTy(), stream);
-    return builder_.CreatePtrAdd(stream,
-                                 Load(builder_.getInt64Ty(), Field(table, kFirstBaseOffsetSlot)));
+    return AddBytes(builder_, stream,
+                    Load(builder_.getInt64Ty(), Field(table, kFirstBaseOffsetSlot)));
   }
 
   void Bracket(Value* object, const SourceType& type, StreamPart part, StreamUse use) {
@@ -342,7 +343,7 @@ class Announcer {
     return load;
   }
   Value* Field(Value* object, int64_t offset) {
-    return builder_.CreatePtrAdd(object, builder_.getInt64(offset));
+    return AddBytes(builder_, object, builder_.getInt64(offset));
   }
   Value* Word(uint64_t number) { return builder_.getInt64(number); }
   Value* Word(Value* value) {

@@ -1,5 +1,6 @@
 #include "analyzer/instrument/libraries/test_frameworks.h"
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -39,7 +40,7 @@ Value* LoadUnchecked(IRBuilder<>& builder, Type* type, Value* pointer) {
 Value* Name(IRBuilder<>& builder, Value* test_info, uint64_t index) {
   const Module& module = *builder.GetInsertBlock()->getModule();
   const auto at = [&](uint64_t offset) {
-    return builder.CreatePtrAdd(test_info, builder.getInt64(offset));
+    return AddBytes(builder, test_info, builder.getInt64(offset));
   };
   if (!HasFunctionIn(module, "NSt3__1")) {
     // libstdc++ starts a string with the pointer. Before C++11 that was all of it.

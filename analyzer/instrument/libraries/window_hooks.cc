@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/libraries/pthreadpool.h"
 #include "llvm/Demangle/Demangle.h"
@@ -149,9 +150,9 @@ void RegisterKernelClasses(Module& module) {
       IRBuilder<> builder(constructor->getEntryBlock().getTerminator());
       const uint64_t offset = layout->getElementOffset(table.getOperandNo());
       const uint64_t size = module.getDataLayout().getTypeAllocSize(table->getType());
-      CallRuntime(builder, "__racegate_kernel_class",
-                  {builder.CreatePtrAdd(&variable, builder.getInt64(offset)),
-                   builder.getInt64(size), name});
+      CallRuntime(
+          builder, "__racegate_kernel_class",
+          {AddBytes(builder, &variable, builder.getInt64(offset)), builder.getInt64(size), name});
     }
   }
 }

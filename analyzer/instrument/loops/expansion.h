@@ -5,6 +5,7 @@
 
 #include <tuple>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/loops/summary.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -30,7 +31,7 @@ class Expansion {
   }
 
   llvm::Value* Expand(const llvm::SCEV* value, llvm::Instruction* before) {
-    return expander_.expandCodeFor(value, value->getType(), before->getIterator());
+    return expander_.expandCodeFor(value, value->getType(), PlaceOf(before));
   }
 
   // Whether all the guards hold; null if there are none. Lists that start alike share their code.

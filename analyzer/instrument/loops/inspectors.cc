@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analyzer/instrument/ir/footprints.h"
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -180,8 +181,8 @@ bool PlanInspection(const Loop& loop, Inspection& inspection, const Analyses& an
 
 void AddInspector(Loop& loop, const Inspection& inspection, const Analyses& analyses) {
   BasicBlock* entry = loop.getLoopPreheader();
-  BasicBlock* preheader = SplitBlock(entry, entry->getTerminator()->getIterator(),
-                                     &analyses.dominators, &analyses.loops);
+  BasicBlock* preheader =
+      SplitBlock(entry, PlaceOf(entry->getTerminator()), &analyses.dominators, &analyses.loops);
   ValueToValueMapTy copies;
   SmallVector<BasicBlock*> blocks;
   Loop* inspector = cloneLoopWithPreheader(preheader, entry, &loop, copies, ".inspector",
@@ -201,7 +202,9 @@ void AddInspector(Loop& loop, const Inspection& inspection, const Analyses& anal
   for (BasicBlock* block : loop.blocks()) {
     for (Instruction& original : *block) {
       auto* copy = cast<Instruction>(copies[&original]);
+#if LLVM_VERSION_MAJOR >= 19
       copy->dropDbgRecords();
+#endif
       if (inspection.slice.contains(&original)) {
         // The scopes' declarations are not copied.
         copy->setMetadata(LLVMContext::MD_alias_scope, nullptr);

@@ -8,6 +8,7 @@
 #include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/instrument/ir/effects.h"
 #include "analyzer/instrument/ir/markers.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
@@ -40,9 +41,10 @@ class CallChecker {
   }
 
   // GlobalISel, which compiles -O0 for AArch64, takes no symbol as an operand. The whole function
-  // would go to the other selector, which spills more.
+  // would go to the other selector, which spills more. For x86-64, LLVM 17 has no such operand.
   bool TakesSymbols() const {
-    return !is_arm_ || !builder_.GetInsertBlock()->getParent()->hasOptNone();
+    if (!is_arm_) return LLVM_VERSION_MAJOR >= 18;
+    return !builder_.GetInsertBlock()->getParent()->hasOptNone();
   }
 
   void UnsanitizedEntry() {

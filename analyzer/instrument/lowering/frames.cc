@@ -10,7 +10,6 @@
 #include "analyzer/instrument/lowering/streaming.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/DebugProgramInstruction.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
@@ -24,14 +23,25 @@ namespace {
 // so. A parameter's first description, if that is an argument, holds from the start.
 void DescribeParameters(BasicBlock& body, BasicBlock& entry) {
   DenseSet<DebugVariable> described;
+  const auto holds_from_start = [&](const auto& description) {
+    return description.getVariable()->isParameter() &&
+           description.getDebugLoc().getInlinedAt() == nullptr &&
+           described.insert(DebugVariable(&description)).second &&
+           all_of(description.location_ops(), [](Value* value) { return isa<Argument>(value); });
+  };
   for (Instruction& instruction : body) {
+#if LLVM_VERSION_MAJOR >= 19
     for (DbgVariableRecord& record : filterDbgVars(instruction.getDbgRecordRange())) {
-      if (record.getVariable()->isParameter() && record.getDebugLoc().getInlinedAt() == nullptr &&
-          described.insert(DebugVariable(&record)).second && record.isDbgValue() &&
-          all_of(record.location_ops(), IsaPred<Argument>)) {
+      if (holds_from_start(record) && record.isDbgValue()) {
         entry.insertDbgRecordBefore(record.clone(), entry.begin());
       }
     }
+#else
+    auto* call = dyn_cast<DbgVariableIntrinsic>(&instruction);
+    if (call != nullptr && holds_from_start(*call) && isa<DbgValueInst>(call)) {
+      call->clone()->insertInto(&entry, entry.begin());
+    }
+#endif
   }
 }
 
@@ -58,7 +68,8 @@ Instruction* ClearPrologue(Function& function) {
     const auto* call = dyn_cast<CallBase>(end);
     if (call != nullptr && (IsMarker(*call) || CalleeName(*call) == "__racegate_fresh_local")) {
       announcements.push_back(end);
-    } else if (HasLine(*end) || (call != nullptr && !isa<MemCpyInst>(call))) {
+    } else if (!end->isDebugOrPseudoInst() &&
+               (HasLine(*end) || (call != nullptr && !isa<MemCpyInst>(call)))) {
       break;
     }
   }
@@ -134,7 +145,7 @@ void ShadowFrame::PushInline(Function& function) {
   frame_ = join(spare, test, grown, grow);
   stack_context_ = join(stack_context, test, grown_stack_context, grow);
   builder.Store(ReturnAddress(builder), frame_, offsetof(abi::Frame, return_address));
-  builder.Store(builder.CreateStackSave(), frame_, offsetof(abi::Frame, stack_pointer));
+  builder.Store(builder.StackPointer(), frame_, offsetof(abi::Frame, stack_pointer));
   builder.Store(builder.getInt64(0), frame_, offsetof(abi::Frame, stack));
   MakeTop(builder);
   builder.CreateBr(body);

@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/rounding.h"
 #include "analyzer/instrument/lowering/probe_groups.h"
@@ -140,7 +141,7 @@ class MarkerLowering {
   void Branch(const Batch& batch) {
     builder_.SetInsertPoint(batch.before);
     Value* condition = builder_.CreateFreeze(batch.markers[0]->getArgOperand(kMarkerCondition));
-    Instruction* end = SplitBlockAndInsertIfThen(condition, batch.before->getIterator(), false);
+    Instruction* end = SplitBlockAndInsertIfThen(condition, PlaceOf(batch.before), false);
     for (CallInst* marker : batch.markers) {
       marker->moveBefore(*end->getParent(), end->getIterator());
       marker->setArgOperand(kMarkerCondition, builder_.getTrue());
@@ -177,7 +178,7 @@ class MarkerLowering {
         condition != builder_.getTrue()) {
       condition = builder_.CreateFreeze(condition);
       if (planned.may_branch) {
-        builder_.SetInsertPoint(SplitBlockAndInsertIfThen(condition, marker.getIterator(), false));
+        builder_.SetInsertPoint(SplitBlockAndInsertIfThen(condition, PlaceOf(&marker), false));
         builder_.SetCurrentDebugLocation(marker.getDebugLoc());
       } else {
         size = builder_.CreateSelect(condition, size, builder_.getInt64(0));
@@ -240,7 +241,7 @@ class MarkerLowering {
     Value* is_absent = builder_.CreateICmpNE(
         builder_.CreateLoad(word_, entry), builder_.CreateOr(address, abi::kFilterBlockBytes - 1));
     BasicBlock* find = builder_.GetInsertBlock();
-    BasicBlock* done = SplitBlock(find, builder_.GetInsertPoint());
+    BasicBlock* done = find->splitBasicBlock(builder_.GetInsertPoint());
     BasicBlock* test = BasicBlock::Create(function_.getContext(), "", &function_, done);
     BasicBlock* miss = BasicBlock::Create(function_.getContext(), "", &function_, done);
     find->getTerminator()->eraseFromParent();
@@ -250,7 +251,7 @@ class MarkerLowering {
     builder_.SetInsertPoint(test);
     Value* bitmaps = builder_.CreateLoad(
         builder_.getPtrTy(), builder_.Field(entry, offsetof(abi::FilterEntry, bitmaps)));
-    Value* bits = builder_.CreatePtrAdd(bitmaps, builder_.CreateLShr(address, 3));
+    Value* bits = AddBytes(builder_, bitmaps, builder_.CreateLShr(address, 3));
     // Up to 7 bits are shifted out.
     Type* type = builder_.getIntNTy(std::bit_width(bytes[0] | bytes[1]) + 7 <= 32 ? 32 : 64);
     Value* shift = builder_.CreateAnd(builder_.CreateTrunc(address, type), 7);

@@ -3,6 +3,9 @@ VERSIONS = [
     "22",
 ]
 
+# From conda-forge, since Debian 12 has none.
+OLDEST = "17"
+
 # The tests compile these themselves, with flags of their own.
 filegroup(
     name = "inputs",
@@ -28,7 +31,8 @@ filegroup(
         ":inputs",
         "//analyzer/instrument:racegate_pass_%s.so" % version,
     ],
-) for version in VERSIONS]
+    tags = ["needs-platforms"] if version == OLDEST else [],
+) for version in [OLDEST] + VERSIONS]
 
 [sh_test(
     name = "sme_%s_test" % version,

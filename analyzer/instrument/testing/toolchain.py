@@ -13,11 +13,16 @@ SCRATCH = Path(tempfile.mkdtemp(dir=os.environ.get("TEST_TMPDIR")))
 
 
 def tool(version: str, name: str) -> str:
-    return f"/usr/lib/llvm-{version}/bin/{name}"
+    """Returns Debian's, or else the one that tools/setup has fetched."""
+    installed = f"/usr/lib/llvm-{version}/bin/{name}"
+    fetched = f"{os.environ.get('RACEGATE_PLATFORMS_ROOT')}/clang-{version}/bin/{name}"
+    return installed if os.path.exists(installed) else fetched
 
 
 def clang(version: str, cpu: str) -> list[str]:
-    return [tool(version, "clang++"), f"--target={cpu}-linux-gnu", "-std=c++20", "-I."]
+    # conda's clang would take the libraries of its own sysroot.
+    machine = [f"--target={cpu}-linux-gnu", "--sysroot=/", "--no-default-config"]
+    return [tool(version, "clang++"), *machine, "-std=c++20", "-I."]
 
 
 def plugin(version: str) -> str:
@@ -31,7 +36,7 @@ def instrumenting_clang(version: str, cpu: str) -> list[str]:
         f"-fpass-plugin={plugin(version)}",
         "-fexperimental-sanitize-metadata=atomics",
         *["-Xclang", "-fsanitize-address-use-after-scope"],
-        "-fverify-intermediate-code",
+        *(["-fverify-intermediate-code"] if int(version) >= 18 else []),
         "-gline-tables-only",
     ]
 
@@ -52,7 +57,7 @@ def build(version: str, cpu: str, arguments: list[str]) -> str:
     """Returns the program made of the recorder and `arguments`, whose sources get the pass."""
     path = _new_path()
     recorder = plain_object(cpu, TESTING / "recorder.cc")
-    link = ["-fuse-ld=lld", "-no-pie", "-o", path, recorder]
+    link = [f"--ld-path={tool('19', 'ld.lld')}", "-no-pie", "-o", path, recorder]
     subprocess.run([*instrumenting_clang(version, cpu), *link, *arguments], check=True)
     return path
 

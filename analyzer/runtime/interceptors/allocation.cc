@@ -12,6 +12,7 @@
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/memory/own_allocator.h"
+#include "analyzer/runtime/modules/find_object.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
@@ -90,6 +91,7 @@ RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), bl
 RACEGATE_INTERCEPTOR(int, dlclose, void* handle) {
   if (const Scope thread; thread) CheckLazyCalls();
   const int result = RACEGATE_REAL(dlclose)(handle);
+  RefreshLoadedObjects();
   if (const Scope thread; thread) {
     Flush(*thread);
     for (const Module* module : DropUnloadedModules())

@@ -8,6 +8,7 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/shared_memory.h"
+#include "analyzer/runtime/modules/find_object.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/libraries.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -17,6 +18,7 @@ namespace racegate::runtime {
 // The start files of every module call this, if it exists, after relocation and before the module's
 // constructors. Standing in for dlopen instead would hide its caller, whose run path it searches.
 RACEGATE_EXPORT void __gmon_start__() {
+  RefreshLoadedObjects();
   PatchLoadedModules();
   ExamineNewModules();
 }

@@ -11,6 +11,7 @@
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/interceptors/mutexes.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/sync/sync_lifetime.h"
 #include "analyzer/runtime/sync/waits.h"
@@ -29,11 +30,6 @@ struct ConditionWait {
 void Relocked(void* data) {
   const auto& wait = *static_cast<ConditionWait*>(data);
   MutexLocked(wait.caller, wait.mutex, Wait::kBlocking);
-}
-
-clockid_t ClockOf(const pthread_cond_t* condition) {
-  constexpr unsigned kMonotonicBit = 2;
-  return (condition->__data.__wrefs & kMonotonicBit) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
 }
 
 // The real wait's part, for a thread that IsScheduledOn the variable.

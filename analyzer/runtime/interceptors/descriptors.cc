@@ -225,7 +225,6 @@ RACEGATE_INTERCEPTOR(int, epoll_ctl, int descriptor, int change, int watched, ep
 
 RACEGATE_INTERCEPT_RECEIVE(epoll_wait, (descriptor, events, size, limit))
 RACEGATE_INTERCEPT_RECEIVE(epoll_pwait, (descriptor, events, size, limit, mask))
-RACEGATE_INTERCEPT_RECEIVE(epoll_pwait2, (descriptor, events, size, limit, mask))
 
 // With nothing to watch, this and select are old ways to sleep.
 RACEGATE_INTERCEPTOR(int, poll, pollfd* watched, nfds_t count, int limit) {

@@ -1,6 +1,5 @@
 // Exit handlers, and the ways to end a process that run none of them.
 
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -8,6 +7,7 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
 
@@ -30,7 +30,7 @@ __attribute__((constructor)) void FinishAtQuickExit() {
 // reverse, so the one that acquires is registered after it.
 RACEGATE_INTERCEPTOR(int, __cxa_atexit, void (*handler)(void*), void* argument, void* module) {
   const auto real = RACEGATE_REAL_AS(int (*)(void (*)(void*), void*, void*), __cxa_atexit);
-  if (!IsActive() || __libc_single_threaded != 0) return real(handler, argument, module);
+  if (!IsActive() || IsSingleThreaded()) return real(handler, argument, module);
   Release(ExitHandlers());
   const int result = real(handler, argument, module);
   if (result == 0) real([](void*) { Acquire(ExitHandlers()); }, nullptr, module);

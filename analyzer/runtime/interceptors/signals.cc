@@ -98,6 +98,17 @@ RACEGATE_INTERCEPTOR(int, pthread_kill, pthread_t thread, int signal) {
   if (signal == SIGABRT) program_sent_abort = true;
   return RACEGATE_REAL(pthread_kill)(thread, signal);
 }
+RACEGATE_VERSION(pthread_kill, "GLIBC_2.34")
+RACEGATE_LAST_VERSION(pthread_kill, "RACEGATE")
+
+// For a program that was linked before glibc 2.34, it fails if the thread has ended.
+RACEGATE_EXPORT int __racegate_first_pthread_kill(pthread_t thread, int signal) {
+  BeforeSending(signal, true);
+  if (signal == SIGABRT) program_sent_abort = true;
+  void* real = FindNextVersion("pthread_kill", RACEGATE_FIRST_GLIBC);
+  return reinterpret_cast<decltype(&pthread_kill)>(real)(thread, signal);
+}
+__asm__(".symver __racegate_first_pthread_kill, pthread_kill@" RACEGATE_FIRST_GLIBC ", remove");
 
 RACEGATE_INTERCEPTOR(int, pthread_sigqueue, pthread_t thread, int signal, sigval value) {
   BeforeSending(signal, true);

@@ -12,11 +12,13 @@
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/context.h"
+#include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/deadlocks/deadlock.h"
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/interceptors/blocking.h"
 #include "analyzer/runtime/interceptors/results.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/process.h"
 #include "analyzer/runtime/process/thread_life.h"
@@ -51,6 +53,14 @@ void* RunThread(void* announced) {
   void* result = routine(argument);
   this_os_thread.routine_has_returned = true;
   return result;
+}
+
+// Returns false if the attributes have none, as is always so before glibc 2.32.
+bool GetSignalMask(const pthread_attr_t* attributes, sigset_t& mask) {
+  if (attributes == nullptr) return false;
+  auto* get = reinterpret_cast<decltype(&pthread_attr_getsigmask_np)>(
+      FindNext("pthread_attr_getsigmask_np"));
+  return get != nullptr && get(attributes, &mask) == 0;
 }
 
 // A life may only be copied or dropped inside a Scope, since that may free it.
@@ -109,6 +119,7 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
                      void* (*routine)(void*), void* argument) {
   // glibc stores it before the thread starts, so that thread may read it.
   WritesResult(RACEGATE_CALLER(), handle);
+  EndSingleThreaded();
   ThreadStart* start = nullptr;
   Participant* participant = nullptr;
   LifeRef created;
@@ -129,9 +140,7 @@ RACEGATE_INTERCEPTOR(int, pthread_create, pthread_t* handle, const pthread_attr_
     sigset_t mine;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mine);
-    if (attributes == nullptr || pthread_attr_getsigmask_np(attributes, &start->signal_mask) != 0) {
-      start->signal_mask = mine;
-    }
+    if (!GetSignalMask(attributes, start->signal_mask)) start->signal_mask = mine;
     result = RACEGATE_REAL(pthread_create)(handle, attributes, RunThread, start);
     pthread_sigmask(SIG_SETMASK, &mine, nullptr);
   }
@@ -162,10 +171,9 @@ RACEGATE_INTERCEPTOR(int, pthread_join, pthread_t handle, void** value) {
     if (JoinsInTurn(life, nullptr)) return JoinInTurn(caller, handle, value, *life, kNever);
     JoinBegan(caller, life->id);
     int result = 0;
-    for (timespec until = NextLook(CLOCK_MONOTONIC);
-         (result = RACEGATE_REAL(pthread_clockjoin_np)(handle, value, CLOCK_MONOTONIC, &until)) ==
-         ETIMEDOUT;
-         until = NextLook(CLOCK_MONOTONIC)) {
+    for (timespec until = NextLook(CLOCK_REALTIME);
+         (result = RACEGATE_REAL(pthread_timedjoin_np)(handle, value, &until)) == ETIMEDOUT;
+         until = NextLook(CLOCK_REALTIME)) {
       LookForDeadlock();
     }
     WaitEnded();

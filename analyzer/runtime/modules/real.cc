@@ -1,65 +1,101 @@
 #include "analyzer/runtime/modules/real.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
-#include <bit>
+#include <algorithm>
 #include <cerrno>
-#include <cstdint>
 #include <initializer_list>
-#include <tuple>
-#include <utility>
 
+#include "analyzer/base/backports/loaded_objects.h"
 #include "analyzer/base/fatal.h"
 #include "analyzer/runtime/api/loader.h"
+#include "analyzer/runtime/modules/dynamic_symbols.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {
 
 namespace {
 
-// glibc's pointer to this thread's last error. It is first sought before anything is allocated, and
-// so before there is an error to lose.
-void*& LoaderError() {
-  // Relaxed: every thread finds the same offset, since libc's thread-local storage is static.
-  static constinit std::atomic<uintptr_t> offset{0};
-  const uintptr_t thread = Address(__builtin_thread_pointer());
-  if (offset.load(std::memory_order_relaxed) == 0) {
-    // A lookup that fails allocates, and so comes here again.
-    static constinit thread_local void* none __attribute__((tls_model("initial-exec"))) = nullptr;
-    offset.store(Address(&none) - thread, std::memory_order_relaxed);
-    if (const void* found = dlsym(RTLD_DEFAULT, "__libc_dlerror_result"))
-      offset.store(Address(found) - thread, std::memory_order_relaxed);
+// Objects that are never unloaded, and so can be searched with no lock.
+struct LastingObjects {
+  const link_map* program;
+  // The last that the runtime needs. Those between the two were loaded at start-up too. Null if the
+  // runtime came after libc.
+  const link_map* last;
+  const link_map* needed[8];
+};
+
+// First called while no other thread can load or unload: at start-up, or else from the constructor.
+const LastingObjects& Lasting() {
+  static constinit LastingObjects objects{};
+  if (objects.program != nullptr) return objects;
+  const link_map* own = base::OwnLinkMap();
+  const DynamicSymbols own_symbols(*own);
+  const link_map* program = own;
+  while (program->l_prev != nullptr) program = program->l_prev;
+  size_t count = 0;
+  bool past_own = false;
+  bool follows_libc = false;
+  for (const link_map* each = program; each != nullptr; each = each->l_next) {
+    past_own |= each == own;
+    const std::string_view soname = DynamicSymbols(*each).Soname();
+    if (!own_symbols.Needs(soname) || count == std::size(objects.needed)) continue;
+    objects.needed[count++] = each;
+    follows_libc |= !past_own && soname == "libc.so.6";
+    if (past_own && !follows_libc) objects.last = each;
   }
-  return *std::bit_cast<void**>(thread + offset.load(std::memory_order_relaxed));
+  objects.program = program;
+  return objects;
 }
+
+__attribute__((constructor)) void FindLastingObjects() { Lasting(); }
 
 }  // namespace
 
-OwnLoaderCalls::OwnLoaderCalls()
-    : error_(LoaderError()), programs_error_(std::exchange(error_, nullptr)) {}
+const link_map& ProgramObject() { return *Lasting().program; }
 
-OwnLoaderCalls::~OwnLoaderCalls() {
-  // A call that succeeds frees the error.
-  if (error_ != nullptr) std::ignore = dlsym(RTLD_DEFAULT, "dlsym");
-  error_ = programs_error_;
+const link_map* NextObjectWith(std::string_view name, std::string_view version) {
+  const LastingObjects& objects = Lasting();
+  const auto defines = [&](const link_map* object) {
+    return object != nullptr && DynamicSymbols(*object).Find(name, version) != nullptr;
+  };
+  for (const link_map* each = base::OwnLinkMap();
+       objects.last != nullptr && each != objects.last;) {
+    each = each->l_next;
+    if (defines(each)) return each;
+  }
+  const auto* const found = std::ranges::find_if(objects.needed, defines);
+  return found != std::end(objects.needed) ? *found : nullptr;
+}
+
+void* FindNextVersion(std::string_view name, std::string_view version) {
+  const link_map* object = NextObjectWith(name, version);
+  if (object == nullptr) return nullptr;
+  const DynamicSymbols symbols(*object);
+  return symbols.AddressOf(*symbols.Find(name, version));
+}
+
+void* FindNext(std::string_view name) {
+  return FindNextVersion(name, DynamicSymbols::kDefaultVersion);
 }
 
 bool IsOwnDefinition(const char* name) {
   const OwnLoaderCalls own_calls;
   dl_find_object found{};
-  dl_find_object own{};
   return _dl_find_object(dlsym(RTLD_DEFAULT, name), &found) == 0 &&
-         _dl_find_object(reinterpret_cast<void*>(&FindReal), &own) == 0 &&
-         found.dlfo_link_map == own.dlfo_link_map;
+         found.dlfo_link_map == base::OwnLinkMap();
 }
 
 void* FindReal(const char* name) {
+  // Before 2.34 dlsym allocates, and before 2.36 it gives the oldest version for RTLD_NEXT.
+  if (void* function = FindNext(name)) return function;
   const Muted muted;
   const int saved_errno = errno;
   const OwnLoaderCalls own_calls;
   void* function = dlsym(RTLD_NEXT, name);
-  // The C++ library may be loaded for one plug-in alone, and libc may come before the runtime.
-  for (const char* library : {"libc.so.6", "libstdc++.so.6", "libc++.so.1"}) {
+  // The C++ library may be loaded for one plug-in alone.
+  for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {
     if (function != nullptr) break;
     if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) function = dlsym(handle, name);
   }

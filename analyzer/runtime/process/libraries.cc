@@ -14,6 +14,7 @@
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/entry_patch.h"
+#include "analyzer/runtime/modules/find_object.h"
 #include "analyzer/runtime/modules/module_symbols.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/records/remarks.h"
@@ -92,6 +93,7 @@ int ExamineAllIfAnyIsNew(dl_phdr_info* first, size_t, void*) {
 }  // namespace
 
 void ExamineNewModules() {
+  RefreshLoadedObjects();
   if (!IsActive()) return;
   // A patch would overwrite the jump at a redirected entry.
   PatchLoadedModules();

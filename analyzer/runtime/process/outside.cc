@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/single_threaded.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -12,6 +11,7 @@
 #include <cstring>
 
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/modules/glibc.h"
 
 namespace racegate::runtime {
 
@@ -55,7 +55,7 @@ char StateOf(long thread) {
 }  // namespace
 
 void InitOutside() {
-  if (__libc_single_threaded != 0) emulator_threads = std::max<size_t>(CountThreads({}), 1) - 1;
+  if (IsSingleThreaded()) emulator_threads = std::max<size_t>(CountThreads({}), 1) - 1;
 }
 
 void NoteParent() { has_timer_or_parent = true; }

@@ -28,6 +28,7 @@
 #include "analyzer/runtime/memory/heap_hooks.h"
 #include "analyzer/runtime/memory/own_allocator.h"
 #include "analyzer/runtime/memory/shared_memory.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
@@ -122,7 +123,7 @@ void Activate() {
   const int saved_errno = errno;
   // The loader's lock comes before ours, since a library's constructor may be the caller.
   // No program takes this function's address, which would give the executable a stub for it.
-  const bool live = IsOwnDefinition("pthread_rwlock_clockwrlock");
+  const bool live = IsOwnDefinition("pthread_sigqueue");
   if (!live && std::getenv(records::kFolderVariable) == nullptr) {
     StayPassive();
     errno = saved_errno;
@@ -149,6 +150,7 @@ void Activate() {
   if (live) {
     RedirectOwnAllocator();
     ExamineNewModules();
+    CheckGlibcFits();
   } else {
     ReportLoss(Caller{},
                "the runtime was loaded too late to see threads and locks: keep it in LD_PRELOAD, "

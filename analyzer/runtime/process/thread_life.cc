@@ -16,6 +16,7 @@
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/memory/reuse.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/last_destructor.h"
 #include "analyzer/runtime/sync/locks.h"
@@ -65,6 +66,7 @@ void Board(Thread* announced, ThreadSort sort) {
   const int saved_errno = errno;
   OsThread& os_thread = this_os_thread;
   const bool is_main = sort == ThreadSort::kMain;
+  if (!is_main) EndSingleThreaded();
   os_thread.is_own = sort == ThreadSort::kOwn;
   os_thread.kernel_id = static_cast<pid_t>(base::SystemCall(SYS_gettid));
   MeasureStack(os_thread, is_main);
@@ -133,10 +135,12 @@ bool StartOwnThread(void* (*routine)(void*)) {
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   sigset_t all;
+  sigset_t mine;
   sigfillset(&all);
-  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_sigmask(SIG_SETMASK, &all, &mine);
   pthread_t handle;
   const int error = RACEGATE_REAL(pthread_create)(&handle, &attributes, routine, nullptr);
+  pthread_sigmask(SIG_SETMASK, &mine, nullptr);
   pthread_attr_destroy(&attributes);
   errno = saved_errno;
   return error == 0;

@@ -60,7 +60,7 @@ void Fail(long error) {
   char message[PATH_MAX + 128];
   const int length =
       std::snprintf(message, sizeof message, "racegate: no verdict: cannot write to %s: %s\n",
-                    folder, strerrordesc_np(static_cast<int>(error)));
+                    folder, std::strerror(static_cast<int>(error)));
   SystemCall(SYS_write, STDERR_FILENO, message, length);
 }
 

@@ -1,7 +1,5 @@
 #include "analyzer/runtime/windows/launches.h"
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -11,6 +9,7 @@
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/events/subscribers.h"
 #include "analyzer/runtime/memory/stack_memory.h"
+#include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/records/record_file.h"
 #include "analyzer/runtime/records/remarks.h"
 #include "analyzer/runtime/stacks/places.h"
@@ -176,7 +175,7 @@ std::shared_ptr<LaunchState> MakeLaunch(Thread& thread, const LibraryLaunch& req
     parent = nullptr;
   }
   // With one thread, libstdc++ counts references with no atomics, and windows would race on them.
-  if (__libc_single_threaded != 0) __libc_single_threaded = 0;
+  EndSingleThreaded();
   Flush(thread);
   SettleStack(thread);
   // Other threads may now leave records on any frame that is live.

@@ -35,7 +35,7 @@ function(_racegate_instrument_gcc language)
   _racegate_query(link_flags gcc-flags --link "--target=${target}")
   set(CMAKE_${language}_FLAGS "${CMAKE_${language}_FLAGS} ${compile_flags}" PARENT_SCOPE)
   add_link_options("SHELL:${link_flags}")
-  message(STATUS "racegate: ${language} is built by GCC; clang 19 or 22 would let it see more")
+  message(STATUS "racegate: ${language} is built by GCC; clang 17 to 22 would let it see more")
 endfunction()
 
 macro(racegate_instrument)

@@ -72,17 +72,21 @@ size_t AddressBytes(int family) { return family == AF_INET ? sizeof(in_addr) : s
   RACEGATE_WRAPPER_OF(name, (text, end, base)) {                \
     return ParseNumber(RACEGATE_CALL(), name, text, end, base); \
   }
+// From glibc 2.38 on, the headers call a twin that also takes binary numbers.
+#define RACEGATE_WRAP_INTEGERS(name)                     \
+  RACEGATE_MAY_BE_ABSENT decltype(name) __isoc23_##name; \
+  RACEGATE_WRAP_INTEGER(name) RACEGATE_WRAP_INTEGER(__isoc23_##name)
 #define RACEGATE_WRAP_REAL(name) \
   RACEGATE_WRAPPER_OF(name, (text, end)) { return ParseNumber(RACEGATE_CALL(), name, text, end); }
-#define RACEGATE_WRAP_NUMBERS(prefix) \
-  RACEGATE_WRAP_INTEGER(prefix##l)    \
-  RACEGATE_WRAP_INTEGER(prefix##ll)   \
-  RACEGATE_WRAP_INTEGER(prefix##ul)   \
-  RACEGATE_WRAP_INTEGER(prefix##ull)  \
-  RACEGATE_WRAP_INTEGER(prefix##imax) \
-  RACEGATE_WRAP_INTEGER(prefix##umax) \
-  RACEGATE_WRAP_REAL(prefix##f)       \
-  RACEGATE_WRAP_REAL(prefix##d)       \
+#define RACEGATE_WRAP_NUMBERS(prefix)  \
+  RACEGATE_WRAP_INTEGERS(prefix##l)    \
+  RACEGATE_WRAP_INTEGERS(prefix##ll)   \
+  RACEGATE_WRAP_INTEGERS(prefix##ul)   \
+  RACEGATE_WRAP_INTEGERS(prefix##ull)  \
+  RACEGATE_WRAP_INTEGERS(prefix##imax) \
+  RACEGATE_WRAP_INTEGERS(prefix##umax) \
+  RACEGATE_WRAP_REAL(prefix##f)        \
+  RACEGATE_WRAP_REAL(prefix##d)        \
   RACEGATE_WRAP_REAL(prefix##ld)
 
 RACEGATE_WRAP_NUMBERS(strto)
@@ -133,9 +137,13 @@ RACEGATE_WRAPPER_OF(iconv, (converter, in, in_left, out, out_left)) {
 
 RACEGATE_BEFORE(inet_addr, (text), call.ReadsString(text))
 RACEGATE_AFTER(inet_aton, (text, address), call.ReadsString(text).If(result != 0).Writes(address))
-RACEGATE_AFTER(inet_pton, (family, text, address),
-               call.ReadsString(text).If(result == 1).Writes(address, AddressBytes(family)))
-RACEGATE_AFTER(inet_ntop, (family, address, text, size),
-               call.If(result != nullptr).Reads(address, AddressBytes(family)).WritesString(text))
+// The fortified forms came with glibc 2.42.
+RACEGATE_MAY_BE_ABSENT Signature<decltype(inet_pton)>::Fortified __inet_pton_chk;
+RACEGATE_MAY_BE_ABSENT Signature<decltype(inet_ntop)>::Fortified __inet_ntop_chk;
+RACEGATE_AFTER_CHK(inet_pton, (family, text, address),
+                   call.ReadsString(text).If(result == 1).Writes(address, AddressBytes(family)))
+RACEGATE_AFTER_CHK(
+    inet_ntop, (family, address, text, size),
+    call.If(result != nullptr).Reads(address, AddressBytes(family)).WritesString(text))
 
 }  // namespace racegate::runtime

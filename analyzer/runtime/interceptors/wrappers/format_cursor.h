@@ -79,6 +79,12 @@ class FormatCursor {
     if (Take("l")) return {true, sizeof(long), Take("l") ? sizeof(long double) : sizeof(double)};
     if (Take("Lq")) return {true, sizeof(long), sizeof(long double)};
     if (Take("jzZt")) return {true, sizeof(long), sizeof(double)};
+    if (Take("w")) {
+      // C23 gives a number of bits. glibc's fast types are long, but for the smallest.
+      const bool is_fast = Take("f");
+      const size_t bytes = TakeNumber() / CHAR_BIT;
+      return {false, is_fast && bytes > 1 ? sizeof(long) : bytes, sizeof(float)};
+    }
     return {false, sizeof(int), sizeof(float)};
   }
 

@@ -184,7 +184,6 @@ RACEGATE_RECEIVE(mq_timedreceive, (file, data, size, priority, until),
 RACEGATE_RECEIVE(eventfd_read, (file, value), call.If(result == 0).Writes(value))
 RACEGATE_AFTER(getrandom, (data, size, flags), call.Fills(data, size, result))
 RACEGATE_AFTER(getentropy, (data, size), call.If(result == 0).Writes(data, size))
-RACEGATE_BEFORE(arc4random_buf, (data, size), call.Writes(data, size))
 RACEGATE_RECEIVE(readv, (file, parts, count), FillParts(call, parts, count, result))
 RACEGATE_RECEIVE(preadv, (file, parts, count, at), FillParts(call, parts, count, result))
 RACEGATE_RECEIVE(preadv64, (file, parts, count, at), FillParts(call, parts, count, result))
@@ -283,8 +282,6 @@ RACEGATE_AROUND(pselect, (count, in, out, errors, limit, mask), call.Reads(limit
                 FillSets(call.If(result >= 0), count, {in, out, errors}))
 RACEGATE_BEFORE(epoll_ctl, (poller, action, file, event),
                 call.Uses(poller).Uses(file).If(action != EPOLL_CTL_DEL).Reads(event))
-RACEGATE_AROUND(epoll_pwait2, (file, events, count, limit, mask), call.Uses(file).Reads(limit),
-                call.Fills(events, count, result))
 RACEGATE_RECEIVE(epoll_wait, (file, events, count, limit), call.Fills(events, count, result))
 RACEGATE_RECEIVE(epoll_pwait, (file, events, count, limit, mask), call.Fills(events, count, result))
 

@@ -46,6 +46,8 @@ RACEGATE_BEFORE(bzero, (to, size), call.Writes(to, size))
 // These may read all the bytes, wherever the first difference is.
 RACEGATE_BEFORE(memcmp, (left, right, size), call.Reads(left, size).Reads(right, size))
 RACEGATE_BEFORE(bcmp, (left, right, size), call.Reads(left, size).Reads(right, size))
+RACEGATE_MAY_BE_ABSENT int __memcmpeq(const void*, const void*, size_t) noexcept;
+RACEGATE_BEFORE(__memcmpeq, (left, right, size), call.Reads(left, size).Reads(right, size))
 RACEGATE_BEFORE(wmemcmp, (left, right, count), call.Reads(left, count).Reads(right, count))
 
 RACEGATE_AFTER(memchr, (bytes, wanted, size),

@@ -29,14 +29,18 @@ const void* TargetAt(size_t position, va_list arguments) {
 }
 
 // Writes what the first `assigned` conversions stored, and a count that directly follows them.
+// Before C99, glibc spelled %ms as %as.
 template <typename Char>
-void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list arguments) {
+void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list arguments,
+                  bool a_allocates) {
   for (FormatCursor at(format); assigned > 0 || (assigned == 0 && at.IsAt("%n"));) {
     if (!at.PassNext('%')) return;
     const size_t position = at.TakePosition();
     const bool skipped = at.Take("*");
     const size_t width = at.TakeNumber();
-    const bool allocates = at.Take("m");
+    const bool allocates =
+        at.Take("m") ||
+        (a_allocates && (at.IsAt("as") || at.IsAt("aS") || at.IsAt("a[")) && at.Take("a"));
     const Modifier modifier = at.TakeModifier();
     if (at.Take("%")) continue;
     const bool is_wide = modifier.is_long || at.IsOneOf("CS");
@@ -66,7 +70,7 @@ void WriteScanned(LibraryCall call, const Char* format, int assigned, va_list ar
 
 template <typename Source, typename Char>
 int Scan(LibraryCall call, int (*scan)(Source*, const Char*, va_list), Source* source,
-         const Char* format, va_list arguments) {
+         const Char* format, va_list arguments, bool predates_c99) {
   va_list targets;
   va_copy(targets, arguments);
   call.ReadsString(format);
@@ -77,22 +81,35 @@ int Scan(LibraryCall call, int (*scan)(Source*, const Char*, va_list), Source* s
   } else {
     call.ReadsString(source);
   }
-  WriteScanned(call, format, assigned, targets);
+  WriteScanned(call, format, assigned, targets, predates_c99);
   va_end(targets);
   return assigned;
 }
 
 }  // namespace
 
-// libc's headers give each of these functions this prefix.
-#define RACEGATE_WRAP_SCANF(name, scan, source, ...)        \
-  RACEGATE_WRAP_VARIADIC(__isoc99_##name, __isoc99_v##name, \
-                         Scan(call, scan, source, format, arguments), __VA_ARGS__)
+// The C++ names of these follow the headers' renaming, so each gets a name of its own.
+#define RACEGATE_DECLARE_SCANF(prefix, name) \
+  RACEGATE_MAY_BE_ABSENT decltype(name) Real_##prefix##name __asm__(#prefix #name);
+#define RACEGATE_WRAP_SCANF(prefix, name, scan, source, ...)                           \
+  RACEGATE_WRAP_VARIADIC(                                                              \
+      prefix##name, prefix##v##name,                                                   \
+      Scan(call, Real_##prefix##scan, source, format, arguments, sizeof #prefix == 1), \
+      __VA_ARGS__)
+#define RACEGATE_WRAP_SCANF_FAMILY(prefix)                                                         \
+  RACEGATE_DECLARE_SCANF(prefix, vsscanf)                                                          \
+  RACEGATE_DECLARE_SCANF(prefix, vfscanf)                                                          \
+  RACEGATE_DECLARE_SCANF(prefix, vswscanf)                                                         \
+  RACEGATE_DECLARE_SCANF(prefix, vfwscanf)                                                         \
+  RACEGATE_WRAP_SCANF(prefix, sscanf, vsscanf, text, const char* text, const char* format)         \
+  RACEGATE_WRAP_SCANF(prefix, fscanf, vfscanf, stream, FILE* stream, const char* format)           \
+  RACEGATE_WRAP_SCANF(prefix, scanf, vfscanf, stdin, const char* format)                           \
+  RACEGATE_WRAP_SCANF(prefix, swscanf, vswscanf, text, const wchar_t* text, const wchar_t* format) \
+  RACEGATE_WRAP_SCANF(prefix, fwscanf, vfwscanf, stream, FILE* stream, const wchar_t* format)
 
-RACEGATE_WRAP_SCANF(sscanf, vsscanf, text, const char* text, const char* format)
-RACEGATE_WRAP_SCANF(fscanf, vfscanf, stream, FILE* stream, const char* format)
-RACEGATE_WRAP_SCANF(scanf, vfscanf, stdin, const char* format)
-RACEGATE_WRAP_SCANF(swscanf, vswscanf, text, const wchar_t* text, const wchar_t* format)
-RACEGATE_WRAP_SCANF(fwscanf, vfwscanf, stream, FILE* stream, const wchar_t* format)
+// The headers choose a prefix, by the language's standard and their own version.
+RACEGATE_WRAP_SCANF_FAMILY()
+RACEGATE_WRAP_SCANF_FAMILY(__isoc99_)
+RACEGATE_WRAP_SCANF_FAMILY(__isoc23_)
 
 }  // namespace racegate::runtime

@@ -32,6 +32,10 @@
 #define RACEGATE_WRAPPER_OF(name, names) \
   RACEGATE_WRAPPER(RACEGATE_RESULT(name), name, RACEGATE_PARAMETERS(name, names))
 
+// Begins the declaration of a function that only some versions of glibc have. Its address is null
+// on the others, whose headers never call it.
+#define RACEGATE_MAY_BE_ABSENT RACEGATE_EXPORT __attribute__((weak))
+
 // `effect` is a statement, which may use `call`, a LibraryCall. What a function only reads or is
 // sure to write goes before it, since it may hand the buffer to another thread, or crash on it.
 #define RACEGATE_BEFORE(name, names, effect)  \

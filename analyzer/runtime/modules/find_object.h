@@ -1,0 +1,14 @@
+// The runtime, with the unwinder that it links, has a _dl_find_object of its own. That is glibc's
+// from 2.35 on. Before, it searches a copy of the loader's list, so that it too takes no lock.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_MODULES_FIND_OBJECT_H_
+#define RACEGATE_ANALYZER_RUNTIME_MODULES_FIND_OBJECT_H_
+
+namespace racegate::runtime {
+
+// Brings that copy up to date, after objects were loaded or unloaded. For use outside a Scope.
+void RefreshLoadedObjects();
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_MODULES_FIND_OBJECT_H_
