@@ -10,3 +10,9 @@ sh_test(
     # It starts a Bazel of its own, which takes its offline repositories from this checkout.
     tags = ["no-sandbox"],
 )
+
+filegroup(
+    name = "kernels",
+    srcs = glob(["kernels/*"]),
+    visibility = ["//testdata/platforms:__pkg__"],
+)

@@ -1,17 +1,26 @@
 load("//tools/toolchain:cpu.bzl", "HOST_CPU")
 
 filegroup(
+    name = "python_support",
+    srcs = [
+        "support.py",
+        "//testdata/harness:runner_files",
+    ],
+    visibility = ["//testdata/platforms:__pkg__"],
+)
+
+filegroup(
     name = "support",
     srcs = [
         "subject.cc",
         "suite.cc",
-        "support.py",
-        "//testdata/harness:runner_files",
+        ":python_support",
         "//tools:prefix",
     ],
     visibility = [
         "//analyzer/runtime/testing:__pkg__",
         "//testdata/examples:__pkg__",
+        "//testdata/platforms:__pkg__",
         "//testdata/programs/annotations:__pkg__",
         "//testdata/programs/assembly:__pkg__",
         "//testdata/programs/machine_code:__pkg__",

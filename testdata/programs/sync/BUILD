@@ -5,6 +5,16 @@ exports_files(
     visibility = ["//testdata/programs:__subpackages__"],
 )
 
+filegroup(
+    name = "portable_scenarios",
+    srcs = [
+        "buffers.cc",
+        "handover.h",
+        "//analyzer/abi:wrapped_calls.h",
+    ],
+    visibility = ["//testdata/platforms:__pkg__"],
+)
+
 scenario_test(
     name = "posix_test",
     srcs = [
