@@ -70,10 +70,16 @@ bool IsOpenMpRuntime(const Extent& module) {
 const Library* Resolve(void* scope) {
   void* probe = dlsym(scope, kProbe);
   const Extent module = ModuleAt(runtime::Address(probe));
-  dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);  // It must stay, since we keep its addresses.
+  // It must stay, since we keep its addresses.
+  void* handle = dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
   auto* library = base::New<Library>();
   library->is_libomp = module.Holds(runtime::Address(dlsym(scope, "__kmpc_fork_call")));
-  for (const Entry& entry : Entries()) library->addresses.push_back(dlsym(scope, entry.name));
+  for (const Entry& entry : Entries()) {
+    // Before glibc 2.36, RTLD_NEXT gives a symbol's oldest version, and a handle its default one.
+    void* address = dlsym(scope, entry.name);
+    if (module.Holds(runtime::Address(address))) address = dlsym(handle, entry.name);
+    library->addresses.push_back(address);
+  }
   return library;
 }
 
