@@ -30,6 +30,7 @@ enum class Hook : uint32_t {
   kLoopChunk,       // (task, range, the task's size)
   kReductionChunk,  // (body, range, the body's size)
   kGroupFunction,   // (function)
+  kTaskWait,        // A thread waits for one task of a task_group.
 };
 
 // The standard library's barriers and latches. Their atomics order accesses, but do not show that

@@ -13,6 +13,7 @@
 #include "analyzer/instrument/ir/rounding.h"
 #include "analyzer/instrument/ir/source_lines.h"
 #include "analyzer/instrument/libraries/cxx_library.h"
+#include "analyzer/instrument/libraries/library_fit.h"
 #include "analyzer/instrument/libraries/library_hooks.h"
 #include "analyzer/instrument/libraries/linker_wraps.h"
 #include "analyzer/instrument/libraries/openmp_loops.h"
@@ -268,6 +269,11 @@ void AddConstructor(Module& module) {
 
 void PrepareModule(Module& module) {
   if (!Advance(module, 0)) return;
+  if (IsSourceOfModelledLibrary(module)) {
+    SealLibrary(module);
+    for (Function& function : module) function.addFnAttr(kEarlyAttribute);
+    return;
+  }
   SeparateResolvers(module);
   AnnounceTests(module);
   InsertLibraryHooks(module);
@@ -338,6 +344,7 @@ void LowerModule(Module& module) {
   }
   if (!named_callees.empty()) appendToCompilerUsed(module, named_callees);
   if (Function* marker = module.getFunction(kMarkerName)) marker->eraseFromParent();
+  ListLibraryCalls(module);
   AddConstructor(module);
   // Clang reveals no_sanitize("thread") only under -fexperimental-sanitize-metadata, which the
   // driver passes for that reason alone. This keeps the option from adding anything.

@@ -2,7 +2,10 @@ load("//analyzer/base:guest.bzl", "guest_library")
 
 guest_library(
     name = "abseil",
-    srcs = glob(["*.cc"]),
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     visibility = ["//annotations:__subpackages__"],
     deps = [
         "//analyzer/abi",

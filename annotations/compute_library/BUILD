@@ -10,6 +10,7 @@ guest_library(
     deps = [
         "//analyzer/base",
         "//analyzer/runtime/api",
+        "//annotations/support",
     ],
     alwayslink = True,
 )

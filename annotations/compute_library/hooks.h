@@ -17,7 +17,10 @@ void* __racegate_kernel_begin(const void* kernel, const void* window, const void
                               uint32_t reads_info);
 void __racegate_kernel_end(void* begun);
 
-// The same for a scheduler's schedule or schedule_op.
+// At the entry of any other virtual function that may be how a later version runs a kernel.
+void __racegate_kernel_of_unknown_form(const void* kernel);
+
+// As the first two, for a scheduler's schedule or schedule_op.
 void* __racegate_schedule_begin(const void* kernel);
 void __racegate_schedule_end(void* begun);
 

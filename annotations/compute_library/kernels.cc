@@ -16,6 +16,7 @@
 #include "analyzer/runtime/api/library_windows.h"
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/compute_library/hooks.h"
+#include "annotations/support/fit.h"
 
 namespace racegate::annotations::compute_library {
 namespace {
@@ -213,6 +214,12 @@ RACEGATE_EXPORT void __racegate_kernel_end(void* begun) {
   // With one thread, the library runs a kernel as one window.
   if (open->inferred && open->threads <= 1) Close(open);
   Drop(open);
+}
+
+RACEGATE_EXPORT void __racegate_kernel_of_unknown_form(const void* object) {
+  if (running_kernel != 0 || Identify(object).object == 0) return;
+  runtime::ReportMisfit(RACEGATE_CALLER(), DescribeLibrary("Arm Compute Library", "libarm_compute"),
+                        "it ran a kernel through a function of a form that racegate does not know");
 }
 
 RACEGATE_EXPORT void* __racegate_schedule_begin(const void* object) {

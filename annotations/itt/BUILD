@@ -18,6 +18,7 @@ guest_library(
         "//analyzer/base",
         "//analyzer/runtime/api",
         "//annotations/support",
+        "//annotations/tbb",
     ],
     alwayslink = True,
 )

@@ -7,6 +7,7 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/process.h"
 #include "annotations/itt/interface.h"
+#include "annotations/tbb/fit.h"
 
 namespace racegate::annotations::itt {
 namespace {
@@ -28,6 +29,7 @@ void Declare(void* object, std::string_view type, std::string_view name, int att
 
 RACEGATE_EXPORT void __racegate_itt_sync_create(void* object, const char* type, const char* name,
                                                 int attribute) {
+  if (tbb::IsOwnCall(RACEGATE_CALLER())) return;
   Declare(object, Text(type), Text(name), attribute);
 }
 
@@ -49,12 +51,14 @@ RACEGATE_EXPORT void __racegate_itt_sync_rename(void* object, const char* name) 
 }
 
 RACEGATE_EXPORT void __racegate_itt_sync_destroy(void* object) {
+  if (tbb::IsOwnCall(RACEGATE_CALLER())) return;
   runtime::CountNotification();
   runtime::Destroy(RACEGATE_CALLER(), Annotated(object));
 }
 
 #define RACEGATE_DEFINE_SYNC_CALL(name, handler)                       \
   RACEGATE_EXPORT void __racegate_itt_sync_##name(void* object) {      \
+    if (tbb::IsOwnCall(RACEGATE_CALLER())) return;                     \
     runtime::CountNotification();                                      \
     runtime::handler(RACEGATE_CALLER(), Address(object));              \
   }                                                                    \

@@ -10,6 +10,7 @@ guest_library(
     visibility = ["//annotations:__subpackages__"],
     deps = [
         "//analyzer/abi",
+        "//analyzer/base",
         "//analyzer/runtime/api",
         "//annotations/support",
     ],

@@ -8,6 +8,7 @@ guest_library(
         "environment.cc",
         "fit.cc",
         "interpose.cc",
+        "stand_in.cc",
         "unwinding.cc",
     ],
     hdrs = glob(["*.h"]),

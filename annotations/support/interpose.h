@@ -41,6 +41,9 @@ bool IsInLibrary(const void* address, const char* library);
 
 bool IsSameModule(const void* first, const void* second);
 
+// What a function did before its entry was redirected to a stand-in; or else the function itself.
+void* OriginalBehind(void* function);
+
 template <typename Signature>
 class Original;
 
@@ -54,11 +57,13 @@ class Original<Result(Parameters...)> {
     return reinterpret_cast<Result (*)(Parameters...)>(address())(arguments...);
   }
 
+  void Bind(void* original) { address_ = original; }
+
   void* address() {
     // Relaxed: every thread finds the same address.
     void* found = address_.load(std::memory_order_relaxed);
     if (found == nullptr) [[unlikely]] {
-      found = RequireOriginal(library_, symbol_);
+      found = OriginalBehind(RequireOriginal(library_, symbol_));
       address_.store(found, std::memory_order_relaxed);
     }
     return found;

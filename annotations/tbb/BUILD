@@ -6,6 +6,7 @@ guest_library(
         "*.cc",
         "*.h",
     ]),
+    hdrs = ["fit.h"],
     # The user's exceptions unwind through these interposers.
     copts = ["-fexceptions"],
     visibility = ["//annotations:__subpackages__"],

@@ -11,9 +11,6 @@
 #include "annotations/support/interpose.h"
 #include "annotations/tbb/library.h"
 
-#define RACEGATE_TBBMALLOC(symbol, result, function, parameters) \
-  RACEGATE_INTERPOSE("libtbbmalloc", symbol, result, function, parameters)
-
 namespace racegate::annotations::tbb {
 namespace {
 
@@ -22,14 +19,14 @@ using runtime::Caller;
 
 // libtbb refers weakly to four of libtbbmalloc's functions, and so finds ours if that library is
 // missing. They then do as libtbb would have done.
-bool HasTbbmalloc() {
+bool LacksTbbmalloc(size_t copy) {
+  if (copy != kInterposedCopy) return false;
   enum class Answer { kUnknown, kNo, kYes };
   static constinit std::atomic<Answer> answer{Answer::kUnknown};
   if (answer == Answer::kUnknown) {
-    answer =
-        FindOriginal("libtbbmalloc", "scalable_malloc") != nullptr ? Answer::kYes : Answer::kNo;
+    answer = FindOriginal("", "scalable_malloc") != nullptr ? Answer::kYes : Answer::kNo;
   }
-  return answer == Answer::kYes;
+  return answer == Answer::kNo;
 }
 
 // Small objects are the scheduler's own: tasks and the nodes that join them.
@@ -81,67 +78,69 @@ RACEGATE_TBB("24cache_aligned_deallocateEPv", void, TbbFreeAligned, (void* block
   CallAllocator(real_TbbFreeAligned, block);
 }
 
-RACEGATE_TBBMALLOC("scalable_malloc", void*, ScalableMalloc, (size_t size)) {
-  if (!HasTbbmalloc()) return malloc(size);
+RACEGATE_INTERPOSING_STAND_IN("scalable_malloc", void*, ScalableMalloc, (size_t size)) {
+  if (LacksTbbmalloc(kCopy)) return malloc(size);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableMalloc, size), size);
 }
 
-RACEGATE_TBBMALLOC("scalable_calloc", void*, ScalableCalloc, (size_t count, size_t size)) {
+RACEGATE_INTERPOSING_STAND_IN("scalable_calloc", void*, ScalableCalloc,
+                              (size_t count, size_t size)) {
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableCalloc, count, size),
                    count * size);
 }
 
-RACEGATE_TBBMALLOC("scalable_realloc", void*, ScalableRealloc, (void* block, size_t size)) {
+RACEGATE_INTERPOSING_STAND_IN("scalable_realloc", void*, ScalableRealloc,
+                              (void* block, size_t size)) {
   Freeing(RACEGATE_CALLER(), block);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableRealloc, block, size), size);
 }
 
-RACEGATE_TBBMALLOC("scalable_aligned_malloc", void*, ScalableAlignedMalloc,
-                   (size_t size, size_t alignment)) {
-  if (!HasTbbmalloc()) return memalign(alignment, size);
+RACEGATE_INTERPOSING_STAND_IN("scalable_aligned_malloc", void*, ScalableAlignedMalloc,
+                              (size_t size, size_t alignment)) {
+  if (LacksTbbmalloc(kCopy)) return memalign(alignment, size);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_ScalableAlignedMalloc, size, alignment),
                    size);
 }
 
-RACEGATE_TBBMALLOC("scalable_aligned_realloc", void*, ScalableAlignedRealloc,
-                   (void* block, size_t size, size_t alignment)) {
+RACEGATE_INTERPOSING_STAND_IN("scalable_aligned_realloc", void*, ScalableAlignedRealloc,
+                              (void* block, size_t size, size_t alignment)) {
   Freeing(RACEGATE_CALLER(), block);
   return Allocated(RACEGATE_CALLER(),
                    CallAllocator(real_ScalableAlignedRealloc, block, size, alignment), size);
 }
 
-RACEGATE_TBBMALLOC("scalable_posix_memalign", int, ScalableMemalign,
-                   (void** block, size_t alignment, size_t size)) {
+RACEGATE_INTERPOSING_STAND_IN("scalable_posix_memalign", int, ScalableMemalign,
+                              (void** block, size_t alignment, size_t size)) {
   const int error = CallAllocator(real_ScalableMemalign, block, alignment, size);
   if (error == 0) Allocated(RACEGATE_CALLER(), *block, size);
   return error;
 }
 
-RACEGATE_TBBMALLOC("scalable_free", void, ScalableFree, (void* block)) {
-  if (!HasTbbmalloc()) return free(block);
+RACEGATE_INTERPOSING_STAND_IN("scalable_free", void, ScalableFree, (void* block)) {
+  if (LacksTbbmalloc(kCopy)) return free(block);
   Freeing(RACEGATE_CALLER(), block);
   CallAllocator(real_ScalableFree, block);
 }
 
-RACEGATE_TBBMALLOC("scalable_aligned_free", void, ScalableAlignedFree, (void* block)) {
-  if (!HasTbbmalloc()) return free(block);
+RACEGATE_INTERPOSING_STAND_IN("scalable_aligned_free", void, ScalableAlignedFree, (void* block)) {
+  if (LacksTbbmalloc(kCopy)) return free(block);
   Freeing(RACEGATE_CALLER(), block);
   CallAllocator(real_ScalableAlignedFree, block);
 }
 
-RACEGATE_TBBMALLOC("_ZN3rml11pool_mallocEPNS_10MemoryPoolEm", void*, PoolMalloc,
-                   (void* pool, size_t size)) {
+RACEGATE_INTERPOSING_STAND_IN("_ZN3rml11pool_mallocEPNS_10MemoryPoolEm", void*, PoolMalloc,
+                              (void* pool, size_t size)) {
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_PoolMalloc, pool, size), size);
 }
 
-RACEGATE_TBBMALLOC("_ZN3rml12pool_reallocEPNS_10MemoryPoolEPvm", void*, PoolRealloc,
-                   (void* pool, void* block, size_t size)) {
+RACEGATE_INTERPOSING_STAND_IN("_ZN3rml12pool_reallocEPNS_10MemoryPoolEPvm", void*, PoolRealloc,
+                              (void* pool, void* block, size_t size)) {
   Freeing(RACEGATE_CALLER(), block);
   return Allocated(RACEGATE_CALLER(), CallAllocator(real_PoolRealloc, pool, block, size), size);
 }
 
-RACEGATE_TBBMALLOC("_ZN3rml9pool_freeEPNS_10MemoryPoolEPv", bool, PoolFree,
-                   (void* pool, void* block)) {
+RACEGATE_INTERPOSING_STAND_IN("_ZN3rml9pool_freeEPNS_10MemoryPoolEPv", bool, PoolFree,
+                              (void* pool, void* block)) {
   Freeing(RACEGATE_CALLER(), block);
   return CallAllocator(real_PoolFree, pool, block);
 }

@@ -1,10 +1,13 @@
 // The mutexes that live in the library: queuing_rw_mutex and the two speculative ones.
 
+#include <atomic>
 #include <cstdint>
 
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/support/lock.h"
+#include "annotations/support/scopes.h"
+#include "annotations/tbb/fit.h"
 #include "annotations/tbb/library.h"
 
 namespace racegate::annotations::tbb {
@@ -17,28 +20,38 @@ struct SpeculativeRwLock : ScopedLock {
   enum State : int32_t { kNone, kTransactingReader, kTransactingWriter, kReader, kWriter } state;
 };
 
-constinit Original<bool(const ScopedLock*)> is_queuing_writer{
-    "libtbb", "_ZN3tbb6detail2r19is_writerERKNS0_2d116queuing_rw_mutex11scoped_lockE"};
+struct QueuingRwLock : ScopedLock {
+  static constexpr uint8_t kWriter = 1;
+  void* neighbours[2];
+  std::atomic<uint8_t> state;
+};
+
+template <typename Real, typename... Arguments>
+auto CallLibrary(Real& real, Arguments... arguments) {
+  const AtScopeExit leave([was_inside = in_library] { in_library = was_inside; });
+  in_library = true;
+  return real(arguments...);
+}
 
 // The headers never pass `only_speculate`, with which the call could return without the lock.
 template <typename Real>
 void Lock(Caller caller, Real& real, void* mutex, ScopedLock* lock, bool argument, Mode mode) {
   BeforeLock(caller, mutex, mode);
-  real(mutex, lock, argument);
+  CallLibrary(real, mutex, lock, argument);
   AfterLock(caller, mutex, mode);
 }
 
 template <typename Real>
 void Unlock(Caller caller, Real& real, ScopedLock* lock) {
   if (lock->mutex != nullptr) BeforeUnlock(caller, lock->mutex);
-  real(lock);
+  CallLibrary(real, lock);
 }
 
 template <typename Real, typename Scoped>
 bool Upgrade(Caller caller, Real& real, Scoped* lock, bool is_writer) {
-  if (is_writer) return real(lock);
+  if (is_writer) return CallLibrary(real, lock);
   BeforeUpgrade(caller, lock->mutex);
-  const bool kept = real(lock);
+  const bool kept = CallLibrary(real, lock);
   AfterLock(caller, lock->mutex, Mode::kExclusive);
   return kept;
 }
@@ -53,7 +66,7 @@ RACEGATE_TBB("7acquireERNS0_2d116queuing_rw_mutexERNS3_11scoped_lockEb", void, T
 RACEGATE_TBB("11try_acquireERNS0_2d116queuing_rw_mutexERNS3_11scoped_lockEb", bool,
              TbbQueuingTryLock, (void* mutex, ScopedLock* lock, bool write)) {
   return AfterTryLock(RACEGATE_CALLER(), mutex, ModeFor(write),
-                      real_TbbQueuingTryLock(mutex, lock, write));
+                      CallLibrary(real_TbbQueuingTryLock, mutex, lock, write));
 }
 
 RACEGATE_TBB("7releaseERNS0_2d116queuing_rw_mutex11scoped_lockE", void, TbbQueuingUnlock,
@@ -62,14 +75,15 @@ RACEGATE_TBB("7releaseERNS0_2d116queuing_rw_mutex11scoped_lockE", void, TbbQueui
 }
 
 RACEGATE_TBB("17upgrade_to_writerERNS0_2d116queuing_rw_mutex11scoped_lockE", bool,
-             TbbQueuingUpgrade, (ScopedLock * lock)) {
-  return Upgrade(RACEGATE_CALLER(), real_TbbQueuingUpgrade, lock, is_queuing_writer(lock));
+             TbbQueuingUpgrade, (QueuingRwLock * lock)) {
+  return Upgrade(RACEGATE_CALLER(), real_TbbQueuingUpgrade, lock,
+                 lock->state == QueuingRwLock::kWriter);
 }
 
 RACEGATE_TBB("19downgrade_to_readerERNS0_2d116queuing_rw_mutex11scoped_lockE", bool,
-             TbbQueuingDowngrade, (ScopedLock * lock)) {
-  if (is_queuing_writer(lock)) BeforeDowngrade(lock->mutex);
-  return real_TbbQueuingDowngrade(lock);
+             TbbQueuingDowngrade, (QueuingRwLock * lock)) {
+  if (lock->state == QueuingRwLock::kWriter) BeforeDowngrade(lock->mutex);
+  return CallLibrary(real_TbbQueuingDowngrade, lock);
 }
 
 RACEGATE_TBB("7acquireERNS0_2d19rtm_mutexERNS3_11scoped_lockEb", void, TbbSpeculativeLock,

@@ -3,11 +3,14 @@
 // From its spawn to its start a task has the model's virtual table, which gives the real one back.
 
 #include <cstdint>
+#include <utility>
 
 #include "analyzer/runtime/api/library_windows.h"
+#include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/support/scopes.h"
 #include "annotations/support/signal.h"
+#include "annotations/tbb/fit.h"
 #include "annotations/tbb/library.h"
 #include "annotations/tbb/running_task.h"
 #include "annotations/tbb/windows.h"
@@ -24,9 +27,10 @@ void Watch(Task* task, const void* group);
 
 template <auto kMethod>
 Task* Start(Task* task, ExecutionData* slot) {
-  task->vtable = task->real_vtable;
+  task->vtable = std::exchange(task->real_vtable, nullptr);
   runtime::Acquire(Modelled(task), Edge::kForkJoin);
   const RunningTask running(task, slot);
+  task->group = nullptr;
   // The window of a task_group's function acquires it once more, from inside.
   if (!running.launch().IsOfTaskGroup()) runtime::Forget(Modelled(task));
   Task* next = (task->vtable->*kMethod)(task, slot);
@@ -40,6 +44,8 @@ constexpr TaskVtable kWatchedVtable = {{}, Start<&TaskVtable::execute>, Start<&T
 void Watch(Task* task, const void* group) {
   runtime::Release(Modelled(task), Edge::kForkJoin);
   if (task->vtable == &kWatchedVtable) return;
+  if (task->group != nullptr || task->real_vtable != nullptr)
+    return ReportMisfit("its tasks have another layout");
   task->group = group;
   task->real_vtable = task->vtable;
   task->vtable = &kWatchedVtable;
@@ -54,18 +60,21 @@ void WatchSpawned(Task* task, const GroupContext* context) {
 // Only flow graphs submit tasks. A critical one picks a graph's next task by priority.
 const void* GroupOfSubmitted(const Task* task, const GroupContext* context, bool critical) {
   if (critical) return context;
-  const Graph* graph = static_cast<const GraphTask*>(task)->graph;
-  const bool is_known = graph->tasks.version == WaitContext::kVersion && graph->context == context;
-  return is_known ? static_cast<const void*>(&graph->tasks) : context;
+  const WaitContext* tasks = WaitContextAt(static_cast<const GraphTask*>(task)->graph + 1);
+  if (tasks != nullptr && GraphContextAfter(tasks) == context) return tasks;
+  ReportMisfit("its flow graphs have another layout");
+  return context;
 }
 
 // Runs `wait`, which rethrows a task's exception.
 template <typename Wait>
 void WaitFor(WaitContext* tasks, const GroupContext* context, Wait wait) {
+  // Tasks count it down outside their windows, which the end of their launch joins, if it ends.
+  const bool ends_launch = !TakeWaitForOneTask();
   const AtScopeExit join([&] {
-    runtime::BeginSharedWork();  // Tasks count it down outside their windows.
+    if (ends_launch) runtime::BeginSharedWork();
     runtime::Acquire(Atomic(&tasks->pending));
-    runtime::EndSharedWork();
+    if (ends_launch) runtime::EndSharedWork();
     for (const void* group : {static_cast<const void*>(tasks), static_cast<const void*>(context)}) {
       RunningTask::Join(group);
       NoteJoin(group);
@@ -148,9 +157,17 @@ RACEGATE_TBB("7destroyERNS0_2d118task_group_contextE", void, TbbDestroyContext,
              (GroupContext * context)) {
   NoteJoin(context);
   // A task_group whose tasks have all finished may end with no wait.
-  NoteJoin(reinterpret_cast<const TaskGroup*>(context) - 1);
+  NoteJoin(WaitContextBefore(context));
   runtime::Forget(Modelled(context));
   real_TbbDestroyContext(context);
+}
+
+// From oneTBB 2022 on, a thread counts its tasks in a vertex of its own, whose code is in the
+// library, to spare the shared one. Tasks may use either, and the shared one's atomics are seen.
+RACEGATE_TBB("27get_thread_reference_vertexEPNS0_2d126wait_tree_vertex_interfaceE", void*,
+             TbbThreadVertex, (void* shared)) {
+  void* own = real_TbbThreadVertex(shared);
+  return runtime::IsActive() ? shared : own;
 }
 
 // With no argument, this is this_task_arena::current_thread_index().

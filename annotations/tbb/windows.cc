@@ -9,6 +9,7 @@
 #include "analyzer/runtime/api/windows.h"
 #include "annotations/support/names.h"
 #include "annotations/support/signal.h"
+#include "annotations/tbb/fit.h"
 #include "annotations/tbb/running_task.h"
 
 namespace racegate::annotations::tbb {
@@ -31,6 +32,7 @@ struct Launching {
   Owner outer_owner = Owner::kNone;
 };
 constinit thread_local Launching launching;
+constinit thread_local bool awaits_one_task = false;
 
 // By their groups. That of a task_group lasts from its first task to the next wait.
 constinit base::SpinLock launches_lock;
@@ -51,7 +53,8 @@ Launching TakeAnnouncement() {
 // Chunks that run one after another share a body.
 void BeginChunk(const HookedCall& call) {
   RunningTask* task = RunningTask::Current();
-  if (task == nullptr || !task->BeginWindow()) return;
+  if (task == nullptr) return ReportMisfit("it ran a task that the model did not see spawned");
+  if (!task->BeginWindow()) return;
   if (call.hook == Hook::kLoopChunk) return runtime::DeclareWindowScratch(call.first, call.third);
   task->window.scratch = call.first;
   task->window.scratch_size = call.third;
@@ -83,12 +86,11 @@ GroupLaunch LaunchOf(const void* group) {
 
 void BeforeWindowCall(const HookedCall& call) {
   switch (call.hook) {
-    case Hook::kGroupRun: {
-      const WaitContext& tasks = reinterpret_cast<const TaskGroup*>(call.first)->tasks;
+    case Hook::kGroupRun:
       launching = {&group_name, call.caller,
-                   tasks.version == WaitContext::kVersion ? &tasks : nullptr};
+                   WaitContextAt(reinterpret_cast<const void*>(call.first))};
+      if (launching.group == nullptr) ReportMisfit("its task groups have another layout");
       break;
-    }
     case Hook::kLoop:
       return AnnounceLoop(loop_name, call.caller);
     case Hook::kReduction:
@@ -98,6 +100,9 @@ void BeforeWindowCall(const HookedCall& call) {
       return BeginChunk(call);
     case Hook::kGroupFunction:
       return BeginGroupFunction();
+    case Hook::kTaskWait:
+      awaits_one_task = true;
+      break;
     default:
       break;
   }
@@ -116,6 +121,9 @@ void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent
     case Hook::kReduction:
     case Hook::kGroupRun:
       TakeAnnouncement();
+      break;
+    case Hook::kTaskWait:
+      awaits_one_task = false;
       break;
     default:
       if (RunningTask* task = RunningTask::Current()) task->EndWindow();
@@ -147,6 +155,8 @@ const void* NoteSpawn(const void* group, bool waits_at_once) {
   if (known.IsOfTaskGroup()) runtime::NoteSpawner(known.launch);
   return group;
 }
+
+bool TakeWaitForOneTask() { return std::exchange(awaits_one_task, false); }
 
 void NoteJoin(const void* group) {
   if (launch_count.load(std::memory_order_relaxed) == 0) return;

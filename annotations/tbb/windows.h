@@ -28,6 +28,9 @@ void AfterWindowCall(const HookedCall& call, uintptr_t result, uint64_t referent
 // that begins a launch. Returns its group: a marked task_group's own, or else the one given.
 const void* NoteSpawn(const void* group, bool waits_at_once);
 
+// Whether the wait that begins is for one task of a task_group, whose launch goes on.
+bool TakeWaitForOneTask();
+
 // Ends the group's launch, if it has one.
 void NoteJoin(const void* group);
 

@@ -66,7 +66,7 @@ inline constexpr Rule kRules[] = {
     {"operator>>|__istream_extract", Self::kAbsent, Extent::kUnlessItFailed},
     {"operator<<|__ostream_insert|getline|ws|endl|ends|flush"},
     {RACEGATE_STREAM "rdbuf|ios_base::(sync_with_stdio|xalloc)", Self::kUntouched},
-    {"(" RACEGATE_STREAM "|filebuf::|__file::)is_open", Self::kHandle},
+    {"(" RACEGATE_STREAM "|filebuf::|__file::)(is_open|native_handle)", Self::kHandle},
     {RACEGATE_STREAM "[^:]*|ios(_base)?::(con|de)structor", Self::kObject},
     {"ios::(init|(set_)?rdbuf)", Self::kFormat, Extent::kByType, abi::StreamUse::kRebind},
     {"ios(_base)?::[^:]*", Self::kFormat, Extent::kByType, abi::StreamUse::kAdjust},
@@ -104,11 +104,11 @@ inline constexpr Rule kRules[] = {
      "(shared_)?future::(get|operator=|destructor)|valarray::.*|"
      "(runtime|logic)_error::(operator=|what)|error_(code|condition)::.*", Self::kObject},
     {"(filesystem::)?[a-z_]*_error::constructor|"
-     "(invalid_argument|out_of_range|ios_base::failure|random_device)::(constructor|_M_init)",
+     "(invalid_argument|out_of_range|ios_base::failure|random_device|__cow_string)::(constructor|_M_init)",
      Self::kUntouched},
-    {"to_chars|from_chars", Self::kAbsent, Extent::kUpToResult},
+    {"(__)?(to|from)_chars(_b?float16_t)?", Self::kAbsent, Extent::kUpToResult},
     {"_(Fnv_h|H)ash_bytes|__sort|operator\\+|sto(i|u?ll?|f|l?d)|to_w?string|align|current_exception|"
-     "__get_(class|collation_)name"},
+     "__get_(class|collation_)name|__hash_memory|__from_chars_floating_point"},
 };
 // clang-format on
 

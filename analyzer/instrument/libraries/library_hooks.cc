@@ -6,6 +6,7 @@
 
 #include "analyzer/abi/library_hooks.h"
 #include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/libraries/library_fit.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/IRBuilder.h"
@@ -49,6 +50,27 @@ constexpr HookedFunction kHookedFunctions[] = {
     {Hook::kLoopChunk, "start_for::run_body"},
     {Hook::kReductionChunk, "start_(deterministic_)?reduce::run_body"},
     {Hook::kGroupFunction, "(\\(anonymous namespace\\)::)?task_ptr_or_nullptr"},
+    {Hook::kTaskWait, "task_dynamic_state::wait_for_completion"},
+};
+
+// The public functions whose work must become windows, and the hooks that then cannot be missing.
+// If they are, this version's headers have other names for what lies beneath.
+struct WindowedFunction {
+  const char* pattern;  // Of the mangled name.
+  Hook launch;
+  Hook window;
+  const char* misfit;
+};
+
+#define RACEGATE_PUBLIC "^_ZN3tbb6detail2d[0-9]"
+
+constexpr WindowedFunction kWindowedFunctions[] = {
+    {RACEGATE_PUBLIC "12parallel_forI", Hook::kLoop, Hook::kLoopChunk,
+     "its headers run parallel_for in a way that racegate does not know"},
+    {RACEGATE_PUBLIC "(15parallel|29parallel_deterministic)_reduceI", Hook::kReduction,
+     Hook::kReductionChunk, "its headers run parallel_reduce in a way that racegate does not know"},
+    {RACEGATE_PUBLIC "10task_group(3run|12run_and_wait)I", Hook::kGroupRun, Hook::kGroupFunction,
+     "its headers run a task_group in a way that racegate does not know"},
 };
 
 // The library's own use of its mutexes, in containers and graphs, stays a matter of atomics: it is
@@ -189,19 +211,41 @@ std::optional<Hook> TimedLockOf(const llvm::Function& function) {
                                                      : std::nullopt;
 }
 
+// Later releases have no destructor in the library, so only this shows that a mutex is new.
+bool ConstructsAbseilMutex(const llvm::Function& function) {
+  static const llvm::Regex kConstructor("^_ZN4absl([0-9]+[a-z][a-z0-9_]*)?5MutexC[12]E");
+  return function.getName().starts_with("_ZN4absl") && kConstructor.match(function.getName());
+}
+
+using HookedCalls = llvm::SmallVector<std::pair<llvm::CallBase*, Hook>>;
+
+void CheckTbbHeaders(llvm::Module& module, const HookedCalls& calls) {
+  const auto has = [&](Hook hook) {
+    return llvm::is_contained(llvm::make_second_range(calls), hook);
+  };
+  for (const WindowedFunction& row : kWindowedFunctions) {
+    if (has(row.launch) && has(row.window)) continue;
+    const llvm::Regex pattern(row.pattern);
+    for (llvm::Function& function : module) {
+      if (!function.isDeclaration() && IsInTbb(function) && pattern.match(function.getName()))
+        AnnounceMisfit(function, abi::Library::kTbb, row.misfit);
+    }
+  }
+}
+
 }  // namespace
 
 void InsertLibraryHooks(llvm::Module& module) {
   std::optional<Matcher> matcher;
-  llvm::SmallVector<std::pair<llvm::CallBase*, Hook>> calls;
+  HookedCalls calls;
   for (llvm::Function& function : module) {
     if (const std::optional<abi::Phase> phase = PhaseOf(function);
         phase && !function.isDeclaration()) {
       AnnouncePhase(function, *phase);
     }
     if (IsInTbb(function) && !matcher) matcher.emplace();
-    const std::optional<Hook> hook =
-        IsInTbb(function) ? matcher->Match(function) : TimedLockOf(function);
+    std::optional<Hook> hook = IsInTbb(function) ? matcher->Match(function) : TimedLockOf(function);
+    if (ConstructsAbseilMutex(function)) hook = Hook::kConstructMutex;
     if (!hook) continue;
     if (hook == Hook::kReductionChunk) {  // Only the call inside it shows where the body is.
       for (llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -216,6 +260,7 @@ void InsertLibraryHooks(llvm::Module& module) {
       if (!IsOnlyForUsers(*hook) || !IsInTbb(*call->getFunction())) calls.emplace_back(call, *hook);
     }
   }
+  if (matcher) CheckTbbHeaders(module, calls);
   for (const auto& [call, hook] : calls) Surround(*call, hook);
 }
 

@@ -1,6 +1,7 @@
 #include "analyzer/instrument/libraries/pthreadpool.h"
 
 #include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/libraries/library_fit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Instructions.h"
@@ -14,14 +15,21 @@ namespace {
 
 enum LaunchArgument : uint8_t { kPool, kTask, kContext, kFirstRange };
 
-// Such as pthreadpool_parallelize_2d_tile_1d. Each has a pool, a task and a context, and integers.
+// A task gets no more integers than its launch does, and __racegate_run_tile passes on this many.
+constexpr size_t kMostIntegers = 10;
+
+// Such as pthreadpool_parallelize_2d_tile_1d.
 bool IsLaunch(const Function& function) {
   StringRef name = function.getName();
-  if (!name.consume_front("pthreadpool_parallelize_") &&
-      !name.consume_front("pthreadpool_compute_"))
-    return false;
-  return name.size() >= 2 && isDigit(name[0]) && name[1] == 'd' &&
-         function.arg_size() > kFirstRange && all_of(function.args(), [](const Argument& each) {
+  return (name.consume_front("pthreadpool_parallelize_") ||
+          name.consume_front("pthreadpool_compute_")) &&
+         name.size() >= 2 && isDigit(name[0]) && name[1] == 'd';
+}
+
+// A pool, a task and a context, and then integers.
+bool HasKnownForm(const Function& launch) {
+  return launch.arg_size() > kFirstRange && launch.arg_size() <= kFirstRange + kMostIntegers &&
+         all_of(launch.args(), [](const Argument& each) {
            return each.getArgNo() < kFirstRange ? each.getType()->isPointerTy()
                                                 : each.getType()->isIntegerTy();
          });
@@ -59,9 +67,12 @@ void HookPthreadpool(Module& module) {
     for (const Use& use : function->uses()) {
       auto* call = dyn_cast<CallBase>(use.getUser());
       // Inside the library one form may pass its work on to another.
-      if (call != nullptr && call->isCallee(&use) && call->arg_size() > kFirstRange &&
-          !call->isMustTailCall() && !IsLaunch(*call->getFunction())) {
+      if (call == nullptr || !call->isCallee(&use) || IsLaunch(*call->getFunction())) continue;
+      if (HasKnownForm(*function) && call->arg_size() > kFirstRange && !call->isMustTailCall()) {
         Redirect(*call, function->getName().contains("_with_thread"));
+      } else {
+        AnnounceMisfit(*call, abi::Library::kPthreadpool,
+                       (function->getName() + " has parameters that racegate does not know").str());
       }
     }
     if (function->isDeclaration()) continue;

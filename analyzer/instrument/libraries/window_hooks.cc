@@ -6,6 +6,7 @@
 
 #include "analyzer/instrument/ir/llvm_versions.h"
 #include "analyzer/instrument/ir/markers.h"
+#include "analyzer/instrument/libraries/library_fit.h"
 #include "analyzer/instrument/libraries/pthreadpool.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -84,16 +85,33 @@ bool IsUsed(const Value& value, int calls_left = 4) {
   });
 }
 
+// The runtime reads its first two fields: a thread's number, and how many there are.
+bool HasKnownThreadInfo(LLVMContext& context) {
+  const StructType* info = StructType::getTypeByName(context, "struct.arm_compute::ThreadInfo");
+  return info == nullptr || info->isOpaque() ||
+         (info->getNumElements() >= 2 && info->getElementType(0)->isIntegerTy(32) &&
+          info->getElementType(1)->isIntegerTy(32));
+}
+
 void HookKernel(Function& function) {
   const auto [name, parameters] = SignatureOf(function);
+  if (!StringRef(name).starts_with("run") ||
+      !StringRef(parameters).contains("arm_compute::ThreadInfo") ||
+      function.getParamDereferenceableBytes(0) < sizeof(void*)) {
+    return;
+  }
   const size_t count = function.arg_size();
   const bool is_op = name == "run_op" && count >= 4;
   if (!(is_op || (name == "run" && count == 3) || (name == "run_nd" && count == 4)) ||
       !StringRef(parameters)
            .contains("arm_compute::Window const&, arm_compute::ThreadInfo const&") ||
-      function.getParamDereferenceableBytes(0) < sizeof(void*) ||
       !all_of(function.args(),
-              [](const Argument& each) { return each.getType()->isPointerTy(); })) {
+              [](const Argument& each) { return each.getType()->isPointerTy(); }) ||
+      !HasKnownThreadInfo(function.getContext())) {
+    // Clang marks virtual functions so.
+    if (!function.hasGlobalUnnamedAddr() || function.hasStructRetAttr()) return;
+    IRBuilder<> entry(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+    CallRuntime(entry, "__racegate_kernel_of_unknown_form", {function.getArg(0)});
     return;
   }
   const unsigned window = is_op ? count - 2 : 1;

@@ -55,7 +55,19 @@ struct LoadedModule {
 
 using Examiner = void (*)(const LoadedModule&);
 
+// Whether the call comes from code that an examiner has declared a library's.
+bool IsLibraryCode(Caller caller);
+
 // The rest is for examiners.
+
+struct CodeSpan {
+  uintptr_t begin;
+  uintptr_t end;
+};
+
+// This code, all of one module, is a modelled library's. Its calls, as of munmap, are no accesses,
+// even if the rest of the module is instrumented.
+void DeclareLibraryCode(std::span<const CodeSpan> spans);
 
 bool IsStillLoaded(ModuleId module);
 

@@ -90,7 +90,7 @@ bool TakeFreeingMark(const OsThread& os_thread, Caller caller, uintptr_t address
   if (os_thread.stack_context != nullptr &&
       std::exchange(os_thread.stack_context->freeing, 0) == address)
     return true;
-  return CoverageOf(caller) == records::Coverage::kGccInstrumented;
+  return CoverageOf(caller) == records::Coverage::kGccInstrumented && IsInstrumented(caller);
 }
 
 bool NoteAllocation(Thread& thread, Caller caller, uintptr_t address, uint64_t size,

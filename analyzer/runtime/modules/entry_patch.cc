@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -19,7 +20,7 @@ namespace {
 // A few instructions, and the address at which they will run.
 class Stub {
  public:
-  static constexpr uint32_t kRoom = 64;
+  static constexpr uint32_t kRoom = 256;
 
   explicit Stub(uintptr_t address) : address_(address) {}
 
@@ -97,30 +98,64 @@ void PutJump(Stub& stub, uintptr_t target) { stub.Put(uint8_t{0xe9}), PutDistanc
 // jmp *0(%rip)
 void PutFarJump(Stub& stub, uintptr_t target) { stub.Put(uint16_t{0x25ff}, uint32_t{0}, target); }
 
-// A loop that goes back this far closes early, before anything that cannot be decoded.
-bool JumpsInto(uintptr_t function, uint64_t size, uintptr_t moved_end) {
-  for (uintptr_t at = function; at < function + size;) {
+// Where the last branch in [begin, end) into [first, last) ends; or 0 if there is none. A loop that
+// goes back that far closes early, before anything that cannot be decoded.
+uintptr_t EndOfBranchesInto(uintptr_t first, uintptr_t last, uintptr_t begin, uintptr_t end) {
+  uintptr_t found = 0;
+  for (uintptr_t at = begin; at < end;) {
     const std::optional<X86Instruction> next = DecodeX86(std::bit_cast<const uint8_t*>(at));
     if (!next) break;
-    if (next->flow != X86Instruction::Flow::kCall && next->target >= function &&
-        next->target < moved_end)
-      return true;
     at += next->size;
+    if (next->flow != X86Instruction::Flow::kCall && next->target >= first && next->target < last)
+      found = at;
   }
-  return false;
+  return found;
 }
 
-bool MoveEntry(Stub& stub, uintptr_t function, uint64_t size) {
+// Whether the code at `at`, such as a function's cold part, may come back into [first, last).
+bool MayComeBack(uintptr_t at, uintptr_t first, uintptr_t last) {
   using Flow = X86Instruction::Flow;
-  uintptr_t at = function;
+  while (const std::optional<X86Instruction> next = DecodeX86(std::bit_cast<const uint8_t*>(at))) {
+    if (next->flow == Flow::kBranch || (next->target >= first && next->target < last)) return true;
+    if (next->flow == Flow::kJump || next->flow == Flow::kLeave) return false;
+    at += next->size;
+  }
+  return true;
+}
+
+// The bytes that the jump overwrites, and any loop that goes back into them.
+struct MovedCode {
+  static constexpr uint32_t kMostBytes = Stub::kRoom / 4;  // A branch grows threefold.
+
+  uintptr_t begin;
+  uintptr_t end;
+  uintptr_t function_end;
+  uintptr_t copies[kMostBytes] = {};  // Of each instruction, by its offset.
+  bool has_loop = false;
+};
+
+bool MoveInstructions(Stub& stub, MovedCode& moved) {
+  using Flow = X86Instruction::Flow;
+  uintptr_t at = moved.begin;
   bool has_left = false;
-  while (at < function + kJumpBytes) {
+  while (at < moved.end) {
     const auto* code = std::bit_cast<const uint8_t*>(at);
-    const std::optional<X86Instruction> next = DecodeX86(code);
+    std::optional<X86Instruction> next = DecodeX86(code);
     if (!next || (has_left && !next->is_padding)) return false;
+    moved.copies[at - moved.begin] = stub.Here();
     at += next->size;
     if (has_left) continue;
-    has_left = next->flow != Flow::kOnward && next->flow != Flow::kBranch;
+    if (!moved.has_loop) {
+      has_left = next->flow != Flow::kOnward && next->flow != Flow::kBranch;
+    } else if (next->flow == Flow::kCall || next->flow == Flow::kIndirectCall) {
+      return false;
+    } else if (next->target >= moved.begin && next->target < moved.end) {
+      const uintptr_t copy = moved.copies[next->target - moved.begin];
+      if (copy != 0) next->target = copy;
+    } else if (next->target != 0 && (next->target < at || next->target >= moved.function_end) &&
+               MayComeBack(next->target, moved.begin, moved.end)) {
+      return false;
+    }
     // A call must return to the function itself, which the unwinder knows.
     if (next->flow == Flow::kCall || next->flow == Flow::kIndirectCall) {
       if (next->flow == Flow::kIndirectCall && next->relative_at == 0) return false;
@@ -148,7 +183,21 @@ bool MoveEntry(Stub& stub, uintptr_t function, uint64_t size) {
     }
   }
   PutJump(stub, at);
-  return !JumpsInto(function, size, function + kJumpBytes);
+  return true;
+}
+
+bool MoveEntry(Stub& stub, uintptr_t function, uint64_t size) {
+  MovedCode moved{function, function + kJumpBytes, function + size};
+  for (uintptr_t end = 0; end != moved.end;) {
+    end = moved.end;
+    const uintptr_t loop_end = EndOfBranchesInto(function, end, function, moved.function_end);
+    moved.has_loop = loop_end != 0;
+    moved.end = std::max(end, loop_end);
+  }
+  if (moved.end - function > MovedCode::kMostBytes) return false;
+  // The first pass only learns where each instruction's copy lies.
+  Stub trial = stub;
+  return MoveInstructions(trial, moved) && MoveInstructions(stub, moved);
 }
 
 #else

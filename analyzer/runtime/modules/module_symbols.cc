@@ -69,7 +69,9 @@ ModuleSymbols::ModuleSymbols(const Module& module) : module_(module) {
   const auto* versions = DynamicTable<Elf64_Versym>(module, DT_VERSYM);
   const auto* needs = DynamicTable<Elf64_Verneed>(module, DT_VERNEED);
   if (symbols == nullptr || names == nullptr) return;
-  for (size_t index = 1, count = CountDynamicSymbols(module); index < count; ++index) {
+  const size_t count = CountDynamicSymbols(module);
+  functions_.reserve(count);
+  for (size_t index = 1; index < count; ++index) {
     const Elf64_Sym& symbol = symbols[index];
     if (symbol.st_shndx != SHN_UNDEF) {
       AddIfFunction(symbol, names + symbol.st_name);

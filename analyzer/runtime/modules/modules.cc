@@ -15,6 +15,7 @@
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/base/system_call.h"
+#include "analyzer/runtime/api/libraries.h"
 #include "analyzer/runtime/modules/known_calls.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
@@ -179,7 +180,9 @@ bool ExecutableMentions(std::string_view text) {
   return dl_iterate_phdr(search, &text) == kPresent;
 }
 
-bool IsInstrumented(Caller caller) { return CoverageOf(caller) != records::Coverage::kNone; }
+bool IsInstrumented(Caller caller) {
+  return CoverageOf(caller) != records::Coverage::kNone && !IsLibraryCode(caller);
+}
 
 std::string_view ModulePathOf(uintptr_t address) {
   const Scope if_possible;

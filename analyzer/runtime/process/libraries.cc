@@ -15,6 +15,7 @@
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/entry_patch.h"
 #include "analyzer/runtime/modules/find_object.h"
+#include "analyzer/runtime/modules/library_code.h"
 #include "analyzer/runtime/modules/module_symbols.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/records/remarks.h"
@@ -48,6 +49,7 @@ bool HoldsCheckedCode(const Module& module, const ModuleSymbols& symbols) {
 }
 
 void ShowToExaminers(const Module& module) {
+  ForgetLibraryCode(module.begin, module.end);
   ModuleSymbols symbols(module);
   const bool is_checked = HoldsCheckedCode(module, symbols);
   const bool is_stripped = !is_checked || !symbols.ReadFile();

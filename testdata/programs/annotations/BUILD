@@ -1,5 +1,10 @@
 load("//testdata/harness:scenario.bzl", "scenario_test")
 
+exports_files(
+    ["abseil.cc"],
+    visibility = ["//testdata/programs/versions:__pkg__"],
+)
+
 scenario_test(
     name = "tsan_test",
     srcs = [
@@ -27,6 +32,29 @@ sh_test(
     name = "habits_test",
     srcs = ["habits_test.py"],
     data = glob(["habits/*"]) + ["//testdata/programs/command:support"],
+)
+
+scenario_test(
+    name = "static_abseil_test",
+    srcs = [
+        "abseil.cc",
+        "//testdata/programs/itt:threads.h",
+    ],
+    linkopts = ["-l:libabsl_%s.a" % part for part in [
+        "synchronization",
+        "graphcycles_internal",
+        "stacktrace",
+        "symbolize",
+        "debugging_internal",
+        "demangle_internal",
+        "malloc_internal",
+        "time",
+        "time_zone",
+        "int128",
+        "base",
+        "raw_logging_internal",
+        "spinlock_wait",
+    ]],
 )
 
 sh_test(

@@ -1,4 +1,4 @@
-// Debian's prebuilt Abseil.
+// Abseil, of any release.
 
 #include <absl/base/call_once.h>
 #include <absl/synchronization/barrier.h>
@@ -138,6 +138,32 @@ SCENARIO(counter_and_barrier, "race") {
                counter.Wait();
                cells[0] = 2;  // RACE
              });
+}
+
+// The last thread to leave deletes it.
+SCENARIO(barrier_on_the_heap, "race") {
+  for (int round = 0; round < 20; ++round) {
+    int cells[3] = {};
+    auto* barrier = new absl::Barrier(3);
+    const auto work = [&](int self) {
+      if (!racy) cells[self] = 1;
+      if (barrier->Block()) delete barrier;
+      if (racy) cells[self] = 1;   // RACE
+      Use(cells[(self + 1) % 3]);  // RACE
+    };
+    RunThreads([&] { work(0); }, [&] { work(1); }, [&] { work(2); });
+  }
+}
+
+SCENARIO(released_early, "race") {
+  absl::Mutex mutex;
+  const auto count = [&] {
+    absl::ReleasableMutexLock lock(&mutex);
+    if (!racy) ++value;
+    lock.Release();
+    if (racy) ++value;  // RACE
+  };
+  OneAfterTheOther(count, count);
 }
 
 SCENARIO(call_once, "race") {

@@ -1,5 +1,10 @@
 load("//testdata/harness:scenario.bzl", "scenario_test")
 
+exports_files(
+    ["conflict.h"],
+    visibility = ["//testdata/programs/versions:__pkg__"],
+)
+
 # What stays out of line depends on the library, the standard and the optimization level.
 [scenario_test(
     name = name + "_test",

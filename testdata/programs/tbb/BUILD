@@ -1,5 +1,10 @@
 load("//testdata/harness:scenario.bzl", "scenario_test")
 
+exports_files(
+    ["arena.h"],
+    visibility = ["//testdata/programs/versions:__pkg__"],
+)
+
 [scenario_test(
     name = name + "_test",
     srcs = [
