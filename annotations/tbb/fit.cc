@@ -9,6 +9,7 @@
 
 #include "analyzer/base/containers.h"
 #include "analyzer/runtime/api/libraries.h"
+#include "analyzer/runtime/api/loader.h"
 #include "annotations/support/fit.h"
 #include "annotations/support/stand_in.h"
 
@@ -94,7 +95,23 @@ void DeclareOwnCode(const LoadedModule& module, bool is_all_of_it) {
   runtime::DeclareLibraryCode(spans);
 }
 
+// The loader binds the users of every exported copy to the model, which has one original. That is
+// right if the first copy is global, since the loader would then have chosen it for them all.
+void CheckPrivateCopies(const LoadedModule& module) {
+  constexpr std::string_view kEntry =
+      "_ZN3tbb6detail2r15spawnERNS0_2d14taskERNS2_18task_group_contextE";
+  static constinit std::optional<runtime::ModuleId> first;
+  const auto entry = std::ranges::find(module.functions, kEntry, &DefinedFunction::name);
+  if (module.is_program || entry == module.functions.end() ||
+      entry->binding == DefinedFunction::Binding::kLocal || runtime::FindNext(kEntry) != nullptr) {
+    return;
+  }
+  if (!first || !runtime::IsStillLoaded(*first)) return void(first = module.id);
+  ReportMisfit(Concatenate({module.file_name, " exports a second copy of it; share one"}));
+}
+
 void ExamineTbb(const LoadedModule& module) {
+  CheckPrivateCopies(module);
   const bool is_shared_copy = module.file_name.starts_with("libtbb");
   if (!is_shared_copy && !module.is_checked) return;
   const auto version =

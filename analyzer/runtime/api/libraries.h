@@ -46,6 +46,7 @@ struct LoadedModule {
   std::string_view file_name;  // Past any symbolic links, so it often ends with a version.
   uintptr_t begin;
   uintptr_t end;
+  bool is_program;
   // It holds code that racegate checks. Any other module shows only its exports, and no calls.
   bool is_checked;
   bool is_stripped;

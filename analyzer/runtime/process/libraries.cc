@@ -49,6 +49,9 @@ bool HoldsCheckedCode(const Module& module, const ModuleSymbols& symbols) {
 }
 
 void ShowToExaminers(const Module& module) {
+  // The runtime exports the libraries' names, and is none of them.
+  const uintptr_t own = Address(&loads_examined);
+  if (module.begin <= own && own < module.end) return;
   ForgetLibraryCode(module.begin, module.end);
   ModuleSymbols symbols(module);
   const bool is_checked = HoldsCheckedCode(module, symbols);
@@ -58,6 +61,7 @@ void ShowToExaminers(const Module& module) {
       records::FileNameOf(module.path),
       module.begin,
       module.end,
+      module.is_program,
       is_checked,
       is_stripped,
       symbols.functions(),

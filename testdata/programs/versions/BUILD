@@ -10,6 +10,7 @@ sh_test(
     name = "fit_test",
     srcs = ["fit_test.py"],
     data = RUNNER + [
+        "host.cc",
         "later_library.cc",
         "loop.cc",
         "small_tbb.cc",

@@ -2,6 +2,7 @@
 """A model fits its library however that is linked, or else the run has no verdict."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -87,6 +88,16 @@ class FitTest(unittest.TestCase):
                 self.assertLessEqual(set(marked_lines(FOLDER / "loop.cc")), racy.racing_lines())
                 subprocess.run(["strip", program], check=True)
                 self.assert_misfit([program, "racy"], "oneTBB", "do not strip")
+
+    def test_static_tbb_in_plugins(self):
+        sources = [FOLDER / "loop.cc", FOLDER / "small_tbb.cc"]
+        plugin = self.build("first.so", *RACEGATE_CXX, "-shared", "-fPIC", *sources)
+        host = self.build("host", "g++", FOLDER / "host.cc")
+        for twin, status in [("clean", 0), ("racy", FINDINGS_STATUS)]:
+            outcome = run_gate(PREFIX, [], [host, twin, plugin])
+            self.assertEqual(outcome.status, status, outcome.output)
+        second = shutil.copy(plugin, f"{self.folder}/second.so")
+        self.assert_misfit([host, "clean", plugin, second], "oneTBB", "second.so")
 
 
 if __name__ == "__main__":
