@@ -31,6 +31,8 @@ def compiler(clang: str, glibc: str, scratch: Path) -> str:
     conda = fetched(f"clang-{clang}")
     words = [
         f"{conda}/bin/clang",
+        # It would add the headers of conda's other libraries, such as its own iconv.h.
+        "--no-default-config",
         "--start-no-unused-arguments",
         f"--sysroot={sysroot(glibc)}",
         f"-Wl,--dynamic-linker={loader(glibc)}",
