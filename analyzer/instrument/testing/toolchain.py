@@ -57,7 +57,9 @@ def build(version: str, cpu: str, arguments: list[str]) -> str:
     """Returns the program made of the recorder and `arguments`, whose sources get the pass."""
     path = _new_path()
     recorder = plain_object(cpu, TESTING / "recorder.cc")
-    link = [f"--ld-path={tool('19', 'ld.lld')}", "-no-pie", "-o", path, recorder]
+    # A linker reads the bitcode of earlier versions too.
+    linker = tool("19" if int(version) <= 19 else "22", "ld.lld")
+    link = [f"--ld-path={linker}", "-no-pie", "-o", path, recorder]
     subprocess.run([*instrumenting_clang(version, cpu), *link, *arguments], check=True)
     return path
 
