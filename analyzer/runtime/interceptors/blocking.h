@@ -33,15 +33,24 @@ inline bool IsScheduledOn(const volatile void* object) {
   return thread && !BackingAt(Address(object));
 }
 
+// Runs `call`, which may be a cancellation point. If the thread is cancelled there, no destructor
+// of the runtime runs, and `if_cancelled` does.
+template <typename RealCall, typename Cleanup>
+auto Cancellable(const RealCall& call, Cleanup if_cancelled) {
+  decltype(call()) result{};
+  pthread_cleanup_push([](void* cleanup) { (*static_cast<Cleanup*>(cleanup))(); }, &if_cancelled);
+  result = call();
+  pthread_cleanup_pop(0);
+  return result;
+}
+
 // Runs `wait`, during which the thread counts towards a deadlock if `is_endless`.
 template <typename RealWait>
 auto Await(const Step& step, bool is_endless, const RealWait& wait) {
   if (!is_endless || !IsActive()) return wait();
-  decltype(wait()) result{};
   EndlessWaitBegan(step);
-  pthread_cleanup_push([](void*) { EndlessWaitEnded(); }, nullptr);
-  result = wait();
-  pthread_cleanup_pop(1);
+  const auto result = Cancellable(wait, [] { EndlessWaitEnded(); });
+  EndlessWaitEnded();
   return result;
 }
 

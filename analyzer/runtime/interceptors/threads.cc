@@ -69,7 +69,9 @@ class LifeRef {
   LifeRef() = default;
   LifeRef(const LifeRef&) = delete;
   LifeRef& operator=(const LifeRef&) = delete;
-  ~LifeRef() {
+  ~LifeRef() { Drop(); }
+
+  void Drop() {
     if (life == nullptr) return;
     const Scope if_possible;
     life.reset();
@@ -84,7 +86,11 @@ int JoinThread(Caller caller, pthread_t handle, void** value, const Join& join) 
   // Once the join returns, the handle may be another thread's.
   LifeRef joined;
   if (const Scope joiner; joiner) joined.life = FindLife(handle);
-  const int result = join(joined.life.get());
+  const int result = Cancellable([&] { return join(joined.life.get()); },
+                                 [&] {
+                                   WaitEnded();
+                                   joined.Drop();
+                                 });
   if (const Scope joiner; joiner && result == 0) {
     if (joined.life == nullptr) joined.life = FindLife(handle);
     if (joined.life != nullptr) Joined(*joiner, joined.life, handle);

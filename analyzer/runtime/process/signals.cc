@@ -10,6 +10,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/accesses/flush.h"
+#include "analyzer/runtime/accesses/ignore_regions.h"
 #include "analyzer/runtime/accesses/pending.h"
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/events/turns.h"
@@ -83,6 +84,7 @@ uint32_t EnterHandler(StackContext*& interrupted) {
   if (own != nullptr) own->top = &own->root;
   interrupted = SwapStackContext(own);
   if (handlers.depth == 0) handlers.interrupted = interrupted;
+  SuspendIgnoring(*thread, handlers.depth);
   return handlers.depth++;
 }
 
@@ -92,6 +94,7 @@ void LeaveHandlers(Thread& thread, uint32_t depth, StackContext* interrupted) {
   Flush(thread);
   handlers.by_depth[handlers.depth - 1] = SwapStackContext(interrupted);
   handlers.depth = depth;
+  ResumeIgnoring(thread, depth);
 }
 
 void RunHandler(uint64_t disposition, int signal, siginfo_t* info, void* context) {
