@@ -27,18 +27,13 @@ namespace racegate::runtime {
 
 namespace {
 
-// Its address names a sync object.
-struct Pipe {
-  ~Pipe() { EndObject(*this_os_thread.thread, LockedObject(Ref())); }
-  SyncRef Ref() const { return {Space::kModel, Address(this)}; }
-};
-
 using FileId = std::pair<dev_t, ino_t>;
 
 struct Endpoint {
   FileId file;  // Tells when the descriptor was closed and reused behind our back.
   std::shared_ptr<Pipe> in;
   std::shared_ptr<Pipe> out;
+  bool has_end_of_file = true;
 };
 
 constinit base::SpinLock endpoints_lock;
@@ -82,15 +77,6 @@ std::shared_ptr<Pipe> PipeOf(int descriptor, std::shared_ptr<Pipe> Endpoint::* d
   return pipe;
 }
 
-void SendThrough(Thread& thread, const Pipe* pipe) {
-  if (pipe == nullptr || thread.ignoring_sync != 0) return;
-  Flush(thread);
-  ReleaseSignal(thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal);
-}
-
-// The child of a vfork shares the table but not the descriptors, so it leaves the table alone.
-bool HasOwnDescriptors() { return IsActive() && OwnsRecordFile(); }
-
 bool IsKnownChannel(int descriptor) {
   const Scope thread;
   if (!thread) return false;
@@ -104,6 +90,40 @@ void AboutToUseChannel(int descriptor) {
 }
 
 }  // namespace
+
+Pipe::~Pipe() { EndObject(*this_os_thread.thread, LockedObject(Ref())); }
+
+ChannelEnds EndsOf(int descriptor) {
+  const FileId file = IdOf(StatusOf(descriptor));
+  const std::lock_guard hold(endpoints_lock);
+  const auto found = endpoints->find(descriptor);
+  if (found == endpoints->end() || found->second.file != file) return {};
+  return {found->second.in, found->second.out, found->second.has_end_of_file};
+}
+
+void SetEnds(int descriptor, const ChannelEnds& ends) {
+  const FileId file = IdOf(StatusOf(descriptor));
+  const std::lock_guard hold(endpoints_lock);
+  (*endpoints)[descriptor] = {file, ends.in, ends.out, ends.has_end_of_file};
+}
+
+void SendThrough(Thread& thread, const Pipe* pipe) {
+  if (pipe == nullptr || thread.ignoring_sync != 0) return;
+  Flush(thread);
+  for (const std::shared_ptr<Pipe>& each : pipe->alternatives)
+    ReleaseSignal(thread, LockedObject(each->Ref()).Get(), Edge::kSignal);
+  ReleaseSignal(thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal);
+}
+
+void ReceiveFrom(Thread& thread, const Pipe* pipe) {
+  if (pipe == nullptr || thread.ignoring_sync != 0) return;
+  Flush(thread);
+  for (const std::shared_ptr<Pipe>& each : pipe->alternatives)
+    AcquireSignal(thread, LockedObject(each->Ref()).Get(), Edge::kSignal, /*claimed=*/false);
+  AcquireSignal(thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal, /*claimed=*/false);
+}
+
+bool HasOwnDescriptors() { return IsActive() && OwnsRecordFile(); }
 
 void ConnectDescriptors(int first, int second) {
   if (!HasOwnDescriptors()) return;
@@ -166,7 +186,8 @@ void ClosingChannels(unsigned first, unsigned last) {
     const struct stat status = StatusOf(static_cast<int>(descriptor));
     const bool only_reads =
         (base::SystemCall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY;
-    const bool has_other_end = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+    const bool has_other_end =
+        endpoint.has_end_of_file && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
     if (IdOf(status) == endpoint.file && has_other_end && !only_reads) {
       SendThrough(*thread, endpoint.out.get());
     }
@@ -180,12 +201,7 @@ void Sending(int descriptor) {
 
 void Received(int descriptor) {
   AboutToUseChannel(descriptor);
-  const Scope thread;
-  if (!thread || thread->ignoring_sync != 0) return;
-  if (const std::shared_ptr<Pipe> pipe = PipeOf(descriptor, &Endpoint::in)) {
-    Flush(*thread);
-    AcquireSignal(*thread, LockedObject(pipe->Ref()).Get(), Edge::kSignal, /*claimed=*/false);
-  }
+  if (const Scope thread; thread) ReceiveFrom(*thread, PipeOf(descriptor, &Endpoint::in).get());
 }
 
 void SendingThroughStream(const FILE* stream) {

@@ -1,13 +1,46 @@
 // Descriptors through which threads hand work to one another: what was done before a write precedes
-// what is done after any later read of the same channel. All of this is for use outside a Scope.
+// what is done after any later read of the same channel.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_CHANNELS_H_
 #define RACEGATE_ANALYZER_RUNTIME_INTERCEPTORS_CHANNELS_H_
 
 #include <cstdint>
 #include <cstdio>
+#include <memory>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/sync.h"
+#include "analyzer/runtime/threads/thread.h"
 
 namespace racegate::runtime {
+
+// One direction of a channel. Its address names a sync object. It must end inside a Scope.
+struct Pipe {
+  ~Pipe();
+  SyncRef Ref() const { return {Space::kModel, Address(this)}; }
+
+  // If there are any, it stands for all of these, since which one is meant is not known.
+  base::Vector<std::shared_ptr<Pipe>> alternatives;
+  bool is_bound_socket = false;
+};
+
+struct ChannelEnds {
+  std::shared_ptr<Pipe> in;
+  std::shared_ptr<Pipe> out;
+  bool has_end_of_file = true;  // Then closing the descriptor sends too.
+};
+
+// These are for use inside a Scope. A pipe may be null.
+ChannelEnds EndsOf(int descriptor);
+void SetEnds(int descriptor, const ChannelEnds& ends);
+void SendThrough(Thread& thread, const Pipe* pipe);
+void ReceiveFrom(Thread& thread, const Pipe* pipe);
+
+// The rest is for use outside a Scope.
+
+// The child of a vfork shares the tables but not the descriptors, so it leaves the tables alone.
+bool HasOwnDescriptors();
 
 // Each sends to the other. They are the same descriptor for an eventfd.
 void ConnectDescriptors(int first, int second);
@@ -17,7 +50,6 @@ void JoinConnection(int descriptor, Side side, uint16_t client_port, uint16_t se
 // Like a named pipe, it is one channel however often it is opened.
 void UsingMessageQueue(int descriptor);
 void CopyDescriptor(int original, int copy);
-// Closing sends too, since the other end reads the end of the file.
 void ClosingChannels(unsigned first, unsigned last);
 
 void Sending(int descriptor);

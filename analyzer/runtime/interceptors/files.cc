@@ -57,8 +57,6 @@ RACEGATE_INTERCEPT_USE(ftruncate64, (descriptor, size))
 RACEGATE_INTERCEPT_USE(fsync, (descriptor))
 RACEGATE_INTERCEPT_USE(fdatasync, (descriptor))
 RACEGATE_INTERCEPT_USE(flock, (descriptor, operation))
-RACEGATE_INTERCEPT_USE(bind, (descriptor, address, size))
-RACEGATE_INTERCEPT_USE(listen, (descriptor, backlog))
 RACEGATE_INTERCEPT_USE(setsockopt, (descriptor, level, option, value, size))
 
 // As in libc, the one optional argument is taken as a pointer whatever the request.
