@@ -2,19 +2,13 @@
 
 #include "analyzer/runtime/interceptors/allocation.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
 #include "analyzer/base/system_call.h"
-#include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/memory/own_allocator.h"
-#include "analyzer/runtime/modules/find_object.h"
-#include "analyzer/runtime/modules/modules.h"
-#include "analyzer/runtime/unchecked_calls/unchecked_calls.h"
 
 namespace racegate::runtime {
 
@@ -87,17 +81,5 @@ RACEGATE_INTERCEPTOR(int, posix_memalign, void** block, size_t alignment, size_t
 }
 
 RACEGATE_INTERCEPTOR(void, free, void* block) { Deallocate(RACEGATE_CALLER(), block); }
-
-RACEGATE_INTERCEPTOR(int, dlclose, void* handle) {
-  if (const Scope thread; thread) CheckLazyCalls();
-  const int result = RACEGATE_REAL(dlclose)(handle);
-  RefreshLoadedObjects();
-  if (const Scope thread; thread) {
-    Flush(*thread);
-    for (const Module* module : DropUnloadedModules())
-      ForgetBytes(*thread, module->begin, module->end);
-  }
-  return result;
-}
 
 }  // namespace racegate::runtime

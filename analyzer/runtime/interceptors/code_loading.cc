@@ -1,4 +1,4 @@
-// The ways in which new machine code comes into the process.
+// Machine code that the program makes executable by itself.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,22 +8,12 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/shared_memory.h"
-#include "analyzer/runtime/modules/find_object.h"
 #include "analyzer/runtime/modules/real.h"
-#include "analyzer/runtime/process/libraries.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
-namespace racegate::runtime {
-
-// The start files of every module call this, if it exists, after relocation and before the module's
-// constructors. Standing in for dlopen instead would hide its caller, whose run path it searches.
-RACEGATE_EXPORT void __gmon_start__() {
-  RefreshLoadedObjects();
-  PatchLoadedModules();
-  ExamineNewModules();
-}
-
 #if defined(__aarch64__)
+
+namespace racegate::runtime {
 
 RACEGATE_INTERCEPTOR(int, mprotect, void* address, size_t size, int protection) {
   const uintptr_t page = getpagesize();
@@ -37,6 +27,6 @@ RACEGATE_INTERCEPTOR(int, mprotect, void* address, size_t size, int protection) 
   return result;
 }
 
-#endif
-
 }  // namespace racegate::runtime
+
+#endif

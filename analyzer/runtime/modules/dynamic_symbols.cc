@@ -13,6 +13,12 @@ namespace {
 
 constexpr Elf64_Half kHiddenVersion = 0x8000;
 
+// A distance of zero ends a list.
+template <typename Entry>
+const Entry* NextInList(const void* entry, uint32_t distance) {
+  return distance != 0 ? std::bit_cast<const Entry*>(Address(entry) + distance) : nullptr;
+}
+
 }  // namespace
 
 // A bucket's symbols are neighbours, and the last has an odd word in the chain.
@@ -94,6 +100,24 @@ const Elf64_Sym* DynamicSymbols::Find(std::string_view name, std::string_view ve
             ? IsDefaultVersion(symbol)
             : version == kAnyVersion || VersionOf(symbol).empty() || VersionOf(symbol) == version) {
       return &symbol;
+    }
+  }
+  return nullptr;
+}
+
+std::array<std::span<const Elf64_Rela>, 2> DynamicSymbols::Relocations() const {
+  return {std::span(Table<Elf64_Rela>(DT_RELA), Number(DT_RELASZ) / sizeof(Elf64_Rela)),
+          std::span(Table<Elf64_Rela>(DT_JMPREL), Number(DT_PLTRELSZ) / sizeof(Elf64_Rela))};
+}
+
+const char* DynamicSymbols::NeededVersionOf(const Elf64_Sym& symbol) const {
+  if (versions_ == nullptr) return nullptr;
+  for (const auto* file = Table<Elf64_Verneed>(DT_VERNEED); file != nullptr;
+       file = NextInList<Elf64_Verneed>(file, file->vn_next)) {
+    for (const auto* version = NextInList<Elf64_Vernaux>(file, file->vn_aux); version != nullptr;
+         version = NextInList<Elf64_Vernaux>(version, version->vna_next)) {
+      if (version->vna_other == (versions_[&symbol - symbols_] & ~kHiddenVersion))
+        return names_ + version->vna_name;
     }
   }
   return nullptr;

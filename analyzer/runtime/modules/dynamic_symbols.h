@@ -7,6 +7,7 @@
 #include <elf.h>
 #include <link.h>
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -28,6 +29,14 @@ class DynamicSymbols {
   const Elf64_Sym* Find(std::string_view name, std::string_view version = kDefaultVersion) const;
 
   std::span<const Elf64_Sym> Definitions() const;
+
+  // Those of data, and those of calls.
+  std::array<std::span<const Elf64_Rela>, 2> Relocations() const;
+  const Elf64_Sym& SymbolOf(const Elf64_Rela& relocation) const {
+    return symbols_[ELF64_R_SYM(relocation.r_info)];
+  }
+  // The version that a reference asks of another object, or null.
+  const char* NeededVersionOf(const Elf64_Sym& symbol) const;
 
   std::string_view NameOf(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
   // Empty if the definition has none.

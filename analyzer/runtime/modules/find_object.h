@@ -4,7 +4,20 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_MODULES_FIND_OBJECT_H_
 #define RACEGATE_ANALYZER_RUNTIME_MODULES_FIND_OBJECT_H_
 
+#include <dlfcn.h>
+#include <link.h>
+
+#include <bit>
+#include <cstdint>
+
 namespace racegate::runtime {
+
+// Null if the address is in no object.
+inline link_map* LinkMapAt(uintptr_t address) {
+  dl_find_object found{};
+  return _dl_find_object(std::bit_cast<void*>(address), &found) == 0 ? found.dlfo_link_map
+                                                                     : nullptr;
+}
 
 // Brings that copy up to date, after objects were loaded or unloaded. For use outside a Scope.
 void RefreshLoadedObjects();
