@@ -45,10 +45,12 @@ void EndLockCode() { runtime::EndIgnoreRegion(Ignored::kLockCode); }
 void CreateMutex(Caller caller, Pointer mutex, unsigned flags) {
   if ((flags & kLinkerInitialized) == 0) runtime::Initialize(caller, Annotated(mutex));
   runtime::Create(Annotated(mutex), runtime::Role::kMutex, "");
+  if ((flags & kLinkerInitialized) != 0) runtime::DeclareStatic(Annotated(mutex));
 }
 
 // The next mutex at this address need not announce its creation, so its use is no misuse.
 void DestroyMutex(Caller caller, Pointer mutex) {
+  if (runtime::IsStatic(Annotated(mutex))) return;
   runtime::Destroy(caller, Annotated(mutex));
   runtime::Forget(Annotated(mutex));
 }
@@ -77,6 +79,7 @@ RACEGATE_EXPORT void __tsan_mutex_destroy(void* mutex, unsigned flags) {
 }
 
 RACEGATE_EXPORT void __tsan_mutex_pre_lock(void* mutex, unsigned flags) {
+  if ((flags & kLinkerInitialized) != 0) runtime::DeclareStatic(Annotated(mutex));
   if ((flags & kTryLock) == 0 && runtime::HoldCount(Annotated(mutex)) == 0) {
     runtime::WaitBegan(RACEGATE_CALLER(), Annotated(mutex), ModeOf(flags));
   }

@@ -70,7 +70,8 @@ constexpr std::array<MisuseWords, 10> kMisuseWords = {{
 constexpr std::array kExcuseWords = {
     "each thread can hold its first lock while it waits for the next thread's: a deadlock",
     "it cannot deadlock in this run: one thread took the locks in both orders",
-    "it cannot deadlock: one of the waits is a try, is timed, or is a reader behind a reader",
+    "it cannot deadlock: one of the waits is a try, is timed, or is a reader behind a reader, "
+    "or one of the locks was new and still unknown to other threads",
     "it cannot deadlock: the threads hold the same outer lock",
     "it cannot deadlock in this run: thread creation, a join, a barrier or a launch orders the "
     "edges",

@@ -27,6 +27,10 @@ constexpr size_t kManyStarts = 256;
 
 // A dependency, seen from one of the locks that it holds.
 struct Link {
+  bool MayDeadlock() const {
+    return dependency->can_block && !dependency->wanted.unpublished && !held->unpublished;
+  }
+
   const Dependency* dependency;
   const LockUse* held;
   uint32_t from;
@@ -105,7 +109,7 @@ class CycleSearch {
       for (const Occurrence& occurrence : link.dependency->occurrences) {
         if (occurrence.searched) continue;
         is_new = true;
-        if (may_deadlock && link.dependency->can_block) SearchFrom({&link, &occurrence});
+        if (may_deadlock && link.MayDeadlock()) SearchFrom({&link, &occurrence});
       }
       if (is_new && !IsDeadlocking(link) && memory_.excused_sites.insert(SiteKey(link)).second) {
         NoteShortestCycle(link);
@@ -125,7 +129,7 @@ class CycleSearch {
     using Candidate = std::tuple<size_t, size_t, uint32_t>;
     std::priority_queue<Candidate, base::Vector<Candidate>, std::greater<>> candidates;
     base::Vector<size_t> entering(leaving_.size());
-    for (const Link& link : links_) entering[link.to] += link.dependency->can_block ? 1 : 0;
+    for (const Link& link : links_) entering[link.to] += link.MayDeadlock() ? 1 : 0;
     const auto offer = [&](uint32_t lock) {
       candidates.emplace(entering[lock], ~leaving_[lock].size(), lock);
     };
@@ -137,7 +141,7 @@ class CycleSearch {
       if (rank[lock] != kUnreachable) continue;
       rank[lock] = next++;
       for (const Link* link : leaving_[lock]) {
-        if (!link->dependency->can_block || rank[link->to] != kUnreachable) continue;
+        if (!link->MayDeadlock() || rank[link->to] != kUnreachable) continue;
         --entering[link->to];
         offer(link->to);
       }
@@ -151,14 +155,14 @@ class CycleSearch {
   bool RuleOutFromBackLinks() {
     size_t starts = 0;
     for (const Link& link : links_) {
-      if (link.dependency->can_block && !IsDeadlocking(link))
+      if (link.MayDeadlock() && !IsDeadlocking(link))
         starts += std::ranges::count(link.dependency->occurrences, false, &Occurrence::searched);
     }
     if (starts <= kManyStarts) return false;
     const base::Vector<uint32_t> rank = RankLocks();
     base::Vector<Step> back;
     for (const Link& link : links_) {
-      if (!link.dependency->can_block || rank[link.from] < rank[link.to]) continue;
+      if (!link.MayDeadlock() || rank[link.from] < rank[link.to]) continue;
       for (const Occurrence& each : link.dependency->occurrences) back.push_back({&link, &each});
     }
     if (back.size() >= starts) return false;
@@ -202,7 +206,7 @@ class CycleSearch {
     courtesy_ = IsDeadlocking(*start.link);
     start_steps_ = 0;
     MeasureDistances(start.link->from, [&](const Link& link) {
-      return link.dependency->can_block &&
+      return link.MayDeadlock() &&
              std::ranges::any_of(
                  link.dependency->occurrences,
                  [&](const Occurrence& other) { return Concurrent(*start.occurrence, other); }) &&
@@ -259,7 +263,7 @@ class CycleSearch {
   }
 
   bool CanFollow(const Link& link) const {
-    return link.dependency->can_block && distance_[link.to] != kUnreachable && !on_path_[link.to] &&
+    return link.MayDeadlock() && distance_[link.to] != kUnreachable && !on_path_[link.to] &&
            Excludes(path_.back().link->dependency->wanted, *link.held) &&
            std::ranges::none_of(path_, [&](const Step& step) {
              return ShareGate(step.link->dependency->held, link.dependency->held);
@@ -321,6 +325,7 @@ class CycleSearch {
 
   Excuse ExcuseOfPath() const {
     Excuse excuse = Excuse::kOrdered;
+    bool is_concurrent = true;
     for (size_t i = 0; i < path_.size(); ++i) {
       const Dependency& dependency = *path_[i].link->dependency;
       const LockUse& next_held = *path_[(i + 1) % path_.size()].link->held;
@@ -328,6 +333,7 @@ class CycleSearch {
         return Excuse::kCannotBlock;
       }
       for (size_t j = 0; j < i; ++j) {
+        is_concurrent &= Concurrent(*path_[i].occurrence, *path_[j].occurrence);
         if (ShareGate(dependency.held, path_[j].link->dependency->held) ||
             ShareGate(path_[i].occurrence->ended_gates, path_[j].occurrence->ended_gates)) {
           excuse = Excuse::kGateLock;
@@ -337,7 +343,10 @@ class CycleSearch {
         }
       }
     }
-    return excuse;
+    const bool is_unpublished =
+        std::ranges::any_of(path_, [](const Step& step) { return !step.link->MayDeadlock(); });
+    return excuse == Excuse::kOrdered && is_concurrent && is_unpublished ? Excuse::kCannotBlock
+                                                                         : excuse;
   }
 
   void Emit(Excuse excuse) {

@@ -20,6 +20,8 @@ struct LockUse {
   bool shared;
   // Not known to be a lock, so a cycle through it must not stand in for another.
   bool presumed;
+  // No other thread can know of the lock yet, so none holds it or waits for it.
+  bool unpublished = false;
   // The rest is the caller's, and comes back in cycles.
   bool annotated;
   uint32_t stack;
@@ -102,8 +104,9 @@ struct SearchMemory {
 
 // Folds in what tells one dependency from another: the lock, its mode and the stack.
 inline uint64_t MixLockUse(uint64_t hash, const LockUse& use) {
-  return base::Mix(base::Mix(hash, static_cast<uint64_t>(use.id)),
-                   uint64_t{use.stack} << 1 | uint64_t{use.shared});
+  return base::Mix(
+      base::Mix(hash, static_cast<uint64_t>(use.id)),
+      uint64_t{use.stack} << 2 | uint64_t{use.unpublished} << 1 | uint64_t{use.shared});
 }
 
 // What tells one edge of a cycle from another in a report.

@@ -16,7 +16,7 @@ namespace racegate::engine {
 namespace {
 
 LockUse Use(uint64_t lock, uint32_t stack = 0, bool shared = false) {
-  return {LockId{lock}, shared, false, false, stack, 0, 0};
+  return {LockId{lock}, shared, false, false, false, stack, 0, 0};
 }
 
 struct Nesting {

@@ -17,6 +17,7 @@ enum class Space : uint8_t {
   kLibrary,     // POSIX objects.
   kModel,       // What we know of a library that is not instrumented.
   kAnnotation,  // What a user claims. Its edges are checked against the other spaces'.
+  kAsymmetric,  // What relaxed writes to the atomic variable carry from asymmetric fences.
 };
 
 struct SyncRef {
@@ -38,6 +39,10 @@ void Forget(SyncRef object);
 // race with the uses of a POSIX object. After Destroy, any use before Create is reported.
 void Initialize(Caller caller, SyncRef object);
 void Destroy(Caller caller, SyncRef object);
+
+// A static lock is valid before its constructor has run and after its destructor has.
+void DeclareStatic(SyncRef lock);
+bool IsStatic(SyncRef lock);
 
 enum class Role : uint8_t { kUnknown, kMutex, kBarrier };
 // Declares an object, and keeps its clock. An empty name leaves the name as it is.

@@ -200,7 +200,8 @@ __attribute__((noinline)) void AddDependency(Thread& thread, const LockUse& want
 // Folds in what the members of a family have in common about one of their two locks.
 uint64_t MixManner(uint64_t hash, const LockUse& use) {
   return base::Mix(hash * base::kHashMultiplier,
-                   uint64_t{use.stack} << 2 | uint64_t{use.shared} << 1 | uint64_t{use.presumed});
+                   uint64_t{use.stack} << 3 | uint64_t{use.unpublished} << 2 |
+                       uint64_t{use.shared} << 1 | uint64_t{use.presumed});
 }
 
 }  // namespace

@@ -56,6 +56,8 @@ struct alignas(64) SyncObject : engine::Attachment {
   bool destroyed : 1 = false;
   bool in_lock_graph : 1 = false;
   bool abandoned : 1 = false;  // Held at the end of its holder, or at a fork.
+  bool is_static : 1 = false;
+  bool made_by_first_taker : 1 = false;  // With nothing released in between.
   engine::LockId id{};
   engine::Clock clock;
   engine::Epoch holder{};  // The latest, or whoever destroyed it, at that time.

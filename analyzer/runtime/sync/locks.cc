@@ -57,11 +57,46 @@ void ReleaseLock(Thread& thread, SyncObject& object, bool shared) {
   thread.timeline.Release(shared ? object.GetExtras().shared_releases : object.clock);
 }
 
+// A lock is unpublished while the thread that made it has released nothing since. Any use by
+// another thread is then ordered after a release that is yet to come, or else races with the
+// making.
+
+// Returns the epoch since which the thread has released nothing but unpublished locks.
+engine::Epoch SilentSince(const Thread& thread) {
+  return thread.silent_until == thread.timeline.Now() ? thread.silent_since : thread.timeline.Now();
+}
+
+bool IsInSilence(const Thread& thread, engine::Epoch epoch) {
+  return engine::SlotOf(epoch) == engine::SlotOf(thread.timeline.Now()) &&
+         epoch >= SilentSince(thread);
+}
+
+// For a lock that has never been taken, to which any plain write is its making.
+bool WasMadeInSilence(const Thread& thread, const LockedObject& locked) {
+  bool found = false;
+  locked.GetLine().line->ForEach([&](const engine::Stamp& stamp, const uint64_t& bytes) {
+    found |= (bytes & locked.Mask()) != 0 &&
+             engine::KindOf(stamp.site) == engine::AccessKind::kWrite &&
+             IsInSilence(thread, stamp.epoch);
+  });
+  return found;
+}
+
+// Brings the marks of the locks that the thread holds up to date.
+void NoteSilence(Thread& thread) {
+  if (thread.silent_until == thread.timeline.Now()) return;
+  thread.silent_since = thread.silent_until = thread.timeline.Now();
+  for (HeldLock& held : thread.held) held.use.unpublished = false;
+}
+
 // Taking a lock races with its making. Whoever follows the first to take it follows that too.
 __attribute__((noinline)) void CheckAgainstMaking(Thread& thread, const LockedObject& locked,
                                                   const Acquisition& acquisition) {
   SyncObject& object = locked.Get();
-  if (object.first_taken == engine::Epoch{}) object.first_taken = thread.timeline.Now();
+  if (object.first_taken == engine::Epoch{}) {
+    object.first_taken = thread.timeline.Now();
+    object.made_by_first_taker = !acquisition.presumed && WasMadeInSilence(thread, locked);
+  }
   const engine::Site site = SiteOfSyncCall(thread, acquisition.caller, acquisition.lock,
                                            records::AccessKind::kAtomicRead);
   if (site == engine::Site{}) return;
@@ -116,6 +151,8 @@ void TakeLock(Thread& thread, const Acquisition& acquisition) {
         !thread.timeline.Knowledge().All().Knows(object.first_taken)) [[unlikely]] {
       CheckAgainstMaking(thread, locked, acquisition);
     }
+    NoteSilence(thread);
+    use.unpublished = object.made_by_first_taker && IsInSilence(thread, object.first_taken);
     if (acquisition.claimed) NoteClaimedAcquire(thread, object, LockUse{use});
     JoinLock(thread, object, acquisition.mode, acquisition.claimed);
     ++object.holders;
@@ -163,7 +200,10 @@ void DropLock(Thread& thread, Caller caller, SyncRef lock, engine::Site site) {
     object.ever_released = true;
     if (object.holders == 1) object.holder = thread.timeline.Now();
     if (object.holders > 0) --object.holders;
+    const bool stays_silent =
+        held != nullptr && held->use.unpublished && thread.silent_until == thread.timeline.Now();
     ReleaseLock(thread, object, held != nullptr && held->use.shared);
+    if (stays_silent) thread.silent_until = thread.timeline.Now();
   }
   if (lock.space == Space::kAnnotation) thread.claims->just_released = lock.address;
   events::LockReleased(thread, lock);

@@ -86,6 +86,17 @@ void Rename(SyncRef object, std::string_view name) {
   }
 }
 
+void DeclareStatic(SyncRef lock) {
+  if (const Scope thread; thread) LockedObject(lock).Get().is_static = true;
+}
+
+bool IsStatic(SyncRef lock) {
+  const Scope thread;
+  if (!thread) return false;
+  const LockedObject locked(lock);
+  return locked.Find() != nullptr && locked.Find()->is_static;
+}
+
 void Forget(SyncRef object) {
   if (const SyncScope thread; thread) EndObject(*thread, LockedObject(object));
 }

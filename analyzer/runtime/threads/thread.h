@@ -29,8 +29,10 @@ struct Life;
 
 // Each of these is defined by the folder that keeps it.
 struct AllocatorOrder;
+struct AsymmetricFences;
 struct AtomicInFlight;
 struct Claims;
+struct ControlDependencies;
 struct Findings;
 struct IgnoreRegions;
 struct LockOrderNews;
@@ -115,6 +117,9 @@ class Thread {
 
   // What it is doing.
   base::Vector<HeldLock> held;  // In the order taken.
+  // It has released nothing to other threads from the first of these epochs to the second.
+  engine::Epoch silent_since{};
+  engine::Epoch silent_until{};
   Blocked blocked;
   WindowContext* window = nullptr;
   uint64_t window_switches = 0;
@@ -131,6 +136,8 @@ class Thread {
   bool has_findings = false;
 
   Part<AtomicInFlight> atomic;
+  Part<AsymmetricFences> asymmetric_fences;
+  Part<ControlDependencies> control_dependencies;
   Part<Claims> claims;
   Part<Surroundings> surroundings;
   Part<Findings> findings;

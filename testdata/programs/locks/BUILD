@@ -14,6 +14,7 @@ scenario_test(
         "misuse.cc",
         "mutex.h",
         "phases.cc",
+        "publication.cc",
         "sandbox.cc",
         "//testdata/programs/sync:handover.h",
     ],
