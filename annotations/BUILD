@@ -30,6 +30,8 @@ cc_library(
         "//annotations/compute_library",
         "//annotations/itt",
         "//annotations/libgomp",
+        "//annotations/liburcu",
+        "//annotations/liburing",
         "//annotations/openmp",
         "//annotations/pthreadpool",
         "//annotations/standard_library",

@@ -6,8 +6,10 @@
 #include "analyzer/instrument/accesses/accesses.h"
 #include "analyzer/instrument/accesses/atomics.h"
 #include "analyzer/instrument/accesses/counters.h"
+#include "analyzer/instrument/accesses/liburcu.h"
 #include "analyzer/instrument/accesses/over_reads.h"
 #include "analyzer/instrument/accesses/volatile_atomics.h"
+#include "analyzer/instrument/accesses/weak_barriers.h"
 #include "analyzer/instrument/assembly/inline_assembly.h"
 #include "analyzer/instrument/ir/markers.h"
 #include "analyzer/instrument/ir/rounding.h"
@@ -280,6 +282,7 @@ void PrepareModule(Module& module) {
   HookStaticLoops(module);
   InsertWindowHooks(module);
   NoteOverReaders(module);
+  PrepareLiburcu(module);
   // LLVM does not speculate loads in these functions, nor mix them with others by inlining.
   for (Function& function : module) {
     KeepAllocatorOutOfLine(function);
@@ -293,6 +296,7 @@ void PrepareModule(Module& module) {
 void MarkModule(Module& module, FunctionAnalysisManager& analyses, bool optimize) {
   if (!Advance(module, 1)) return;
   AnnounceCxxLibraryCalls(module, analyses);
+  AnnounceWeakBarriers(module, IsInstrumented);
   assembly::InlineAssembly assembly(module);
   assembly.InstrumentFileScope();
   std::vector<Function*> functions;

@@ -11,6 +11,7 @@
 #include "analyzer/instrument/assembly/statement.h"
 #include "analyzer/patching/branches.h"
 #include "analyzer/patching/code_map.h"
+#include "analyzer/patching/control_dependencies.h"
 #include "analyzer/patching/exclusives.h"
 #include "analyzer/patching/frames.h"
 #include "analyzer/patching/kept_links.h"
@@ -88,6 +89,7 @@ class Planner {
     ForEachInstruction([&](uint64_t at) {
       if (map_.At(at).kind == Kind::kLoadExclusive) NoteSequence(at);
       if (map_.At(at).kind == Kind::kFence && map_.Has(at, CodeMap::kCompiled)) NoteFence(at);
+      if (IsInstructionBarrier(image_.WordAt(at))) NoteInstructionBarrier(at);
       kept_links_.Examine(map_, at);
     });
     ForEachInstruction([&](uint64_t at) {
@@ -217,6 +219,15 @@ class Planner {
     }
   }
 
+  // After a branch on a loaded value it is an acquire fence, and that load a relaxed atomic.
+  void NoteInstructionBarrier(uint64_t barrier) {
+    for (const uint64_t load : LoadsOrderedBy(map_, barrier)) {
+      acquiring_barriers_.insert(barrier);
+      if (map_.At(load).kind == Kind::kPlain && !map_.Has(load, CodeMap::kAnnounced))
+        beside_fences_.insert(load);
+    }
+  }
+
   // From Armv8.4 on, Clang makes `ldp; dmb` of an atomic load of 128 bits, and `dmb; stp` of a
   // store.
   void NoteWideAtomics(uint64_t fence) {
@@ -237,7 +248,10 @@ class Planner {
   // Emits nothing for an instruction that can stay. Returns the patch's flags.
   uint32_t EmitStub(uint64_t address) {
     const uint32_t word = image_.WordAt(address);
-    if (map_.Has(address, CodeMap::kAnnounced) && !Synchronizes(map_.At(address).kind)) return 0;
+    if (map_.Has(address, CodeMap::kAnnounced) && !Synchronizes(map_.At(address).kind) &&
+        !acquiring_barriers_.contains(address)) {
+      return 0;
+    }
     if (kept_links_.EmitStub(address, word, stubs_)) return 0;
     switch (FlowOf(word)) {
       case Flow::kOnward:
@@ -259,6 +273,10 @@ class Planner {
     const uint32_t word = image_.WordAt(source);
     Instruction instruction = map_.At(source);
     uint64_t site = SiteOf(address);
+    if (acquiring_barriers_.contains(address)) {
+      instruction.kind = Kind::kFence;
+      instruction.request = {.action = Action::kFence, .order = abi::Order::kAcquire};
+    }
     if (instruction.kind == Kind::kPlain) {
       if (MovesLinkRegister(instruction) && !map_.Has(address, CodeMap::kHasFrame) &&
           (!instruction.Stores() || SavesReturnAddress(map_, address))) {
@@ -434,6 +452,7 @@ class Planner {
   std::map<std::string_view, LibraryCall> library_calls_;
   std::set<uint64_t> in_sequences_;
   std::set<uint64_t> beside_fences_;
+  std::set<uint64_t> acquiring_barriers_;
   KeptLinks kept_links_;
   bool has_later_atomics_ = false;  // Than those of Armv8.0.
 };

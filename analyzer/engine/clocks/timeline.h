@@ -58,6 +58,8 @@ class Timeline {
   }
   void AtomicWrite(Clock& variable, bool release, bool continues_sequence);
   void Fence(bool acquire, bool release);
+  // What an acquire fence would take in.
+  Clock& SeenByRelaxedLoads() { return seen_by_relaxed_loads_; }
   // As a release fence, except that the thread's own reads stay unordered.
   void StoreFence();
 

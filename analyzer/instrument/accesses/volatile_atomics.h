@@ -8,8 +8,13 @@
 #define RACEGATE_ANALYZER_INSTRUMENT_ACCESSES_VOLATILE_ATOMICS_H_
 
 #include "llvm/IR/Function.h"
+#include "llvm/IR/Instruction.h"
+#include "llvm/Support/AtomicOrdering.h"
 
 namespace racegate::instrument {
+
+// Does nothing to what is no load or store of one scalar, or is atomic already.
+void MakeAtomic(llvm::Instruction& access, llvm::AtomicOrdering ordering);
 
 // Does nothing unless the driver has asked for it.
 void MakeVolatilesAtomic(llvm::Function& function);

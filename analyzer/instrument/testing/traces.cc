@@ -187,7 +187,7 @@ void CheckAtomics() {
   TRACE("begin:16+8:update:acq_rel end:update:acq_rel", decltype(kExchange)()(0));
   TRACE("begin:32+16:store:seq_cst end:store:seq_cst",
         __atomic_store_n(At<__int128>(32), 1, __ATOMIC_SEQ_CST));
-  TRACE("fence:release", __atomic_thread_fence(__ATOMIC_RELEASE);
+  TRACE("fence:release fence:relaxed", __atomic_thread_fence(__ATOMIC_RELEASE);
         __atomic_signal_fence(__ATOMIC_SEQ_CST));
 
   // Through libatomic.

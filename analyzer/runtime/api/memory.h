@@ -27,6 +27,7 @@ enum class AtomicModel : uint8_t { kProcessor, kCxx, kCxxWeakExchange };
 bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, abi::AtomicOp op,
                  abi::Order order, AtomicModel model = AtomicModel::kProcessor);
 void EndAtomic(abi::AtomicOp op, abi::Order order, bool has_result = true);
+// A relaxed fence is a compiler barrier.
 void Fence(abi::Order order, Caller caller = {});
 void StoreFence();
 

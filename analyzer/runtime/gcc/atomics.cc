@@ -130,6 +130,8 @@ RACEGATE_EXPORT void __tsan_atomic_thread_fence(int order) {
 }
 
 // The call itself keeps the compiler from moving accesses across it.
-RACEGATE_EXPORT void __tsan_atomic_signal_fence(int /*order*/) {}
+RACEGATE_EXPORT void __tsan_atomic_signal_fence(int /*order*/) {
+  racegate::runtime::Fence(racegate::abi::Order::kRelaxed);
+}
 
 }  // namespace racegate::runtime

@@ -10,9 +10,9 @@
 #include <cstdlib>
 
 #include "analyzer/runtime/interceptors/child_environment.h"
+#include "analyzer/runtime/interceptors/clones.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/ending.h"
-#include "analyzer/runtime/process/process.h"
 
 namespace racegate::runtime {
 
@@ -115,16 +115,7 @@ RACEGATE_INTERCEPTOR(FILE*, popen, const char* command, const char* mode) {
   return RACEGATE_REAL(popen)(command, mode);
 }
 
-// Runs no fork handlers.
-RACEGATE_INTERCEPTOR(pid_t, _Fork) {
-  const auto real_fork = RACEGATE_REAL(_Fork);
-  BeforeFork();
-  const pid_t child = real_fork();
-  const int error = errno;
-  child == 0 ? AfterForkInChild() : AfterForkInParent();
-  errno = error;
-  return child;
-}
+RACEGATE_INTERCEPTOR(pid_t, _Fork) { return ForkWithoutHandlers(RACEGATE_REAL(_Fork)); }
 
 // The parent exits inside. The child has had its fork handlers.
 RACEGATE_INTERCEPTOR(int, daemon, int keep_folder, int keep_streams) {

@@ -13,6 +13,7 @@
 #include "analyzer/base/system_call.h"
 #include "analyzer/runtime/accesses/flush.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/io_uring.h"
 #include "analyzer/runtime/context/blocks.h"
 #include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/descriptor_lifetime.h"
@@ -49,6 +50,7 @@ void* Mapped(Caller caller, void* address, size_t size, std::optional<Backing> b
 void Unmapping(Caller caller, const void* address, size_t size) {
   const uintptr_t begin = Address(address);
   size = WholePages(size);
+  UnmappingRings(begin, begin + size);
   if (begin % getpagesize() == 0) ProtectionChanging({begin, begin + size}, PROT_NONE);
   if (const Scope thread; thread && begin % getpagesize() == 0 && IsCheckable(begin, size)) {
     // A new mapping here leaves no record for another thread's pending access to race with.
@@ -77,6 +79,7 @@ void* Map(Caller caller, void* address, size_t size, int protection, int flags, 
   void* const result = RACEGATE_REAL(mmap)(address, size, protection, flags, file, offset);
   if (result != MAP_FAILED && !backing)
     ProtectionChanged({Address(result), Address(result) + WholePages(size)}, protection);
+  if (result != MAP_FAILED && backing) FileMapped(file, offset, result);
   return Mapped(caller, result, size, backing);
 }
 

@@ -1,6 +1,7 @@
-// System calls that programs make by number, of which the futex is the one that synchronizes.
+// System calls that programs make by number, and that synchronize, or start or end a process.
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,13 +9,18 @@
 #include <cerrno>
 
 #include "analyzer/base/system_call.h"
+#include "analyzer/records/format.h"
 #include "analyzer/records/schedule.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/api/io_uring.h"
 #include "analyzer/runtime/api/process.h"
 #include "analyzer/runtime/events/turns.h"
 #include "analyzer/runtime/interceptors/blocking.h"
+#include "analyzer/runtime/interceptors/clones.h"
 #include "analyzer/runtime/interceptors/processors.h"
 #include "analyzer/runtime/modules/real.h"
+#include "analyzer/runtime/process/ending.h"
+#include "analyzer/runtime/sync/asymmetric_fences.h"
 #include "analyzer/runtime/threads/step.h"
 
 namespace racegate::runtime {
@@ -79,6 +85,17 @@ long Futex(Caller caller, const void* word, int operation, uint32_t value, const
   return result;
 }
 
+long Membarrier(Caller caller, int command, long flags, long processor) {
+  // The last is MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE. Other commands only ask or register.
+  constexpr int kBarriers = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_GLOBAL_EXPEDITED |
+                            MEMBARRIER_CMD_PRIVATE_EXPEDITED | 1 << 5;
+  ExpectHeavyFences();
+  const long result = base::SystemCall(SYS_membarrier, command, flags, processor);
+  if (result == 0 && (command & kBarriers) != 0) HeavyFence(caller);
+  events::SynchronizedUnseen();
+  return result;
+}
+
 long AsLibcResult(long result) {
   if (result >= 0) return result;
   errno = static_cast<int>(-result);
@@ -93,15 +110,23 @@ RACEGATE_INTERCEPTOR(long, syscall, long number, long a, long b, long c, long d,
                               std::bit_cast<timespec*>(d), std::bit_cast<void*>(e), f));
   }
   if (number == SYS_sched_yield) return sched_yield();
-  if (number == SYS_membarrier) events::SynchronizedUnseen();
+  if (number == SYS_membarrier)
+    return AsLibcResult(Membarrier(RACEGATE_CALLER(), static_cast<int>(a), b, c));
   if ((number == SYS_sched_getaffinity || number == SYS_sched_setaffinity) &&
       events::Processors() != 0) {
     return number == SYS_sched_setaffinity
                ? 0
                : AsLibcResult(FillAffinity(static_cast<uint32_t>(b), std::bit_cast<cpu_set_t*>(c)));
   }
-  // A call such as vfork returns twice, and so must find no frame of ours.
   const auto real = RACEGATE_REAL_AS(decltype(&Intercept_syscall), syscall);
+  if (ActsAsFork(number, a, b))
+    return ForkWithoutHandlers([=] { return real(number, a, b, c, d, e, f); });
+  if (number == SYS_exit_group) Finish(records::Ending::kExit, static_cast<int>(a));
+  if (number == SYS_exit) EndProcessIfLastThread(static_cast<int>(a));
+  if (number == kRingSetUpCall)
+    return RingSetUp(real(number, a, b, c, d, e, f), std::bit_cast<const void*>(b));
+  if (number == kRingEnterCall) EnteringRing(static_cast<int>(a), b, d);
+  // A call such as vfork returns twice on one stack, and so must find no frame of ours.
   [[clang::musttail]] return real(number, a, b, c, d, e, f);
 }
 

@@ -113,6 +113,9 @@ void Finish(Ending ending, int status) {
   if (!IsActive() || !AnythingChecked() || !OwnsRecordFile()) return;
   // After pthread_exit in main, the last thread to end is the one that calls exit.
   if (this_os_thread.GetState() == OsThread::State::kEnded) AdoptOwnThread();
+  // A muted thread may end the process too, such as one whose state a child of clone shares.
+  if (this_os_thread.GetState() == OsThread::State::kMuted && this_os_thread.thread != nullptr)
+    this_os_thread.state = OsThread::State::kOutside;
   WriteLoadedModules();
   int verdict = 0;
   if (const Scope thread; thread) {

@@ -19,6 +19,7 @@
 #include "analyzer/runtime/modules/glibc.h"
 #include "analyzer/runtime/modules/real.h"
 #include "analyzer/runtime/process/last_destructor.h"
+#include "analyzer/runtime/sync/asymmetric_fences.h"
 #include "analyzer/runtime/sync/locks.h"
 #include "analyzer/runtime/sync/waits.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -105,6 +106,7 @@ void EndThisThread() {
   Flush(thread);
   CheckLocksAtThreadEnd(thread);
   CheckRegionsAtThreadEnd(thread);
+  RetireLightFences(thread);
 
   ReturnStackContextsOf(os_thread);
   ReplaceSignalStack(os_thread.workspace->signal_stack,

@@ -29,6 +29,8 @@
 #include "analyzer/runtime/shadow/shadow.h"
 #include "analyzer/runtime/shadow/sync_object.h"
 #include "analyzer/runtime/stacks/places.h"
+#include "analyzer/runtime/sync/asymmetric_fences.h"
+#include "analyzer/runtime/sync/atomic_observers.h"
 #include "analyzer/runtime/sync/claims.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/thread.h"
@@ -158,6 +160,14 @@ __attribute__((always_inline)) inline void PrepareVariable(Thread& thread, uintp
   std::atomic_thread_fence(std::memory_order_release);
 }
 
+__attribute__((always_inline)) inline void LeaveAtomic(uintptr_t address, AtomicOp op,
+                                                       LoadKind kind) {
+  Leave();
+  ForEachAtomicObserver([&](const AtomicObserver& observer) {
+    if (op != AtomicOp::kStore) observer.after_read(address, kind);
+  });
+}
+
 }  // namespace
 
 bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, Order order,
@@ -165,6 +175,9 @@ bool BeginAtomic(Caller caller, uintptr_t address, uint32_t size, AtomicOp op, O
   address = Untagged(address);
   if (!IsCheckable(address, size) || size == 0) return false;
   events::AboutTo({OperationOf(op), caller, address});
+  ForEachAtomicObserver([&](const AtomicObserver& observer) {
+    if (op != AtomicOp::kLoad) observer.before_write(address, Releases(op, order));
+  });
   if (!Enter()) return false;
   __builtin_prefetch(std::bit_cast<const void*>(address));
   this_os_thread.in_atomic = true;
@@ -207,7 +220,7 @@ void EndAtomic(AtomicOp op, Order order, bool has_result) {
   if (line.line == nullptr) {
     RACEGATE_COUNT("atomic: with no lock");
     if (checked) GatherRun(thread, source, address, size);
-    return Leave();
+    return LeaveAtomic(address, op, kind);
   }
   RACEGATE_COUNT("atomic: under its line's lock");
   ++thread.totals.syncs;
@@ -230,7 +243,7 @@ void EndAtomic(AtomicOp op, Order order, bool has_result) {
     events::Accessed(thread, {epoch, site, AccessContextOf(thread)}, {next, address + size - next});
   }
   events::Checked(thread);
-  Leave();
+  LeaveAtomic(address, op, kind);
 }
 
 void AbandonAtomic() {
@@ -241,9 +254,10 @@ void AbandonAtomic() {
 }
 
 void Fence(Order order, Caller caller) {
+  if (order == Order::kRelaxed) return LightFence();
   if (order == Order::kSeqCst) events::AboutTo({records::Operation::kFence, caller});
   const Scope thread;
-  if (!thread || order == Order::kRelaxed) return;
+  if (!thread) return;
   if (thread->ignoring_sync != 0) return events::SynchronizedUnseen();
   Flush(*thread);
   ++thread->totals.syncs;

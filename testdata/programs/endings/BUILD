@@ -19,3 +19,11 @@ scenario_test(
         "pending_race.h",
     ],
 )
+
+scenario_test(
+    name = "clones_test",
+    srcs = [
+        "clones.cc",
+        "//testdata/programs/sync:handover.h",
+    ],
+)
