@@ -71,11 +71,16 @@ constinit uint64_t loader_changes = 0;
 
 std::span<ListedObject> ListedObjects() { return {listed_objects, listed_count}; }
 
+// A library may lie in the hole between the segments of the loader, so the innermost one counts.
 int FindListedObject(void* address, dl_find_object* object) {
+  bool has_found = false;
+  dl_find_object found{};
   for (const ListedObject& listed : ListedObjects()) {
-    if (listed.Find(address, *object)) return 0;
+    if (!listed.Find(address, found)) continue;
+    if (!std::exchange(has_found, true) || found.dlfo_map_start > object->dlfo_map_start)
+      *object = found;
   }
-  return -1;
+  return has_found ? 0 : -1;
 }
 
 int ListObject(dl_phdr_info* loaded, size_t /*size*/, void* /*unused*/) {
