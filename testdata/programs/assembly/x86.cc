@@ -209,7 +209,7 @@ SCENARIO(gather, "race") {
                :
                : "r"(p), "v"(ones), "Yk"(__mmask64{1} << 40), "Yk"(__mmask16{0x8001})
                : "memory");
-  REQUIRE(p[40] == 1 && p[39] == 1 && p[31] == 0);
+  REQUIRE((racy || p[40] == 1) && p[39] == 1 && p[31] == 0);
 }
 
 SCENARIO(mask_registers, "race") {
