@@ -113,7 +113,7 @@ constexpr std::string_view kUnseenPatterns =
     "x86.fxrstor* x86.fxsave* x86.xrstor* x86.xsave* x86.invpcid x86.*tilecfg* x86.tileload* "
     "x86.tilestore* x86.*lwpcb x86.lwpins* x86.lwpval* x86.movrs* x86.avx10.vmovrs* x86.vbcstne* "
     "x86.vcvtnee* x86.vcvtneo* x86.clrssbsy x86.rstorssp x86.wrss* x86.wruss* x86.xbegin x86.xend "
-    "x86.xabort";
+    "x86.xabort x86.t2rpntlvw*";
 
 // Hints, registers, traps and the compiler's own bookkeeping. kUnseenPatterns takes precedence.
 constexpr std::string_view kNoFootprintPatterns =
@@ -130,7 +130,8 @@ constexpr std::string_view kNoFootprintPatterns =
     "x86.testui x86.senduipi x86.encodekey* x86.loadiwkey x86.flags.* x86.incssp* x86.saveprevssp "
     "x86.setssbsy x86.int x86.ptwrite* x86.rd* x86.wrfsbase.* x86.wrgsbase.* x86.wrpkru x86.seh.* "
     "x86.serialize x86.tcmm* x86.tcvtrow* x86.tdp* x86.tmmult* x86.tilemovrow* x86.tilerelease "
-    "x86.tilezero* x86.wb*invd x86.xgetbv x86.xsetbv x86.x*ldtrk x86.xtest";
+    "x86.tilezero* x86.wb*invd x86.xgetbv x86.xsetbv x86.x*ldtrk x86.xtest "
+    "fake.use x86.mmx.femms x86.tconj* x86.tt*";
 
 bool Matches(std::string_view patterns, const std::string& name) {
   while (!patterns.empty()) {
