@@ -56,8 +56,8 @@ struct Region {
 
   openmp::Region model = {};
   bool is_nested = false;
-  Signal ordered = {};
-  Signal copied = {};  // From a single block to its copyprivate clause.
+  base::HashMap<unsigned, Signal> ordered = {};  // By loop. Under the lock.
+  Signal copied = {};                            // From a single block to its copyprivate clause.
 
   // Cancellation discards tasks with no word. So if it is enabled, the unfinished ones are listed.
   bool may_cancel = false;

@@ -145,13 +145,18 @@ void AwaitIteration(const Library& library, const Entry& entry, Index first, va_
     iteration->Acquire();
 }
 
+const Signal& OrderedOfLoop() {
+  const std::lock_guard guard(context.region->lock);
+  return context.region->ordered[context.task->loops % openmp::kOrderedLoops];
+}
+
 void BeginOrdered(const auto& call) {
   call();
-  if (context.region != nullptr) context.region->ordered.Acquire();
+  if (context.region != nullptr) OrderedOfLoop().Acquire();
 }
 
 void EndOrdered(const auto& call) {
-  if (context.region != nullptr) context.region->ordered.Release();
+  if (context.region != nullptr) OrderedOfLoop().Release();
   call();
 }
 
@@ -277,6 +282,7 @@ Loop Resolved(const Library& library, Loop loop) {
 }
 
 void BeginLoop(const Loop& loop) {
+  ++context.task->loops;
   Task* task = Member();
   if (task == nullptr) return;
   context.worker->loop = loop;

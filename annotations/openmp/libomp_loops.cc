@@ -30,6 +30,7 @@ void OnExclusiveWork(Endpoint endpoint, Task& task) {
 
 void OnWork(WorkKind kind, Endpoint endpoint, ToolData*, ToolData* data, uint64_t, const void*) {
   Task* task = TaskOf(data);
+  if (task != nullptr && IsLoop(kind) && endpoint == Endpoint::kBegin) ++task->loops;
   if (task == nullptr || task->member == nullptr) return;
   const bool is_single = kind == WorkKind::kSingleExecutor;
   if (is_single) OnExclusiveWork(endpoint, *task);

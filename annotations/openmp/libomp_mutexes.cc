@@ -7,6 +7,7 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "annotations/openmp/ompt.h"
+#include "annotations/openmp/task.h"
 #include "annotations/support/lock.h"
 #include "annotations/support/signal.h"
 
@@ -57,6 +58,13 @@ bool IsTest(MutexKind kind) {
   return kind == MutexKind::kTestLock || kind == MutexKind::kTestNestLock;
 }
 
+// libomp names one lock for all the loops of a team, at the start of a cache line of its own.
+runtime::SyncRef OrderedOf(const void* lock) {
+  const Task* task = CurrentTask();
+  return Modelled(static_cast<const char*>(lock) +
+                  (task != nullptr ? task->loops % kOrderedLoops : 0));
+}
+
 // Also sent when a nested lock is taken again, which nothing follows.
 void OnAcquire(MutexKind kind, unsigned, unsigned, const void* lock, Caller caller) {
   if (IsTest(kind) || kind == MutexKind::kOrdered) return;
@@ -67,7 +75,7 @@ void OnAcquire(MutexKind kind, unsigned, unsigned, const void* lock, Caller call
 void OnAcquired(MutexKind kind, const void* lock, Caller caller) {
   announced.Enter(lock);
   if (kind == MutexKind::kOrdered) {
-    runtime::Acquire(Modelled(lock));
+    runtime::Acquire(OrderedOf(lock));
   } else if (IsTest(kind)) {
     AfterTryLock(caller, lock, Mode::kExclusive, true);
   } else {
@@ -76,7 +84,7 @@ void OnAcquired(MutexKind kind, const void* lock, Caller caller) {
 }
 
 void OnReleased(MutexKind kind, const void* lock, Caller caller) {
-  kind == MutexKind::kOrdered ? runtime::Release(Modelled(lock)) : BeforeUnlock(caller, lock);
+  kind == MutexKind::kOrdered ? runtime::Release(OrderedOf(lock)) : BeforeUnlock(caller, lock);
   announced.Leave(lock);
 }
 

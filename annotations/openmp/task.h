@@ -87,6 +87,7 @@ struct TeamMember {
 struct Task {
   std::shared_ptr<Team> team;
   unsigned barrier = 0;  // The index of the next one.
+  unsigned loops = 0;    // How many worksharing loops it has begun.
   std::shared_ptr<TaskGroup> group;
   std::shared_ptr<Children> siblings;  // Null for an implicit task.
   std::shared_ptr<Children> children;
@@ -112,6 +113,10 @@ struct Task {
 
 // libomp's. Null on a thread that is in no task.
 Task* CurrentTask();
+
+// After `nowait`, the `ordered` blocks of one loop do not wait for those of the loop before. So
+// loops take turns with this many sync objects.
+inline constexpr unsigned kOrderedLoops = 64;
 
 inline Task* TaskOf(const ToolData* data) {
   return data == nullptr ? nullptr : static_cast<Task*>(data->pointer);

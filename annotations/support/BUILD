@@ -9,6 +9,7 @@ guest_library(
         "fit.cc",
         "interpose.cc",
         "stand_in.cc",
+        "stripped_copies.cc",
         "unwinding.cc",
     ],
     hdrs = glob(["*.h"]),

@@ -43,6 +43,12 @@ void ReportUnknownCall(std::string_view library, const runtime::LoadedModule& mo
       Concatenate({module.file_name, " calls ", function, ", which it does not know"}));
 }
 
+void ReportStrippedCopy(std::string_view library, const runtime::LoadedModule& module) {
+  runtime::ReportMisfit({}, library,
+                        Concatenate({"it is linked statically into ", module.file_name,
+                                     ", which has no symbol table; do not strip that file"}));
+}
+
 std::string_view TakeIdentifier(std::string_view& mangled) {
   size_t size = 0;
   for (; !mangled.empty() && mangled[0] >= '0' && mangled[0] <= '9'; mangled.remove_prefix(1))

@@ -22,6 +22,8 @@ base::String DescribeLibrary(std::string_view name, std::string_view file_prefix
 // Reports that the module calls a function of the library which the model does not know.
 void ReportUnknownCall(std::string_view library, const runtime::LoadedModule& module,
                        std::string_view function);
+// The module has the library inside it, and no symbols by which to find its functions.
+void ReportStrippedCopy(std::string_view library, const runtime::LoadedModule& module);
 
 // What follows the outer `scopes`, such as "3tbb6detail", in a mangled name that begins with them.
 inline std::optional<std::string_view> MangledInside(std::string_view scopes,

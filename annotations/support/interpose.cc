@@ -48,9 +48,15 @@ void* OpenFirst(const char* library, const Accepts& accepts) {
 }
 
 void* FindInLoadedLibrary(const char* library, const char* symbol) {
-  // The handle stays open, since the caller keeps the address.
-  void* handle = OpenFirst(library, [&](void* each) { return dlsym(each, symbol) != nullptr; });
-  return handle != nullptr ? dlsym(handle, symbol) : nullptr;
+  void* user = OpenFirst(library, [&](void* each) { return dlsym(each, symbol) != nullptr; });
+  if (user == nullptr) return nullptr;
+  void* found = dlsym(user, symbol);
+  // The caller keeps the address, so its library stays open. A plug-in that only needs that library
+  // must still be unloaded when the program closes it.
+  if (Dl_info definer; dladdr(found, &definer) != 0)
+    dlopen(definer.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  dlclose(user);
+  return found;
 }
 
 }  // namespace

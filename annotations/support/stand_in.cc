@@ -72,11 +72,7 @@ void RedirectToStandIns(const LoadedModule& module, std::string_view library,
                                  Concatenate({"racegate cannot stand in for ", function.name,
                                               " in ", module.file_name, ", since ", failure}));
   }
-  if (redirected.empty() && CallsStrippedCopy(module, find)) {
-    runtime::ReportMisfit({}, library,
-                          Concatenate({"it is linked statically into ", module.file_name,
-                                       ", which has no symbol table; do not strip that file"}));
-  }
+  if (redirected.empty() && CallsStrippedCopy(module, find)) ReportStrippedCopy(library, module);
 }
 
 void* OriginalBehind(void* function) {

@@ -9,8 +9,9 @@
 
 #include "analyzer/runtime/api/caller.h"
 
-// Has `function` called with each module, once, from when the runtime is active. Those that are
-// loaded together come in reverse order, so a library usually precedes its users.
+// Has `function` called with each module, once, from when the runtime is active, or for Abseil
+// from when it is loaded. Those that are loaded together come in reverse order, so a library
+// usually precedes its users.
 #define RACEGATE_EXAMINE_MODULES(function)                                                      \
   __attribute__((used, retain,                                                                  \
                  section("racegate_examiners"))) static constinit ::racegate::runtime::Examiner \
@@ -71,6 +72,7 @@ struct CodeSpan {
 void DeclareLibraryCode(std::span<const CodeSpan> spans);
 
 bool IsStillLoaded(ModuleId module);
+bool HasConstant(ModuleId module, std::string_view text);
 
 // Returns code that does what the function does now, and will still do so once it is redirected.
 // Null if its first instructions cannot be moved.

@@ -161,21 +161,23 @@ base::Vector<Module*> DropUnloadedModules() {
   return unloaded;
 }
 
+bool ConstantsMention(uintptr_t bias, std::span<const Elf64_Phdr> segments, std::string_view text) {
+  return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
+    // Constants share the first segment with the code, or have one of their own.
+    return segment.p_type == PT_LOAD && (segment.p_flags == PF_R || segment.p_offset == 0) &&
+           memmem(std::bit_cast<void*>(bias + segment.p_vaddr), segment.p_filesz, text.data(),
+                  text.size()) != nullptr;
+  });
+}
+
 bool ExecutableMentions(std::string_view text) {
   constexpr int kAbsent = 1;
   constexpr int kPresent = 2;
   const auto search = [](dl_phdr_info* executable, size_t, void* data) {
-    const std::string_view wanted = *static_cast<std::string_view*>(data);
-    for (const Elf64_Phdr& segment : std::span(executable->dlpi_phdr, executable->dlpi_phnum)) {
-      // Constants share the first segment with the code, or have one of their own.
-      const bool constants = segment.p_flags == PF_R || segment.p_offset == 0;
-      if (segment.p_type == PT_LOAD && constants &&
-          memmem(std::bit_cast<void*>(executable->dlpi_addr + segment.p_vaddr), segment.p_filesz,
-                 wanted.data(), wanted.size()) != nullptr) {
-        return kPresent;
-      }
-    }
-    return kAbsent;
+    return ConstantsMention(executable->dlpi_addr, {executable->dlpi_phdr, executable->dlpi_phnum},
+                            *static_cast<std::string_view*>(data))
+               ? kPresent
+               : kAbsent;
   };
   return dl_iterate_phdr(search, &text) == kPresent;
 }

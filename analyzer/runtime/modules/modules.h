@@ -55,6 +55,7 @@ extern constinit std::atomic<uint64_t> module_generation;
 
 // Whether the executable has this text among its constants. For use at start-up.
 bool ExecutableMentions(std::string_view text);
+bool ConstantsMention(uintptr_t bias, std::span<const Elf64_Phdr> segments, std::string_view text);
 
 }  // namespace racegate::runtime
 

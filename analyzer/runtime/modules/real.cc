@@ -8,6 +8,7 @@
 #include <initializer_list>
 
 #include "analyzer/base/backports/loaded_objects.h"
+#include "analyzer/base/containers.h"
 #include "analyzer/base/fatal.h"
 #include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/modules/dynamic_symbols.h"
@@ -78,6 +79,22 @@ void* FindNextVersion(std::string_view name, std::string_view version) {
 
 void* FindNext(std::string_view name) {
   return FindNextVersion(name, DynamicSymbols::kDefaultVersion);
+}
+
+// The loader lists each library after one that needs it.
+bool ProgramNeedsRuntime() {
+  base::Vector<const link_map*> needed = {&ProgramObject()};
+  for (const link_map* each = ProgramObject().l_next; needed.back() != base::OwnLinkMap();
+       each = each->l_next) {
+    if (each == nullptr) return false;
+    const std::string_view path = each->l_name;
+    const auto needs_it = [&](const link_map* user) {
+      const DynamicSymbols symbols(*user);
+      return symbols.Needs(path) || symbols.Needs(path.substr(path.rfind('/') + 1));
+    };
+    if (std::ranges::any_of(needed, needs_it)) needed.push_back(each);
+  }
+  return true;
 }
 
 bool IsOwnDefinition(const char* name) {

@@ -22,6 +22,9 @@ const link_map* NextObjectWith(std::string_view name, std::string_view version);
 
 const link_map& ProgramObject();
 
+// Whether the program needs the runtime, directly or through its libraries.
+bool ProgramNeedsRuntime();
+
 // Whether the process resolves the name to the runtime's definition.
 bool IsOwnDefinition(const char* name);
 

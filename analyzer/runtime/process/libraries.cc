@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cstdlib>
 #include <span>
 
 #include "analyzer/base/containers.h"
+#include "analyzer/records/format.h"
 #include "analyzer/records/libraries.h"
 #include "analyzer/runtime/api/libraries.h"
 #include "analyzer/runtime/api/process.h"
@@ -75,8 +77,18 @@ const Module* ModuleOf(const dl_phdr_info& loaded) {
   const std::span segments(loaded.dlpi_phdr, loaded.dlpi_phnum);
   const auto first = std::ranges::find(segments, Elf64_Word{PT_LOAD}, &Elf64_Phdr::p_type);
   const Scope thread;
-  return thread && first != segments.end() ? FindModule(loaded.dlpi_addr + first->p_vaddr)
-                                           : nullptr;
+  return (thread || !IsActive()) && first != segments.end()
+             ? FindModule(loaded.dlpi_addr + first->p_vaddr)
+             : nullptr;
+}
+
+// A thread may wait inside Abseil when the first checked library is loaded, and must then return
+// through the model. So Abseil is redirected as it is loaded, even while the runtime is passive.
+int ExamineIfAbseil(dl_phdr_info* loaded, size_t, void*) {
+  if (!records::FileNameOf(loaded->dlpi_name).starts_with("libabsl_")) return 0;
+  const Module* module = ModuleOf(*loaded);
+  if (module != nullptr && examined_modules->insert(module).second) ShowToExaminers(*module);
+  return 0;
 }
 
 // Called for the first module alone, so that none is unloaded meanwhile.
@@ -100,15 +112,16 @@ int ExamineAllIfAnyIsNew(dl_phdr_info* first, size_t, void*) {
 
 void ExamineNewModules() {
   RefreshLoadedObjects();
-  if (!IsActive()) return;
+  if (!IsActive() && std::getenv(records::kFolderVariable) == nullptr) return;
   // A patch would overwrite the jump at a redirected entry.
   PatchLoadedModules();
   const int saved_errno = errno;
-  dl_iterate_phdr(ExamineAllIfAnyIsNew, nullptr);
+  dl_iterate_phdr(IsActive() ? ExamineAllIfAnyIsNew : ExamineIfAbseil, nullptr);
   errno = saved_errno;
 }
 
 void ReportMisfit(Caller caller, std::string_view library, std::string_view why) {
+  Activate();
   const Scope thread;
   if (!thread) return;
   base::String text = "racegate's model does not fit ";
@@ -116,6 +129,11 @@ void ReportMisfit(Caller caller, std::string_view library, std::string_view why)
   text += ". Races and lock orders in this process were not judged from then on";
   Remark(records::Type::kLoss, caller != Caller{} ? StackAt(*thread->os_thread, caller) : 0, text);
   has_misfit = true;
+}
+
+bool HasConstant(ModuleId id, std::string_view text) {
+  const auto* module = std::bit_cast<const Module*>(id);
+  return ConstantsMention(module->bias, SegmentsOf(*module), text);
 }
 
 bool IsStillLoaded(ModuleId id) {

@@ -69,8 +69,7 @@ void StayPassive() {
   if (stays_passive.exchange(true)) return;
   constexpr std::string_view kNotice =
       "racegate: nothing is checked in this process, which loaded the runtime with dlopen; to "
-      "check "
-      "it, start it with `racegate run`\n";
+      "check it, start it with `racegate run`\n";
   base::SystemCall(SYS_write, STDERR_FILENO, kNotice.data(), kNotice.size());
 }
 
@@ -124,7 +123,7 @@ void Activate() {
   // The loader's lock comes before ours, since a library's constructor may be the caller.
   // No program takes this function's address, which would give the executable a stub for it.
   const bool live = IsOwnDefinition("pthread_sigqueue");
-  if (!live && std::getenv(records::kFolderVariable) == nullptr) {
+  if (!live && std::getenv(records::kFolderVariable) == nullptr && !ProgramNeedsRuntime()) {
     StayPassive();
     errno = saved_errno;
     return;
@@ -153,8 +152,8 @@ void Activate() {
     CheckGlibcFits();
   } else {
     ReportLoss(Caller{},
-               "the runtime was loaded too late to see threads and locks: keep it in LD_PRELOAD, "
-               "or link the program with `racegate cc`");
+               "the runtime was loaded too late to see threads and locks: start the program with "
+               "`racegate run` and keep its LD_PRELOAD, or link it with `racegate cc`");
     SetPaused(true);
   }
   errno = saved_errno;

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import support
-from support import FINDINGS, CommandTest
+from support import FINDINGS, NO_VERDICT, CommandTest
 
 KERNEL = """
 void fill(float* out, int begin, int end) {
@@ -70,6 +70,12 @@ class Python(CommandTest):
         done = self.call(*SCRIPT, env=shape(1), says="nothing is checked in this process")
         self.assertEqual(done.stdout, "filled\n")
         self.assertEqual(done.stderr.count("racegate:"), 1)
+
+    def test_a_plain_program_that_links_the_library_has_no_verdict_by_itself(self):
+        Path("main.c").write_text("void fill(float*, int, int); int main(void) { fill(0, 0, 0); }")
+        self.call("gcc", "main.c", "./libfill.so")
+        self.call("./a.out", status=NO_VERDICT, says="loaded too late")
+        self.gate("./a.out")
 
     def test_the_second_schedule_finds_an_overlap_with_any_seed(self):
         for seed in range(4):

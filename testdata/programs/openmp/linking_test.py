@@ -68,6 +68,8 @@ class Linking(CommandTest):
         self.compile()
         self.gcc("--link", "main.c", "rows.o", "-l:libgomp.a", "-pthread", "-ldl")
         self.gate("./a.out", status=NO_VERDICT, says="libgomp: it is linked statically into a.out")
+        self.call("strip", "a.out")
+        self.gate("./a.out", status=NO_VERDICT, says="libgomp: it is linked statically into a.out")
 
     def test_entry_point_of_a_later_libgomp(self):
         Path("later.c").write_text("void GOMP_later(void) {}")

@@ -221,6 +221,30 @@ OMP_SCENARIO(ordered, "race") {
   REQUIRE(sums[kCount] == kSum);
 }
 
+// The second loop's first block does not wait for the first loop's last.
+SCENARIO(ordered_loops_after_nowait, "race") {
+  int count = 0;
+  Turn turn;
+#pragma omp parallel num_threads(2)
+  {
+#pragma omp for ordered schedule(static, 1) nowait
+    for (int i = 0; i < 2; ++i) {
+#pragma omp ordered
+      if (i == 1) ++count;  // RACE
+    }
+    omp_get_thread_num() == 1 ? turn.Pass() : turn.Await(1);
+    if (!racy) {
+#pragma omp barrier
+    }
+#pragma omp for ordered schedule(static, 1) nowait
+    for (int i = 0; i < 2; ++i) {
+#pragma omp ordered
+      if (i == 0) count += 2;  // RACE
+    }
+  }
+  REQUIRE(count == 3);
+}
+
 OMP_SCENARIO(doacross, "race") {
   int grid[9][9] = {};
 #pragma omp parallel for ordered(2) schedule(static, 1)

@@ -14,6 +14,7 @@ sh_test(
         "later_library.cc",
         "loop.cc",
         "small_tbb.cc",
+        "waiting_host.cc",
     ],
 )
 

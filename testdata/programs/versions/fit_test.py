@@ -20,6 +20,25 @@ FOLDER = Path("testdata/programs/versions")
 RACEGATE_CXX = [f"{PREFIX}/bin/racegate", "c++"]
 PLAIN_CXX = ["g++", f"-I{PREFIX}/include/racegate/itt"]
 
+COUNTING_PLUGIN = """
+#include <tbb/parallel_for.h>
+static int calls;
+extern "C" int Count() {
+  tbb::parallel_for(0, 8, [](int) {});
+  return ++calls;
+}
+"""
+RELOADING_HOST = """
+#include <dlfcn.h>
+int main(int, char** argv) {
+  for (int i = 0; i < 2; ++i) {
+    void* plugin = dlopen(argv[1], RTLD_NOW);
+    if (reinterpret_cast<int (*)()>(dlsym(plugin, "Count"))() != 1) return 1;
+    dlclose(plugin);
+  }
+}
+"""
+
 
 class FitTest(unittest.TestCase):
     def setUp(self):
@@ -88,6 +107,27 @@ class FitTest(unittest.TestCase):
                 self.assertLessEqual(set(marked_lines(FOLDER / "loop.cc")), racy.racing_lines())
                 subprocess.run(["strip", program], check=True)
                 self.assert_misfit([program, "racy"], "oneTBB", "do not strip")
+
+    def write(self, name, text):
+        path = Path(self.folder, name)
+        path.write_text(text)
+        return path
+
+    def test_abseil_that_is_in_use_before_anything_is_checked(self):
+        source = self.write("touch.cc", 'int count; extern "C" void Touch() { ++count; }')
+        plugin = self.build("touch.so", *RACEGATE_CXX, "-shared", "-fPIC", source)
+        host = self.build("host", "g++", FOLDER / "waiting_host.cc", "-labsl_synchronization")
+        for twin, status in [("clean", 0), ("racy", FINDINGS_STATUS)]:
+            outcome = run_gate(PREFIX, [], [host, twin, plugin])
+            self.assertEqual(outcome.status, status, outcome.output)
+
+    def test_plugin_on_tbb_is_unloaded(self):
+        source = self.write("counting.cc", COUNTING_PLUGIN)
+        flags = ["-shared", "-fPIC", source, "-ltbb"]
+        plugin = self.build("counting.so", *RACEGATE_CXX, *flags)
+        host = self.build("host", "g++", self.write("host.cc", RELOADING_HOST))
+        outcome = run_gate(PREFIX, [], [host, plugin])
+        self.assertEqual(outcome.status, 0, outcome.output)
 
     def test_static_tbb_in_plugins(self):
         sources = [FOLDER / "loop.cc", FOLDER / "small_tbb.cc"]
