@@ -84,6 +84,18 @@ std::span<const Elf64_Sym> DynamicSymbols::Definitions() const {
   return {symbols_ + hash_->first_symbol, symbols_ + hash_->EndOf(last)};
 }
 
+std::span<const Elf64_Sym> DynamicSymbols::All() const {
+  if (const std::span<const Elf64_Sym> defined = Definitions(); !defined.empty())
+    return {symbols_, defined.data() + defined.size()};
+  // An empty hash table does not say how many symbols come before it.
+  size_t count = 0;
+  for (const std::span<const Elf64_Rela> table : Relocations()) {
+    for (const Elf64_Rela& relocation : table)
+      count = std::max<size_t>(count, ELF64_R_SYM(relocation.r_info) + 1);
+  }
+  return {symbols_, count};
+}
+
 const Elf64_Sym* DynamicSymbols::Find(std::string_view name, std::string_view version) const {
   std::span<const Elf64_Sym> candidates;
   if (hash_ == nullptr) {

@@ -29,6 +29,8 @@ class DynamicSymbols {
   const Elf64_Sym* Find(std::string_view name, std::string_view version = kDefaultVersion) const;
 
   std::span<const Elf64_Sym> Definitions() const;
+  // Those too that the object only refers to.
+  std::span<const Elf64_Sym> All() const;
 
   // Those of data, and those of calls.
   std::array<std::span<const Elf64_Rela>, 2> Relocations() const;

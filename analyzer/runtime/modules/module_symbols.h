@@ -3,6 +3,8 @@
 #ifndef RACEGATE_ANALYZER_RUNTIME_MODULES_MODULE_SYMBOLS_H_
 #define RACEGATE_ANALYZER_RUNTIME_MODULES_MODULE_SYMBOLS_H_
 
+#include <string_view>
+
 #include "analyzer/base/containers.h"
 #include "analyzer/runtime/api/libraries.h"
 #include "analyzer/runtime/modules/modules.h"
@@ -23,7 +25,7 @@ class ModuleSymbols {
   const base::Vector<CalledFunction>& calls() const { return calls_; }
 
  private:
-  void AddIfFunction(const Elf64_Sym& symbol, const char* name);
+  void AddIfFunction(const Elf64_Sym& symbol, std::string_view name);
 
   const Module& module_;
   base::Vector<DefinedFunction> functions_;

@@ -75,8 +75,9 @@ class Linking(CommandTest):
         Path("later.c").write_text("void GOMP_later(void) {}")
         self.call("gcc", "-shared", "later.c", "-o", "libgomp-later.so")
         Path("main.c").write_text("void GOMP_later(void); int main(void) { GOMP_later(); }")
-        self.call("racegate-cc", "main.c", "./libgomp-later.so")
-        self.gate("./a.out", status=NO_VERDICT, says="a.out calls GOMP_later")
+        for flags in [[], ["-no-pie"]]:
+            self.call("racegate-cc", *flags, "main.c", "./libgomp-later.so")
+            self.gate("./a.out", status=NO_VERDICT, says="a.out calls GOMP_later")
 
     def test_libomp_with_another_tool(self):
         Path("tool.c").write_text(
