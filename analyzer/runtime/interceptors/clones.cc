@@ -4,9 +4,11 @@
 #include <sys/syscall.h>
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/base/allocator.h"
 #include "analyzer/base/system_call.h"
 #include "analyzer/records/format.h"
 #include "analyzer/runtime/accesses/flush.h"
@@ -25,6 +27,9 @@ namespace {
 
 // With either, the child does not get a copy of its thread's state.
 constexpr uint64_t kUnlikeFork = CLONE_VM | CLONE_SETTLS;
+
+// More than programs give. Only the pages that are used cost memory.
+constexpr size_t kChildStackBytes = size_t{64} << 20;
 
 struct CloneStart {
   int (*routine)(void*);
@@ -81,12 +86,17 @@ RACEGATE_INTERCEPTOR(int, clone, int (*routine)(void*), void* stack, int flags, 
   const auto real_clone = [&, real = RACEGATE_REAL(clone)](int (*start)(void*), void* given) {
     return real(start, stack, flags, given, parent_id, storage, child_id);
   };
-  if (!IsActive() || routine == nullptr || (flags & CLONE_SETTLS) != 0)
+  if (!IsActive() || routine == nullptr || stack == nullptr || (flags & CLONE_SETTLS) != 0)
     return real_clone(routine, argument);
   if ((flags & CLONE_VM) == 0) {
     CloneStart start{routine, argument};
+    // The stack that was given may have no room for the runtime: GoogleTest's has two pages.
+    auto* own_stack = static_cast<char*>(base::MapPages(kChildStackBytes));
+    stack = own_stack + kChildStackBytes;
     // Only the parent returns.
-    return ForkWithoutHandlers([&] { return real_clone(RunClonedProcess, &start); });
+    const int child = ForkWithoutHandlers([&] { return real_clone(RunClonedProcess, &start); });
+    base::UnmapPages(own_stack, kChildStackBytes);
+    return child;
   }
   if ((flags & CLONE_VFORK) == 0) {
     AbandonThisThread(RACEGATE_CALLER());
