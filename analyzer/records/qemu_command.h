@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <string_view>
 
+#include "analyzer/records/libraries.h"
+
 namespace racegate::records {
 
 inline bool IsQemu(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::string_view name = FileNameOf(path);
   return name.starts_with("qemu-aarch64") || name.starts_with("qemu-x86_64");
 }
 

@@ -9,6 +9,7 @@ guest_library(
     deps = [
         "//analyzer/abi",
         "//analyzer/base",
+        "//analyzer/records:format",
         "//analyzer/runtime/api",
         "//annotations/openmp",
         "//annotations/support",

@@ -10,6 +10,7 @@
 
 #include "analyzer/base/allocator.h"
 #include "analyzer/base/fatal.h"
+#include "analyzer/records/libraries.h"
 #include "analyzer/runtime/api/loader.h"
 #include "annotations/support/interpose.h"
 
@@ -61,8 +62,7 @@ Extent ModuleAt(uintptr_t address) {
 }
 
 bool IsOpenMpRuntime(const Extent& module) {
-  std::string_view name = module.path;
-  name.remove_prefix(name.rfind('/') + 1);
+  const std::string_view name = records::FileNameOf(module.path);
   return name.starts_with("libgomp") || name.starts_with("libomp") || name.starts_with("libiomp");
 }
 

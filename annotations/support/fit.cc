@@ -5,13 +5,9 @@
 #include <algorithm>
 
 #include "analyzer/abi/library_fit.h"
+#include "analyzer/records/libraries.h"
 
 namespace racegate::annotations {
-namespace {
-
-std::string_view FileNameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-}  // namespace
 
 base::String Concatenate(std::initializer_list<std::string_view> parts) {
   base::String text;
@@ -27,13 +23,13 @@ base::String DescribeLibrary(std::string_view name, std::string_view file_prefix
   dl_iterate_phdr(
       [](dl_phdr_info* module, size_t, void* argument) {
         auto& search = *static_cast<Search*>(argument);
-        if (!FileNameOf(module->dlpi_name).starts_with(search.file_prefix)) return 0;
+        if (!records::FileNameOf(module->dlpi_name).starts_with(search.file_prefix)) return 0;
         search.address = module->dlpi_addr;
         return 1;
       },
       &search);
   if (search.address == 0) return base::String(name);
-  return Concatenate({name, " (", FileNameOf(runtime::ModulePathOf(search.address)), ")"});
+  return Concatenate({name, " (", records::FileNameOf(runtime::ModulePathOf(search.address)), ")"});
 }
 
 void ReportUnknownCall(std::string_view library, const runtime::LoadedModule& module,

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstring>
 #include <string_view>
 
 #include "analyzer/base/containers.h"
+#include "analyzer/records/libraries.h"
 #include "analyzer/runtime/api/loader.h"
 
 namespace racegate::annotations {
@@ -17,8 +17,7 @@ namespace {
 constexpr int kLoaderFailureStatus = 127;
 
 bool NameStartsWith(const char* path, std::string_view prefix) {
-  const char* slash = std::strrchr(path, '/');
-  return std::string_view(slash == nullptr ? path : slash + 1).starts_with(prefix);
+  return records::FileNameOf(path).starts_with(prefix);
 }
 
 struct Search {

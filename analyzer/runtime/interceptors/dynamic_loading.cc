@@ -35,7 +35,6 @@
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/sync.h"
 #include "analyzer/runtime/interceptors/blocking.h"
-#include "analyzer/runtime/machine_code/machine_code.h"
 #include "analyzer/runtime/memory/heap.h"
 #include "analyzer/runtime/modules/deep_binding.h"
 #include "analyzer/runtime/modules/find_object.h"
@@ -253,7 +252,6 @@ RACEGATE_EXPORT void __gmon_start__() {
   RefreshLoadedObjects();
   if (current_loader_call != nullptr)
     current_loader_call->Initializing(static_cast<uintptr_t>(RACEGATE_CALLER()));
-  PatchLoadedModules();
   ExamineNewModules();
 }
 

@@ -12,6 +12,7 @@
 #include "analyzer/records/stub_branches.h"
 #include "analyzer/runtime/machine_code/code_pages.h"
 #include "analyzer/runtime/modules/code_origin.h"
+#include "analyzer/runtime/modules/import_slots.h"
 #include "analyzer/runtime/modules/module_file.h"
 #include "analyzer/runtime/records/record_file.h"
 
@@ -45,27 +46,6 @@ uintptr_t FindOwnFunction(std::string_view name) {
     }
   }
   return 0;
-}
-
-void WriteImportSlot(const Module& module, uintptr_t slot, uintptr_t function) {
-  bool is_writable = false;
-  bool is_sealed = false;
-  for (const Elf64_Phdr& segment : SegmentsOf(module)) {
-    const CodeRange range{module.bias + segment.p_vaddr,
-                          module.bias + segment.p_vaddr + segment.p_memsz};
-    is_writable |=
-        segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 && range.Contains(slot);
-    is_sealed |= segment.p_type == PT_GNU_RELRO &&
-                 CodeRange{PageDown(range.begin), PageDown(range.end)}.Contains(slot);
-  }
-  const CodeRange bytes{slot, slot + sizeof function};
-  // A weak function that nothing defines stays so.
-  if (!is_writable || *std::bit_cast<uintptr_t*>(slot) == 0 ||
-      (is_sealed && !Protect(bytes, PROT_READ | PROT_WRITE))) {
-    return;
-  }
-  *std::bit_cast<uintptr_t*>(slot) = function;
-  if (is_sealed) Protect(bytes, PROT_READ);
 }
 
 // A report has no file from which to read these instructions.
@@ -120,8 +100,11 @@ std::string_view Piece::PlaceStubs(Plan& plan) {
   }
   if (!Protect(stubs_, PROT_READ | PROT_EXEC)) return "the process may not make code of its own";
   SyncInstructions(stubs_);
-  for (const records::ImportSlot& slot : plan.slots)
-    WriteImportSlot(*module_, slot.address, functions[slot.name]);
+  for (const auto [address, name] : plan.slots) {
+    // A weak function that nothing defines stays so.
+    if (auto** slot = std::bit_cast<void**>(address); *slot != nullptr)
+      WriteSlot(*module_, slot, std::bit_cast<void*>(functions[name]));
+  }
   return {};
 }
 

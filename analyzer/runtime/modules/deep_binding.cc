@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 #include <elf.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,11 +10,11 @@
 
 #include "analyzer/base/backports/loaded_objects.h"
 #include "analyzer/base/containers.h"
-#include "analyzer/base/system_call.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/modules/code_origin.h"
 #include "analyzer/runtime/modules/dynamic_symbols.h"
+#include "analyzer/runtime/modules/import_slots.h"
 #include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
@@ -51,26 +49,6 @@ bool IsForwardedTo(void* function, const char* name, const char* version) {
   const Scope if_possible;
   const Module* module = FindModule(Address(function));
   return module != nullptr && IsSystemOrExempt(*module);
-}
-
-void WriteSlot(const Module& module, void** slot, void* value) {
-  const uintptr_t page_size = getpagesize();
-  const uintptr_t page = Address(slot) & -page_size;
-  bool is_writable = false;
-  bool is_protected = false;
-  for (const Elf64_Phdr& segment : SegmentsOf(module)) {
-    const uintptr_t begin = module.bias + segment.p_vaddr;
-    const uintptr_t end = begin + segment.p_memsz;
-    is_writable |= segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 &&
-                   Address(slot) >= begin && Address(slot) < end;
-    is_protected |=
-        segment.p_type == PT_GNU_RELRO && page >= (begin & -page_size) && page < (end & -page_size);
-  }
-  if (!is_writable || (is_protected && base::SystemCall(SYS_mprotect, page, page_size,
-                                                        PROT_READ | PROT_WRITE) != 0))
-    return;
-  *slot = value;
-  if (is_protected) base::SystemCall(SYS_mprotect, page, page_size, PROT_READ);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "analyzer/base/backports/loaded_objects.h"
 #include "analyzer/base/containers.h"
 #include "analyzer/base/fatal.h"
+#include "analyzer/records/libraries.h"
 #include "analyzer/runtime/api/loader.h"
 #include "analyzer/runtime/modules/dynamic_symbols.h"
 #include "analyzer/runtime/threads/os_thread.h"
@@ -90,7 +91,7 @@ bool ProgramNeedsRuntime() {
     const std::string_view path = each->l_name;
     const auto needs_it = [&](const link_map* user) {
       const DynamicSymbols symbols(*user);
-      return symbols.Needs(path) || symbols.Needs(path.substr(path.rfind('/') + 1));
+      return symbols.Needs(path) || symbols.Needs(records::FileNameOf(path));
     };
     if (std::ranges::any_of(needed, needs_it)) needed.push_back(each);
   }

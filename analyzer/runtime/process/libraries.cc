@@ -112,9 +112,9 @@ int ExamineAllIfAnyIsNew(dl_phdr_info* first, size_t, void*) {
 
 void ExamineNewModules() {
   RefreshLoadedObjects();
-  if (!IsActive() && std::getenv(records::kFolderVariable) == nullptr) return;
-  // A patch would overwrite the jump at a redirected entry.
+  // This comes first, since a patch would overwrite the jump at a redirected entry.
   PatchLoadedModules();
+  if (!IsActive() && std::getenv(records::kFolderVariable) == nullptr) return;
   const int saved_errno = errno;
   dl_iterate_phdr(IsActive() ? ExamineAllIfAnyIsNew : ExamineIfAbseil, nullptr);
   errno = saved_errno;

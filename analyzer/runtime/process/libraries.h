@@ -5,8 +5,8 @@
 
 namespace racegate::runtime {
 
-// For use outside a Scope. It does nothing while the runtime is passive, and little if no module
-// has been loaded since the last call.
+// For use outside a Scope. Patches the new modules, and shows them to the libraries' models. While
+// the runtime is passive, only Abseil is shown.
 void ExamineNewModules();
 
 }  // namespace racegate::runtime
