@@ -154,6 +154,7 @@ void* Allocate(size_t size) {
   Cache& cache = caches[size_class];
   FreeBlock* block = cache.blocks != nullptr ? cache.blocks : TakeBatch(size_class);
   cache.blocks = block->next;
+  __builtin_prefetch(cache.blocks, 1);
   cache.freed_bytes -= std::min(cache.freed_bytes, size);
   return block;
 }

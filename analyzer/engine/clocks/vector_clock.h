@@ -55,14 +55,13 @@ class VectorClock {
   static constexpr uint32_t kLanes = 4;
   using Lanes = int64_t __attribute__((vector_size(kLanes * sizeof(Time))));
 
-  // Times are below 2^63, so a difference's sign gives the maximum. SSE2 has no 64-bit compare.
+  // Times are below 2^63, and x86-64 compares only signed lanes.
   static void JoinLanes(Time* into, const Time* from) {
     Lanes mine;
     Lanes theirs;
     std::memcpy(&mine, into, sizeof mine);
     std::memcpy(&theirs, from, sizeof theirs);
-    const Lanes lead = mine - theirs;
-    mine -= lead & (lead >> 63);
+    mine = __builtin_elementwise_max(mine, theirs);
     std::memcpy(into, &mine, sizeof mine);
   }
 

@@ -34,12 +34,6 @@ constexpr uint64_t LineMask(uintptr_t begin, uintptr_t end) {
   return BitRange(0, std::min(end - begin, kLineBytes)) << begin % kLineBytes;
 }
 
-// The same for at most a line's worth of bytes: those in the line of `begin`, and in the next.
-constexpr std::pair<uint64_t, uint64_t> TwoLineMasks(uintptr_t begin, uint64_t size) {
-  const uint64_t first = BitRange(0, size) << begin % kLineBytes;
-  return {first, std::rotl(BitRange(0, size), begin % kLineBytes) ^ first};
-}
-
 // One bit for each page that [begin, end) touches, where that lies in one chunk.
 constexpr uint64_t PageMask(uintptr_t begin, uintptr_t end) {
   return BitRange(PageIndex(begin), PageIndex(end - 1) + 1);
@@ -143,6 +137,17 @@ __attribute__((always_inline)) inline bool ForEachLine(const Region& region, con
     if (!visit(line, mask)) return false;
   }
   return true;
+}
+
+// One bit for each line that a region touches, where that lies in one page.
+inline uint64_t LinesOf(const Region& region) {
+  if (region.stride < region.size + kLineBytes)
+    return BitRange(LineIndex(region.begin), LineIndex(region.End() - 1) + 1);
+  uint64_t lines = 0;
+  ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
+    lines |= BitRange(LineIndex(begin), LineIndex(end - 1) + 1);
+  });
+  return lines;
 }
 
 // Calls visit(begin, end) for each run of bytes that the two have in common.

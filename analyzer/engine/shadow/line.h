@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "analyzer/base/debug.h"
 #include "analyzer/base/spin_lock.h"
@@ -53,21 +54,19 @@ class alignas(128) Line {
     const bool extends = batch_tag_ == TagOf(stamp.epoch);
     batch_tag_ = TagOf(stamp.epoch);
     std::span<const LineAccess> unrecorded = batch.Needed();
-    // Returns the bytes that the records have afterwards.
     const auto check = [&](const Records& records) __attribute__((always_inline)) {
-      auto [bytes, vacant] = CompareAll(records, address, batch, stamp, order);
-      for (; !extends && vacant != 0 && !unrecorded.empty(); vacant &= vacant - 1) {
-        bytes |= records.Put(std::countr_zero(vacant), stamp, unrecorded.front());
+      CompareAll(records, address, batch, stamp, order);
+      if (extends || unrecorded.empty()) return;
+      for (uint64_t vacant = records.Vacant(); vacant != 0 && !unrecorded.empty();
+           vacant &= vacant - 1) {
+        records.Put(std::countr_zero(vacant), stamp, unrecorded.front());
         unrecorded = unrecorded.subspan(1);
       }
-      return bytes;
     };
     check(Inline());
     if (HasOverflow()) {
-      uint64_t bytes = 0;
-      Overflow().ForEachGroup([&](const Records& group)
-                                  __attribute__((always_inline)) { bytes |= check(group); });
-      SetOverflowUnion(bytes);
+      Overflow().ForEachGroup(check);
+      RecountOverflow();
     }
     if (unrecorded.empty()) return;
     if (!extends) return Append(stamp, unrecorded);
@@ -152,6 +151,23 @@ class alignas(128) Line {
         visit(Records{masks + first, stamps + first, std::min(count - first, 64U)});
     }
 
+    // One bit for each of at most 64 records that has some of these bytes.
+    __attribute__((always_inline)) uint64_t Meeting(uint64_t bytes) const {
+      using Pair = uint64_t __attribute__((vector_size(16)));
+      Pair found{};
+      for (size_t i = count / 2; i-- > 0;) {
+        const Pair pair = {masks[2 * i], masks[2 * i + 1]};
+        found = 4 * found - ((pair & bytes) == 0);
+      }
+      // The last is tested again if the count is even.
+      const uint64_t missing =
+          found[0] | found[1] << 1 | uint64_t{(masks[count - 1] & bytes) == 0} << (count - 1);
+      return missing ^ BitRange(0, count);
+    }
+    __attribute__((always_inline)) uint64_t Vacant() const {
+      return Meeting(~uint64_t{0}) ^ BitRange(0, count);
+    }
+
     // Returns the access's mask.
     uint64_t Put(uint32_t index, const Stamp& stamp, const LineAccess& access) const {
       stamps[index] = {stamp.epoch, access.site, stamp.access_context};
@@ -169,6 +185,7 @@ class alignas(128) Line {
     uint64_t unrecorded;
     Displacement displacement;
     // A displaced record of just these bytes. Taking its place writes the fewest cache lines.
+    bool takes_a_place = true;
     Stamp* vacated_stamp = nullptr;
     uint64_t* vacated_mask = nullptr;
     bool has_erased = false;  // Some bytes of a record, other than by taking its place.
@@ -180,7 +197,9 @@ class alignas(128) Line {
 
   // A hash that is never zero, and differs for consecutive epochs.
   static uint8_t TagOf(Epoch epoch) {
-    return (TimeOf(epoch) + 37 * static_cast<uint32_t>(SlotOf(epoch))) % 127 + 1;
+    return (static_cast<uint32_t>(TimeOf(epoch)) + 37 * static_cast<uint32_t>(SlotOf(epoch))) %
+               127 +
+           1;
   }
 
   Records Inline() { return {masks_, stamps_, kInline}; }
@@ -204,10 +223,7 @@ class alignas(128) Line {
   template <Ordering Order>
   __attribute__((always_inline)) static void Compare(const Records& records, const Stamp& stamp,
                                                      Order& order, Pass& pass) {
-    uint64_t meeting = 0;
-    for (uint32_t i = records.count; i-- > 0;)
-      meeting = 2 * meeting + ((records.masks[i] & pass.mask) != 0);
-    for (; meeting != 0; meeting &= meeting - 1) {
+    for (uint64_t meeting = records.Meeting(pass.mask); meeting != 0; meeting &= meeting - 1) {
       uint64_t& mask = records.masks[std::countr_zero(meeting)];
       Stamp& earlier = records.stamps[std::countr_zero(meeting)];
       const bool takes = pass.displacement.Takes(earlier.site);
@@ -215,7 +231,7 @@ class alignas(128) Line {
       if (!takes && !conflict) continue;
       if (order.Precedes(earlier)) {
         if (!takes) continue;
-        if (mask == pass.mask && pass.vacated_stamp == nullptr) {
+        if (mask == pass.mask && std::exchange(pass.takes_a_place, false)) {
           pass.vacated_stamp = &earlier;
           pass.vacated_mask = &mask;
         } else {
@@ -231,40 +247,31 @@ class alignas(128) Line {
     }
   }
 
-  struct Remains {
-    uint64_t bytes = 0;
-    uint64_t vacant = 0;  // One bit for each place.
-  };
+  // The optimizer cannot see through it, and so cannot turn its uses into branches.
+  static uint64_t AllOnesIf(bool condition) {
+    uint64_t ones = -uint64_t{condition};
+    asm("" : "+r"(ones));
+    return ones;
+  }
 
   // The same for a batch. No branch depends on what a record says, unless there is a race.
   template <Ordering Order>
-  __attribute__((always_inline)) static Remains CompareAll(const Records& records,
-                                                           uintptr_t address,
-                                                           const LineBatch& batch,
-                                                           const Stamp& stamp, Order& order) {
+  __attribute__((always_inline)) static void CompareAll(const Records& records, uintptr_t address,
+                                                        const LineBatch& batch, const Stamp& stamp,
+                                                        Order& order) {
     const uint64_t touched = batch.Touched();
     const uint64_t written = batch.Written();
-    Remains remains;
-    uint64_t meeting = 0;
-    for (uint32_t i = records.count; i-- > 0;) {
-      const uint64_t meets = (records.masks[i] & touched) != 0;
-      meeting = 2 * meeting + meets;
-      remains.vacant = 2 * remains.vacant + (records.masks[i] == 0);
-      remains.bytes |= records.masks[i] & (meets - 1);
-    }
-    for (; meeting != 0; meeting &= meeting - 1) {
+    const uint64_t read = touched & ~written;
+    for (uint64_t meeting = records.Meeting(touched); meeting != 0; meeting &= meeting - 1) {
       const Stamp& earlier = records.stamps[std::countr_zero(meeting)];
       uint64_t& recorded = records.masks[std::countr_zero(meeting)];
       const uint64_t mask = recorded;
-      const uint64_t if_precedes = -uint64_t{order.Precedes(earlier)};
-      const uint64_t if_writes = -uint64_t{Writes(earlier.site)};
-      recorded &= ~(if_precedes & (written | (touched & ~if_writes)));
-      remains.bytes |= recorded;
-      remains.vacant |= meeting & -meeting & -uint64_t{recorded == 0};
-      if ((mask & ~if_precedes & (written | (touched & if_writes))) != 0) [[unlikely]]
+      const uint64_t if_precedes = AllOnesIf(order.Precedes(earlier));
+      const uint64_t read_if_writes = read & AllOnesIf(Writes(earlier.site));
+      recorded = mask & ~(if_precedes & (touched ^ read_if_writes));
+      if ((mask & ~if_precedes & (written | read_if_writes)) != 0) [[unlikely]]
         ReportAll(earlier, mask, address, batch.All(), stamp, order);
     }
-    return remains;
   }
 
   template <Ordering Order>
@@ -274,6 +281,8 @@ class alignas(128) Line {
     Pass pass{address, mask, mask, Displacement(stamp.site)};
     Compare(Inline(), stamp, order, pass);
     pass.has_erased = false;
+    // An atomic's record goes inline, where IsCostlyRepeat finds it.
+    pass.takes_a_place &= !IsAtomic(stamp.site);
     Overflow().ForEachGroup([&](const Records& group) __attribute__((always_inline)) {
       Compare(group, stamp, order, pass);
     });

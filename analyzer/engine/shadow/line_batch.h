@@ -20,7 +20,7 @@ struct LineAccess {
 
 class LineBatch {
  public:
-  static constexpr uint32_t kMostAccesses = 32;
+  static constexpr uint32_t kMostAccesses = 64;
 
   __attribute__((always_inline)) explicit LineBatch(std::span<const LineAccess> accesses)
       : all_(accesses) {

@@ -45,11 +45,9 @@ class alignas(32) Page {
     if (const Line* lines = lines_.load(std::memory_order_relaxed)) lines[index].PrefetchOverflow();
   }
   void PrefetchWithOverflows(uint64_t indexes) const {
-    const Line* lines = lines_.load(std::memory_order_relaxed);
-    if (lines == nullptr) return;
     for (uint64_t rest = indexes; rest != 0; rest &= rest - 1) Prefetch(std::countr_zero(rest));
     for (uint64_t rest = indexes; rest != 0; rest &= rest - 1)
-      lines[std::countr_zero(rest)].PrefetchOverflow();
+      PrefetchOverflow(std::countr_zero(rest));
   }
 
   // Null if the line has none. The line's lock guards them, and they keep the page in lines.

@@ -147,6 +147,10 @@ class Shadow {
   // These take no lock, so they are exact only for a thread that is ordered after the last change.
 
   bool MayHaveRecords(uintptr_t begin, uintptr_t end) const;
+  bool HasLines(uintptr_t address) const {
+    const Page* page = FindPage(address);
+    return page != nullptr && page->HasLines();
+  }
   bool HasAttachments(uintptr_t address) const {
     const Page* page = FindPage(address);
     return page != nullptr && page->FindAttachments(LineIndex(address)) != nullptr;
@@ -156,9 +160,6 @@ class Shadow {
   }
   void PrefetchOverflow(uintptr_t address) const {
     if (const Page* page = FindPage(address)) page->PrefetchOverflow(LineIndex(address));
-  }
-  void PrefetchLines(uintptr_t page_address, uint64_t lines) const {
-    if (const Page* page = FindPage(page_address)) page->PrefetchWithOverflows(lines);
   }
   // With the line's first attachment.
   void PrefetchAttached(uintptr_t address) const {
@@ -284,6 +285,7 @@ class Shadow {
       locked.Unlock();
       return true;
     };
+    if (page.HasLines()) page.PrefetchWithOverflows(LinesOf(bytes));
     while (!page.HasLines() || !ForEachLine(bytes, check_line)) {
       if (CheckInPageSpans(chunk, bytes, small, stamp, order)) return;
     }

@@ -27,7 +27,7 @@ namespace {
 
 // An inline probe is three blocks, and the code generator's time and memory grow faster than the
 // number of blocks. A function's further probes are calls.
-constexpr size_t kMaxInlineProbes = 128;
+constexpr size_t kMaxInlineProbes = 1024;
 
 // How many markers may wait for one test of their condition. Their addresses stay live meanwhile.
 constexpr size_t kMaxMarkersPerBranch = 32;
@@ -217,14 +217,17 @@ class MarkerLowering {
                 {address});
   }
 
-  // Looks at the filter once for a whole group. If that misses, the runtime looks at each member.
+  // Looks at the filter once for a whole group. If that misses, only the members that have new
+  // bytes go to the runtime.
   void Probe(const CallInst& leader, ArrayRef<GroupMember> group) {
     const int64_t low = std::ranges::min(group, {}, &GroupMember::offset).offset;
+    const auto bytes_of = [low](const GroupMember& member) {
+      return maskTrailingOnes<uint64_t>(ConstantOperand(*member.marker, kMarkerSize))
+             << (member.offset - low);
+    };
     uint64_t bytes[2] = {};  // By abi::Access.
-    for (const auto [marker, offset] : group) {
-      bytes[static_cast<size_t>(KindOf(*marker))] |=
-          maskTrailingOnes<uint64_t>(ConstantOperand(*marker, kMarkerSize)) << (offset - low);
-    }
+    for (const GroupMember& member : group)
+      bytes[static_cast<size_t>(KindOf(*member.marker))] |= bytes_of(member);
     // Whatever has been announced as written has been announced as read.
     bytes[0] &= ~bytes[1];
 
@@ -266,20 +269,32 @@ class MarkerLowering {
     builder_.CreateCondBr(builder_.CreateIsNotNull(fresh), miss, done, builder_.Rarely());
 
     builder_.SetInsertPoint(miss);
-    for (const auto [marker, offset] : group) {
-      builder_.SetCurrentDebugLocation(marker->getDebugLoc());
+    PHINode* missing = nullptr;
+    if (group.size() > 1) {
+      missing = builder_.CreatePHI(type, 2);
+      missing->addIncoming(ConstantInt::getAllOnesValue(type), find);
+      missing->addIncoming(fresh, test);
+    }
+    Instruction* end = builder_.CreateBr(done);
+    for (const GroupMember& member : group) {
+      builder_.SetInsertPoint(end);
+      builder_.SetCurrentDebugLocation(member.marker->getDebugLoc());
+      if (missing != nullptr) {
+        Value* is_new = builder_.CreateIsNotNull(builder_.CreateAnd(missing, bytes_of(member)));
+        builder_.SetInsertPoint(SplitBlockAndInsertIfThen(is_new, PlaceOf(end), false));
+        builder_.SetCurrentDebugLocation(member.marker->getDebugLoc());
+      }
       CallInst* call = builder_.CreateCall(
           FunctionType::get(builder_.getVoidTy(), {word_, builder_.getInt32Ty()}, false),
           builder_.LoadPointer(stack_context, offsetof(abi::StackContext, miss)),
-          {builder_.CreateAdd(start, builder_.getInt64(offset)),
-           builder_.getInt32(ShapeOf(*marker))});
+          {builder_.CreateAdd(start, builder_.getInt64(member.offset)),
+           builder_.getInt32(ShapeOf(*member.marker))});
       call->setCallingConv(CallingConv::PreserveMost);
       call->setTailCallKind(CallInst::TCK_NoTail);
       call->setDoesNotThrow();
       call->addFnAttr(Attribute::NoMerge);
-      if (marker != &leader) marker->deleteValue();
+      if (member.marker != &leader) member.marker->deleteValue();
     }
-    builder_.CreateBr(done);
   }
 
   Value* Dimensions() {

@@ -49,7 +49,7 @@ uint32_t& SyncCounter(Thread& thread, abi::Access) { return thread.ignoring_sync
 __attribute__((always_inline)) inline bool ExtendsStream(const Source& source, uintptr_t address,
                                                          uint64_t shape) {
   StackContext* stack_context = FindStackContext(this_os_thread);
-  return stack_context != nullptr &&
+  return stack_context != nullptr && !stack_context->scattering.IsScattered(source.Instruction()) &&
          stack_context->streams.Find(source.Where(), stack_context->top->stack)
              .Extend(address, shape);
 }
@@ -111,23 +111,19 @@ __attribute__((always_inline)) inline bool TakeMiss(const Source& source, uintpt
   RACEGATE_COUNT("access: a probe misses");
   StackContext* stack_context = FindStackContext(this_os_thread);
   if (stack_context == nullptr) return false;
-  const uint64_t where = source.Where();
-  Stream& stream = stack_context->streams.Find(where, stack_context->top->stack);
-  if (stream.Extend(address, source.size)) return true;
+  if (!stack_context->scattering.IsScattered(source.Instruction()))
+    return stack_context->streams.Find(source.Where(), stack_context->top->stack)
+        .Extend(address, source.size);
   // The program's own cache miss then overlaps the work here.
   __builtin_prefetch(std::bit_cast<const void*>(address));
-  if (stream.chance_streak != Stream::kScattered || source.size > engine::kLineBytes || !TryEnter())
-    return false;
-  // The stream may have been sealed since it was found. An address that has a log is checkable.
-  const bool taken = stream.where == where && stream.IsScattered(source.size) &&
-                     IsHot(source.caller) && stack_context->logs.HasRoom(address) &&
-                     Filter::TryAdd(stack_context->filter, address, source.size,
-                                    source.kind == records::AccessKind::kWrite);
-  if (taken) {
-    RACEGATE_COUNT("access: a scattered access, with no call");
-    stack_context->logs.Append(stream.site, address, source.size);
-    stream.Skip(stream.first - stream.step, address);
-  }
+  if (!IsInLongEpoch(*stack_context)) return false;
+  const engine::Site site = stack_context->scattering.FindSite(
+      Scattering::KeyOf(source.Where(), stack_context->top->stack));
+  if (site == engine::Site{} || !IsHot(source.caller) || !TryEnter()) return false;
+  // A pause leaves no log with room, but a thread that ignores reads still has logs for its writes.
+  const bool taken = this_os_thread.thread->ignoring[static_cast<uint32_t>(source.kind)] == 0 &&
+                     Filter::TryAddAndLog(stack_context->filter, site, address, source.size,
+                                          source.kind == records::AccessKind::kWrite);
   Leave();
   return taken;
 }
@@ -169,7 +165,8 @@ void StridedAccess(Caller caller, uintptr_t address, uint64_t size, abi::Access 
   uint64_t shape = size;
   for (const auto [stride, count] : dimensions)
     shape = base::Mix(shape + stride * base::kHashMultiplier, count) | kIsNest;
-  const Source source{caller, KindOf(access), size <= abi::kMaxProbeSize ? size : 0};
+  const Source source{caller, KindOf(access),
+                      size <= abi::kMaxProbeSize ? static_cast<uint32_t>(size) : 0};
   if (!ExtendsStream(source, address, shape))
     AnnounceNest(source, address, size, dimensions, shape);
 }

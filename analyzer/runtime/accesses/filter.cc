@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "analyzer/base/allocator.h"
@@ -10,13 +11,6 @@
 
 namespace racegate::runtime {
 
-// The blocks that share an entry form a list, and the entry points to the first.
-struct Filter::Block {
-  uint64_t bitmaps[2 * abi::kWriteBitmap / sizeof(uint64_t)];
-  uintptr_t last_byte;
-  Block* next;
-};
-
 struct Filter::Slab {
   static constexpr uint32_t kBlocks = ((32 << 10) - sizeof(Slab*)) / sizeof(Block);
 
@@ -24,22 +18,17 @@ struct Filter::Slab {
   Slab* next;
 };
 
-Filter::Block* Filter::FirstBlock(const abi::FilterEntry& entry) {
-  if (entry.last_byte == 0) return nullptr;
-  return std::bit_cast<Block*>(entry.bitmaps + (entry.last_byte + 1 - abi::kFilterBlockBytes) / 8);
-}
-
 void Filter::PutFirst(abi::FilterEntry& entry, Block& block) {
   block.next = FirstBlock(entry);
-  entry = {block.last_byte,
-           std::bit_cast<uintptr_t>(&block) - (block.last_byte + 1 - abi::kFilterBlockBytes) / 8};
+  entry = {LastByte(block.log.block),
+           std::bit_cast<uintptr_t>(&block.bitmaps) - block.log.block / 8};
 }
 
 bool Filter::MoveToFront(abi::FilterEntry& entry, uintptr_t address) {
   for (Block* before = FirstBlock(entry); before != nullptr && before->next != nullptr;
        before = before->next) {
     Block& block = *before->next;
-    if (block.last_byte != LastByte(address)) continue;
+    if (LastByte(block.log.block) != LastByte(address)) continue;
     RACEGATE_COUNT("filter: a block takes its entry back");
     before->next = block.next;
     PutFirst(entry, block);
@@ -49,11 +38,8 @@ bool Filter::MoveToFront(abi::FilterEntry& entry, uintptr_t address) {
 }
 
 void Filter::FindOrAddBlock(Entries& entries, uintptr_t address) {
-  // Enough for 256 MiB. Past that it starts again, which costs only time.
-  constexpr uint32_t kMostBlocks = (256 << 20) / abi::kFilterBlockBytes;
   if (Restore(entries, address)) return;
   RACEGATE_COUNT("filter: a new block");
-  if (used_ == kMostBlocks) Clear(entries);
   if (used_ % Slab::kBlocks == 0) {
     Slab*& next = used_ == 0 ? first_slab_ : slab_->next;
     if (next == nullptr) {
@@ -64,30 +50,61 @@ void Filter::FindOrAddBlock(Entries& entries, uintptr_t address) {
   }
   Block& block = slab_->blocks[used_++ % Slab::kBlocks];
   std::memset(block.bitmaps, 0xff, sizeof block.bitmaps);
-  block.last_byte = LastByte(address);
+  block.log = {nullptr, nullptr, engine::RoundDown(address, abi::kFilterBlockBytes), nullptr};
   PutFirst(entries[IndexOf(address)], block);
 }
 
-void Filter::Remove(Entries& entries, uintptr_t begin, uintptr_t end) {
-  if ((end - begin) / abi::kFilterBlockBytes >= used_) return Clear(entries);
+template <typename Visitor>
+void Filter::ForEachBlock(const Visitor& visit) {
+  Slab* slab = first_slab_;
+  for (uint32_t left = used_; left != 0; slab = slab->next) {
+    const uint32_t count = std::min(left, Slab::kBlocks);
+    for (Block& block : std::span(slab->blocks, count)) visit(block);
+    left -= count;
+  }
+}
+
+template <typename Visitor>
+void Filter::ForEachBlockIn(Entries& entries, uintptr_t begin, uintptr_t end,
+                            const Visitor& visit) {
+  if ((end - begin) / abi::kFilterBlockBytes >= used_) {
+    return ForEachBlock([&](Block& block) {
+      const uintptr_t low = std::max(begin, block.log.block);
+      const uintptr_t high = std::min(end, block.log.block + abi::kFilterBlockBytes);
+      if (low < high) visit(block, {low, high - low});
+    });
+  }
+  if (begin == end) return;
   engine::ForEachPiece<abi::kFilterBlockBytes>({begin, end - begin}, [&](const auto& piece) {
     Restore(entries, piece.begin);
     const abi::FilterEntry& entry = entries[IndexOf(piece.begin)];
-    if (entry.last_byte != LastByte(piece.begin)) return;
+    if (entry.last_byte == LastByte(piece.begin)) visit(BlockOf(entry), piece);
+  });
+}
+
+void Filter::ForEachLog(Entries& entries, uintptr_t begin, uintptr_t end,
+                        const std::function<void(AccessLog&)>& visit) {
+  ForEachBlockIn(entries, begin, end,
+                 [&](Block& block, const engine::Region&) { visit(block.log); });
+}
+
+void Filter::Remove(Entries& entries, uintptr_t begin, uintptr_t end) {
+  ForEachBlockIn(entries, begin, end, [](Block& block, const engine::Region& piece) {
     engine::ForEachLine(piece, [&](uintptr_t line, uint64_t mask) {
-      WordOf(entry, line, /*writes=*/false) |= mask;
-      WordOf(entry, line, /*writes=*/true) |= mask;
+      const size_t index = line % abi::kFilterBlockBytes / engine::kLineBytes;
+      block.bitmaps[index] |= mask;
+      block.bitmaps[index + abi::kWriteBitmap / sizeof mask] |= mask;
       return true;
     });
   });
 }
 
 void Filter::Clear(Entries& entries) {
-  for (const Slab* slab = first_slab_; used_ != 0; slab = slab->next) {
-    const uint32_t count = std::min(used_, Slab::kBlocks);
-    for (uint32_t i = 0; i < count; ++i) entries[IndexOf(slab->blocks[i].last_byte)].last_byte = 0;
-    used_ -= count;
-  }
+  ForEachBlock([&](const Block& block) {
+    RACEGATE_ASSERT(block.log.next_listed == nullptr);
+    entries[IndexOf(block.log.block)].last_byte = 0;
+  });
+  used_ = 0;
 }
 
 void Filter::Shrink() {

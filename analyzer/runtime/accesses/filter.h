@@ -1,5 +1,5 @@
 // The runtime's side of the same-epoch filter in abi.h. Only the stack context's own thread uses
-// it.
+// it. Each block of it also holds the log of that block's accesses.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_FILTER_H_
 #define RACEGATE_ANALYZER_RUNTIME_ACCESSES_FILTER_H_
@@ -7,10 +7,14 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <functional>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/engine/shadow/geometry.h"
 #include "analyzer/engine/shadow/region.h"
+#include "analyzer/engine/shadow/stamp.h"
+#include "analyzer/runtime/accesses/access_logs.h"
 
 namespace racegate::runtime {
 
@@ -20,6 +24,8 @@ class Filter {
   using Entries = abi::FilterEntry[abi::kFilterEntries];
 
   bool Empty() const { return used_ == 0; }
+  // At 256 MiB. It should then start again, which costs only time.
+  bool Full() const { return used_ >= (256 << 20) / abi::kFilterBlockBytes; }
 
   // Whether all the bytes have been announced. It may be called outside a Scope, and so leaves a
   // block that has lost its entry to another where it is.
@@ -38,46 +44,75 @@ class Filter {
            MoveToFront(entry, address);
   }
 
-  // A write stands for reads too.
-  __attribute__((always_inline)) void Add(Entries& entries, const engine::Region& bytes,
+  // A write stands for reads too. Returns whether any of the bytes was new.
+  __attribute__((always_inline)) bool Add(Entries& entries, const engine::Region& bytes,
                                           bool writes) {
-    engine::ForEachLine(bytes, [&](uintptr_t line, uint64_t mask) {
+    uint64_t fresh = 0;
+    const bool has_room = engine::ForEachLine(bytes, [&](uintptr_t line, uint64_t mask) {
       abi::FilterEntry& entry = entries[IndexOf(line)];
-      if (entry.last_byte != LastByte(line)) [[unlikely]]
+      if (entry.last_byte != LastByte(line)) [[unlikely]] {
+        if (Full()) return false;
         FindOrAddBlock(entries, line);
+      }
+      fresh |= WordOf(entry, line, writes) & mask;
       WordOf(entry, line, /*writes=*/false) &= ~mask;
-      if (writes) WordOf(entry, line, /*writes=*/true) &= ~mask;
+      WordOf(entry, line, writes) &= ~mask;
       return true;
     });
+    return fresh != 0 || !has_room;
   }
 
-  // The same for at most a line's worth of bytes, with no call. Returns false, and does nothing,
-  // unless they lie in one block that has its entry.
-  __attribute__((always_inline)) static bool TryAdd(const Entries& entries, uintptr_t begin,
-                                                    uint64_t size, bool writes) {
-    const abi::FilterEntry& entry = entries[IndexOf(begin)];
-    if (entry.last_byte != LastByte(begin + size - 1)) return false;
-    const auto [first, second] = engine::TwoLineMasks(begin, size);
-    const auto clear = [&](bool in_writes) __attribute__((always_inline)) {
-      uint64_t* words = &WordOf(entry, engine::RoundDown(begin, engine::kLineBytes), in_writes);
-      words[0] &= ~first;
-      words[1] &= ~second;  // At worst the word after the bitmap, which stays as it is.
+  // The same with no call, and if a byte is new, the access goes to its log. Returns false, and
+  // does nothing, unless it lies in one block that has its entry and room in its log.
+  __attribute__((always_inline)) static bool TryAddAndLog(const Entries& entries, engine::Site site,
+                                                          uintptr_t begin, uint64_t size,
+                                                          bool writes) {
+    const abi::FilterEntry entry = entries[IndexOf(begin)];
+    if (size > abi::kMaxInlineSize || entry.last_byte != LastByte(begin + size - 1)) [[unlikely]]
+      return false;
+    AccessLog& log = BlockOf(entry).log;
+    if (!log.HasRoom()) [[unlikely]]
+      return false;
+    const uint64_t mask = engine::BitRange(0, size) << begin % 8;
+    const auto clear = [&](size_t bitmap) {
+      auto* const bits = std::bit_cast<void*>(entry.bitmaps + begin / 8 + bitmap);
+      uint64_t word = 0;
+      std::memcpy(&word, bits, sizeof word);
+      const uint64_t fresh = word & mask;
+      word ^= fresh;
+      std::memcpy(bits, &word, sizeof word);
+      return fresh != 0;
     };
-    clear(/*in_writes=*/false);
-    if (writes) clear(/*in_writes=*/true);
+    bool fresh = clear(0);
+    if (writes) fresh = clear(abi::kWriteBitmap);
+    log.AppendIf(fresh, site, begin, size);
     return true;
   }
 
+  // That of the address's block, which it adds if need be.
+  AccessLog& LogOf(Entries& entries, uintptr_t address) {
+    if (entries[IndexOf(address)].last_byte != LastByte(address)) FindOrAddBlock(entries, address);
+    return BlockOf(entries[IndexOf(address)]).log;
+  }
+  void ForEachLog(Entries& entries, uintptr_t begin, uintptr_t end,
+                  const std::function<void(AccessLog&)>& visit);
+
   void Remove(Entries& entries, uintptr_t begin, uintptr_t end);
 
-  // A probe that a signal has interrupted may still read its block, which stays as it is.
+  // No log may be listed. A probe that a signal has interrupted may still read its block, which
+  // stays as it is.
   void Clear(Entries& entries);
 
   // For an empty filter. Gives back all but a little of its memory.
   void Shrink();
 
  private:
-  struct Block;
+  // The blocks that share an entry form a list, and the entry points to the first.
+  struct Block {
+    AccessLog log;
+    Block* next;
+    uint64_t bitmaps[2 * abi::kWriteBitmap / sizeof(uint64_t)];
+  };
   struct Slab;
 
   static size_t IndexOf(uintptr_t address) {
@@ -88,10 +123,22 @@ class Filter {
     return *std::bit_cast<uint64_t*>(entry.bitmaps + line / 8 + (writes ? abi::kWriteBitmap : 0));
   }
 
-  static Block* FirstBlock(const abi::FilterEntry& entry);
+  static Block& BlockOf(const abi::FilterEntry& entry) {
+    return *std::bit_cast<Block*>(entry.bitmaps + entry.last_byte / 8 + 1 -
+                                  abi::kFilterBlockBytes / 8 - offsetof(Block, bitmaps));
+  }
+  static Block* FirstBlock(const abi::FilterEntry& entry) {
+    return entry.last_byte != 0 ? &BlockOf(entry) : nullptr;
+  }
+
   static void PutFirst(abi::FilterEntry& entry, Block& block);
   static bool MoveToFront(abi::FilterEntry& entry, uintptr_t address);
   void FindOrAddBlock(Entries& entries, uintptr_t address);
+  template <typename Visitor>
+  void ForEachBlock(const Visitor& visit);
+  // Calls visit(block, piece) for each piece of [begin, end) that has a block.
+  template <typename Visitor>
+  void ForEachBlockIn(Entries& entries, uintptr_t begin, uintptr_t end, const Visitor& visit);
 
   Slab* first_slab_;
   Slab* slab_;  // That of the latest block.

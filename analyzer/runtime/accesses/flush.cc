@@ -13,7 +13,8 @@ void CheckPending(Thread& thread, Drain how) {
     DrainQueue(thread, *stack_context, how);
   if (stack_context != nullptr && !stack_context->streams.Empty())
     DrainStreams(thread, *stack_context, how);
-  if (stack_context != nullptr && !stack_context->logs.Empty()) stack_context->logs.Drain(thread);
+  if (stack_context != nullptr && !stack_context->logs.Empty())
+    stack_context->logs.CheckAll(thread);
   events::Checked(thread);
 }
 
@@ -23,8 +24,12 @@ void CheckPendingIn(Thread& thread, uintptr_t begin, uintptr_t end) {
     DrainQueue(thread, *stack_context, Drain::kEmpty);
   if (stack_context != nullptr && !stack_context->streams.Empty())
     DrainStreams(thread, *stack_context, Drain::kEmpty);
-  if (stack_context != nullptr && !stack_context->logs.Empty())
-    stack_context->logs.Drain(thread, begin, end);
+  if (stack_context != nullptr && !stack_context->logs.Empty()) {
+    stack_context->logs.CheckUnsorted(thread);
+    stack_context->announced.ForEachLog(stack_context->filter, begin, end, [&](AccessLog& log) {
+      stack_context->logs.Check(thread, log);
+    });
+  }
   events::CheckedBeforeFree(thread, begin, end);
 }
 

@@ -58,15 +58,27 @@ bool Filters(const StackContext& stack_context, engine::Site site) {
   return engine::MayStandForOthers(site) && !engine::IsAtomic(site) && IsInLongEpoch(stack_context);
 }
 
+__attribute__((always_inline)) inline void Log(Thread& thread, StackContext& stack_context,
+                                               engine::Site site, uintptr_t begin, uintptr_t end) {
+  do {
+    AccessLog& log = stack_context.announced.LogOf(stack_context.filter, begin);
+    if (!log.HasRoom()) [[unlikely]]
+      stack_context.logs.MakeRoom(thread, log);
+    const uintptr_t limit = log.block + abi::kFilterBlockBytes;
+    log.AppendIf(true, site, begin, std::min(end, limit) - begin);
+    begin = limit;
+  } while (begin < end);
+}
+
 __attribute__((always_inline)) inline void PassOn(Thread& thread, StackContext& stack_context,
                                                   engine::Site site, const Region& region) {
   // A site that keeps all never enters the filter, and so brings its repeats here.
   if (!IsFiltered(region) || engine::RetentionOf(site) == engine::Retention::kAll) {
     if (!IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region)))
       CheckNow(thread, site, region);
-  } else if (Filters(stack_context, site)) {
+  } else if (Filters(stack_context, site) && !stack_context.is_interrupted) {
     engine::ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
-      stack_context.logs.Add(thread, site, begin, end);
+      Log(thread, stack_context, site, begin, end);
     });
   } else {
     CheckNow(thread, site, region);
@@ -110,9 +122,10 @@ __attribute__((always_inline)) inline void TakeAccesses(StackContext& stack_cont
   const auto distance = static_cast<int64_t>(next - first);
   if (distance == 0) return;
   const bool is_nest = (stream.shape & kIsNest) != 0;
-  if (distance == stream.step && !is_nest) return visit(Region{Untagged(first), stream.shape});
+  const uint64_t count = distance == stream.step ? 1 : distance / stream.step;
+  stream.taken += std::min<uint64_t>(count, UINT16_MAX);
+  if (count == 1 && !is_nest) return visit(Region{Untagged(first), stream.shape});
 
-  const uint64_t count = distance == 2 * stream.step ? 2 : distance / stream.step;
   const uintptr_t lowest = Untagged(stream.step > 0 ? first : next - stream.step);
   const uint64_t stride = stream.step > 0 ? stream.step : -stream.step;
   if (!IsCheckable(lowest, (count - 1) * stride)) [[unlikely]]
@@ -137,6 +150,13 @@ bool IsChance(const Stream& stream) {
   return distance == static_cast<uint64_t>(stream.step) << (stream.step_is_new ? 1 : 0);
 }
 
+// Once what a stream has gathered has been passed on.
+void NotePassedOn(StackContext& stack_context, Stream& stream, bool is_small) {
+  const uint32_t taken = std::exchange(stream.taken, 0);
+  if (engine::MayStandForOthers(stream.site) && !engine::IsAtomic(stream.site))
+    stack_context.scattering.NoteStreams(stream.instruction, is_small ? taken : UINT32_MAX);
+}
+
 // Joins a stream that has ended with those before it.
 __attribute__((noinline)) void EndStream(Thread& thread, StackContext& stack_context,
                                          Stream& stream, bool filters) {
@@ -151,10 +171,19 @@ __attribute__((noinline)) void EndStream(Thread& thread, StackContext& stack_con
     if (std::exchange(stream.has_gathered, true)) {
       if (Join(detail, region)) return;
       PassOnGathered(thread, stack_context, stream.site, detail);
+      NotePassedOn(stack_context, stream, IsFiltered(detail.gathered, detail.copies));
     }
     detail.gathered = region;
     detail.copies = 1;
   });
+}
+
+// The stack must have been resolved. Site{} for a caller whose stack must be unwound.
+engine::Site LookUpSite(const StackContext& stack_context, const Source& source) {
+  RACEGATE_COUNT("pending: a site is looked up");
+  uint32_t callers = stack_context.top->stack;
+  if (source.return_address != 0) callers = PushFrame(callers, source.return_address);
+  return InstrumentedSite(callers, source.caller, source.kind, source.size);
 }
 
 // Returns null for a caller whose stack must be unwound.
@@ -163,23 +192,17 @@ __attribute__((always_inline)) inline Stream* OpenStream(Thread& thread,
                                                          Stream* stream, const Source& source) {
   const uint64_t where = source.Where();
   const uint64_t stack = stack_context.top->stack;
-  // Relaxed: code that replaces an unloaded module is ordered after its unloading.
-  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
-  if (stack_context.streams.Full() || stack_context.module_generation != generation) [[unlikely]] {
+  if (stack_context.streams.Full()) [[unlikely]] {
     DrainStreams(thread, stack_context, Drain::kEmpty);
-    if (std::exchange(stack_context.module_generation, generation) != generation)
-      stack_context.streams.ForgetSites();
     stream = &stack_context.streams.Find(where, stack);
   }
   if (stream->where != where || (stream->stack | kStackIsKnown) != stack) {
-    RACEGATE_COUNT("pending: a site is looked up");
-    uint32_t callers = stack;
-    if (source.return_address != 0) callers = PushFrame(callers, source.return_address);
-    const engine::Site site = InstrumentedSite(callers, source.caller, source.kind, source.size);
+    const engine::Site site = LookUpSite(stack_context, source);
     if (site == engine::Site{}) return nullptr;
     stream->where = where;
     stream->stack = stack;
     stream->site = site;
+    stream->instruction = source.Instruction();
     stream->shape = 0;
   } else if (engine::MayStandForOthers(stream->site)) {
     stream->site = engine::WithRetention(stream->site, engine::Retention::kWhileRoom);
@@ -195,13 +218,42 @@ bool IsLeased(Thread& thread, engine::Site site, const Region& bytes) {
          thread.GetWorkspace().repeated_reads->Take(thread, site, bytes);
 }
 
-// For an untagged access, whose site filters.
-__attribute__((always_inline)) inline void LogScattered(Thread& thread, StackContext& stack_context,
-                                                        Stream& stream, uintptr_t address,
-                                                        uintptr_t previous) {
+// The site of an instruction that is scattered, or Site{} if it must use its stream.
+__attribute__((always_inline)) inline engine::Site ScatteredSite(StackContext& stack_context,
+                                                                 const Source& source) {
+  if (!stack_context.scattering.IsScattered(source.Instruction()) || !IsHot(source.caller)) {
+    return {};
+  }
   RACEGATE_COUNT("pending: a scattered access");
-  stream.Skip(previous, address);
-  stack_context.logs.Add(thread, stream.site, address, address + stream.shape);
+  const uint64_t key = Scattering::KeyOf(source.Where(), stack_context.top->stack);
+  engine::Site site = stack_context.scattering.FindSite(key);
+  if (site != engine::Site{}) return site;
+  site = LookUpSite(stack_context, source);
+  if (site == engine::Site{} || engine::IsAtomic(site) || MayBeHidden(site)) return {};
+  site = engine::WithRetention(site, engine::Retention::kNone);
+  stack_context.scattering.AddSite(key, site);
+  return site;
+}
+
+// For one run of a scattered instruction.
+__attribute__((always_inline)) inline void Scatter(Thread& thread, StackContext& stack_context,
+                                                   const Source& source, engine::Site site,
+                                                   uintptr_t begin, uint64_t size) {
+  thread.has_pending = true;
+  if (!IsInLongEpoch(stack_context)) {
+    ++stack_context.misses;
+    if (IsLeased(thread, site, {begin, size})) return;
+    shadow.Prefetch(begin);
+    return stack_context.logs.AddUnsorted(site, begin, size);
+  }
+  const bool writes = engine::Writes(site);
+  if (Filter::TryAddAndLog(stack_context.filter, site, begin, size, writes) ||
+      !stack_context.announced.Add(stack_context.filter, {begin, size}, writes)) {
+    return;
+  }
+  if (stack_context.announced.LogOf(stack_context.filter, begin).Empty())
+    stack_context.scattering.NoteNewBlock(source.Instruction());
+  Log(thread, stack_context, site, begin, begin + size);
 }
 
 // Returns whether the access belongs in the filter. `nest` is null for one run of `shape` bytes.
@@ -218,21 +270,10 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
     return false;
   }
   ++stack_context.misses;
-  stream->chance_streak = std::min<uint8_t>(stream->chance_streak, Stream::kScattered - 1);
   const engine::Site site = NoteExecution(stream->site, source.caller);
   const bool filters = Filters(stack_context, site);
   if (engine::MayStandForOthers(site) || !was_open) stream->site = site;
-  if (!filters && nest == nullptr) {
-    const Region bytes{Untagged(address), shape};
-    if (!was_open && IsLeased(thread, site, bytes)) {
-      stream->shape = shape;
-      stream->step = static_cast<int64_t>(shape);
-      stream->first = address + shape;
-      stream->next.store(stream->first, std::memory_order_relaxed);
-      return false;
-    }
-    shadow.Prefetch(bytes.begin);
-  }
+  if (!filters && nest == nullptr) shadow.Prefetch(Untagged(address));
 
   // Relaxed: see Stream.
   const uintptr_t next = stream->next.load(std::memory_order_relaxed);
@@ -244,18 +285,8 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
     stream->step_is_new = next != address;
     stream->step = static_cast<int64_t>(address - stream->first);
   } else if (!continues || next != address) {
-    const bool by_chance =
-        continues && filters && nest == nullptr && source.size != 0 && IsChance(*stream);
-    if (was_open) {
-      EndStream(thread, stack_context, *stream, filters);
-      stream->chance_streak =
-          by_chance && address == Untagged(address) ? stream->chance_streak + 1 : 0;
-    }
+    if (was_open) EndStream(thread, stack_context, *stream, filters);
     stream->step_is_new = false;
-    if (stream->chance_streak == Stream::kScattered) {
-      LogScattered(thread, stack_context, *stream, address, next - stream->step);
-      return true;
-    }
     if (std::exchange(stream->shape, shape) != shape) {
       if (nest != nullptr) stack_context.streams.DetailOf(*stream).nest = *nest;
       stream->step = static_cast<int64_t>(nest != nullptr ? nest->region.size : shape);
@@ -266,9 +297,28 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
   return filters;
 }
 
-__attribute__((always_inline)) inline Stream& FindStream(StackContext& stack_context,
-                                                         const Source& source) {
+__attribute__((noinline)) void StartAgain(Thread& thread, StackContext& stack_context,
+                                          uint64_t generation) {
+  DrainStreams(thread, stack_context, Drain::kEmpty);
+  stack_context.logs.CheckAll(thread);
+  ForgetAnnounced(stack_context);
+  if (std::exchange(stack_context.module_generation, generation) == generation) return;
+  stack_context.streams.ForgetSites();
+  stack_context.scattering.ForgetSites();
+}
+
+// The thread's, with its stack resolved, room in its filter, and no site of an unloaded module.
+__attribute__((always_inline)) inline StackContext& ReadyStackContext(Thread& thread) {
+  StackContext& stack_context = StackContextOf(*thread.os_thread);
+  // Relaxed: code that replaces an unloaded module is ordered after its unloading.
+  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
+  if (stack_context.announced.Full() || stack_context.module_generation != generation) [[unlikely]]
+    StartAgain(thread, stack_context, generation);
   ResolveStack(stack_context);
+  return stack_context;
+}
+
+Stream& FindStream(StackContext& stack_context, const Source& source) {
   return stack_context.streams.Find(source.Where(), stack_context.top->stack);
 }
 
@@ -280,19 +330,19 @@ __attribute__((always_inline)) void GatherRun(Thread& thread, const Source& sour
   const Region bytes{Untagged(address), size};
   if (!IsCheckable(bytes.begin, size)) [[unlikely]]
     return ReportUncheckable(StackAt(*thread.os_thread, source.caller), bytes.begin);
-  StackContext& stack_context = StackContextOf(*thread.os_thread);
+  StackContext& stack_context = ReadyStackContext(thread);
   const bool writes = (static_cast<uint32_t>(source.kind) & engine::kWriteBit) != 0;
   const bool small = size <= kMostFilteredBytes;
+  if (const engine::Site site = small ? ScatteredSite(stack_context, source) : engine::Site{};
+      site != engine::Site{}) {
+    return Scatter(thread, stack_context, source, site, bytes.begin, size);
+  }
   // A probe also misses on a tagged address, across two blocks, and in a block with no entry.
   if (small && !stack_context.announced.Empty()) {
     Filter::Restore(stack_context.filter, bytes.begin);
     if (Filter::Covers(stack_context.filter, bytes, writes)) return;
   }
   Stream& stream = FindStream(stack_context, source);
-  if (stream.IsScattered(size) && address == bytes.begin && IsHot(source.caller)) {
-    LogScattered(thread, stack_context, stream, address, stream.first - stream.step);
-    return stack_context.announced.Add(stack_context.filter, bytes, writes);
-  }
   if (AddToStream(thread, stack_context, &stream, source, address, size, nullptr) && small)
     stack_context.announced.Add(stack_context.filter, bytes, writes);
 }
@@ -300,9 +350,17 @@ __attribute__((always_inline)) void GatherRun(Thread& thread, const Source& sour
 void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_t shape,
                 const Nest& nest) {
   RACEGATE_COUNT("pending: a nest");
-  StackContext& stack_context = StackContextOf(*thread.os_thread);
+  StackContext& stack_context = ReadyStackContext(thread);
   const bool writes = source.kind == records::AccessKind::kWrite;
   const bool small = IsFiltered(nest);
+  if (const engine::Site site = small ? ScatteredSite(stack_context, source) : engine::Site{};
+      site != engine::Site{}) {
+    return ForEachRegionAt(address, nest, [&](const Region& region) {
+      engine::ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
+        Scatter(thread, stack_context, source, site, begin, end - begin);
+      });
+    });
+  }
   if (small) {
     bool announced = true;
     ForEachRegionAt(address, nest, [&](const Region& region) {
@@ -322,25 +380,26 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
 }
 
 void DrainStreams(Thread& thread, StackContext& stack_context, Drain how) {
-  // A short epoch's lines have been prefetched, so now their overflows can be, all at once.
-  if (!IsInLongEpoch(stack_context)) {
-    stack_context.streams.ForEachOpen([](const Stream& stream) {
-      shadow.PrefetchOverflow(stream.first % engine::kAddressLimit);
-    });
-  }
+  stack_context.is_interrupted = how != Drain::kEmpty;
   stack_context.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
+    bool is_small = true;
     if (stream.has_gathered) {
       EndStream(thread, stack_context, stream, /*filters=*/false);
       stream.has_gathered = false;
-      PassOnGathered(thread, stack_context, stream.site, stack_context.streams.DetailOf(stream));
+      const StreamTable::Detail& detail = stack_context.streams.DetailOf(stream);
+      PassOnGathered(thread, stack_context, stream.site, detail);
+      is_small = IsFiltered(detail.gathered, detail.copies);
     } else {
       TakeAccesses(stack_context, stream, [&](const Region& region) {
         PassOn(thread, stack_context, stream.site, region);
+        is_small = IsFiltered(region);
       });
     }
+    NotePassedOn(stack_context, stream, is_small);
     stream.step_is_new = false;
     if (how == Drain::kSealStreams) std::atomic_ref(stream.where).store(0);
   });
+  stack_context.is_interrupted = false;
   if (how == Drain::kEmpty) stack_context.streams.CloseAll();
 }
 

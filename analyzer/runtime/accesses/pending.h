@@ -5,7 +5,7 @@
 //
 //   the filter    which drops it if the same bytes have been announced already
 //   its stream    which takes it in with one addition if it continues a regular walk
-//   its page's log, if its site's streams end short
+//   its block's log, at once if its instruction is scattered, or with its stream if that is small
 //   the shadow
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_PENDING_H_
@@ -22,6 +22,7 @@
 #include "analyzer/runtime/accesses/stack_context.h"
 #include "analyzer/runtime/accesses/streams.h"
 #include "analyzer/runtime/api/caller.h"
+#include "analyzer/runtime/stacks/retention.h"
 #include "analyzer/runtime/threads/os_thread.h"
 #include "analyzer/runtime/threads/thread.h"
 
@@ -38,15 +39,17 @@ inline bool IsIgnoring(const Thread& thread, abi::Access access) {
 struct Source {
   // The trampoline of x86-64 assembly computes this too.
   uint64_t Where() const {
-    const auto kind_bits = static_cast<uint64_t>(kind);
-    return (static_cast<uintptr_t>(caller) ^ (size << 1 | (kind_bits & 1) | (kind_bits >> 1) << 10)
-                                                 << 48) +
+    const auto kind_bits = static_cast<uint32_t>(kind);
+    const uint32_t shape = size << 1 | (kind_bits & 1) | (kind_bits >> 1) << 10;
+    return (static_cast<uintptr_t>(caller) ^ uint64_t{shape} << 48) +
            return_address * base::kHashMultiplier;
   }
 
+  uint16_t Instruction() const { return InstructionIndex(static_cast<uintptr_t>(caller)); }
+
   Caller caller;
   records::AccessKind kind;
-  uint64_t size = 0;             // At most abi::kMaxProbeSize, or 0 if it varies.
+  uint32_t size = 0;             // At most abi::kMaxProbeSize, or 0 if it varies.
   uintptr_t return_address = 0;  // Of a function that has pushed no frame.
 };
 
@@ -64,7 +67,9 @@ __attribute__((always_inline)) inline bool IsAnnounced(const engine::Region& byt
 }
 
 // Otherwise the filter stays empty: a short critical section would only fill it and empty it again.
-inline bool IsInLongEpoch(const StackContext& stack_context) { return stack_context.misses > 16; }
+inline bool IsInLongEpoch(const StackContext& stack_context) {
+  return stack_context.misses >= AccessLogs::kMostUnsorted;
+}
 
 // The rest is for use inside a Scope.
 

@@ -30,7 +30,7 @@ static_assert(static_cast<int>(OsThread::State::kOutside) == RACEGATE_STATE_OUTS
 static_assert(kStackIsKnown == uint64_t{1} << RACEGATE_STACK_IS_KNOWN_BIT);
 
 Source SourceOf(const QueuedMiss& miss) {
-  const uint64_t shape = miss.site_and_shape >> QueuedMiss::kShapeShift;
+  const uint32_t shape = miss.site_and_shape >> QueuedMiss::kShapeShift;
   const uintptr_t site = miss.site_and_shape % (uint64_t{1} << QueuedMiss::kShapeShift);
   return {Caller{site & ~assembly::kSiteHasCaller}, static_cast<records::AccessKind>(shape & 1),
           shape >> 1, miss.link_register * (site & assembly::kSiteHasCaller)};
@@ -44,7 +44,7 @@ void GatherWaiting(Thread& thread, StackContext& stack_context) {
   queue.room.store(0, std::memory_order_relaxed);
   if (accesses_are_paused) return;
   // Stands for the frame in which each access was made.
-  Frame frame{};
+  abi::Frame frame{};
   frame.stack_context = &stack_context;
   frame.caller = std::exchange(stack_context.top, &frame);
   for (size_t i = waiting.size(); i-- != 0;) {

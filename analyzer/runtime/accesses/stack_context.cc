@@ -55,7 +55,7 @@ StackContext& NewStackContext() {
 }
 
 abi::Frame* AddCallee(abi::Frame& top, void* storage) {
-  top.callee = new (storage) Frame{{nullptr, &top, top.stack_context, 0, 0, 0}, {}};
+  top.callee = new (storage) abi::Frame{nullptr, &top, top.stack_context, 0, 0, 0};
   return top.callee;
 }
 
@@ -63,7 +63,7 @@ abi::Frame* AddCallee(abi::Frame& top, void* storage) {
 // accesses are not checked, so this stack context never has any pending.
 abi::Frame* GrowOutsideRuntime() {
   static constinit thread_local StackContext* unchecked = nullptr;
-  static constinit thread_local Frame* spare_frames = nullptr;
+  static constinit thread_local abi::Frame* spare_frames = nullptr;
   static constinit thread_local size_t spare_frame_count = 0;
   constexpr size_t kFramesPerMapping = 1024;
   if (this_os_thread.stack_context == nullptr && unchecked == nullptr)
@@ -73,7 +73,7 @@ abi::Frame* GrowOutsideRuntime() {
            ->top;
   if (top.callee != nullptr) return top.callee;
   if (spare_frame_count == 0) {
-    spare_frames = static_cast<Frame*>(base::MapPages(kFramesPerMapping * sizeof(Frame)));
+    spare_frames = static_cast<abi::Frame*>(base::MapPages(kFramesPerMapping * sizeof(abi::Frame)));
     spare_frame_count = kFramesPerMapping;
   }
   return AddCallee(top, &spare_frames[--spare_frame_count]);
@@ -97,7 +97,7 @@ abi::Frame* GrowStack(Caller caller) {
   MarkChecked(CoverageOf(caller));
   abi::Frame& top = *StackContextOf(*thread->os_thread).top;
   if (top.callee != nullptr) return top.callee;
-  return AddCallee(top, base::Allocate(sizeof(Frame)));
+  return AddCallee(top, base::Allocate(sizeof(abi::Frame)));
 }
 
 StackContext* SwapStackContext(abi::StackContext* stack_context) {

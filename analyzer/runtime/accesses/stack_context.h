@@ -6,9 +6,10 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
+#include "analyzer/runtime/accesses/access_logs.h"
 #include "analyzer/runtime/accesses/filter.h"
 #include "analyzer/runtime/accesses/miss_queue.h"
-#include "analyzer/runtime/accesses/page_logs.h"
+#include "analyzer/runtime/accesses/scattering.h"
 #include "analyzer/runtime/accesses/streams.h"
 #include "analyzer/runtime/api/caller.h"
 #include "analyzer/runtime/modules/modules.h"
@@ -26,9 +27,12 @@ struct StackContext : abi::StackContext {
   uint64_t misses;             // Since the filter was emptied.
   uint64_t module_generation;  // That of the streams' sites.
   uint64_t repeats_round;
+  // Its streams are being drained while its code may be in a probe, so the filter must not change.
+  bool is_interrupted;
   abi::Frame root;
   StackContext* next_spare;
-  PageLogs logs;
+  AccessLogs logs;
+  Scattering scattering;
   uint64_t repeats[2048];  // Hashes of recent accesses that the filter cannot take.
 };
 

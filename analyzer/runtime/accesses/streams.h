@@ -22,10 +22,6 @@ namespace racegate::runtime {
 // thread that has stopped the world can check the accesses so far, and move `first` past them. A
 // closed stream keeps its site and its step, for the next time that its place in the table is used.
 struct alignas(64) Stream {
-  // The site's accesses then go straight to their logs. Its stream stays empty, and waits for an
-  // access that repeats the last step.
-  static constexpr uint8_t kScattered = 4;
-
   bool IsOpen() const { return (stack & kStackIsKnown) != 0; }
 
   // Adds the access if it is the next one. It may be called outside a Scope.
@@ -37,17 +33,6 @@ struct alignas(64) Stream {
     return true;
   }
 
-  bool IsScattered(uint64_t size) const {
-    return chance_streak == kScattered && IsOpen() && shape == size &&
-           first == next.load(std::memory_order_relaxed);
-  }
-  // Leaves it empty, to wait for the step from `previous` to `address` to be repeated.
-  void Skip(uintptr_t previous, uintptr_t address) {
-    step = static_cast<int64_t>(address != previous ? address - previous : shape);
-    first = address + step;
-    next.store(first, std::memory_order_relaxed);
-  }
-
   uint64_t where;  // The instruction, and what it does.
   uint64_t stack;  // With kStackIsKnown while it is open.
   std::atomic<uintptr_t> next;
@@ -55,9 +40,10 @@ struct alignas(64) Stream {
   uint64_t shape;  // The size of an access that is one run. Otherwise a hash with kIsNest set.
   uintptr_t first;
   engine::Site site;
+  uint32_t taken;        // How many accesses have been taken out and not yet passed on.
+  uint16_t instruction;  // An InstructionIndex.
   bool has_gathered;
-  bool step_is_new;       // It comes from the first two accesses, and so may be chance.
-  uint8_t chance_streak;  // How many streams in a row have ended that short, up to kScattered.
+  bool step_is_new;  // It comes from the first two accesses, and so may be chance.
 };
 
 inline constexpr uint64_t kIsNest = uint64_t{1} << 63;

@@ -71,7 +71,8 @@ bool HasPendingWrite(const Thread& thread) {
     stack_context->streams.ForEachOpen([&](const Stream& stream) {
       writes |= engine::KindOf(stream.site) == engine::AccessKind::kWrite;
     });
-    writes |= std::ranges::any_of(stack_context->queue.Waiting(), &QueuedMiss::Writes);
+    writes |= stack_context->logs.HasWrite() ||
+              std::ranges::any_of(stack_context->queue.Waiting(), &QueuedMiss::Writes);
   }
   return writes;
 }

@@ -14,16 +14,6 @@ namespace racegate::runtime {
 // Set in abi::Frame::stack, above the stack's number.
 inline constexpr uint64_t kStackIsKnown = uint64_t{1} << 32;
 
-struct Frame : abi::Frame {
-  // The last stack that was looked up at this depth, which the next one often is too.
-  struct {
-    uintptr_t return_address;
-    uint64_t module_generation;
-    uint32_t caller;
-    uint32_t stack;
-  } latest;
-};
-
 // The frame under all calls, which stands for none.
 inline bool IsRoot(const abi::Frame& frame) { return frame.caller == nullptr; }
 

@@ -14,6 +14,7 @@
 #include "analyzer/records/hiding.h"
 #include "analyzer/runtime/stacks/frames.h"
 #include "analyzer/runtime/stacks/unwinder.h"
+#include "analyzer/runtime/threads/workspace.h"
 
 namespace racegate::runtime {
 
@@ -49,13 +50,26 @@ NumberMap::Key KeyOf(Question question, uint32_t stack, uintptr_t address, uint6
   return {static_cast<uint64_t>(question) << 61 | detail << 48 | address, generation << 32 | stack};
 }
 
-// `make` runs under no lock, and must give each caller the same number.
 template <typename Make>
-__attribute__((noinline)) uint32_t Remember(NumberMap::Key key, const Make& make) {
+__attribute__((noinline)) uint32_t AskAllThreads(NumberMap::Key key, const Make& make) {
+  RACEGATE_COUNT("stacks: a number is not in the thread's cache");
+  if (const std::optional<uint32_t> known = numbers.Find(key)) return *known;
   const uint32_t number = make();
   const std::lock_guard hold(places_lock);
   if (!numbers.Find(key)) numbers.Add(key, number);
   return number;
+}
+
+// `make` runs under no lock, and must give each caller the same number.
+template <typename Make>
+__attribute__((always_inline)) inline uint32_t Ask(Question question, uint32_t stack,
+                                                   uintptr_t address, uint64_t detail,
+                                                   const Make& make) {
+  const NumberMap::Key key = KeyOf(question, stack, address, detail);
+  // The instructions of one function get neighbouring entries.
+  const uint64_t hash = std::rotr(key.first + key.second * base::kHashMultiplier, 2);
+  return this_os_thread.workspace->stacks_and_sites.Get(hash,
+                                                        [&] { return AskAllThreads(key, make); });
 }
 
 // Returns the stack on which a frame of this function goes.
@@ -153,32 +167,23 @@ __attribute__((noinline)) bool AnyFrameHides(const Place& place) {
 
 }  // namespace
 
-uint32_t PushFrame(uint32_t caller, uintptr_t return_address) {
+__attribute__((always_inline)) uint32_t PushFrame(uint32_t caller, uintptr_t return_address) {
   // Pointer authentication signs return addresses in their top bits.
   return_address %= base::kAddressLimit;
-  const NumberMap::Key key = KeyOf(Question::kPush, caller, return_address);
-  if (const std::optional<uint32_t> known = numbers.Find(key)) [[likely]]
-    return *known;
-  return Remember(key, [&] { return AddNode(caller, return_address); });
+  return Ask(Question::kPush, caller, return_address, 0,
+             [&] { return AddNode(caller, return_address); });
 }
 
 StackNode NodeOf(uint32_t stack) { return nodes[stack]; }
 
 uint32_t internal::ResolveFrames(abi::Frame& top) {
-  // Relaxed: as in KeyOf.
-  const uint64_t generation = module_generation.load(std::memory_order_relaxed);
   abi::Frame* frame = top.caller;
   while (frame->stack == 0) frame = frame->caller;
   uint32_t stack = frame->stack;
   while (frame != &top) {
     RACEGATE_COUNT("stacks: a frame is looked up");
     frame = frame->callee;
-    auto& latest = static_cast<Frame&>(*frame).latest;
-    if (latest.caller != stack || latest.return_address != frame->return_address ||
-        latest.module_generation != generation) {
-      latest = {frame->return_address, generation, stack, PushFrame(stack, frame->return_address)};
-    }
-    stack = latest.stack;
+    stack = PushFrame(stack, frame->return_address);
     frame->stack = kStackIsKnown | stack;
   }
   return stack;
@@ -199,11 +204,8 @@ uint32_t CallersOf(const OsThread& os_thread) {
 
 uint32_t StackAt(OsThread& os_thread, Caller caller) {
   const uint32_t callers = CallersOfThisThread(os_thread);
-  const NumberMap::Key key =
-      KeyOf(Question::kInstrumentedPush, callers, static_cast<uintptr_t>(caller));
-  const std::optional<uint32_t> known = numbers.Find(key);
-  const uint32_t stack =
-      known ? *known : Remember(key, [&] { return InstrumentedStack(callers, caller); });
+  const uint32_t stack = Ask(Question::kInstrumentedPush, callers, static_cast<uintptr_t>(caller),
+                             0, [&] { return InstrumentedStack(callers, caller); });
   return stack != 0 ? stack : Unwind(os_thread, caller);
 }
 
@@ -223,14 +225,13 @@ bool internal::LookUpHiding(engine::Site site) {
 }
 
 engine::Site InstrumentedSite(uint32_t callers, Caller caller, AccessKind kind, uint32_t size) {
-  const NumberMap::Key key = KeyOf(Question::kInstrumentedSite, callers,
-                                   static_cast<uintptr_t>(caller), DetailOf(kind, size));
-  if (const std::optional<uint32_t> known = numbers.Find(key)) [[likely]]
-    return engine::Site{*known};
-  return engine::Site{Remember(key, [&] {
-    const uint32_t stack = InstrumentedStack(callers, caller);
-    return stack != 0 ? static_cast<uint32_t>(SiteOfStack(stack, kind, size)) : 0;
-  })};
+  return engine::Site{Ask(Question::kInstrumentedSite, callers, static_cast<uintptr_t>(caller),
+                          DetailOf(kind, size), [&] {
+                            const uint32_t stack = InstrumentedStack(callers, caller);
+                            return stack != 0
+                                       ? static_cast<uint32_t>(SiteOfStack(stack, kind, size))
+                                       : 0;
+                          })};
 }
 
 engine::Site SiteAt(OsThread& os_thread, Caller caller, AccessKind kind, uint32_t size) {

@@ -10,20 +10,22 @@
 #include <atomic>
 #include <cstdint>
 
-#include "analyzer/base/containers.h"
 #include "analyzer/runtime/api/caller.h"
 
 namespace racegate::runtime {
 
+// For tables that keep a byte for each instruction. Those of one function share a few cache lines.
+inline uint16_t InstructionIndex(uintptr_t return_address) { return return_address / 4; }
+
 namespace internal {
-// How often each instruction has been announced, by a hash of its address. Relaxed throughout: a
-// lost count, or one that is shared with another instruction, changes no verdict.
+// How often each instruction has been announced. Relaxed throughout: a lost count, or one that is
+// shared with another instruction, changes no verdict.
 inline constinit std::atomic<uint8_t> executions[1 << 16];
 inline constexpr uint8_t kHot = 254;
 inline constexpr uint8_t kRaced = 255;
 
 inline std::atomic<uint8_t>& ExecutionsOf(uintptr_t return_address) {
-  return executions[return_address * base::kHashMultiplier >> 48];
+  return executions[InstructionIndex(return_address)];
 }
 }  // namespace internal
 

@@ -26,6 +26,7 @@ struct Workspace {
   Part<RepeatedReads> repeated_reads;
   Part<NestingQueue> nestings;
   base::IdCache<4096> access_contexts;
+  base::IdCache<8192> stacks_and_sites;
   base::IdCache<256> recent;  // Hashes of what has been dealt with lately.
   UnwoundStack* unwound[256];
   // What the coverage has been told lately, by the number of a place or a stack.

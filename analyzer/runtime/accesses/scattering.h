@@ -1,0 +1,85 @@
+// Which instructions of a stack context are scattered: their streams end too soon to pay, so their
+// accesses go straight to the filter and its logs. That changes only speed.
+//
+// The stack context's own thread may read it outside a Scope.
+
+#ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_SCATTERING_H_
+#define RACEGATE_ANALYZER_RUNTIME_ACCESSES_SCATTERING_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include "analyzer/base/containers.h"
+#include "analyzer/engine/shadow/stamp.h"
+
+namespace racegate::runtime {
+
+// Zero bytes have every instruction in streams. Each is named by its InstructionIndex.
+class Scattering {
+ public:
+  bool IsScattered(uint16_t instruction) const { return ShortStreams(instruction) == kMostShort; }
+
+  // The instruction's streams have been passed on, with so many accesses in them.
+  void NoteStreams(uint16_t instruction, uint64_t accesses) {
+    SetShortStreams(instruction, accesses < kLeastThatPay
+                                     ? std::min(ShortStreams(instruction) + 1, kMostShort)
+                                     : 0);
+  }
+
+  // A scattered instruction has come to another block. It may have begun a long walk, so now and
+  // then it tries streams again.
+  void NoteNewBlock(uint16_t instruction) {
+    if (++new_blocks_ % kBlocksBetweenTries == 0) SetShortStreams(instruction, kMostShort - 2);
+  }
+
+  // `where` and `stack` are as in a Stream. The sites of one function get neighbouring entries.
+  static uint64_t KeyOf(uint64_t where, uint64_t stack) {
+    return where + stack * base::kHashMultiplier;
+  }
+  // Site{} if it is not known.
+  engine::Site FindSite(uint64_t key) const {
+    const KnownSite& known = sites_[IndexOf(key)];
+    return known.key == key ? known.site : engine::Site{};
+  }
+  void AddSite(uint64_t key, engine::Site site) {
+    sites_[IndexOf(key)] = {key, site};
+    has_sites_ = true;
+  }
+  // Once addresses may mean other code.
+  void ForgetSites() {
+    if (std::exchange(has_sites_, false)) std::ranges::fill(sites_, KnownSite{});
+  }
+
+ private:
+  // The site of a scattered instruction under some stack, which may stand for others.
+  struct KnownSite {
+    uint64_t key;
+    engine::Site site;
+  };
+
+  static constexpr size_t kSites = 1 << 14;
+  static constexpr uint64_t kLeastThatPay = 32;
+  static constexpr int kMostShort = 4;
+  static constexpr uint32_t kBlocksBetweenTries = 31;
+
+  // Relaxed: a thread that has stopped the world may end streams too, and a stale count does no
+  // harm.
+  int ShortStreams(uint16_t instruction) const {
+    return short_streams_[instruction].load(std::memory_order_relaxed);
+  }
+  void SetShortStreams(uint16_t instruction, int count) {
+    short_streams_[instruction].store(count, std::memory_order_relaxed);
+  }
+  static size_t IndexOf(uint64_t key) { return key / 4 % kSites; }
+
+  uint32_t new_blocks_;
+  bool has_sites_;
+  std::atomic<uint8_t> short_streams_[1 << 16];  // In a row.
+  KnownSite sites_[kSites];
+};
+
+}  // namespace racegate::runtime
+
+#endif  // RACEGATE_ANALYZER_RUNTIME_ACCESSES_SCATTERING_H_
