@@ -74,6 +74,7 @@ void Line::OpenLease(Stamp stamp, uint64_t mask, Lease& lease) {
 }
 
 void Line::SettleLeases(uint64_t mask) {
+  if (!has_leases_) return;
   // An overflow that is passed over may have leases.
   const bool passes_overflow = HasOverflow() && !OverflowMeets(mask);
   has_leases_ = passes_overflow;

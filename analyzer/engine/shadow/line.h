@@ -54,19 +54,21 @@ class alignas(128) Line {
     const bool extends = batch_tag_ == TagOf(stamp.epoch);
     batch_tag_ = TagOf(stamp.epoch);
     std::span<const LineAccess> unrecorded = batch.Needed();
+    // Returns the bytes that the records have afterwards.
     const auto check = [&](const Records& records) __attribute__((always_inline)) {
-      CompareAll(records, address, batch, stamp, order);
-      if (extends || unrecorded.empty()) return;
-      for (uint64_t vacant = records.Vacant(); vacant != 0 && !unrecorded.empty();
-           vacant &= vacant - 1) {
-        records.Put(std::countr_zero(vacant), stamp, unrecorded.front());
+      auto [bytes, vacant] = CompareAll(records, address, batch, stamp, order);
+      for (; !extends && vacant != 0 && !unrecorded.empty(); vacant &= vacant - 1) {
+        bytes |= records.Put(std::countr_zero(vacant), stamp, unrecorded.front());
         unrecorded = unrecorded.subspan(1);
       }
+      return bytes;
     };
     check(Inline());
-    if (HasOverflow()) {
-      Overflow().ForEachGroup(check);
-      RecountOverflow();
+    if (HasOverflow() && (!unrecorded.empty() || OverflowMeets(batch.Touched()))) {
+      uint64_t bytes = 0;
+      Overflow().ForEachGroup([&](const Records& group)
+                                  __attribute__((always_inline)) { bytes |= check(group); });
+      SetOverflowUnion(bytes);
     }
     if (unrecorded.empty()) return;
     if (!extends) return Append(stamp, unrecorded);
@@ -141,6 +143,12 @@ class alignas(128) Line {
   static constexpr uint32_t kInline = 5;
   static constexpr uint32_t kMostPrefetched = 15;
 
+  struct Survey {
+    uint64_t meeting;  // These two have one bit for each place.
+    uint64_t vacant;
+    uint64_t other_bytes;  // Those of the records that do not meet.
+  };
+
   // Masks lie apart from stamps, so that a search reads only the stamps that matter. A zero mask is
   // a vacant place.
   struct Records {
@@ -151,21 +159,23 @@ class alignas(128) Line {
         visit(Records{masks + first, stamps + first, std::min(count - first, 64U)});
     }
 
-    // One bit for each of at most 64 records that has some of these bytes.
-    __attribute__((always_inline)) uint64_t Meeting(uint64_t bytes) const {
+    // For at most 64 records. It takes them two at a time, as any processor's vectors can.
+    __attribute__((always_inline)) Survey SurveyFor(uint64_t bytes) const {
       using Pair = uint64_t __attribute__((vector_size(16)));
-      Pair found{};
-      for (size_t i = count / 2; i-- > 0;) {
-        const Pair pair = {masks[2 * i], masks[2 * i + 1]};
-        found = 4 * found - ((pair & bytes) == 0);
-      }
-      // The last is tested again if the count is even.
-      const uint64_t missing =
-          found[0] | found[1] << 1 | uint64_t{(masks[count - 1] & bytes) == 0} << (count - 1);
-      return missing ^ BitRange(0, count);
-    }
-    __attribute__((always_inline)) uint64_t Vacant() const {
-      return Meeting(~uint64_t{0}) ^ BitRange(0, count);
+      Pair apart{};
+      Pair vacant{};
+      Pair other_bytes{};
+      const auto add = [&](Pair pair) {
+        const Pair is_apart = (pair & bytes) == 0;
+        apart = 4 * apart - is_apart;
+        vacant = 4 * vacant - (pair == 0);
+        other_bytes |= pair & is_apart;
+      };
+      if (count % 2 != 0) add(Pair{masks[count - 1], 0});
+      for (size_t i = count / 2; i-- > 0;) add(Pair{masks[2 * i], masks[2 * i + 1]});
+      const uint64_t all = BitRange(0, count);
+      return {~(apart[0] | apart[1] << 1) & all, (vacant[0] | vacant[1] << 1) & all,
+              other_bytes[0] | other_bytes[1]};
     }
 
     // Returns the access's mask.
@@ -223,7 +233,8 @@ class alignas(128) Line {
   template <Ordering Order>
   __attribute__((always_inline)) static void Compare(const Records& records, const Stamp& stamp,
                                                      Order& order, Pass& pass) {
-    for (uint64_t meeting = records.Meeting(pass.mask); meeting != 0; meeting &= meeting - 1) {
+    for (uint64_t meeting = records.SurveyFor(pass.mask).meeting; meeting != 0;
+         meeting &= meeting - 1) {
       uint64_t& mask = records.masks[std::countr_zero(meeting)];
       Stamp& earlier = records.stamps[std::countr_zero(meeting)];
       const bool takes = pass.displacement.Takes(earlier.site);
@@ -254,24 +265,34 @@ class alignas(128) Line {
     return ones;
   }
 
+  struct Remains {
+    uint64_t bytes;
+    uint64_t vacant;  // One bit for each place.
+  };
+
   // The same for a batch. No branch depends on what a record says, unless there is a race.
   template <Ordering Order>
-  __attribute__((always_inline)) static void CompareAll(const Records& records, uintptr_t address,
-                                                        const LineBatch& batch, const Stamp& stamp,
-                                                        Order& order) {
+  __attribute__((always_inline)) static Remains CompareAll(const Records& records,
+                                                           uintptr_t address,
+                                                           const LineBatch& batch,
+                                                           const Stamp& stamp, Order& order) {
     const uint64_t touched = batch.Touched();
     const uint64_t written = batch.Written();
     const uint64_t read = touched & ~written;
-    for (uint64_t meeting = records.Meeting(touched); meeting != 0; meeting &= meeting - 1) {
+    auto [meeting, vacant, bytes] = records.SurveyFor(touched);
+    for (; meeting != 0; meeting &= meeting - 1) {
       const Stamp& earlier = records.stamps[std::countr_zero(meeting)];
       uint64_t& recorded = records.masks[std::countr_zero(meeting)];
       const uint64_t mask = recorded;
       const uint64_t if_precedes = AllOnesIf(order.Precedes(earlier));
       const uint64_t read_if_writes = read & AllOnesIf(Writes(earlier.site));
       recorded = mask & ~(if_precedes & (touched ^ read_if_writes));
+      bytes |= recorded;
+      vacant |= meeting & -meeting & AllOnesIf(recorded == 0);
       if ((mask & ~if_precedes & (written | read_if_writes)) != 0) [[unlikely]]
         ReportAll(earlier, mask, address, batch.All(), stamp, order);
     }
+    return {bytes, vacant};
   }
 
   template <Ordering Order>

@@ -90,7 +90,7 @@ Line* Page::WithdrawLines() {
 
 void Page::TurnToSpans(uintptr_t address) {
   constexpr uint32_t kMostSpans = 16;
-  score_.store(INT8_MAX, std::memory_order_relaxed);
+  score_.store(kTooManyScore, std::memory_order_relaxed);
   Line* lines = HasLines() ? WithdrawLines() : nullptr;
   if (lines == nullptr) return;
   for (uint32_t index = 0; index < kLinesPerPage && spans.Size() <= kMostSpans; ++index) {

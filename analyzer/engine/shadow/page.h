@@ -75,6 +75,14 @@ class alignas(32) Page {
     return score <= 0 && HasLines();
   }
 
+  // Whether its records have lately proved too many for spans. Asking counts as a large use then,
+  // so that the page tries again in the end.
+  bool StaysInLines() {
+    if (score_.load(std::memory_order_relaxed) <= kLinesScore) return false;
+    NoteLargeUse();
+    return true;
+  }
+
   // The rest is for the holder of `lock`. `address` is the page's.
 
   // Whether spans have stopped displacing each other, as they do when their shapes keep changing.
@@ -90,6 +98,7 @@ class alignas(32) Page {
 
  private:
   static constexpr int kLinesScore = 32;
+  static constexpr int kTooManyScore = 1024;
   static constexpr int kLargeScore = 4;
 
   // Returns the lines once no other thread is using them, or null if they have attachments.

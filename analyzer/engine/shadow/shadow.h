@@ -19,7 +19,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -140,9 +139,38 @@ class Shadow {
 
   // Calls visit(stamp, begin, end) for each run in [begin, end) of each record that is `wanted`.
   // Both run under locks of the shadow.
-  void ForEachRecord(uintptr_t begin, uintptr_t end,
-                     const std::function<bool(const Stamp&)>& wanted,
-                     const std::function<void(const Stamp&, uintptr_t, uintptr_t)>& visit);
+  template <typename Wanted, typename Visitor>
+  void ForEachRecord(uintptr_t begin, uintptr_t end, const Wanted& wanted, const Visitor& visit) {
+    const auto visit_spans = [&](const SpanList& spans, uintptr_t low, uintptr_t high) {
+      for (const Span& span : spans.All()) {
+        if (!wanted(span.stamp)) continue;
+        ForEachPieceIn(span.Bytes(low), low, high, [&](const Region& piece) {
+          ForEachRun(piece, [&](uintptr_t from, uintptr_t to) { visit(span.stamp, from, to); });
+        });
+      }
+    };
+    chunks_.ForEach(begin, end, [&](Chunk& chunk, uintptr_t low, uintptr_t high) {
+      const std::lock_guard hold(chunk.lock);
+      ForEachPiece<kPageBytes>({low, high - low}, [&](const Region& part) {
+        Page& page = chunk.pages[PageIndex(part.begin)];
+        const std::lock_guard hold_page(page.lock);
+        if (!page.HasLines())
+          return visit_spans(page.detached ? page.spans : chunk.spans, part.begin, part.End());
+        ForEachLine(part, [&](uintptr_t address, uint64_t part_mask) {
+          Line& line = *page.LockLine(LineIndex(address));
+          const std::lock_guard hold_line(line.lock, std::adopt_lock);
+          line.SettleLeases(part_mask);
+          line.ForEach([&](const Stamp& other, uint64_t mask) {
+            if (!wanted(other)) return;
+            ForEachBitRun(mask & part_mask, [&](uint32_t first, uint32_t last) {
+              visit(other, address + first, address + last);
+            });
+          });
+          return true;
+        });
+      });
+    });
+  }
 
   // These take no lock, so they are exact only for a thread that is ordered after the last change.
 
@@ -150,6 +178,11 @@ class Shadow {
   bool HasLines(uintptr_t address) const {
     const Page* page = FindPage(address);
     return page != nullptr && page->HasLines();
+  }
+  // As Page::StaysInLines.
+  bool WouldStayInLines(uintptr_t address) {
+    Page* page = FindPage(address);
+    return page != nullptr && page->StaysInLines();
   }
   bool HasAttachments(uintptr_t address) const {
     const Page* page = FindPage(address);

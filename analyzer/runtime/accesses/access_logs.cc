@@ -118,11 +118,13 @@ void AccessLogs::Take(Thread& thread, AccessLog& log) {
 
 void AccessLogs::Sort(Thread& thread, uintptr_t block, std::span<const LogEntry> entries) {
   uint32_t used = used_rows_;
+  uint32_t lines = used_lines_;
   for (const auto [offset, size, site] : entries) {
     RACEGATE_COUNT("log: an entry");
     if (used == engine::LineBatch::kMostAccesses) [[unlikely]] {
+      used_lines_ = lines;
       TakeRows(thread, block);
-      used = 0;
+      used = lines = 0;
     }
     size_t row = engine::PlaceOf(site) % kRows;
     // One test for both, since a branch on whether the site is new could not be predicted.
@@ -135,6 +137,7 @@ void AccessLogs::Sort(Thread& thread, uintptr_t block, std::span<const LogEntry>
     used += std::exchange(sites_[row], site) != site ? 1 : 0;
     const auto add = [&](size_t line, uint64_t mask) {
       masks_[row][line] |= mask;
+      lines |= uint32_t{1} << line;
       rows_of_line_[line][row / 64] |= uint64_t{1} << row % 64;
     };
     if (offset % kLineBytes + size <= kLineBytes) [[likely]] {
@@ -146,14 +149,12 @@ void AccessLogs::Sort(Thread& thread, uintptr_t block, std::span<const LogEntry>
       add(at / kLineBytes, engine::LineMask(at, offset + size));
   }
   used_rows_ = used;
+  used_lines_ = lines;
 }
 
 void AccessLogs::TakeRows(Thread& thread, uintptr_t block) {
   RACEGATE_COUNT("log: a block is checked by lines");
-  uint64_t lines = 0;
-  for (size_t line = kLines; line-- > 0;)
-    lines = 2 * lines + ((rows_of_line_[line][0] | rows_of_line_[line][1]) != 0 ? 1 : 0);
-  for (; lines != 0; lines &= lines - 1) {
+  for (uint32_t lines = std::exchange(used_lines_, 0); lines != 0; lines &= lines - 1) {
     const size_t line = std::countr_zero(lines);
     shadow.Prefetch(block + line * kLineBytes);
     if (line_count_ >= kMostWaiting / 2)

@@ -107,6 +107,7 @@ class AccessLogs {
   // A log that is being checked. Each site has a row, by open addressing, with its bytes in each
   // line. One word to spare spreads the rows over the sets of the cache.
   uint32_t used_rows_;
+  uint32_t used_lines_;  // One bit for each.
   engine::Site sites_[kRows];
   uint64_t masks_[kRows][kLines + 1];
   uint64_t rows_of_line_[kLines][kRows / 64];

@@ -70,32 +70,42 @@ __attribute__((always_inline)) inline void Log(Thread& thread, StackContext& sta
   } while (begin < end);
 }
 
-__attribute__((always_inline)) inline void PassOn(Thread& thread, StackContext& stack_context,
-                                                  engine::Site site, const Region& region) {
+// Returns how many runs it has dealt with one by one: none if the region has stayed whole.
+__attribute__((always_inline)) inline uint64_t PassOn(Thread& thread, StackContext& stack_context,
+                                                      engine::Site site, const Region& region) {
+  const bool may_log = Filters(stack_context, site) && !stack_context.is_interrupted;
+  const bool is_small = IsFiltered(region);
   // A site that keeps all never enters the filter, and so brings its repeats here.
-  if (!IsFiltered(region) || engine::RetentionOf(site) == engine::Retention::kAll) {
-    if (!IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region)))
-      CheckNow(thread, site, region);
-  } else if (Filters(stack_context, site) && !stack_context.is_interrupted) {
+  if ((!is_small || engine::RetentionOf(site) == engine::Retention::kAll) &&
+      IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region))) {
+    return 0;
+  }
+  // Short runs that will meet lines in any case do so faster together with those of other sites.
+  if (may_log &&
+      (is_small || (region.size <= engine::kLineBytes && shadow.WouldStayInLines(region.begin)))) {
     engine::ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
       Log(thread, stack_context, site, begin, end);
     });
-  } else {
-    CheckNow(thread, site, region);
+    return region.count;
   }
+  CheckNow(thread, site, region);
+  return is_small ? region.count : 0;
 }
 
-__attribute__((noinline)) void PassOnGathered(Thread& thread, StackContext& stack_context,
-                                              engine::Site site,
-                                              const StreamTable::Detail& detail) {
+__attribute__((noinline)) uint64_t PassOnGathered(Thread& thread, StackContext& stack_context,
+                                                  engine::Site site,
+                                                  const StreamTable::Detail& detail) {
   const Region& gathered = detail.gathered;
   if (detail.copies == 1) return PassOn(thread, stack_context, site, gathered);
   std::array<engine::Loop, 2> storage{
       {{static_cast<int64_t>(gathered.stride), gathered.count}, {detail.distance, detail.copies}}};
   std::span<engine::Loop> loops(storage);
   const Region region = engine::Flatten(gathered.begin, gathered.size, loops);
-  engine::ForEachRegion(region, loops,
-                        [&](const Region& part) { PassOn(thread, stack_context, site, part); });
+  uint64_t runs = 0;
+  engine::ForEachRegion(region, loops, [&](const Region& part) {
+    runs += PassOn(thread, stack_context, site, part);
+  });
+  return runs;
 }
 
 bool Join(StreamTable::Detail& detail, const Region& region) {
@@ -151,10 +161,10 @@ bool IsChance(const Stream& stream) {
 }
 
 // Once what a stream has gathered has been passed on.
-void NotePassedOn(StackContext& stack_context, Stream& stream, bool is_small) {
+void NotePassedOn(StackContext& stack_context, Stream& stream, uint64_t runs) {
   const uint32_t taken = std::exchange(stream.taken, 0);
   if (engine::MayStandForOthers(stream.site) && !engine::IsAtomic(stream.site))
-    stack_context.scattering.NoteStreams(stream.instruction, is_small ? taken : UINT32_MAX);
+    stack_context.scattering.NoteStreams(stream.instruction, taken, runs);
 }
 
 // Joins a stream that has ended with those before it.
@@ -170,8 +180,8 @@ __attribute__((noinline)) void EndStream(Thread& thread, StackContext& stack_con
       stack_context.announced.Add(stack_context.filter, region, engine::Writes(stream.site));
     if (std::exchange(stream.has_gathered, true)) {
       if (Join(detail, region)) return;
-      PassOnGathered(thread, stack_context, stream.site, detail);
-      NotePassedOn(stack_context, stream, IsFiltered(detail.gathered, detail.copies));
+      NotePassedOn(stack_context, stream,
+                   PassOnGathered(thread, stack_context, stream.site, detail));
     }
     detail.gathered = region;
     detail.copies = 1;
@@ -382,20 +392,18 @@ void GatherNest(Thread& thread, const Source& source, uintptr_t address, uint64_
 void DrainStreams(Thread& thread, StackContext& stack_context, Drain how) {
   stack_context.is_interrupted = how != Drain::kEmpty;
   stack_context.streams.ForEachOpen([&](Stream& stream) __attribute__((always_inline)) {
-    bool is_small = true;
+    uint64_t runs = 0;
     if (stream.has_gathered) {
       EndStream(thread, stack_context, stream, /*filters=*/false);
       stream.has_gathered = false;
-      const StreamTable::Detail& detail = stack_context.streams.DetailOf(stream);
-      PassOnGathered(thread, stack_context, stream.site, detail);
-      is_small = IsFiltered(detail.gathered, detail.copies);
+      runs = PassOnGathered(thread, stack_context, stream.site,
+                            stack_context.streams.DetailOf(stream));
     } else {
       TakeAccesses(stack_context, stream, [&](const Region& region) {
-        PassOn(thread, stack_context, stream.site, region);
-        is_small = IsFiltered(region);
+        runs += PassOn(thread, stack_context, stream.site, region);
       });
     }
-    NotePassedOn(stack_context, stream, is_small);
+    NotePassedOn(stack_context, stream, runs);
     stream.step_is_new = false;
     if (how == Drain::kSealStreams) std::atomic_ref(stream.where).store(0);
   });

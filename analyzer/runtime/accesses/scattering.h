@@ -21,11 +21,11 @@ class Scattering {
  public:
   bool IsScattered(uint16_t instruction) const { return ShortStreams(instruction) == kMostShort; }
 
-  // The instruction's streams have been passed on, with so many accesses in them.
-  void NoteStreams(uint16_t instruction, uint64_t accesses) {
-    SetShortStreams(instruction, accesses < kLeastThatPay
-                                     ? std::min(ShortStreams(instruction) + 1, kMostShort)
-                                     : 0);
+  // The instruction's streams have been passed on. They pay if their accesses have stayed one
+  // region, which `runs` says by 0, or if they were many and have become far fewer runs.
+  void NoteStreams(uint16_t instruction, uint64_t accesses, uint64_t runs) {
+    const bool pay = runs == 0 || accesses >= std::max(kLeastThatPay, 4 * runs);
+    SetShortStreams(instruction, pay ? 0 : std::min(ShortStreams(instruction) + 1, kMostShort));
   }
 
   // A scattered instruction has come to another block. It may have begun a long walk, so now and
