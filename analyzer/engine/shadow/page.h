@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "analyzer/base/debug.h"
 #include "analyzer/base/spin_lock.h"
 #include "analyzer/engine/shadow/attachment.h"
 #include "analyzer/engine/shadow/geometry.h"
@@ -79,6 +80,7 @@ class alignas(32) Page {
   // so that the page tries again in the end.
   bool StaysInLines() {
     if (score_.load(std::memory_order_relaxed) <= kLinesScore) return false;
+    RACEGATE_COUNT("shadow: a region is sent to the logs");
     NoteLargeUse();
     return true;
   }

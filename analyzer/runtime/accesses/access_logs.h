@@ -1,30 +1,22 @@
-// The small accesses of a long epoch, sorted by their block of the filter until they are checked.
-// For use inside a Scope.
+// Small accesses until they are checked. For use inside a Scope.
 //
-// Checking each as it comes would be a cache miss in the shadow, and a search of its line. From a
-// log, all those of one line take one search, and the lines of a block come in order.
+// Checking each as it comes would be a cache miss in the shadow, and a search of its line. So a
+// long epoch has a log for each block of the filter, from which all those of one line take one
+// search.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_ACCESS_LOGS_H_
 #define RACEGATE_ANALYZER_RUNTIME_ACCESSES_ACCESS_LOGS_H_
 
 #include <cstdint>
-#include <span>
 
 #include "analyzer/abi/abi.h"
 #include "analyzer/base/debug.h"
-#include "analyzer/engine/shadow/geometry.h"
-#include "analyzer/engine/shadow/line.h"
 #include "analyzer/engine/shadow/stamp.h"
+#include "analyzer/runtime/accesses/line_sorter.h"
 
 namespace racegate::runtime {
 
 class Thread;
-
-struct LogEntry {
-  uint16_t offset;
-  uint16_t size;
-  engine::Site site;
-};
 
 struct LogPart {
   static constexpr size_t kEntries = 63;
@@ -66,6 +58,7 @@ class AccessLogs {
   // For the first accesses of an epoch, which may be all that it has, and so get no block.
   void AddUnsorted(engine::Site site, uintptr_t address, uint32_t size) {
     RACEGATE_ASSERT(unsorted_count_ < kMostUnsorted);
+    RACEGATE_COUNT("log: an access of a short epoch");
     unsorted_[unsorted_count_++] = {address, site, size};
   }
 
@@ -83,36 +76,14 @@ class AccessLogs {
     uint32_t size;
   };
 
-  static constexpr uint32_t kLines = abi::kFilterBlockBytes / engine::kLineBytes;
-  static constexpr uint32_t kRows = 128;
-  static constexpr uint32_t kMostWaiting = 16;
-
-  // A line's accesses, while its history is on its way from memory.
-  struct WaitingLine {
-    uintptr_t address;
-    size_t count;
-    engine::LineAccess accesses[engine::LineBatch::kMostAccesses];
-  };
-
-  // The stages of a check. Each leaves some of its work to the next.
+  // It may leave some lines waiting in the sorter.
   void Take(Thread& thread, AccessLog& log);
-  void Sort(Thread& thread, uintptr_t block, std::span<const LogEntry> entries);
-  void TakeRows(Thread& thread, uintptr_t block);
-  void CheckWaiting(Thread& thread);
 
   AccessLog* listed_;  // All that have had room since CheckAll.
   uint32_t part_count_;
   uint32_t unsorted_count_;
   Unsorted unsorted_[kMostUnsorted];
-  // A log that is being checked. Each site has a row, by open addressing, with its bytes in each
-  // line. One word to spare spreads the rows over the sets of the cache.
-  uint32_t used_rows_;
-  uint32_t used_lines_;  // One bit for each.
-  engine::Site sites_[kRows];
-  uint64_t masks_[kRows][kLines + 1];
-  uint64_t rows_of_line_[kLines][kRows / 64];
-  size_t line_count_;  // Since CheckWaiting.
-  WaitingLine waiting_[kMostWaiting];
+  LineSorter sorter_;
 };
 
 }  // namespace racegate::runtime

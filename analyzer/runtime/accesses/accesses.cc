@@ -46,12 +46,18 @@ uint32_t& AccessCounter(Thread& thread, abi::Access access) {
 
 uint32_t& SyncCounter(Thread& thread, abi::Access) { return thread.ignoring_sync; }
 
+__attribute__((always_inline)) inline bool ExtendsStream(StackContext& stack_context,
+                                                         const Source& source, uintptr_t address,
+                                                         uint64_t shape) {
+  const uint64_t stack = stack_context.top->stack;
+  return stack != 0 && stack_context.streams.Find(source.Where(), stack).Extend(address, shape);
+}
+
 __attribute__((always_inline)) inline bool ExtendsStream(const Source& source, uintptr_t address,
                                                          uint64_t shape) {
   StackContext* stack_context = FindStackContext(this_os_thread);
-  return stack_context != nullptr && !stack_context->scattering.IsScattered(source.Instruction()) &&
-         stack_context->streams.Find(source.Where(), stack_context->top->stack)
-             .Extend(address, shape);
+  return stack_context != nullptr && FindScatteredSite(*stack_context, source) == engine::Site{} &&
+         ExtendsStream(*stack_context, source, address, shape);
 }
 
 Source SourceOfProbe(Caller caller, uintptr_t return_address, uint32_t shape) {
@@ -111,19 +117,15 @@ __attribute__((always_inline)) inline bool TakeMiss(const Source& source, uintpt
   RACEGATE_COUNT("access: a probe misses");
   StackContext* stack_context = FindStackContext(this_os_thread);
   if (stack_context == nullptr) return false;
-  if (!stack_context->scattering.IsScattered(source.Instruction()))
-    return stack_context->streams.Find(source.Where(), stack_context->top->stack)
-        .Extend(address, source.size);
+  const engine::Site site = FindScatteredSite(*stack_context, source);
+  if (site == engine::Site{}) return ExtendsStream(*stack_context, source, address, source.size);
   // The program's own cache miss then overlaps the work here.
   __builtin_prefetch(std::bit_cast<const void*>(address));
-  if (!IsInLongEpoch(*stack_context)) return false;
-  const engine::Site site = stack_context->scattering.FindSite(
-      Scattering::KeyOf(source.Where(), stack_context->top->stack));
-  if (site == engine::Site{} || !IsHot(source.caller) || !TryEnter()) return false;
-  // A pause leaves no log with room, but a thread that ignores reads still has logs for its writes.
-  const bool taken = this_os_thread.thread->ignoring[static_cast<uint32_t>(source.kind)] == 0 &&
+  if (!TryEnter()) return false;
+  const auto access = static_cast<abi::Access>(source.kind);
+  const bool taken = !IsIgnoring(*this_os_thread.thread, access) &&
                      Filter::TryAddAndLog(stack_context->filter, site, address, source.size,
-                                          source.kind == records::AccessKind::kWrite);
+                                          access == abi::Access::kWrite);
   Leave();
   return taken;
 }

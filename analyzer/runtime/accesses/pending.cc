@@ -231,17 +231,14 @@ bool IsLeased(Thread& thread, engine::Site site, const Region& bytes) {
 // The site of an instruction that is scattered, or Site{} if it must use its stream.
 __attribute__((always_inline)) inline engine::Site ScatteredSite(StackContext& stack_context,
                                                                  const Source& source) {
-  if (!stack_context.scattering.IsScattered(source.Instruction()) || !IsHot(source.caller)) {
-    return {};
-  }
+  if (!IsScattered(stack_context, source)) return {};
   RACEGATE_COUNT("pending: a scattered access");
-  const uint64_t key = Scattering::KeyOf(source.Where(), stack_context.top->stack);
-  engine::Site site = stack_context.scattering.FindSite(key);
+  engine::Site site = FindScatteredSite(stack_context, source);
   if (site != engine::Site{}) return site;
   site = LookUpSite(stack_context, source);
   if (site == engine::Site{} || engine::IsAtomic(site) || MayBeHidden(site)) return {};
   site = engine::WithRetention(site, engine::Retention::kNone);
-  stack_context.scattering.AddSite(key, site);
+  stack_context.scattering.AddSite(source.Where(), stack_context.top->stack, site);
   return site;
 }
 
@@ -309,6 +306,7 @@ __attribute__((always_inline)) inline bool AddToStream(Thread& thread, StackCont
 
 __attribute__((noinline)) void StartAgain(Thread& thread, StackContext& stack_context,
                                           uint64_t generation) {
+  RACEGATE_COUNT("pending: the filter is full, or a module has gone");
   DrainStreams(thread, stack_context, Drain::kEmpty);
   stack_context.logs.CheckAll(thread);
   ForgetAnnounced(stack_context);

@@ -5,7 +5,7 @@
 //
 //   the filter    which drops it if the same bytes have been announced already
 //   its stream    which takes it in with one addition if it continues a regular walk
-//   its block's log, at once if its instruction is scattered, or with its stream if that is small
+//   a log         at once if its instruction is scattered, or else with its stream if that is small
 //   the shadow
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_PENDING_H_
@@ -69,6 +69,18 @@ __attribute__((always_inline)) inline bool IsAnnounced(const engine::Region& byt
 // Otherwise the filter stays empty: a short critical section would only fill it and empty it again.
 inline bool IsInLongEpoch(const StackContext& stack_context) {
   return stack_context.misses >= AccessLogs::kMostUnsorted;
+}
+
+inline bool IsScattered(const StackContext& stack_context, const Source& source) {
+  return stack_context.scattering.IsScattered(source.Instruction()) && IsHot(source.caller);
+}
+
+// Site{} unless the instruction is scattered, and has lately been seen under this stack.
+__attribute__((always_inline)) inline engine::Site FindScatteredSite(
+    const StackContext& stack_context, const Source& source) {
+  return IsScattered(stack_context, source)
+             ? stack_context.scattering.FindSite(source.Where(), stack_context.top->stack)
+             : engine::Site{};
 }
 
 // The rest is for use inside a Scope.

@@ -34,17 +34,13 @@ class Scattering {
     if (++new_blocks_ % kBlocksBetweenTries == 0) SetShortStreams(instruction, kMostShort - 2);
   }
 
-  // `where` and `stack` are as in a Stream. The sites of one function get neighbouring entries.
-  static uint64_t KeyOf(uint64_t where, uint64_t stack) {
-    return where + stack * base::kHashMultiplier;
+  // `where` and `stack` are as in a Stream. Site{} if it is not known.
+  engine::Site FindSite(uint64_t where, uint64_t stack) const {
+    const KnownSite& known = sites_[IndexOf(KeyOf(where, stack))];
+    return known.key == KeyOf(where, stack) ? known.site : engine::Site{};
   }
-  // Site{} if it is not known.
-  engine::Site FindSite(uint64_t key) const {
-    const KnownSite& known = sites_[IndexOf(key)];
-    return known.key == key ? known.site : engine::Site{};
-  }
-  void AddSite(uint64_t key, engine::Site site) {
-    sites_[IndexOf(key)] = {key, site};
+  void AddSite(uint64_t where, uint64_t stack, engine::Site site) {
+    sites_[IndexOf(KeyOf(where, stack))] = {KeyOf(where, stack), site};
     has_sites_ = true;
   }
   // Once addresses may mean other code.
@@ -71,6 +67,10 @@ class Scattering {
   }
   void SetShortStreams(uint16_t instruction, int count) {
     short_streams_[instruction].store(count, std::memory_order_relaxed);
+  }
+  // The sites of one function get neighbouring entries.
+  static uint64_t KeyOf(uint64_t where, uint64_t stack) {
+    return where + stack * base::kHashMultiplier;
   }
   static size_t IndexOf(uint64_t key) { return key / 4 % kSites; }
 

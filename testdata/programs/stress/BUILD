@@ -5,6 +5,7 @@ scenario_test(
     srcs = [
         "bulk.cc",
         "scale.cc",
+        "scattered.cc",
         "//testdata/programs/locks:mutex.h",
         "//testdata/programs/sync:handover.h",
     ],

@@ -1,5 +1,5 @@
 // Races in bulk data that has been used piecemeal for long, so that its accesses go through
-// page logs, and its statements stand for each other.
+// logs, and its statements stand for each other.
 
 #include <algorithm>
 #include <mutex>
