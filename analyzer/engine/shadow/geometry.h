@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <utility>
 
 #include "analyzer/base/address_map.h"
 #include "analyzer/engine/shadow/region.h"

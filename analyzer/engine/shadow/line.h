@@ -195,10 +195,10 @@ class alignas(128) Line {
     uint64_t unrecorded;
     Displacement displacement;
     // A displaced record of just these bytes. Taking its place writes the fewest cache lines.
-    bool takes_a_place = true;
     Stamp* vacated_stamp = nullptr;
     uint64_t* vacated_mask = nullptr;
-    bool has_erased = false;  // Some bytes of a record, other than by taking its place.
+    bool takes_a_place = true;  // Whether it still looks for such a record.
+    bool has_erased = false;    // Some bytes of a record, other than by taking its place.
   };
 
   static bool IsSame(const Stamp& a, const Stamp& b) {

@@ -25,8 +25,8 @@ using namespace llvm;
 
 namespace {
 
-// An inline probe is three blocks, and the code generator's time and memory grow faster than the
-// number of blocks. A function's further probes are calls.
+// An inline probe is two or three blocks, and the code generator's time and memory grow faster than
+// the number of blocks. A function's further probes are calls.
 constexpr size_t kMaxInlineProbes = 1024;
 
 // How many markers may wait for one test of their condition. Their addresses stay live meanwhile.

@@ -1,5 +1,5 @@
 // The runtime's side of the same-epoch filter in abi.h. Only the stack context's own thread uses
-// it. Each block of it also holds the log of that block's accesses.
+// it. Each block also holds the log of its accesses, which a thread that stops the world may empty.
 
 #ifndef RACEGATE_ANALYZER_RUNTIME_ACCESSES_FILTER_H_
 #define RACEGATE_ANALYZER_RUNTIME_ACCESSES_FILTER_H_

@@ -70,25 +70,44 @@ __attribute__((always_inline)) inline void Log(Thread& thread, StackContext& sta
   } while (begin < end);
 }
 
-// Returns how many runs it has dealt with one by one: none if the region has stayed whole.
+// Logs the first runs of a large region, for as long as their pages stay in lines: there they are
+// checked faster together with those of other sites. Returns how many.
+uint64_t LogWhileInLines(Thread& thread, StackContext& stack_context, engine::Site site,
+                         const Region& region) {
+  uint64_t count = 0;
+  uintptr_t page_end = 0;
+  for (uintptr_t run = region.begin; count < region.count; ++count, run += region.stride) {
+    if (run >= page_end && !shadow.WouldStayInLines(run)) break;
+    page_end = engine::RoundDown(run, engine::kPageBytes) + engine::kPageBytes;
+    Log(thread, stack_context, site, run, run + region.size);
+  }
+  return count;
+}
+
+// Returns how many runs it has dealt with one by one, or 0 if a large region remained.
 __attribute__((always_inline)) inline uint64_t PassOn(Thread& thread, StackContext& stack_context,
                                                       engine::Site site, const Region& region) {
-  const bool may_log = Filters(stack_context, site) && !stack_context.is_interrupted;
+  const bool may_log = Filters(stack_context, site) && !stack_context.is_interrupted &&
+                       !stack_context.announced.Full();
   const bool is_small = IsFiltered(region);
-  // A site that keeps all never enters the filter, and so brings its repeats here.
-  if ((!is_small || engine::RetentionOf(site) == engine::Retention::kAll) &&
-      IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region))) {
-    return 0;
-  }
-  // Short runs that will meet lines in any case do so faster together with those of other sites.
-  if (may_log &&
-      (is_small || (region.size <= engine::kLineBytes && shadow.WouldStayInLines(region.begin)))) {
+  if (is_small && may_log) {
     engine::ForEachRun(region, [&](uintptr_t begin, uintptr_t end) {
       Log(thread, stack_context, site, begin, end);
     });
     return region.count;
   }
-  CheckNow(thread, site, region);
+  // A site that keeps all never enters the filter, and so brings its repeats here.
+  if ((!is_small || engine::RetentionOf(site) == engine::Retention::kAll) &&
+      IsRepeat(stack_context, static_cast<uint32_t>(site), HashOf(region))) {
+    return 0;
+  }
+  const uint64_t logged = may_log && region.size <= engine::kLineBytes
+                              ? LogWhileInLines(thread, stack_context, site, region)
+                              : 0;
+  if (logged == region.count) return logged;
+  CheckNow(thread, site,
+           engine::MakeRegion(region.begin + logged * region.stride, region.size, region.stride,
+                              region.count - logged));
   return is_small ? region.count : 0;
 }
 
@@ -163,7 +182,7 @@ bool IsChance(const Stream& stream) {
 // Once what a stream has gathered has been passed on.
 void NotePassedOn(StackContext& stack_context, Stream& stream, uint64_t runs) {
   const uint32_t taken = std::exchange(stream.taken, 0);
-  if (engine::MayStandForOthers(stream.site) && !engine::IsAtomic(stream.site))
+  if (taken != 0 && engine::MayStandForOthers(stream.site) && !engine::IsAtomic(stream.site))
     stack_context.scattering.NoteStreams(stream.instruction, taken, runs);
 }
 

@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "analyzer/base/containers.h"
 #include "analyzer/engine/shadow/stamp.h"
+#include "analyzer/runtime/stacks/frames.h"
 
 namespace racegate::runtime {
 
@@ -36,11 +36,11 @@ class Scattering {
 
   // `where` and `stack` are as in a Stream. Site{} if it is not known.
   engine::Site FindSite(uint64_t where, uint64_t stack) const {
-    const KnownSite& known = sites_[IndexOf(KeyOf(where, stack))];
-    return known.key == KeyOf(where, stack) ? known.site : engine::Site{};
+    const KnownSite& known = sites_[IndexOf(where, stack)];
+    return known.where == where && known.stack == Narrow(stack) ? known.site : engine::Site{};
   }
   void AddSite(uint64_t where, uint64_t stack, engine::Site site) {
-    sites_[IndexOf(KeyOf(where, stack))] = {KeyOf(where, stack), site};
+    sites_[IndexOf(where, stack)] = {where, Narrow(stack), site};
     has_sites_ = true;
   }
   // Once addresses may mean other code.
@@ -51,7 +51,8 @@ class Scattering {
  private:
   // The site of a scattered instruction under some stack, which may stand for others.
   struct KnownSite {
-    uint64_t key;
+    uint64_t where;
+    uint32_t stack;
     engine::Site site;
   };
 
@@ -68,11 +69,12 @@ class Scattering {
   void SetShortStreams(uint16_t instruction, int count) {
     short_streams_[instruction].store(count, std::memory_order_relaxed);
   }
+  // A stack that is known differs from one that is not, even if its number is 0.
+  static uint32_t Narrow(uint64_t stack) { return stack + stack / kStackIsKnown; }
   // The sites of one function get neighbouring entries.
-  static uint64_t KeyOf(uint64_t where, uint64_t stack) {
-    return where + stack * base::kHashMultiplier;
+  static size_t IndexOf(uint64_t where, uint64_t stack) {
+    return (where / 4 + Narrow(stack) * 10'007) % kSites;
   }
-  static size_t IndexOf(uint64_t key) { return key / 4 % kSites; }
 
   uint32_t new_blocks_;
   bool has_sites_;

@@ -25,7 +25,7 @@ struct StackContext : abi::StackContext {
   StreamTable streams;  // Next, where the trampoline of x86-64 assembly does.
   Filter announced;
   uint64_t misses;             // Since the filter was emptied.
-  uint64_t module_generation;  // That of the streams' sites.
+  uint64_t module_generation;  // That of the sites in `streams` and `scattering`.
   uint64_t repeats_round;
   // Its streams are being drained while its code may be in a probe, so the filter must not change.
   bool is_interrupted;

@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "analyzer/abi/abi.h"
-#include "analyzer/runtime/modules/modules.h"
 #include "analyzer/runtime/threads/os_thread.h"
 
 namespace racegate::runtime {

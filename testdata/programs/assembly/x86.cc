@@ -3,7 +3,9 @@
 #include <cpuid.h>
 #include <immintrin.h>
 
+#include <array>
 #include <thread>
+#include <utility>
 
 #include "testdata/programs/assembly/boundary.h"
 
@@ -334,4 +336,67 @@ SCENARIO(naked_function, "race") {
     ClearNaked(p);  // RACE
     Opaque(p);
   });
+}
+
+namespace {
+
+// Some of the distances between these calls are also distances between their stacks' numbers.
+__attribute__((noinline)) void AddToTen(std::array<uint8_t*, 10> places) {
+  AddOne(places[0]);  // RACE
+  asm volatile(".nops 1");
+  AddOne(places[1]);  // RACE
+  asm volatile(".nops 2");
+  AddOne(places[2]);  // RACE
+  asm volatile(".nops 3");
+  AddOne(places[3]);  // RACE
+  asm volatile(".nops 4");
+  AddOne(places[4]);  // RACE
+  asm volatile(".nops 5");
+  AddOne(places[5]);  // RACE
+  asm volatile(".nops 6");
+  AddOne(places[6]);  // RACE
+  asm volatile(".nops 7");
+  AddOne(places[7]);  // RACE
+  asm volatile(".nops 8");
+  AddOne(places[8]);  // RACE
+  asm volatile(".nops 9");
+  AddOne(places[9]);  // RACE
+}
+
+template <int kIndex>
+__attribute__((noinline)) void AddFromCaller(const std::array<uint8_t*, 10>& places) {
+  AddToTen(places);
+  Use(kIndex);
+}
+
+// The store has become scattered by the time that the last caller comes.
+template <int... kIndexes>
+void AddFromMany(uint8_t* last, std::integer_sequence<int, kIndexes...>) {
+  static uint8_t bytes[1 << 16];
+  std::array<uint8_t*, 10> places{};
+  uint32_t state = 1;
+  const auto scatter = [&]() -> const auto& {
+    for (uint8_t*& place : places) place = &bytes[(state = state * 1664525 + 1013904223) >> 16];
+    return places;
+  };
+  for (int round = 0; round < 300; ++round) (AddFromCaller<kIndexes>(scatter()), ...);
+  for (uint8_t*& place : places) place = last++;
+  AddFromCaller<-1>(places);  // RACE
+}
+
+}  // namespace
+
+SCENARIO(scattered_function_with_many_callers, "race") {
+  uint64_t words[4] = {};
+  Turn turn;
+  RunThreads(
+      [&] {
+        AddFromMany(reinterpret_cast<uint8_t*>(words), std::make_integer_sequence<int, 16>());
+        turn.Pass();
+      },
+      [&] {
+        turn.Await(1);
+        const uint64_t* const read = Opaque(&words[racy ? 0 : 2]);
+        Use(read[0] + read[1]);  // RACE
+      });
 }

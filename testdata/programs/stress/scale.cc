@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 
+#include <iterator>
+
 #include "testdata/programs/locks/mutex.h"
 
 namespace {
@@ -139,6 +141,28 @@ SCENARIO(huge_buffer, "race") {
   char* bytes = Map(size + 1);
   InTurn([&] { memset(bytes, 1, size); },               // RACE
          [&] { Use(bytes[racy ? size - 1 : size]); });  // RACE
+}
+
+// The mutex keeps the first page in lines, which must not spread to the others.
+// RACY-REPORT: Produce
+SCENARIO(strided_buffer_beside_its_mutex, "race") {
+  RaceAcross([] {
+    static struct alignas(4096) {
+      Mutex mutex;
+      float values[4 << 20];
+    } image;
+    static int others[4096];
+    for (float& value : image.values) value = 1;
+    const long before = ResidentKiB();
+    for (unsigned round = 0; round < 400; ++round) {
+      image.mutex.Lock();
+      for (unsigned i = 0; i < 40; ++i) ++*Opaque(&others[(round + i * i * i) * 97 % 4096]);
+      float* const values = Opaque(image.values);
+      for (size_t i = 0; i < std::size(image.values); i += 64) values[i] = 2;
+      image.mutex.Unlock();
+    }
+    REQUIRE(ResidentKiB() - before < 16 << 10);
+  });
 }
 
 SCENARIO(sparse_mapping, "race") {
