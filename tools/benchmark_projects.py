@@ -37,6 +37,13 @@ class Project:
     races: str = ""
 
 
+@dataclass
+class Compiler:
+    c: str
+    cxx: str
+    version: str = ""
+
+
 def load(table: Path) -> list[Project]:
     return [Project(name, **fields) for name, fields in tomllib.loads(table.read_text()).items()]
 
@@ -120,16 +127,18 @@ def install_needs(project: Project) -> None:
     install(["dpkg-dev", *project.needs])
 
 
-def build(project: Project, compiler: str, compiler_version: str) -> Path:
+def build(project: Project, compiler: Compiler) -> Path:
     """Returns the project's program, built by its own build system."""
 
     def make(folder: Path) -> Path:
         source = cached(project.package, "source", lambda work: fetch(project.package, work))
         tree = Path(shutil.copytree(source, folder / "tree", symlinks=True))
-        shell(project.build, tree, CC=compiler, CFLAGS="-O2 -g", JOBS=os.cpu_count())
+        tools = {"CC": compiler.c, "CXX": compiler.cxx}
+        shell(project.build, tree, **tools, CFLAGS="-O2 -g", JOBS=os.cpu_count())
         return tree / project.program
 
-    return cached(project.name, (project.build, project.program, compiler, compiler_version), make)
+    key = (project.build, project.program, compiler.c, compiler.version)
+    return cached(project.name, key, make)
 
 
 def input_of(project: Project) -> Path:

@@ -150,6 +150,7 @@ __attribute__((always_inline)) inline void PrepareVariable(Thread& thread, uintp
   LockedLine& line = thread.atomic->locked;
   if (!Acquires(order) || !PrepareAcquire(thread, address, size, line))
     line = shadow.LockLine(address);
+  line.line->PrefetchOverflow();
   const SyncRef ref{Space::kAtomic, address};
   if (PublishesInObject(thread, op, order)) {
     if (LockedObject::FindIn(line, ref) == nullptr) LockedObject::MakeIn(line, ref);
