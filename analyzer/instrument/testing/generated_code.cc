@@ -86,12 +86,14 @@ int Padded(const int* in, int width, int shift) {
 // CHECK: call preserve_mostcc
 int Neighbours(const int* in) { return in[0] + in[1] * in[2]; }
 
-// One probe serves all three lines, and a miss announces each.
+// One probe serves all three lines, and a miss announces each that has new bytes.
 // CHECK-LABEL: define {{.*}} @Pixel(
+// CHECK: [[MISSING:%[0-9]+]] = phi i32 [ -1,
+// CHECK: and i32 [[MISSING]], 15
 // CHECK: call preserve_mostcc
-// CHECK-NOT: br {{i1|label}}
+// CHECK: and i32 [[MISSING]], 240
 // CHECK: call preserve_mostcc
-// CHECK-NOT: br {{i1|label}}
+// CHECK: and i32 [[MISSING]], 3840
 // CHECK: call preserve_mostcc
 void Pixel(float* pixel, float weight) {
   pixel[0] *= weight;
