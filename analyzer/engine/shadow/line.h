@@ -207,9 +207,8 @@ class alignas(128) Line {
 
   // A hash that is never zero, and differs for consecutive epochs.
   static uint8_t TagOf(Epoch epoch) {
-    return (static_cast<uint32_t>(TimeOf(epoch)) + 37 * static_cast<uint32_t>(SlotOf(epoch))) %
-               127 +
-           1;
+    const uint32_t sum = TimeOf(epoch) + 37 * static_cast<uint32_t>(SlotOf(epoch));
+    return sum % 127 + 1;
   }
 
   Records Inline() { return {masks_, stamps_, kInline}; }
